@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The folder of labelled data for the recall benchmark; see docs/performance.md.
+DATA ?= $(wildcard ../shared/data)
+
+# Models are cached in the checkout, so nothing here touches your own caches.
+export HF_HOME ?= $(CURDIR)/.cache/huggingface
+
+.PHONY: install demo test lint bench schema wheel clean
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[offline,dev]'
+	touch $@
+
+demo: install
+	$(BIN)/python examples/demo.py
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3
+
+bench: install
+	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)')
+
+schema: install
+	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json
+
+wheel: install
+	$(BIN)/hatchling build --target wheel
+
+clean:
+	rm -rf .venv .cache dist

@@ -1,0 +1,66 @@
+"""Recall: the best memories and history for a question, within a token budget."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from recalld_protocol import limits
+from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
+from recalld_protocol.entries import Hit
+from recalld_protocol.tags import FilterTags, Match, TagGroups
+
+Budget = Literal["low", "mid", "high"]
+HitKind = Literal["fact", "rule", "pin", "entry"]
+
+
+class Recalled(Struct, kw_only=True):
+    """`text` is the hits as one fenced block of `tokens` tokens, and empty without hits."""
+
+    hits: list[Hit]
+    text: str
+    tokens: int
+    semantic: bool
+
+
+class Recall(Params[Recalled], kw_only=True):
+    """With `auto`, the query is a raw prompt and the result is empty unless it is relevant."""
+
+    method = "recall"
+    query: Annotated[str, Meta(max_length=limits.PROMPT_CHARS_MAX)]
+    session: Name | None = None
+    cwd: FilePath | None = None
+    limit: Annotated[int, Meta(ge=1, le=limits.RECALL_HITS_MAX)] | None = None
+    max_tokens: Count | None = None
+    auto: bool = False
+    budget: Budget | None = None
+    kinds: list[HitKind] | None = None
+    tags: FilterTags | None = None
+    tags_match: Match | None = None
+    tag_groups: TagGroups | None = None
+    as_of: Time | None = None
+    explain: bool = False
+
+
+class Injection(Struct):
+    """`occasion` says why it was given, and each hit's `parts` why that hit was."""
+
+    at: Time
+    occasion: str
+    tokens: int
+    hits: list[Hit]
+
+
+class Injections(Struct):
+    """`count` and `tokens` are the session's totals."""
+
+    injections: list[Injection]
+    count: int
+    tokens: int
+
+
+class ListInjections(Params[Injections], kw_only=True):
+    """The last things that a session was given unasked, oldest first."""
+
+    method = "recall.injections"
+    session: Name
+    limit: Positive = 50

@@ -1,0 +1,51 @@
+"""The list of methods, and their JSON Schema: `python -m recalld_protocol.schema`."""
+
+import inspect
+import json
+from typing import Any, get_args
+
+import msgspec
+
+from recalld_protocol import admin, errors, leases, memory, projects, recall, sessions
+from recalld_protocol.common import Params, Write, result_type
+
+METHODS: dict[str, type[Params[Any]]] = {
+    member.method: member
+    for module in (admin, leases, memory, projects, recall, sessions)
+    for member in vars(module).values()
+    if inspect.isclass(member) and issubclass(member, Params) and hasattr(member, "method")
+}
+NOTIFICATIONS = {"commit": admin.CommitNotice, "progress": sessions.ImportProgress}
+
+
+def schema() -> dict[str, Any]:
+    """Each method's parameters are inline, and the types they share stand under `$defs`."""
+    shared: dict[str, Any] = {}
+
+    def describe(kind: Any, *, inline: bool = False) -> Any:
+        (reference,), definitions = msgspec.json.schema_components([kind])
+        own = definitions.pop(kind.__name__) if inline else reference
+        for name, definition in definitions.items():
+            if shared.setdefault(name, definition) != definition:
+                raise ValueError(f"Two protocol types are named {name}")
+        return own
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "recalld protocol",
+        "methods": {
+            name: {
+                "write": issubclass(params, Write),
+                "params": {**describe(params, inline=True), "title": name},
+                "result": describe(result_type(params)),
+            }
+            for name, params in sorted(METHODS.items())
+        },
+        "notifications": {name: describe(kind) for name, kind in NOTIFICATIONS.items()},
+        "error_kinds": list(get_args(errors.Kind)),
+        "$defs": dict(sorted(shared.items())),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1))
