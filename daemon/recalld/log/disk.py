@@ -1,0 +1,49 @@
+"""The few file operations on which durability rests."""
+
+import os
+from pathlib import Path
+
+from recalld import host
+from recalld.log.errors import SyncFailed
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    remaining = memoryview(data)
+    while remaining:
+        remaining = remaining[os.write(descriptor, remaining) :]
+
+
+def sync(descriptor: int) -> None:
+    try:
+        host.sync_data(descriptor)
+    except OSError as error:
+        raise SyncFailed(f"Syncing a file failed: {error.strerror}") from error
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        raise SyncFailed(f"Syncing {folder} failed: {error.strerror}") from error
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    sync_folder(folder.parent)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Create or replace a file, so that after a crash it is whole or as it was."""
+    draft = path.with_name(f".{path.name}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        write_all(descriptor, data)
+        sync(descriptor)
+        os.rename(draft, path)
+    finally:
+        os.close(descriptor)
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)

@@ -1,0 +1,79 @@
+"""One commit as one line of JSON.
+
+    {"v":1,"seq":7,"batch":5,"epoch":"…","at":"…","actor":"…","events":[…],"crc":"1c291ca3"}
+
+`crc` is the CRC-32 of every byte before `,"crc"`. Every format version keeps `v` first and
+that checksum last, which is how a newer line is told from a damaged one.
+"""
+
+import re
+import zlib
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from recalld.log.errors import NewerFormat
+
+FORMAT = 1
+
+_START = re.compile(rb'\{"v":(\d{1,9}),')
+_ENDING_BYTES = len(b',"crc":"00000000"}\n')
+
+
+class Receipt(msgspec.Struct):
+    """What a repeat of a request is answered from. The id is hashed; the outcome has no text."""
+
+    id: str
+    fingerprint: str
+    outcome: msgspec.Raw
+
+
+class Line(msgspec.Struct, kw_only=True, omit_defaults=True):
+    v: int
+    seq: int
+    batch: int
+    epoch: str
+    at: datetime
+    actor: str
+    request: Receipt | None = None
+    events: list[msgspec.Raw]
+    seal: bool = False
+
+
+_decoder = msgspec.json.Decoder(Line)
+
+
+def encode(line: Line) -> bytes:
+    body = msgspec.json.encode(line)[:-1]
+    return body + _ending(body)
+
+
+def decode(data: bytes) -> Line | None:
+    """The commit in `data`, which ends with its newline; None if it is damaged."""
+    start = _START.match(data)
+    if not start or data[-_ENDING_BYTES:] != _ending(data[:-_ENDING_BYTES]):
+        return None
+    if int(start[1]) > FORMAT:
+        raise NewerFormat(f"log format {int(start[1])}; this version reads up to {FORMAT}")
+    try:
+        return _decoder.decode(data)
+    except msgspec.DecodeError:
+        return None
+
+
+def survivors(data: bytes) -> Iterator[Line]:
+    """The intact commits in damaged bytes, even where the newline before one was lost."""
+    for start in _START.finditer(data):
+        end = data.find(b"\n", start.start())
+        if end >= 0 and (line := decode(data[start.start() : end + 1])):
+            yield line
+
+
+def mark(line: Line) -> str:
+    """Tells this commit from one with the same number in another history."""
+    return f"{line.epoch}/{line.at.isoformat()}"
+
+
+def _ending(body: bytes) -> bytes:
+    return b',"crc":"%08x"}\n' % zlib.crc32(body)

@@ -1,0 +1,69 @@
+"""Events, and the projections that turn them into rows."""
+
+import functools
+import hashlib
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import apsw
+import msgspec
+
+from recalld.log.errors import NewerFormat
+
+
+class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
+    """Each subclass has an explicit tag. A new field needs a default; none is ever removed."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """The commit that an event belongs to."""
+
+    seq: int
+    at: datetime
+
+
+Apply = Callable[[apsw.Connection, Any, Stamp], None]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A capability's tables. Raise `revision` when rows change meaning but the SQL does not."""
+
+    schema: str
+    appliers: dict[type[Event], Apply]
+    revision: int = 1
+
+
+class Catalog:
+    """All projections of a store, as one."""
+
+    def __init__(self, projections: Sequence[Projection]) -> None:
+        self.schema = "".join(projection.schema for projection in projections)
+        revisions = [projection.revision for projection in projections]
+        self.fingerprint = hashlib.sha256(f"{self.schema}{revisions}".encode()).hexdigest()
+        self._appliers: dict[type[Event], list[Apply]] = {}
+        for projection in projections:
+            for kind, apply in projection.appliers.items():
+                self._appliers.setdefault(kind, []).append(apply)
+        self._decoder = msgspec.json.Decoder(
+            functools.reduce(operator.or_, list[Any](self._appliers))
+        )
+
+    def decode(self, data: msgspec.Raw) -> Event:
+        event: Event = self._decoder.decode(data)
+        return event
+
+    def decode_stored(self, data: msgspec.Raw) -> Event:
+        """Every event was decoded before it was logged, so only a newer one can fail here."""
+        try:
+            return self.decode(data)
+        except msgspec.ValidationError as error:
+            raise NewerFormat(f"an unknown event: {error}") from error
+
+    def apply(self, db: apsw.Connection, event: Event, stamp: Stamp) -> None:
+        for apply in self._appliers[type(event)]:
+            apply(db, event, stamp)

@@ -1,0 +1,207 @@
+"""The store as trio tasks use it: queued writes with group commit, and reads on other threads."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import apsw
+import msgspec
+import trio
+
+from recalld.signals import Activity, Bell
+from recalld.store import sql
+from recalld.store.events import Event
+from recalld.store.writer import Command, Repeatable, Transaction, Writer, storage_refusal
+from recalld_protocol.common import Fence, Write, result_type
+
+T = TypeVar("T")
+R = TypeVar("R")
+E = TypeVar("E", bound=Event)
+
+BATCH_COMMANDS_MAX = 256
+READERS_MAX = 4
+
+
+@dataclass(eq=False)
+class _Queued:
+    command: Command
+    done: trio.Event = field(default_factory=trio.Event)
+
+
+class Store:
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.log = writer.log
+        # The newest commit that is both durable and visible.
+        self.seq = writer.log.seq
+        self.committed = Bell()
+        self.check_fence: Callable[[apsw.Connection, Fence], object] | None = None
+        self._interactive: deque[_Queued] = deque()
+        self._background: deque[_Queued] = deque()
+        self._queued = Bell()
+        self._writing = trio.Lock()
+        self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
+        self._reading = trio.CapacityLimiter(READERS_MAX)
+        self._readers: list[tuple[int, apsw.Connection]] = []
+        self.foreground = Activity()
+
+    def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
+        """Call `listener` for each such event once it is committed, before its reply is sent."""
+        self._listeners.setdefault(kind, []).append(listener)
+
+    async def write(self, actor: str, request: Write[R], decide: Callable[[Transaction], R]) -> R:
+        """Run a client's write, honouring its request id and its lease."""
+        command = self._command(actor, request, decide, result_type(type(request)))
+        reply: R = await self._submit(command, self._interactive)
+        return reply
+
+    async def write_and_show(
+        self,
+        actor: str,
+        request: Write[R],
+        decide: Callable[[Transaction], T],
+        outcome: type[T],
+        present: Callable[[apsw.Connection, T], R],
+    ) -> R:
+        """As `write`, for a reply that holds text and so cannot be the stored outcome."""
+        command = self._command(actor, request, decide, outcome)
+        command.present = present
+        reply: R = await self._submit(command, self._interactive)
+        return reply
+
+    async def maintain(
+        self, decide: Callable[[Transaction], T], *, actor: str = "daemon", background: bool = False
+    ) -> T:
+        """Run a write that no request id covers. A `background` one lets the others go first."""
+        if background:
+            await self.foreground.stand_back()
+        queue = self._background if background else self._interactive
+        outcome: T = await self._submit(Command(decide, actor), queue)
+        return outcome
+
+    async def read(self, query: Callable[[apsw.Connection], T], *, background: bool = False) -> T:
+        """Run `query` on one snapshot, on another thread."""
+        if background:
+            await self.foreground.stand_back()
+            return await self._read(query)
+        with self.foreground.running():
+            return await self._read(query)
+
+    async def run(self) -> None:
+        """Commit what is queued, for as long as the daemon lives."""
+        while True:
+            if not self._interactive and not self._background:
+                await self._queued.wait()
+            if self._interactive:
+                size = min(len(self._interactive), BATCH_COMMANDS_MAX)
+                with self.foreground.running():
+                    await self._commit([self._interactive.popleft() for _ in range(size)])
+            if self._background:
+                await self._commit([self._background.popleft()])
+
+    def close(self, *, seal: bool) -> None:
+        for _, db in self._readers:
+            db.close()
+        self.writer.close(seal=seal)
+
+    def fenced(
+        self, request: Write[Any], decide: Callable[[Transaction], T]
+    ) -> Callable[[Transaction], T]:
+        """`decide`, refused if the lease that the request names is stale."""
+
+        def checked(transaction: Transaction) -> T:
+            if request.lease and self.check_fence:
+                self.check_fence(transaction.db, request.lease)
+            return decide(transaction)
+
+        return checked
+
+    def _command(
+        self, actor: str, request: Write[Any], decide: Callable[[Transaction], Any], outcome: Any
+    ) -> Command:
+        command = Command(self.fenced(request, decide), actor)
+        if request.request_id is not None:
+            content = msgspec.structs.replace(request, request_id=None, lease=None)
+            command.request = Repeatable(
+                hashlib.sha256(request.request_id.encode()).hexdigest()[:32],
+                hashlib.sha256(msgspec.json.encode((request.method, content))).hexdigest()[:16],
+                outcome,
+            )
+        return command
+
+    async def _submit(self, command: Command, queue: deque[_Queued]) -> Any:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        queued = _Queued(command)
+        queue.append(queued)
+        self._queued.ring()
+        # A queued command will happen, so its caller must learn how it went.
+        with trio.CancelScope(shield=True):
+            await queued.done.wait()
+        if command.error:
+            raise command.error
+        return command.reply
+
+    async def _commit(self, batch: list[_Queued]) -> None:
+        commands = [queued.command for queued in batch]
+        async with self._writing:
+            await trio.to_thread.run_sync(self.writer.commit, commands)
+        self.seq = self.log.seq
+        for queued in batch:
+            for event in queued.command.events:
+                for listener in self._listeners.get(type(event), ()):
+                    listener(event)
+            queued.done.set()
+        self.committed.ring()
+
+    async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
+        if self.writer.behind:
+            await self._repair(self.writer.catch_up)
+        rebuilds = self.writer.rebuilds
+        try:
+            result = await trio.to_thread.run_sync(self._snapshot, query, limiter=self._reading)
+            if self.writer.rebuilds == rebuilds:
+                return result
+        except apsw.Error as error:
+            lost = isinstance(error, sql.DAMAGE) or not self.writer.model.path.exists()
+            if not lost and self.writer.rebuilds == rebuilds:
+                raise
+        # The query met damage, or saw a rebuild that another one began.
+        await self._repair(lambda: self._rebuild_once(rebuilds))
+        return await trio.to_thread.run_sync(self._snapshot, query, limiter=self._reading)
+
+    def _rebuild_once(self, rebuilds: int) -> None:
+        if self.writer.rebuilds == rebuilds:
+            self.writer.rebuild()
+
+    async def _repair(self, repair: Callable[[], None]) -> None:
+        async with self._writing:
+            try:
+                await trio.to_thread.run_sync(repair)
+            except (apsw.Error, OSError) as error:
+                raise storage_refusal(error) from error
+
+    def _snapshot(self, query: Callable[[apsw.Connection], T]) -> T:
+        rebuilds, db = self._reader()
+        try:
+            db.execute("BEGIN")
+            return query(db)
+        finally:
+            if db.in_transaction:
+                db.execute("ROLLBACK")
+            self._readers.append((rebuilds, db))
+
+    def _reader(self) -> tuple[int, apsw.Connection]:
+        while True:
+            try:
+                rebuilds, db = self._readers.pop()
+            except IndexError:
+                rebuilds, db = (
+                    self.writer.rebuilds,
+                    sql.connect(self.writer.model.path, create=False),
+                )
+                db.pragma("query_only", True)
+            if rebuilds == self.writer.rebuilds:
+                return rebuilds, db
+            db.close()
