@@ -1,0 +1,91 @@
+"""What a method's handler is given, and how handlers are found."""
+
+import inspect
+import itertools
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from recalld.server.outbox import Outbox
+from recalld_protocol import wire
+from recalld_protocol.common import Params
+from recalld_protocol.errors import Refusal
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+_numbers = itertools.count(1)
+
+
+@dataclass(eq=False)
+class Peer:
+    """The other end of one connection."""
+
+    pid: int
+    outbox: Outbox
+    on_close: list[Callable[["Peer"], None]] = field(default_factory=list)
+    number: int = field(default_factory=lambda: next(_numbers))
+
+
+@dataclass(eq=False)
+class Call:
+    peer: Peer
+    id: wire.RequestId | msgspec.UnsetType
+    # The parameters before redaction. Nothing of them but paths and sizes may be stored.
+    sent: Any = None
+    answered: bool = False
+
+    @property
+    def actor(self) -> str:
+        return f"pid:{self.peer.pid}"
+
+    def answer(self, **outcome: Any) -> None:
+        """Queue the one reply. A handler that goes on afterwards calls this itself."""
+        if not self.answered and self.id is not msgspec.UNSET:
+            self.peer.outbox.put(wire.frame(id=self.id, **outcome))
+        self.answered = True
+
+    async def notify(self, method: str, **params: Any) -> None:
+        """Send a notification about this request, waiting while the client does not read."""
+        await self.peer.outbox.room()
+        self.peer.outbox.put(wire.frame(method=method, params={"request": self.id or 0, **params}))
+
+
+def serves(params: type[Params[Any]]) -> Callable[[F], F]:
+    """Mark a method as the handler of `params`."""
+
+    def mark(handler: F) -> F:
+        handler.serves = params  # type: ignore[attr-defined]
+        return handler
+
+    return mark
+
+
+@dataclass(frozen=True)
+class Route:
+    decoder: "msgspec.json.Decoder[Params[Any]]"
+    handler: Callable[[Call, Any], Awaitable[Any]]
+
+
+class Router:
+    """`admit` sees all parameters before their handler does, and may replace or refuse them."""
+
+    def __init__(self, admit: Callable[[Params[Any]], Awaitable[Params[Any]]]) -> None:
+        self.admit = admit
+        self.routes: dict[str, Route] = {}
+
+    def mount(self, capability: object) -> None:
+        for name, function in inspect.getmembers(type(capability), inspect.isfunction):
+            if params := getattr(function, "serves", None):
+                route = Route(msgspec.json.Decoder(params), getattr(capability, name))
+                self.routes[params.method] = route
+
+    def find(self, method: str) -> Route:
+        if method not in self.routes:
+            raise Refusal(
+                "unknown_method",
+                f"There is no method {method[:80]!r}.",
+                "See the protocol's schema. If this client is newer, run `recall restart`.",
+            )
+        return self.routes[method]

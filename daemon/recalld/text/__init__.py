@@ -1,0 +1,1 @@
+"""Working with text: secrets, search terms, passages, quoting, token counts and embeddings."""

@@ -1,0 +1,169 @@
+"""Three ways to turn a text into a vector: a local ONNX model, hashing, and a remote endpoint."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from recalld.config import Section
+from recalld.text import terms
+from recalld.text.stopwords import STOPWORDS
+
+Vector = NDArray[np.int8]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+HASHING = "hashing"
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_TOKENS_MAX = 128
+_HASHED_DIMENSIONS = 256
+_DOWNLOAD_SECONDS = 20
+
+
+class EmbeddingSettings(Section):
+    table = "embedding"
+    secret_keys = ("api_key",)
+
+    enabled: bool = True
+    model: str = DEFAULT_MODEL
+    url: str = ""
+    api_key: str = ""
+
+
+class Embedder(Protocol):
+    # Vectors are cached under this name, so it changes whenever they would.
+    name: str
+
+    def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]: ...
+
+
+def load(settings: EmbeddingSettings) -> Embedder:
+    """May download the model, and raises whatever that or loading it raises."""
+    if settings.url:
+        return Remote(settings)
+    return Hashing() if settings.model == HASHING else Local(settings.model)
+
+
+def quantised(vector: NDArray[np.floating]) -> Vector:
+    """Only a vector's direction matters, so each may use the whole range of a byte."""
+    if vector.ndim != 1 or not vector.size or not np.isfinite(vector).all():
+        raise ValueError("The embedder returned no usable vector")
+    scaled: Vector = np.round(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8)
+    return scaled
+
+
+class Hashing:
+    """Words and their letter triples, hashed. It needs no download, and knows no meaning."""
+
+    name = "hashing-1"
+
+    def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
+        return [self._one(text) for text in texts]
+
+    def _one(self, text: str) -> Vector:
+        padded = [f"<{word}>" for word in dict.fromkeys(terms.words(text)) if word not in STOPWORDS]
+        features = [*padded, *(word[at : at + 3] for word in padded for at in range(len(word) - 2))]
+        hashes = np.array([zlib.crc32(feature.encode()) for feature in features], np.int64)
+        signs = (hashes >> 16 & 1) * 2.0 - 1
+        return quantised(np.bincount(hashes % _HASHED_DIMENSIONS, signs, _HASHED_DIMENSIONS) * 1.0)
+
+
+class Local:
+    """A sentence model in ONNX, by its Hugging Face name or from a folder, with mean pooling."""
+
+    def __init__(self, model: str) -> None:
+        # onnxruntime reports usage to its maker unless this is set before it is imported.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        import tokenizers
+
+        weights = _fetch(model, _WEIGHTS)
+        tokenizer = tokenizers.Tokenizer.from_file(str(_fetch(model, ("tokenizer.json",))))
+        tokenizer.padding = tokenizer.truncation = None
+        self._tokenizer = tokenizer.compile()
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        with weights.open("rb") as file:
+            self.name = f"onnx-{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+    def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
+        # In a batch, a quantised model's vectors depend on the other texts.
+        return [self._one(text) for text in texts]
+
+    def _one(self, text: str) -> Vector:
+        *opening, closing = self._tokenizer.encode(text).ids
+        ids = np.array([[*opening[: _TOKENS_MAX - 1], closing]], np.int64)
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        output = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
+        return quantised(output.mean(axis=0) if output.ndim == 2 else output)
+
+
+def _fetch(model: str, names: Sequence[str]) -> Path:
+    """The first of `names` that the model has. The network is asked only if none is cached."""
+    if model.startswith(("/", "~")):
+        candidates = (Path(model).expanduser() / name for name in names)
+        if found := next(filter(Path.is_file, candidates), None):
+            return found
+        raise FileNotFoundError(f"{model} has no {names[-1]}")
+
+    os.environ |= {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+        "HF_HUB_VERBOSITY": "error",
+    }
+    import huggingface_hub as hub
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    for name in names:
+        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
+            return Path(cached)
+    for name in names:
+        with suppress(RemoteEntryNotFoundError):
+            return Path(hub.hf_hub_download(model, name, etag_timeout=_DOWNLOAD_SECONDS))
+    raise FileNotFoundError(f"{model} has no {names[-1]}")
+
+
+class _Embedding(msgspec.Struct):
+    index: int
+    embedding: list[float]
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
+
+
+class Remote:
+    """An OpenAI-compatible endpoint. The caller has checked that text may go there."""
+
+    def __init__(self, settings: EmbeddingSettings) -> None:
+        import httpx
+
+        headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
+        self._client = httpx.Client(base_url=settings.url, headers=headers)
+        self._model = settings.model
+        self.name = f"remote-{settings.url}-{settings.model}"
+
+    def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
+        body = {"model": self._model, "input": list(texts)}
+        response = self._client.post("embeddings", json=body, timeout=timeout).raise_for_status()
+        data = sorted(
+            msgspec.json.decode(response.content, type=_Embeddings).data, key=lambda e: e.index
+        )
+        if len(data) != len(texts):
+            raise ValueError("The endpoint returned another number of vectors")
+        return [quantised(np.array(each.embedding)) for each in data]

@@ -1,0 +1,63 @@
+"""`synonyms.json`: an object that maps a term to a list of alternatives. Both ways apply."""
+
+from pathlib import Path
+
+import msgspec
+
+from recalld.text import terms
+from recalld.text.terms import Synonyms
+
+TERMS_MAX = 2000
+ALTERNATIVES_MAX = 12
+TERM_CHARS_MAX = 60
+_FILE_BYTES_MAX = 4 * 2**20
+
+
+def parse(content: bytes) -> Synonyms:
+    """Raises ValueError, naming the cause."""
+    text = content.decode("utf-8-sig").strip() or "{}"
+    listed = msgspec.json.decode(text, type=dict[str, list[str] | str])
+    if len(listed) > TERMS_MAX:
+        raise ValueError(f"it has more than {TERMS_MAX} terms")
+    pairs: dict[str, dict[str, None]] = {}
+    for term, given in listed.items():
+        alternatives = given.split(",") if isinstance(given, str) else given
+        if len(alternatives) > ALTERNATIVES_MAX:
+            raise ValueError(f"a term has more than {ALTERNATIVES_MAX} alternatives")
+        if max(map(len, (term, *alternatives))) > TERM_CHARS_MAX:
+            raise ValueError(f"a term has more than {TERM_CHARS_MAX} characters")
+        first, *others = (" ".join(terms.words(each)) for each in (term, *alternatives))
+        for other in filter(None, others if first else ()):
+            pairs.setdefault(first, {})[other] = None
+            pairs.setdefault(other, {})[first] = None
+    return {term: tuple(others) for term, others in pairs.items()}
+
+
+class SynonymFile:
+    """Read again whenever it has changed. A faulty file counts as empty."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._loaded: tuple[object, Synonyms, str | None] = (None, {}, None)
+
+    def current(self) -> Synonyms:
+        return self._load()[1]
+
+    def warning(self) -> str | None:
+        return self._load()[2]
+
+    def _load(self) -> tuple[object, Synonyms, str | None]:
+        version = None
+        try:
+            status = self._path.stat()
+            version = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if status.st_size > _FILE_BYTES_MAX:
+                raise ValueError(f"it is over {_FILE_BYTES_MAX} bytes")
+            if version != self._loaded[0]:
+                self._loaded = (version, parse(self._path.read_bytes()), None)
+        except FileNotFoundError:
+            self._loaded = (None, {}, None)
+        except (OSError, ValueError, RecursionError) as error:
+            cause = "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
+            self._loaded = (version, {}, f"{self._path} is ignored: {cause}.")
+        return self._loaded

@@ -1,0 +1,44 @@
+"""Learning that a file changed, without polling."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import trio
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+_CHANGES: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+]
+
+
+class Watcher(events.FileSystemEventHandler):
+    """Watches each file's folder, since editors save by replacing the file."""
+
+    def __init__(self) -> None:
+        self._trio = trio.lowlevel.current_trio_token()
+        self._callbacks: dict[Path, Callable[[], None]] = {}
+        self._folders: dict[Path, ObservedWatch] = {}
+        self._observer = Observer()
+        self._observer.start()
+
+    def follow(self, path: Path, changed: Callable[[], None]) -> None:
+        """Call `changed` on the trio thread. Raises OSError if the system has no watch left."""
+        if path.parent not in self._folders:
+            watch = self._observer.schedule(self, str(path.parent), event_filter=_CHANGES)
+            self._folders[path.parent] = watch
+        self._callbacks[path] = changed
+
+    def close(self) -> None:
+        self._observer.stop()
+        self._observer.join()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        for path in (event.src_path, event.dest_path):
+            if changed := self._callbacks.get(Path(os.fsdecode(path))):
+                self._trio.run_sync_soon(changed, idempotent=True)
