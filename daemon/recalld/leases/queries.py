@@ -1,0 +1,33 @@
+import apsw
+
+from recalld.leases.rules import Held
+from recalld.store import sql
+
+
+def named(db: apsw.Connection, name: str) -> list[Held]:
+    return _select(db, "name = ?", name)
+
+
+def with_prefix(db: apsw.Connection, prefix: str) -> list[Held]:
+    return _select(db, "substr(name, 1, length(?1)) = ?1", prefix)
+
+
+def by_token(db: apsw.Connection, token: int) -> Held | None:
+    return next(iter(_select(db, "token = ?", token)), None)
+
+
+def _select(db: apsw.Connection, condition: str, value: str | int) -> list[Held]:
+    rows = db.execute(f"SELECT * FROM leases WHERE {condition} ORDER BY name, token", (value,))
+    return [
+        Held(
+            token,
+            name,
+            mode,
+            holder,
+            bool(bound),
+            ttl_ms,
+            sql.moment(at),
+            until and sql.moment(until),
+        )
+        for token, name, mode, holder, bound, ttl_ms, at, until in rows
+    ]

@@ -1,0 +1,38 @@
+import apsw
+
+from recalld.leases.events import Carried, Ended, Granted
+from recalld.store import sql
+from recalld.store.events import Projection, Stamp
+
+_SCHEMA = """
+CREATE TABLE leases (
+    token INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    bound INTEGER NOT NULL,
+    ttl_ms INTEGER,
+    granted_at INTEGER NOT NULL,
+    carried_until INTEGER
+);
+CREATE INDEX leases_by_name ON leases (name);
+"""
+
+
+def _granted(db: apsw.Connection, event: Granted, stamp: Stamp) -> None:
+    row = (event.token, event.name, event.mode, event.holder, event.bound, event.ttl_ms)
+    db.execute(
+        "INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", (*row, sql.micros(stamp.at))
+    )
+
+
+def _carried(db: apsw.Connection, event: Carried, _: Stamp) -> None:
+    row = (event.until and sql.micros(event.until), event.ttl_ms, event.token)
+    db.execute("UPDATE leases SET carried_until = ?, ttl_ms = ? WHERE token = ?", row)
+
+
+def _ended(db: apsw.Connection, event: Ended, _: Stamp) -> None:
+    db.execute("DELETE FROM leases WHERE token = ?", (event.token,))
+
+
+PROJECTION = Projection(_SCHEMA, {Granted: _granted, Carried: _carried, Ended: _ended})

@@ -1,0 +1,17 @@
+from recalld.store.events import Event
+
+
+class Seen(Event, tag="project.seen", kw_only=True):
+    """A project was found at `root`: its main folder, or one of its worktrees."""
+
+    project: str
+    name: str
+    root: str
+    main: str
+    birthmark: str | None = None
+    origin: str | None = None
+
+
+class TrustChanged(Event, tag="project.trust_changed", kw_only=True):
+    project: str
+    trusted: bool

@@ -1,0 +1,60 @@
+"""A project's own settings file, which applies only once the user has trusted the project."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import apsw
+
+from recalld.config import Settings, Unreadable, read_toml
+from recalld.projects import queries
+from recalld.projects.folders import CONFIG_NAME
+from recalld_protocol import limits
+from recalld_protocol.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Local:
+    """The settings in force for a project. With a `problem`, its identity is unknown."""
+
+    settings: Settings
+    path: str | None = None
+    name: str | None = None
+    problem: str | None = None
+
+
+def find(root: str, main: str) -> str | None:
+    """A worktree's own file comes before the main one's."""
+    paths = (os.path.join(folder, CONFIG_NAME) for folder in (root, main))
+    return next(filter(os.path.lexists, paths), None)
+
+
+def load(db: apsw.Connection, settings: Settings, project: str, root: str, main: str) -> Local:
+    if not queries.is_trusted(db, project) or not (path := find(root, main)):
+        return Local(settings)
+    if not os.path.isfile(path):
+        return Local(settings, path, problem=f"{path} is not a file")
+    try:
+        tables = read_toml(Path(path))
+    except Unreadable as error:
+        return Local(settings, path, problem=str(error))
+    about = tables.pop("project", {})
+    settings = settings.with_tables(tables, "project")
+    if not isinstance(about, dict) or about.keys() - {"name"} or "name" in tables:
+        return Local(settings, path, problem=f'{path} must give the name as [project] name = "…"')
+    name = about.get("name")
+    if name is None:
+        return Local(settings, path)
+    if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.TAG_CHARS_MAX:
+        problem = f"project.name in {path} must be a text of 1 to {limits.TAG_CHARS_MAX} characters"
+        return Local(settings, path, problem=problem)
+    return Local(settings, path, name.strip())
+
+
+def unresolved(problem: str, session: str | None = None) -> Refusal:
+    detach = f", or run `recall session detach {session}`" if session else ""
+    return Refusal(
+        "project_unresolved",
+        f"The project cannot be told: {problem}.",
+        f"Restore or correct its {CONFIG_NAME}{detach}.",
+    )

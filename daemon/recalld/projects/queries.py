@@ -1,0 +1,26 @@
+import apsw
+
+from recalld.projects import rules
+from recalld.projects.events import Seen
+from recalld.projects.folders import Folder
+
+
+def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
+    """The project at `folder`, and whether the store knows it to be there."""
+    rows = db.execute(
+        """
+        SELECT project, name, root, main, birthmark, origin FROM places
+        WHERE birthmark = :birthmark OR origin = :origin OR main = :main
+            OR substr(:cwd, 1, length(root)) = root
+            OR birthmark IN (SELECT birthmark FROM places WHERE main = :main)
+        ORDER BY seq DESC, root
+        """,
+        vars(folder),
+    )
+    known = [Seen(**dict(zip(Seen.__struct_fields__, row, strict=True))) for row in rows]
+    place = rules.identify(folder, known)
+    return place, place in known
+
+
+def is_trusted(db: apsw.Connection, project: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM trusted_projects WHERE project = ?", (project,)).get)

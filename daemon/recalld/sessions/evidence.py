@@ -1,0 +1,165 @@
+"""Searching entries as evidence: every branch, pending or not, with citations."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import apsw
+import trio
+
+from recalld.capability import page
+from recalld.sessions import content, queries, rules
+from recalld.sessions.context import IN_PROJECT, Context
+from recalld.sessions.queries import Session
+from recalld.sessions.tables import INDEX, unpack
+from recalld.store import sql
+from recalld.text import passages, terms
+from recalld.text.terms import Synonyms
+from recalld_protocol import sessions
+from recalld_protocol.entries import Hit
+
+EXCERPT_CHARS = 600
+_STEPS_BETWEEN_CHECKS = 20_000
+
+_HOLDERS = f"""
+    FROM members m JOIN sessions s ON s.num = m.session
+    WHERE {IN_PROJECT} AND coalesce(s.id = :only, NOT s.excluded)
+"""
+_WANTED = f"""
+    EXISTS (SELECT 1 {_HOLDERS} AND m.entry = e.num)
+    AND coalesce(e.role = :role, 1) AND coalesce(e.at >= :after, 1) AND coalesce(e.at < :before, 1)
+"""
+
+
+@dataclass(frozen=True)
+class _Match:
+    entry: int
+    excerpt: Callable[[], str]
+
+
+def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit:
+    id, line, active, at, role, author = db.execute(
+        "SELECT id, line, active, at, role, author FROM members JOIN entries ON num = entry"
+        " WHERE session = ? AND position = ?",
+        (session.num, position),
+    ).get
+    about = session.about
+    states = {
+        "abandoned": not active,
+        "pending": position > session.flushed,
+        "excluded": about.excluded,
+    }
+    return Hit(
+        text=text,
+        kind="entry",
+        at=sql.moment(at),
+        session=about.session,
+        entry=id,
+        role=role,
+        author=author,
+        harness=about.harness,
+        project=rules.project_of(about),
+        branch=about.branch,
+        path=about.path if line else None,
+        line=line,
+        labels=[label for label, holds in states.items() if holds],
+    )
+
+
+def opening_of(db: apsw.Connection, key: str) -> Hit:
+    """The start of the entry with this key, as the first session to hold it has it."""
+    entry, num, position = db.execute(
+        "SELECT entry, session, position FROM entries JOIN members ON entry = num"
+        " WHERE key = ? ORDER BY session LIMIT 1",
+        (bytes.fromhex(key),),
+    ).get
+    text = "\n".join(piece.text for piece in content.pieces(queries.blocks(db, entry)))
+    return cite(
+        db, queries.by_number(db, num), position, passages.around(text, 0, 0, EXCERPT_CHARS)
+    )
+
+
+class Search:
+    def __init__(self, db: apsw.Connection, context: Context, params: sessions.Search) -> None:
+        self._db = db
+        self._params = params
+        self._deadline = time.monotonic() + params.timeout_ms / 1000
+        self._complete = True
+        self._bindings = {
+            **context.bindings,
+            "only": params.session,
+            "role": params.role,
+            "after": params.after and sql.micros(params.after),
+            "before": params.before and sql.micros(params.before),
+        }
+
+    def run(self, synonyms: Synonyms) -> sessions.Evidence:
+        query, mode = self._params.query, self._params.mode
+        required = [] if mode == "literal" else terms.required(query, mode, synonyms)
+        matches = self._ranked(required) if required else self._literal()
+        found, following = page(self._in_time(matches), self._params.offset, self._params.limit)
+        return sessions.Evidence([self._hit(match) for match in found], following, self._complete)
+
+    def _in_time(self, matches: Iterator[_Match]) -> Iterator[_Match]:
+        try:
+            yield from matches
+        except apsw.InterruptError:
+            self._complete = False
+
+    def _out_of_time(self) -> bool:
+        trio.from_thread.check_cancelled()
+        return time.monotonic() >= self._deadline
+
+    def _ranked(self, required: list[str]) -> Iterator[_Match]:
+        matching, bindings = INDEX.matching(required)
+        self._db.set_progress_handler(self._out_of_time, _STEPS_BETWEEN_CHECKS)
+        try:
+            # Sorting does all the work before the first row comes.
+            rows = self._db.execute(
+                f"""
+                SELECT e.num, piece, start, stop
+                FROM ({matching}) CROSS JOIN entries e ON e.num = owner
+                WHERE {_WANTED} ORDER BY rank, e.at DESC, e.num DESC
+                """,
+                {**self._bindings, **bindings},
+            )
+        finally:
+            self._db.set_progress_handler(None)
+        for entry, *where in rows:
+            yield _Match(entry, partial(self._passage, entry, *where))
+
+    def _passage(self, entry: int, piece: int, start: int, stop: int) -> str:
+        text = content.text_of(queries.blocks(self._db, entry)[piece])
+        wanted = [form for term in terms.loose_terms(self._params.query, {}) for form in term.forms]
+        return passages.excerpt(text, start, stop, wanted, EXCERPT_CHARS)
+
+    def _literal(self) -> Iterator[_Match]:
+        """Newest first. An empty query matches every entry."""
+        needle = passages.caseless(self._params.query)
+        rows = self._db.execute(
+            f"""
+            SELECT e.num, b.blocks FROM entries e CROSS JOIN bodies b ON b.entry = e.num
+            WHERE {_WANTED} ORDER BY e.at DESC, e.num DESC
+            """,
+            self._bindings,
+        )
+        for entry, body in rows:
+            if self._out_of_time():
+                raise apsw.InterruptError
+            texts = [piece.text for piece in content.pieces(unpack(body)) if piece.text]
+            for text in texts or [""]:
+                if (at := passages.caseless(text).find(needle)) >= 0:
+                    yield _Match(
+                        entry, partial(passages.around, text, at, len(needle), EXCERPT_CHARS)
+                    )
+                    break
+
+    def _hit(self, match: _Match) -> Hit:
+        """Of the sessions that hold the entry, cite the first in which it still stands."""
+        num, position = self._db.execute(
+            f"SELECT s.num, m.position {_HOLDERS} AND m.entry = :entry"
+            " ORDER BY m.active DESC, s.num LIMIT 1",
+            {**self._bindings, "entry": match.entry},
+        ).get
+        return cite(self._db, queries.by_number(self._db, num), position, match.excerpt())

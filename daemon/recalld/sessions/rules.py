@@ -1,0 +1,176 @@
+"""Where arriving entries go in a session's tree. Pure."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from msgspec import UNSET, UnsetType
+
+from recalld import tags
+from recalld.projects.rules import named_project
+from recalld.sessions import content
+from recalld.sessions.events import Appended, Described, Placed, Recorded
+from recalld.store import sql
+from recalld_protocol.entries import ToolCall, ToolResult
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """An entry, or without `content` a line that only links its children to its parent.
+
+    `identity` replaces the id and time that identify it, where a harness does not keep those.
+    `formerly` is the identity it had before its harness rewrote the file.
+    """
+
+    id: str
+    parent: str | UnsetType | None = UNSET
+    content: Recorded | None = None
+    line: int | None = None
+    identity: str | None = None
+    formerly: str | None = None
+
+
+@dataclass(frozen=True)
+class Member:
+    key: str
+    at: int
+    line: int | None
+    active: bool
+
+
+class Tree(Protocol):
+    """What a session already holds."""
+
+    def leaf(self) -> str | None: ...
+    def named(self, id: str) -> Member | UnsetType | None:
+        """None for an id that stands before the first entry, and UNSET for an unknown one."""
+
+    def member(self, key: str) -> Member | None: ...
+    def stored(self, key: str) -> bool: ...
+    def recent_calls(self) -> Mapping[str, ToolCall]: ...
+
+
+def project_of(about: Described) -> str | None:
+    return named_project(about.local_name) if about.local_name else about.folder
+
+
+def automatic_tags(about: Described) -> dict[str, str]:
+    project = about.local_name or about.folder_name
+    return tags.automatic(
+        session=about.session,
+        parent=about.parent,
+        cwd=about.cwd,
+        project=project,
+        harness=about.harness,
+    )
+
+
+def all_automatic_tags(about: Described) -> list[str]:
+    return [*about.constant_tags, *automatic_tags(about).values()]
+
+
+def place(about: Described, tree: Tree, arrivals: Iterable[Arrival]) -> Appended | None:
+    """None if the session knows all of it."""
+    placing = _Placing(about, tree)
+    for arrival in arrivals:
+        placing.add(arrival)
+    return placing.event()
+
+
+class _Placing:
+    def __init__(self, about: Described, tree: Tree) -> None:
+        self._about = about
+        self._tree = tree
+        self._entries: dict[str, Placed] = {}
+        self._aliases: dict[str, str | None] = {}
+        self._lines: dict[str, int] = {}
+        self._keys: dict[str, str | None] = {}
+        self._calls: dict[str, ToolCall] = {}
+        self._leaf = self._first_leaf = tree.leaf()
+
+    def add(self, arrival: Arrival) -> None:
+        if arrival.content:
+            self._add_entry(arrival, arrival.content)
+        elif self._resolve(arrival.id) is UNSET:
+            parent = self._parent(arrival)
+            self._keys[arrival.id] = self._aliases[arrival.id] = parent
+            self._leaf = parent or self._leaf
+
+    def event(self) -> Appended | None:
+        if not (self._entries or self._aliases or self._lines) and self._leaf == self._first_leaf:
+            return None
+        return Appended(
+            session=self._about.session,
+            entries=list(self._entries.values()),
+            aliases=self._aliases,
+            lines=self._lines,
+            leaf=self._leaf,
+        )
+
+    def _add_entry(self, arrival: Arrival, entry: Recorded) -> None:
+        key = self._key(arrival.identity or _identity(arrival.id, entry.at))
+        self._calls.update((b.id, b) for b in entry.blocks if isinstance(b, ToolCall))
+        if key in self._entries:
+            return
+        if held := self._held(key, arrival, entry):
+            self._meet_again(arrival, held)
+            return
+        self._entries[key] = Placed(
+            key=key,
+            id=arrival.id,
+            parent=self._parent(arrival),
+            line=arrival.line,
+            content=None if self._tree.stored(key) else self._with_tool_names(entry),
+        )
+        self._aliases.pop(arrival.id, None)
+        self._leaf = self._keys[arrival.id] = key
+
+    def _held(self, key: str, arrival: Arrival, entry: Recorded) -> Member | None:
+        if self._first_leaf is None:
+            return None
+        # An id and time that match suffice: the session may not have known its harness at first.
+        namesake = self._tree.named(arrival.id)
+        if isinstance(namesake, Member) and namesake.at == sql.micros(entry.at):
+            return namesake
+        former = self._tree.member(self._key(arrival.formerly)) if arrival.formerly else None
+        return former or self._tree.member(key)
+
+    def _meet_again(self, arrival: Arrival, held: Member) -> None:
+        if self._resolve(arrival.id) is UNSET:
+            self._aliases[arrival.id] = held.key
+        self._keys[arrival.id] = held.key
+        if arrival.line is None:
+            return
+        if arrival.line != held.line:
+            self._lines[held.key] = arrival.line
+        # A transcript decides the branch, except that it may lag behind a live agent.
+        if not held.active or self._leaf != self._first_leaf:
+            self._leaf = held.key
+
+    def _parent(self, arrival: Arrival) -> str | None:
+        if arrival.parent is None:
+            return None
+        key = UNSET if arrival.parent is UNSET else self._resolve(arrival.parent)
+        # A parent that was never recorded must not cut the entry off from its history.
+        return self._leaf if key is UNSET else key
+
+    def _resolve(self, id: str) -> str | UnsetType | None:
+        if id in self._keys:
+            return self._keys[id]
+        found = self._tree.named(id)
+        return found.key if isinstance(found, Member) else found
+
+    def _with_tool_names(self, entry: Recorded) -> Recorded:
+        results = (block for block in entry.blocks if isinstance(block, ToolResult))
+        if any(result.call_id not in self._calls for result in results):
+            self._calls = {**self._tree.recent_calls(), **self._calls}
+        return content.with_tool_names(entry, self._calls)
+
+    def _key(self, identity: str) -> str:
+        return hashlib.sha256(f"{self._about.harness}\0{identity}".encode()).hexdigest()[:24]
+
+
+def _identity(id: str, at: datetime) -> str:
+    return f"{id}\0{sql.micros(at)}"

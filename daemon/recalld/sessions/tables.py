@@ -1,0 +1,285 @@
+"""An entry is stored once. A session's members say where it stands in that session.
+
+Members are numbered in the order recorded, so a parent's position is below its children's, and
+a flush or a compaction is one position.
+"""
+
+import threading
+
+import apsw
+import msgspec
+import zstandard
+
+from recalld.index import TextIndex
+from recalld.sessions import content, rules
+from recalld.sessions.events import (
+    Appended,
+    Compacted,
+    Described,
+    Flushed,
+    Moved,
+    Recorded,
+    SourceRead,
+)
+from recalld.store import sql
+from recalld.store.events import Projection, Stamp
+from recalld_protocol.entries import Block, Summary
+
+INDEX = TextIndex("entry")
+
+_SCHEMA = """
+CREATE TABLE sessions (
+    num INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT,
+    folder TEXT,
+    harness TEXT NOT NULL,
+    excluded INTEGER NOT NULL,
+    about BLOB NOT NULL,
+    size INTEGER NOT NULL DEFAULT 0,
+    flushed INTEGER NOT NULL DEFAULT 0,
+    compacted INTEGER NOT NULL DEFAULT 0,
+    compactions INTEGER NOT NULL DEFAULT 0,
+    leaf INTEGER,
+    started_at INTEGER,
+    updated_at INTEGER
+);
+CREATE INDEX sessions_pending ON sessions (num) WHERE flushed < size;
+CREATE TABLE entries (
+    num INTEGER PRIMARY KEY,
+    key BLOB NOT NULL UNIQUE,
+    at INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    author TEXT,
+    chars INTEGER NOT NULL,
+    prose INTEGER NOT NULL,
+    traits INTEGER NOT NULL
+);
+CREATE TABLE authors (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE INDEX entries_by_time ON entries (at);
+CREATE TABLE bodies (entry INTEGER PRIMARY KEY, blocks BLOB NOT NULL);
+CREATE TABLE members (
+    session INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    entry INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    parent INTEGER,
+    line INTEGER,
+    active INTEGER NOT NULL,
+    PRIMARY KEY (session, position)
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX members_by_entry ON members (entry, session);
+CREATE TABLE member_ids (
+    session INTEGER NOT NULL, id TEXT NOT NULL, position INTEGER, PRIMARY KEY (session, id)
+) WITHOUT ROWID;
+CREATE TABLE sources (path TEXT PRIMARY KEY, progress BLOB NOT NULL) WITHOUT ROWID;
+"""
+
+_COMPRESSED_BYTES_MIN = 200
+_blocks = msgspec.json.Decoder(list[Block])
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def unpack(body: bytes) -> list[Block]:
+    try:
+        return _blocks.decode(body if body.startswith(b"[") else _codecs.decompress(body))
+    except (zstandard.ZstdError, ValueError) as error:
+        raise apsw.CorruptError("An entry's body cannot be read") from error
+
+
+def _pack(blocks: list[Block]) -> bytes:
+    plain = msgspec.json.encode(blocks)
+    return plain if len(plain) < _COMPRESSED_BYTES_MIN else _codecs.compress(plain)
+
+
+def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
+    db.execute(
+        """
+        INSERT INTO sessions (id, project, folder, harness, excluded, about)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        ON CONFLICT (id) DO UPDATE
+        SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6
+        """,
+        (
+            event.session,
+            rules.project_of(event),
+            event.folder,
+            event.harness,
+            event.excluded,
+            msgspec.json.encode(event),
+        ),
+    )
+
+
+def _appended(db: apsw.Connection, event: Appended, _: Stamp) -> None:
+    session, size = db.execute("SELECT num, size FROM sessions WHERE id = ?", (event.session,)).get
+    numbers = _store_entries(db, event)
+    new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
+
+    def position(key: str | None) -> int | None:
+        return (new.get(key) or _position(db, session, key)) if key else None
+
+    db.executemany(
+        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, 0)",
+        [
+            (session, new[p.key], numbers[p.key], p.id, position(p.parent), p.line)
+            for p in event.entries
+        ],
+    )
+    named = [*((placed.id, placed.key) for placed in event.entries), *event.aliases.items()]
+    db.executemany(
+        "INSERT OR REPLACE INTO member_ids VALUES (?, ?, ?)",
+        [(session, id, position(key)) for id, key in named],
+    )
+    db.executemany(
+        "UPDATE members SET line = ? WHERE session = ? AND position = ?",
+        [(line, session, position(key)) for key, line in event.lines.items()],
+    )
+    if event.entries:
+        compacted = max(
+            (new[placed.key] for placed in event.entries if _compacts(placed.content)), default=0
+        )
+        _grow(db, session, size, len(new), compacted)
+    if leaf := position(event.leaf):
+        _activate(db, session, leaf)
+
+
+def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
+    """Store the entries that are new, and return every entry's number by its key."""
+    last = db.execute("SELECT max(num) FROM entries").get or 0
+    fresh = [(placed.key, placed.content) for placed in event.entries if placed.content]
+    numbers = {key: number for number, (key, _) in enumerate(fresh, start=last + 1)}
+    db.executemany(
+        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (
+                numbers[key],
+                bytes.fromhex(key),
+                sql.micros(e.at),
+                e.role,
+                e.author,
+                e.chars,
+                *content.prose(e.blocks),
+            )
+            for key, e in fresh
+        ],
+    )
+    authors = {(e.author,) for _, e in fresh if e.author}
+    db.executemany("INSERT OR IGNORE INTO authors VALUES (?)", list(authors))
+    db.executemany(
+        "INSERT INTO bodies VALUES (?, ?)", [(numbers[key], _pack(e.blocks)) for key, e in fresh]
+    )
+    INDEX.add(db, ((numbers[key], piece) for key, e in fresh for piece in content.pieces(e.blocks)))
+    for placed in event.entries:
+        if not placed.content:
+            query = "SELECT num FROM entries WHERE key = ?"
+            numbers[placed.key] = db.execute(query, (bytes.fromhex(placed.key),)).get
+    return numbers
+
+
+def _compacts(entry: Recorded | None) -> bool:
+    return (
+        any(isinstance(block, Summary) and block.compaction for block in entry.blocks)
+        if entry
+        else False
+    )
+
+
+def _grow(db: apsw.Connection, session: int, size: int, added: int, compacted: int) -> None:
+    first, last = db.execute(
+        "SELECT min(at), max(at) FROM members JOIN entries ON num = entry"
+        " WHERE session = ? AND position > ?",
+        (session, size),
+    ).get
+    db.execute(
+        """
+        UPDATE sessions SET size = size + ?1, compacted = max(compacted, ?2),
+            compactions = compactions + (?2 > 0),
+            started_at = min(coalesce(started_at, ?3), ?3),
+            updated_at = max(coalesce(updated_at, ?4), ?4)
+        WHERE num = ?5
+        """,
+        (added, compacted, first, last, session),
+    )
+
+
+def _activate(db: apsw.Connection, session: int, leaf: int) -> None:
+    """Climb from the new leaf to the old branch, and abandon what that had beyond the fork."""
+    climbed = db.execute(
+        """
+        WITH RECURSIVE path AS (
+            SELECT position, parent, active FROM members WHERE session = ?1 AND position = ?2
+            UNION ALL
+            SELECT m.position, m.parent, m.active FROM path
+            JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE NOT path.active
+        )
+        SELECT position, active FROM path
+        """,
+        (session, leaf),
+    ).fetchall()
+    fork = climbed[-1][0] if climbed[-1][1] else 0
+    db.execute(
+        "UPDATE members SET active = 0 WHERE session = ? AND position > ? AND active",
+        (session, fork),
+    )
+    db.executemany(
+        "UPDATE members SET active = 1 WHERE session = ? AND position = ?",
+        [(session, position) for position, active in climbed if not active],
+    )
+    db.execute("UPDATE sessions SET leaf = ? WHERE num = ?", (leaf, session))
+
+
+def _position(db: apsw.Connection, session: int, key: str) -> int:
+    query = "SELECT position FROM members JOIN entries ON num = entry WHERE key = ? AND session = ?"
+    position: int = db.execute(query, (bytes.fromhex(key), session)).get
+    return position
+
+
+def _number(db: apsw.Connection, session: str) -> int:
+    number: int = db.execute("SELECT num FROM sessions WHERE id = ?", (session,)).get
+    return number
+
+
+def _moved(db: apsw.Connection, event: Moved, _: Stamp) -> None:
+    session = _number(db, event.session)
+    _activate(db, session, _position(db, session, event.leaf))
+
+
+def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
+    db.execute(
+        "UPDATE sessions SET compacted = size, compactions = compactions + 1 WHERE id = ?",
+        (event.session,),
+    )
+
+
+def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
+    session = _number(db, event.session)
+    position = _position(db, session, event.through)
+    db.execute("UPDATE sessions SET flushed = ? WHERE num = ?", (position, session))
+
+
+def _source_read(db: apsw.Connection, event: SourceRead, _: Stamp) -> None:
+    db.execute(
+        "INSERT OR REPLACE INTO sources VALUES (?, ?)", (event.path, msgspec.json.encode(event))
+    )
+
+
+PROJECTION = Projection(
+    _SCHEMA + INDEX.schema,
+    {
+        Described: _described,
+        Appended: _appended,
+        Moved: _moved,
+        Compacted: _compacted,
+        Flushed: _flushed,
+        SourceRead: _source_read,
+    },
+)

@@ -1,0 +1,1 @@
+"""Reading the harnesses' transcripts. Parsers only parse; one reader feeds the store."""

@@ -1,0 +1,58 @@
+"""What every transcript format provides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+from msgspec import UNSET, UnsetType
+
+from recalld_protocol.entries import Entry
+
+
+class UnknownLine(Exception):
+    """Valid JSON of a kind that this version does not know. `link` keeps its children attached."""
+
+    def __init__(self, link: "Link | None" = None) -> None:
+        self.link = link
+
+
+@dataclass(frozen=True)
+class Message:
+    """`identity` and `formerly` are as in `rules.Arrival`."""
+
+    entry: Entry
+    identity: str | None = None
+    formerly: str | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A line that is part of the tree but holds nothing to remember."""
+
+    id: str
+    parent: str | UnsetType | None = UNSET
+
+
+@dataclass
+class Header:
+    """What the lines so far have said of the session. `about` has fields of `Described`."""
+
+    session: str | None = None
+    cwd: str | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+
+class Parser(Protocol):
+    harness: ClassVar[str]
+    header: Header
+    # All that a later pass needs to go on from here. It is logged, so it holds no text.
+    state: dict[str, Any]
+
+    def __init__(self, path: str, state: dict[str, Any]) -> None: ...
+
+    @staticmethod
+    def recognises(record: dict[str, Any]) -> bool:
+        """Whether a file that opens with this line is of this format."""
+
+    def parse(self, data: bytes) -> Sequence[Message | Link]:
+        """Raises UnknownLine, or ValueError for a broken one."""

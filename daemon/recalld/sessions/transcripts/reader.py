@@ -1,0 +1,159 @@
+"""Reading what is new in one transcript, a bounded slice at a time. The file is only read."""
+
+import copy
+import os
+import stat
+import zlib
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, BinaryIO
+
+import msgspec
+
+from recalld.privacy import redacted
+from recalld.sessions import content
+from recalld.sessions.events import SourceRead
+from recalld.sessions.rules import Arrival
+from recalld.sessions.transcripts import lines
+from recalld.sessions.transcripts.parser import Header, Link, Message, Parser, UnknownLine
+from recalld.sessions.transcripts.pi import Pi
+from recalld.text.secrets import Redactor
+from recalld_protocol import limits
+from recalld_protocol.errors import Refusal
+from recalld_protocol.sessions import Problem
+
+FORMATS: dict[str, type[Parser]] = {parser.harness: parser for parser in (Pi,)}
+
+SLICE_BYTES = 256 * 1024
+_CHECKED_BYTES = 4096
+_OPENING_LINES_MAX = 20
+_objects = msgspec.json.Decoder(dict[str, Any])
+
+
+class NotATranscript(Exception):
+    pass
+
+
+@dataclass
+class Slice:
+    """`progress` is None while no line has named the session."""
+
+    header: Header = field(default_factory=Header)
+    arrivals: list[Arrival] = field(default_factory=list)
+    unknown: list[Problem] = field(default_factory=list)
+    broken: list[Problem] = field(default_factory=list)
+    size: int = 0
+    unfinished: bool = False
+    last: bool = True
+    progress: SourceRead | None = None
+
+
+class Reader:
+    def __init__(self, path: str, earlier: SourceRead | None, redactor: Redactor) -> None:
+        """Raises OSError or NotATranscript."""
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise NotATranscript("it is not a regular file")
+        self._path = path
+        self._redactor = redactor
+        self._file: BinaryIO = open(path, "rb")  # noqa: SIM115
+        try:
+            if earlier and earlier.check == self._check(earlier.offset):
+                self._parser = FORMATS[earlier.format](path, copy.deepcopy(earlier.state))
+                self._parser.header.session = earlier.session
+                self.offset, self._newlines = earlier.offset, earlier.lines
+            else:
+                self._parser = self._recognise()(path, {})
+                self.offset, self._newlines = 0, 0
+        except BaseException:
+            self.close()
+            raise
+        self._file.seek(self.offset)
+        self._lines = lines.read(self._file)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def next_slice(self) -> Slice:
+        part = Slice()
+        for line in self._lines:
+            if not self._take(line, part):
+                part.unfinished = True
+                break
+            self.offset += line.size
+            self._newlines += line.finished
+            part.size += line.size
+            if not line.finished:
+                break
+            if part.size >= SLICE_BYTES and self._parser.header.session:
+                part.last = False
+                break
+        header = self._parser.header
+        part.header = Header(header.session, header.cwd, redacted(header.about, self._redactor))
+        if header.session:
+            part.progress = SourceRead(
+                path=self._path,
+                session=header.session,
+                format=self._parser.harness,
+                offset=self.offset,
+                lines=self._newlines,
+                check=self._check(self.offset),
+                state=copy.deepcopy(self._parser.state),
+            )
+        return part
+
+    def _take(self, line: lines.Line, part: Slice) -> bool:
+        """False for a last line that is still being written."""
+        number = self._newlines + 1
+        try:
+            if line.data is None:
+                raise ValueError(
+                    f"it is over the limit of {limits.TRANSCRIPT_LINE_BYTES_MAX} bytes"
+                )
+            parsed = self._parser.parse(line.data) if line.data else ()
+            part.arrivals += [self._arrival(each, number) for each in parsed]
+        except UnknownLine as unknown:
+            part.arrivals += [self._arrival(unknown.link, number)] if unknown.link else []
+            part.unknown.append(Problem(self._path, number, "it is of an unknown kind"))
+        except msgspec.ValidationError as error:
+            place = str(error).partition(" - ")[2]
+            part.unknown.append(
+                Problem(self._path, number, f"it has an unknown shape {place}".strip())
+            )
+        except (ValueError, OverflowError, RecursionError, Refusal) as error:
+            if not line.finished:
+                return False
+            part.broken.append(Problem(self._path, number, _cause(error)))
+        return True
+
+    def _arrival(self, parsed: Message | Link, line: int) -> Arrival:
+        if isinstance(parsed, Link):
+            return Arrival(parsed.id, parsed.parent)
+        entry = parsed.entry
+        clean = msgspec.structs.replace(entry, blocks=redacted(entry.blocks, self._redactor))
+        recorded = content.recorded(entry, clean)
+        return Arrival(entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly)
+
+    def _check(self, offset: int) -> int:
+        """A checksum of the file's start and of what precedes `offset`."""
+        size = min(offset, _CHECKED_BYTES)
+        start, end = (os.pread(self._file.fileno(), size, at) for at in (0, offset - size))
+        return zlib.crc32(start + end)
+
+    def _recognise(self) -> type[Parser]:
+        for line in islice(lines.read(self._file), _OPENING_LINES_MAX):
+            try:
+                record = lines.decode(_objects, line.data or b"")
+            except (ValueError, RecursionError):
+                continue
+            for parser in FORMATS.values():
+                if parser.recognises(record):
+                    return parser
+        raise NotATranscript(
+            f"it does not start as a UTF-8 transcript of {', '.join(FORMATS)} does"
+        )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError | Refusal):
+        return f"it is nested more than {limits.NESTING_DEPTH_MAX} levels deep"
+    return "it is not valid JSON" if isinstance(error, msgspec.DecodeError) else str(error)
