@@ -1,0 +1,1 @@
+"""Memories: facts, rules and pins, each a chain of revisions."""

@@ -1,0 +1,12 @@
+from recalld.store.events import Event
+from recalld_protocol.memory import Memory
+
+
+class Added(Event, tag="memory.added", kw_only=True):
+    memory: Memory
+
+
+class Revised(Event, tag="memory.revised", kw_only=True):
+    """The whole memory after any change: of its text, its place or its status."""
+
+    memory: Memory

@@ -1,0 +1,285 @@
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import apsw
+import msgspec
+from msgspec import UNSET
+from msgspec.structs import asdict, replace
+
+from recalld import tags
+from recalld.capability import Capability, page
+from recalld.config import Config
+from recalld.memory import queries, rules, saving
+from recalld.memory.mirror import Mirror
+from recalld.projects.folders import Folder
+from recalld.projects.methods import probe, register
+from recalld.server.calls import Call, serves
+from recalld.sessions import context
+from recalld.store.store import Store
+from recalld.store.writer import Transaction
+from recalld.text.synonyms import SynonymFile
+from recalld_protocol import limits, memory
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
+
+T = TypeVar("T")
+Changes = dict[str, Any]
+
+_PLACE = ("scope", "project", "session", "entry")
+_KEPT_BY_UNDO = ("id", "revision", "created_at", "updated_at", "reason")
+
+
+class _Revision(msgspec.Struct):
+    id: str
+    revision: int
+
+
+class Memories(Capability):
+    def __init__(self, store: Store, config: Config, mirror: Mirror, synonyms: SynonymFile) -> None:
+        self._store = store
+        self._config = config
+        self._mirror = mirror
+        self._synonyms = synonyms
+
+    @serves(memory.Add)
+    async def add(self, call: Call, params: memory.Add) -> memory.Added:
+        folder = await probe(call.sent.cwd)
+        id = saving.new_id()
+
+        def decide(tx: Transaction) -> memory.Added:
+            old = (
+                queries.require(tx.db, params.supersedes, deleted=False)
+                if params.supersedes
+                else None
+            )
+            new = self._drafted(tx, params, folder, id, old)
+            twin = queries.twin(tx.db, new)
+            if old and not (twin and twin.id == old.id):
+                rules.check_active(old)
+                successor = twin.id if twin else new.id
+                retired = {"status": "superseded", "superseded_by": successor}
+                saving.record(tx, rules.revise(old, new.updated_at, params.reason, **retired))
+            if twin:
+                return _reuse(tx, twin, new)
+            return memory.Added(id, 1, True, tuple(rule.id for rule in saving.save(tx, new)))
+
+        await self._mirror.sync()
+        added = await self._store.write(call.actor, params, decide)
+        await self._mirror.sync()
+        return added
+
+    @serves(memory.Edit)
+    async def edit(self, call: Call, params: memory.Edit) -> Memory:
+        folder = await probe(call.sent.cwd)
+
+        def changes(tx: Transaction, current: Memory) -> Changes:
+            rules.check_active(current)
+            given = {
+                "kind": params.kind,
+                "priority": params.priority,
+                "classification": params.classification,
+            }
+            changed: Changes = {name: value for name, value in given.items() if value is not None}
+            changed |= {
+                n: v for n, v in (("key", params.key), ("source", params.source)) if v is not UNSET
+            }
+            content = current.content if params.content is None else params.content
+            changed["content"] = rules.checked_content(content, params.kind or current.kind)
+            if params.tags is not None:
+                known = {tag.partition(":")[0]: tag for tag in current.auto_tags}
+                changed["tags"] = tags.expand(params.tags, known)
+            if params.scope:
+                changed |= self._moved(tx, current, params, folder)
+            return changed
+
+        return await self._change(call, params, changes)
+
+    @serves(memory.Delete)
+    async def delete(self, call: Call, params: memory.Delete) -> Memory:
+        return await self._change(call, params, lambda _tx, _current: {"status": "deleted"})
+
+    @serves(memory.Invalidate)
+    async def invalidate(self, call: Call, params: memory.Invalidate) -> Memory:
+        return await self._change(call, params, lambda _tx, _current: {"status": "invalid"})
+
+    @serves(memory.Expire)
+    async def expire(self, call: Call, params: memory.Expire) -> Memory:
+        return await self._change(call, params, lambda _tx, _current: {"status": "expired"})
+
+    @serves(memory.Supersede)
+    async def supersede(self, call: Call, params: memory.Supersede) -> Memory:
+        def changes(tx: Transaction, current: Memory) -> Changes:
+            if params.by == current.id:
+                raise Refusal(
+                    "invalid_params", "A memory cannot supersede itself.", "Edit it instead."
+                )
+            rules.check_active(queries.require(tx.db, params.by, deleted=False))
+            return {"status": "superseded", "superseded_by": params.by}
+
+        return await self._change(call, params, changes)
+
+    @serves(memory.Undo)
+    async def undo(self, call: Call, params: memory.Undo) -> Memory:
+        def changes(tx: Transaction, current: Memory) -> Changes:
+            if not (revision := params.revision or current.revision - 1):
+                return {"status": "deleted"}
+            earlier = asdict(queries.require(tx.db, current.id, revision))
+            return {name: value for name, value in earlier.items() if name not in _KEPT_BY_UNDO}
+
+        return await self._change(call, params, changes)
+
+    @serves(memory.Get)
+    async def get(self, _: Call, params: memory.Get) -> Memory:
+        deleted = params.revision is not None
+        return await self._read(
+            lambda db: queries.require(db, params.id, params.revision, deleted=deleted)
+        )
+
+    @serves(memory.History)
+    async def history(self, _: Call, params: memory.History) -> memory.Revisions:
+        def query(db: apsw.Connection) -> memory.Revisions:
+            queries.require(db, params.id)
+            found = queries.select(db, "WHERE id = ? ORDER BY revision", (params.id,))
+            return memory.Revisions(*page(found, params.offset, params.limit, _size))
+
+        return await self._read(query)
+
+    @serves(memory.Search)
+    async def search(self, _: Call, params: memory.Search) -> memory.Found:
+        folder = await probe(params.cwd)
+
+        def query(db: apsw.Connection) -> memory.Found:
+            where = context.resolve(db, self._config.settings, params.session, folder)
+            tagged = tags.make_filter(
+                params.tags, params.tags_match, params.tag_groups, where.automatic
+            )
+            found = queries.search(db, where, params, tagged, self._synonyms.current())
+            return memory.Found(*page(found, params.offset, params.limit, _size))
+
+        return await self._read(query)
+
+    @serves(memory.Standing)
+    async def standing(self, _: Call, params: memory.Standing) -> memory.InForce:
+        folder = await probe(params.cwd)
+
+        def query(db: apsw.Connection) -> memory.InForce:
+            found = queries.standing(
+                db, context.resolve(db, self._config.settings, params.session, folder)
+            )
+            in_force = [each for each in found if each.kind == "rule"]
+            return memory.InForce(
+                rules=in_force,
+                pins=[each for each in found if each.kind == "pin"],
+                rules_chars=rules.size(in_force),
+                rules_chars_max=limits.RULES_CHARS_MAX,
+            )
+
+        return await self._read(query)
+
+    def warnings(self) -> list[str]:
+        return [warning] if (warning := self._synonyms.warning()) else []
+
+    def health(self, db: apsw.Connection) -> dict[str, Any]:
+        return {"memories": queries.count(db)}
+
+    async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
+        await self._mirror.sync()
+        return await self._store.read(query)
+
+    async def _change(
+        self,
+        call: Call,
+        params: memory.Change[Memory],
+        changes: Callable[[Transaction, Memory], Changes],
+    ) -> Memory:
+        def decide(tx: Transaction) -> _Revision:
+            current = queries.require(tx.db, params.id, deleted=isinstance(params, memory.Undo))
+            rules.check_expectations(current, params)
+            changed = changes(tx, current)
+            if replace(current, **changed) == current:
+                return _Revision(current.id, current.revision)
+            saving.save(tx, rules.revise(current, params.at or tx.now, params.reason, **changed))
+            return _Revision(current.id, current.revision + 1)
+
+        def present(db: apsw.Connection, outcome: _Revision) -> Memory:
+            return queries.require(db, outcome.id, outcome.revision)
+
+        await self._mirror.sync()
+        result = await self._store.write_and_show(call.actor, params, decide, _Revision, present)
+        await self._mirror.sync()
+        return result
+
+    def _context(
+        self, tx: Transaction, session: str | None, folder: Folder | None
+    ) -> context.Context:
+        if folder:
+            register(tx, folder)
+        return context.resolve(tx.db, self._config.settings, session, folder)
+
+    def _drafted(
+        self,
+        tx: Transaction,
+        params: memory.Add,
+        folder: Folder | None,
+        id: str,
+        old: Memory | None,
+    ) -> Memory:
+        """A successor takes over what the request leaves unsaid."""
+        where = self._context(tx, params.session, folder)
+        place = saving.placement(tx, where, params.scope, params.entry)
+        if old and not params.scope:
+            place |= {
+                name: getattr(old, name)
+                for name in _PLACE[: 2 if old.scope in ("global", "project") else 4]
+            }
+        kind = params.kind or (old.kind if old else "fact")
+        default_priority = old.priority if old else memory.DEFAULT_PRIORITY
+        return Memory(
+            id=id,
+            revision=1,
+            content=rules.checked_content(params.content, kind),
+            created_at=params.at or tx.now,
+            updated_at=params.at or tx.now,
+            kind=kind,
+            tags=tags.expand(params.tags, where.automatic) or (old.tags if old else ()),
+            auto_tags=where.stamped_tags,
+            priority=default_priority if params.priority is None else params.priority,
+            key=params.key or (old.key if old else None),
+            source=params.source,
+            classification=rules.stricter(
+                params.classification, old.classification if old else "normal"
+            ),
+            reason=params.reason,
+            **place,
+        )
+
+    def _moved(
+        self, tx: Transaction, current: Memory, params: memory.Edit, folder: Folder | None
+    ) -> Changes:
+        """Without a new session or folder, a memory moves within those it was written in."""
+        if params.scope == "global" or (
+            params.scope == "project" and current.project and not (folder or params.session)
+        ):
+            return {"scope": params.scope}
+        where = self._context(tx, params.session or (None if folder else current.session), folder)
+        place = saving.placement(tx, where, params.scope, None)
+        if params.scope == "project":
+            place |= {"session": current.session, "entry": current.entry}
+        return {**place, "auto_tags": where.stamped_tags}
+
+
+def _reuse(tx: Transaction, twin: Memory, new: Memory) -> memory.Added:
+    """The duplicate stays as it is, but for a key that it lacks or a stricter classification."""
+    saving.check_key(tx, new, allowed=twin.id)
+    added = {
+        "key": twin.key or new.key,
+        "classification": rules.stricter(twin.classification, new.classification),
+    }
+    if replace(twin, **added) != twin:
+        twin = rules.revise(twin, new.updated_at, new.reason, **added)
+        saving.record(tx, twin)
+    return memory.Added(twin.id, twin.revision, False)
+
+
+def _size(found: Memory) -> int:
+    return len(found.content)

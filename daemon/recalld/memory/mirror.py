@@ -1,0 +1,274 @@
+"""Keeping MEMORY.md and the global rules equal, whichever of them changes."""
+
+import math
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import structlog
+import trio
+
+from recalld import host
+from recalld.capability import Capability
+from recalld.log import disk
+from recalld.memory import markdown, queries, rules, saving
+from recalld.memory.events import Added, Revised
+from recalld.privacy import Privacy
+from recalld.store.store import Store
+from recalld.store.writer import Transaction
+from recalld.watch import Watcher
+from recalld_protocol import limits
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
+from recalld_protocol.paths import Paths
+
+logger = structlog.get_logger()
+
+FILE_BYTES_MAX = 2**20
+# An editor that saves in place passes through empty and partial states.
+SETTLE_SECONDS = 0.05
+EMPTY_SETTLE_SECONDS = 2
+_SETTLE_ATTEMPTS = 10
+_RECHECK_SECONDS = 1
+_RETRY_SECONDS = 5
+
+
+@dataclass
+class _Replaced:
+    """A file that we swapped out, which an editor may still have open for writing."""
+
+    file: BinaryIO
+    content: bytes
+    until: float
+
+
+class Mirror(Capability):
+    def __init__(self, store: Store, privacy: Privacy, watcher: Watcher, paths: Paths) -> None:
+        self._store = store
+        self._privacy = privacy
+        self._watcher = watcher
+        self._link = Path(paths.rules)
+        self._set_aside = Path(paths.set_aside)
+        self._lock = trio.Lock()
+        self._wake = trio.Event()
+        self._wake_at = math.inf
+        self._replaced: list[_Replaced] = []
+        self._seen: object = "nothing yet"
+        self._written: object = "nothing yet"
+        self._stale = True
+        self._mirrored: set[str] = set()
+        self._problem: str | None = None
+        store.listen(Added, self._committed)
+        store.listen(Revised, self._committed)
+
+    async def sync(self) -> None:
+        """Adopt any edit, then write the file. It costs one stat when nothing has changed."""
+        if not self._due() and not self._lock.locked():
+            return
+        # The caller's own write may be done, and must still be answered.
+        with trio.CancelScope(shield=True):
+            async with self._lock:
+                if self._due():
+                    await self._guarded(self._sync)
+
+    async def start(self) -> None:
+        await self.sync()
+
+    async def run(self) -> None:
+        while True:
+            with trio.move_on_at(min([self._wake_at, *(each.until for each in self._replaced)])):
+                await self._wake.wait()
+            self._wake = trio.Event()
+            if self._wake_at <= trio.current_time():
+                self._wake_at, self._stale = math.inf, True
+            async with self._lock:
+                await self._guarded(self._adopt_late_writes, clears=False)
+            await self.sync()
+
+    async def stop(self) -> None:
+        await self._guarded(self._adopt_late_writes, clears=False)
+        await self.sync()
+        for replaced in self._replaced:
+            replaced.file.close()
+
+    def reconfigure(self) -> None:
+        self._stale = True
+        self._wake.set()
+
+    def backlog(self) -> int:
+        return int(self._due() or self._lock.locked())
+
+    def warnings(self) -> list[str]:
+        return [self._problem] if self._problem else []
+
+    def _committed(self, event: Added | Revised) -> None:
+        if rules.is_mirrored(event.memory) or event.memory.id in self._mirrored:
+            self.reconfigure()
+
+    def _due(self) -> bool:
+        return self._stale or _version(self._link) != self._seen
+
+    async def _guarded(self, step: Callable[[], Awaitable[None]], *, clears: bool = True) -> None:
+        """A file that cannot be read is left exactly as it is, and so are the rules."""
+        try:
+            await step()
+            self._problem = None if clears else self._problem
+        except (OSError, ValueError, Refusal) as error:
+            self._problem = f"{self._link} is not in step with the rules: {_cause(error)}."
+            logger.warning("MEMORY.md is not in step with the rules", error=type(error).__name__)
+            if isinstance(error, Refusal) and error.kind == "storage":
+                self._later(_RETRY_SECONDS)
+
+    async def _sync(self) -> None:
+        self._stale, self._seen = False, _version(self._link)
+        path = Path(os.path.realpath(self._link))  # noqa: ASYNC240
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._follow(self._link, path)
+        for _ in range(_SETTLE_ATTEMPTS):
+            if _age(path) >= SETTLE_SECONDS or _version(path) == self._written:
+                break
+            await trio.sleep(SETTLE_SECONDS)
+        self._seen = _version(path)
+        content = _read(path)
+        if (
+            content is not None
+            and not _decoded(content).strip()
+            and _age(path) < EMPTY_SETTLE_SECONDS
+        ):
+            self._later(EMPTY_SETTLE_SECONDS)
+            return
+        document = await self._adopt(content)
+        self._stale = False
+        seq, current = await self._store.maintain(_snapshot)
+        self._mirrored = {rule.id for rule in current}
+        if content != (text := markdown.render(document, current, seq).encode()):
+            self._written, old = await trio.to_thread.run_sync(_swap_in, path, text)
+            self._seen = self._written
+            if old:
+                until = trio.current_time() + _RECHECK_SECONDS
+                self._replaced.append(_Replaced(old, content or b"", until))
+                self._wake.set()
+
+    async def _adopt(self, content: bytes | None) -> markdown.Document:
+        """A missing or empty file is no edit: it is what a crashed editor leaves."""
+        if not (text := _decoded(content or b"")).strip():
+            return markdown.parse(markdown.TEMPLATE)
+        redactor = self._privacy.redactor()
+        text = await trio.to_thread.run_sync(redactor.redact, text)
+        document = await trio.to_thread.run_sync(markdown.parse, text)
+        if any(len(line.text) > limits.MEMORY_CHARS_MAX for line in document.lines):
+            raise ValueError(f"a line has more than {limits.MEMORY_CHARS_MAX} characters")
+        if await self._store.maintain(partial(_take_edit, document), actor="MEMORY.md"):
+            await trio.to_thread.run_sync(self._back_up, text)
+        return document
+
+    async def _adopt_late_writes(self) -> None:
+        for replaced in list(self._replaced):
+            content = os.pread(replaced.file.fileno(), FILE_BYTES_MAX, 0)
+            changed, replaced.content = content != replaced.content, content
+            if replaced.until <= trio.current_time():
+                self._replaced.remove(replaced)
+                replaced.file.close()
+            if changed:
+                await self._adopt(content)
+
+    def _back_up(self, text: str) -> None:
+        disk.make_folder(self._set_aside)
+        backup = self._set_aside / f"MEMORY-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.md"
+        disk.write_file(backup, text.encode())
+        logger.warning(
+            "MEMORY.md was over the limit; its weakest rules are now facts", backup=str(backup)
+        )
+
+    def _follow(self, *paths: Path) -> None:
+        try:
+            for path in paths:
+                self._watcher.follow(path, self._file_changed)
+        except OSError as error:
+            logger.warning("MEMORY.md is only read when rules are asked for", cause=error.strerror)
+
+    def _file_changed(self) -> None:
+        self._wake.set()
+
+    def _later(self, seconds: float) -> None:
+        self._wake_at = trio.current_time() + seconds
+        self._wake.set()
+
+
+def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
+    """Returns whether the edit was oversized."""
+    current = queries.mirrored_at(tx.db, tx.seq)
+    base = current if document.stamp is None else queries.mirrored_at(tx.db, document.stamp)
+    latest = partial(queries.find, tx.db)
+    changes = list(markdown.merge(document.lines, base, current, latest, saving.new_id, tx.now))
+    for memory in changes:
+        saving.record(tx, memory)
+    displaced = rules.overflow(queries.active_rules(tx.db)) if changes else []
+    for rule in displaced:
+        saving.record(tx, rules.archived(rule, tx.now))
+    return bool(displaced)
+
+
+def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:
+    return queries.last_rule_change(tx.db), queries.mirrored_at(tx.db, tx.seq)
+
+
+def _swap_in(path: Path, text: bytes) -> tuple[object, BinaryIO | None]:
+    """Put `text` at `path`. Returns its version, and the file that stood there until then."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        disk.write_all(descriptor, text)
+        host.sync_data(descriptor)
+        version = _version(draft)
+        if not path.exists():
+            os.link(draft, path)
+            return version, None
+        shutil.copymode(path, draft)
+        host.swap_files(draft, path)
+        return version, draft.open("rb")
+    finally:
+        os.close(descriptor)
+        draft.unlink()
+
+
+def _read(path: Path) -> bytes | None:
+    if not path.exists():
+        return None
+    if not path.is_file() or path.stat().st_size > FILE_BYTES_MAX:
+        raise ValueError(f"it must be a file of at most {FILE_BYTES_MAX} bytes")
+    return path.read_bytes()
+
+
+def _decoded(content: bytes) -> str:
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := content.decode("utf-8-sig")):
+            return text
+    raise ValueError("it is not UTF-8 text; save it as UTF-8")
+
+
+def _version(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _age(path: Path) -> float:
+    try:
+        return abs(time.time() - path.stat().st_mtime)
+    except OSError:
+        return math.inf
+
+
+def _cause(error: Exception) -> str:
+    return ((error.strerror if isinstance(error, OSError) else None) or str(error)).rstrip(".")

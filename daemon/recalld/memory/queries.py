@@ -1,0 +1,193 @@
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import apsw
+import msgspec
+
+from recalld.memory import rules
+from recalld.memory.tables import INDEX
+from recalld.sessions.context import Context
+from recalld.store import sql
+from recalld.tags import TagFilter
+from recalld.text import passages, terms
+from recalld.text.terms import Synonyms
+from recalld_protocol import memory
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
+
+_records = msgspec.json.Decoder(Memory)
+
+# The revision in force now or at :as_of, which is the time of a change and not of its commit.
+_IN_FORCE = """
+    CASE WHEN :as_of IS NULL THEN m.current ELSE m.at <= :as_of AND NOT EXISTS (
+        SELECT 1 FROM memories later
+        WHERE later.id = m.id AND later.revision > m.revision AND later.at <= :as_of
+    ) END
+"""
+_IN_SCOPE = """
+    CASE WHEN :everywhere OR m.scope = 'global' THEN 1
+    WHEN m.scope = 'project' THEN m.project IN (SELECT value FROM json_each(:projects))
+    WHEN m.scope = 'session' THEN m.session = :own_id
+    ELSE m.session = :own_id AND EXISTS (
+        SELECT 1 FROM member_ids i JOIN members USING (session, position)
+        WHERE i.session = :own AND i.id = m.entry AND active
+    ) END
+"""
+_FROM_INCLUDED_SOURCE = """(
+    m.kind = 'rule' OR m.session IS NULL OR m.session = :own_id
+    OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = m.session AND excluded)
+)"""
+VISIBLE = f"{_IN_FORCE} AND {_IN_SCOPE} AND {_FROM_INCLUDED_SOURCE}"
+
+
+def decode(record: bytes) -> Memory:
+    try:
+        return _records.decode(record)
+    except ValueError as error:
+        raise apsw.CorruptError("A memory's record cannot be read") from error
+
+
+def select(db: apsw.Connection, clause: str, bindings: Any = ()) -> Iterator[Memory]:
+    return (
+        decode(record)
+        for (record,) in db.execute(f"SELECT record FROM memories m {clause}", bindings)
+    )
+
+
+def find(db: apsw.Connection, id: str, revision: int | None = None) -> Memory | None:
+    clause = "WHERE id = ? AND revision <= ? ORDER BY revision DESC LIMIT 1"
+    found = list(select(db, clause, (id, revision or 2**62)))
+    return found[0] if found and revision in (None, found[0].revision) else None
+
+
+def require(
+    db: apsw.Connection, id: str, revision: int | None = None, *, deleted: bool = True
+) -> Memory:
+    found = find(db, id, revision)
+    if not found:
+        what = f"revision {revision} of {id}" if revision else f"memory {id}"
+        raise Refusal("not_found", f"There is no {what}.", "Find it with `recall memory search`.")
+    if found.status == "deleted" and not deleted:
+        raise Refusal("not_found", f"{id} was deleted.", f"`recall memory undo {id}` restores it.")
+    return found
+
+
+def by_number(db: apsw.Connection, num: int) -> Memory:
+    return decode(db.execute("SELECT record FROM memories WHERE num = ?", (num,)).get)
+
+
+def is_confidential(db: apsw.Connection, id: str) -> bool:
+    """The latest classification covers the earlier revisions too."""
+    return require(db, id).classification in ("sensitive", "local-only")
+
+
+def twin(db: apsw.Connection, candidate: Memory) -> Memory | None:
+    """Another active memory of the same kind, place and text."""
+    clause = "WHERE fingerprint = ? AND current AND status = 'active' AND kind = ? AND id != ?"
+    alike = list(
+        select(db, clause, (rules.fingerprint(candidate.content), candidate.kind, candidate.id))
+    )
+    return next((other for other in alike if rules.shares_place(other, candidate)), None)
+
+
+def key_holder(db: apsw.Connection, candidate: Memory) -> Memory | None:
+    if candidate.key is None:
+        return None
+    clause = "WHERE key = ? AND current AND +status = 'active' AND id != ?"
+    keyed = list(select(db, clause, (candidate.key, candidate.id)))
+    return next((other for other in keyed if rules.shares_place(other, candidate)), None)
+
+
+def active_rules(db: apsw.Connection) -> list[Memory]:
+    clause = (
+        "WHERE kind != 'fact' AND kind = 'rule' AND +current AND +status = 'active' ORDER BY born"
+    )
+    return list(select(db, clause))
+
+
+def mirrored_at(db: apsw.Connection, seq: int) -> list[Memory]:
+    """The global rules as they stood after commit `seq`."""
+    clause = """
+        WHERE kind != 'fact' AND seq <= ?1 AND NOT EXISTS (
+            SELECT 1 FROM memories later
+            WHERE later.id = m.id AND later.revision > m.revision AND later.seq <= ?1
+        ) ORDER BY born
+    """
+    return list(filter(rules.is_mirrored, select(db, clause, (seq,))))
+
+
+def last_rule_change(db: apsw.Connection) -> int:
+    query = """
+        SELECT max(seq) FROM memories WHERE id IN (
+            SELECT id FROM memories WHERE kind != 'fact' AND kind = 'rule' AND scope = 'global'
+        )
+    """
+    seq: int = db.execute(query).get or 0
+    return seq
+
+
+def standing(db: apsw.Connection, context: Context) -> list[Memory]:
+    """The rules and pins for a context, highest priority first."""
+    clause = f"WHERE kind != 'fact' AND +status = 'active' AND {VISIBLE} ORDER BY born"
+    found = select(db, clause, {**context.bindings, "everywhere": False, "as_of": None})
+    return sorted(found, key=lambda each: -each.priority)
+
+
+def retired(db: apsw.Connection, limit: int, as_of: datetime | None) -> list[Memory]:
+    """The latest memories that turned out to be wrong or out of date."""
+    clause = f"""
+        WHERE status != 'active' AND status != 'deleted' AND {_IN_FORCE}
+        ORDER BY num DESC LIMIT :limit
+    """
+    return list(select(db, clause, {"limit": limit, "as_of": as_of and sql.micros(as_of)}))
+
+
+def count(db: apsw.Connection) -> int:
+    total: int = db.execute("SELECT count(*) FROM memories WHERE current AND status = 'active'").get
+    return total
+
+
+def search(
+    db: apsw.Connection,
+    context: Context,
+    params: memory.Search,
+    tagged: TagFilter | None,
+    synonyms: Synonyms,
+) -> Iterator[Memory]:
+    """Best first. When `any` finds no word, it looks for the query as a substring."""
+    wanted = f"""
+        {VISIBLE} AND +m.status IN (SELECT value FROM json_each(:statuses))
+        AND (:kinds IS NULL OR m.kind IN (SELECT value FROM json_each(:kinds)))
+    """
+    bindings = {
+        **context.bindings,
+        "as_of": params.as_of and sql.micros(params.as_of),
+        "statuses": sql.as_json(params.statuses or ["active"]),
+        "kinds": sql.as_json(params.kinds) if params.kinds else None,
+    }
+
+    def admitted(found: Iterator[Memory]) -> Iterator[Memory]:
+        return (each for each in found if not tagged or tagged.admits(each.tags, each.auto_tags))
+
+    by_words = params.mode not in ("literal", "browse")
+    if required := terms.required(params.query, params.mode, synonyms) if by_words else []:
+        matching, expressions = INDEX.matching(required)
+        # BM25 gives a common word no weight, and in a small store every word is common.
+        clause = f"""
+            JOIN ({matching}) ON owner = m.num WHERE {wanted}
+            ORDER BY instr(lower(CAST(record AS TEXT) ->> 'content'), :spelled) = 0,
+                rank, m.num DESC
+        """
+        spelled = params.query.strip().lower()
+        hits = admitted(select(db, clause, {**bindings, **expressions, "spelled": spelled}))
+        if first := next(hits, None):
+            yield first
+            yield from hits
+        if first or params.mode != "any":
+            return
+    needle = (
+        "" if params.mode == "browse" or params.query.isspace() else passages.caseless(params.query)
+    )
+    newest = admitted(select(db, f"WHERE {wanted} ORDER BY num DESC", bindings))
+    yield from (each for each in newest if not needle or needle in passages.caseless(each.content))

@@ -1,0 +1,88 @@
+"""The checks that every change of a memory passes, within one transaction."""
+
+import secrets
+from typing import Any
+
+from recalld.memory import queries, rules
+from recalld.memory.events import Added, Revised
+from recalld.sessions import queries as sessions
+from recalld.sessions.context import Context
+from recalld.store.writer import Transaction
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory, Scope
+
+
+def new_id() -> str:
+    return f"m_{secrets.token_hex(8)}"
+
+
+def record(tx: Transaction, memory: Memory) -> None:
+    tx.emit(Added(memory=memory) if memory.revision == 1 else Revised(memory=memory))
+
+
+def save(tx: Transaction, memory: Memory) -> list[Memory]:
+    """Record a revision, and return the rules that it displaced."""
+    displaced = []
+    if memory.status == "active":
+        check_key(tx, memory)
+        if memory.revision > 1 and (twin := queries.twin(tx.db, memory)) and _moved(tx, memory):
+            raise rules.conflict(f"{twin.id} already says this.", "Delete one of the two.", twin)
+        if memory.kind == "rule":
+            others = [rule for rule in queries.active_rules(tx.db) if rule.id != memory.id]
+            displaced = rules.displaced_by(memory, others)
+    for rule in displaced:
+        record(tx, rules.archived(rule, memory.updated_at))
+    record(tx, memory)
+    return displaced
+
+
+def check_key(tx: Transaction, memory: Memory, *, allowed: str | None = None) -> None:
+    if (holder := queries.key_holder(tx.db, memory)) and holder.id != allowed:
+        message = f"The key {memory.key} has another value in {holder.id}."
+        raise rules.conflict(message, f"To replace it, add with `supersedes` {holder.id}.", holder)
+
+
+def placement(
+    tx: Transaction, context: Context, scope: Scope | None, entry: str | None
+) -> dict[str, Any]:
+    """The fields that say where a memory holds and where it was written."""
+    scope = scope or ("project" if context.project else "global")
+    session = context.session
+    if scope == "project" and not context.project:
+        raise Refusal(
+            "invalid_params",
+            "The scope project needs a folder.",
+            "Give `cwd`, or a session that has one.",
+        )
+    if (scope in ("session", "branch") or entry) and not session:
+        needs = "`entry`" if entry else f"The scope {scope}"
+        raise Refusal(
+            "invalid_params", f"{needs} needs a session.", "Give a `session` that is open."
+        )
+    if session and entry:
+        sessions.position_of(tx.db, session, entry)
+    elif session and scope == "branch":
+        if not session.leaf:
+            raise Refusal(
+                "invalid_params", "The session has no branch yet.", "Use the scope session."
+            )
+        entry = sessions.at_position(tx.db, session, session.leaf)[2]
+    elif session:
+        entry = sessions.last_request(tx.db, session)
+    return {
+        "scope": scope,
+        "project": context.project,
+        "session": context.session_id,
+        "entry": entry,
+    }
+
+
+def _moved(tx: Transaction, memory: Memory) -> bool:
+    """Whether this revision is what makes it a duplicate. A displaced rule may already be one."""
+    before = queries.require(tx.db, memory.id)
+    same = (before.content, before.kind, before.status) == (
+        memory.content,
+        memory.kind,
+        memory.status,
+    )
+    return not (same and rules.shares_place(before, memory))
