@@ -1,0 +1,130 @@
+"""The `recalld` command. It uses argparse because start-up time counts."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from recalld_protocol import __version__
+from recalld_protocol.paths import Paths
+
+EXIT_DAMAGE_FOUND = 1
+EXIT_IN_USE = 3
+# EX_DATAERR and EX_CONFIG: starting again cannot help, and the systemd unit knows that.
+EXIT_UNUSABLE = 65
+EXIT_MISCONFIGURED = 78
+EXIT_IO = 74
+
+
+def _serve(paths: Paths, _: argparse.Namespace) -> int:
+    if problem := paths.socket_problem():
+        return _fail(f"{problem} Set RECALLD_HOME to a shorter path.", EXIT_MISCONFIGURED)
+    # Until the daemon is up there is nothing to flush, and nothing to reload.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # The matrices here are small. A pool of spinning threads would only cost memory and time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from recalld.store import lock
+
+    with lock.exclusive(paths):
+        from recalld import app
+
+        app.serve(paths, app.load_config(paths))
+    return 0
+
+
+def _verify(paths: Paths, arguments: argparse.Namespace) -> int:
+    import msgspec
+
+    from recalld import app
+    from recalld.log.verify import verify
+    from recalld_protocol.paths import daemon_pid
+
+    if not os.path.isdir(paths.log):
+        return _fail(f"There is no store in {paths.data}. Check RECALLD_HOME.", EXIT_DAMAGE_FOUND)
+    report = verify(paths, app.CATALOG.decode_stored, live=daemon_pid(paths) is not None)
+    if arguments.json:
+        print(msgspec.json.encode(report).decode())
+    else:
+        for fault in report.faults:
+            print(f"{fault.path}: byte {fault.offset}: {fault.cause}")
+        verdict = f"{len(report.faults)} damaged" if report.faults else "no damage"
+        print(f"Checked {report.commits} commits with {report.events} events: {verdict}.")
+    return EXIT_DAMAGE_FOUND if report.faults else 0
+
+
+def _rebuild(paths: Paths, arguments: argparse.Namespace) -> int:
+    from recalld import app
+    from recalld.store import lock
+    from recalld.store.writer import Writer
+
+    with lock.exclusive(paths):
+        app.load_config(paths)
+        writer = Writer(paths, app.CATALOG, afresh=True)
+        writer.close(seal=False)
+    commits = writer.log.seq
+    print(
+        f'{{"commits":{commits}}}'
+        if arguments.json
+        else f"Rebuilt the read model from {commits} commits."
+    )
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"recalld: {message}", file=sys.stderr)
+    return code
+
+
+def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argparse.Namespace) -> int:
+    import apsw
+
+    from recalld.log.errors import LogUnusable, SyncFailed
+    from recalld.store.lock import InUse
+
+    try:
+        return command(Paths(), arguments)
+    except Exception as raised:
+        error: BaseException = raised
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        codes = {
+            InUse: EXIT_IN_USE,
+            LogUnusable: EXIT_UNUSABLE,
+            SyncFailed: EXIT_IO,
+            OSError: EXIT_IO,
+            apsw.Error: EXIT_IO,
+        }
+        for kind, code in codes.items():
+            if isinstance(error, kind):
+                return _fail(str(error), code)
+        from recalld.server.diagnostics import locate
+
+        return _fail(
+            f"an internal fault: {type(error).__name__} at {locate(error)}", os.EX_SOFTWARE
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="recalld", description="The recalld daemon. People and agents use `recall`."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, command, summary in (
+        ("serve", _serve, "run in the foreground until SIGTERM"),
+        ("verify", _verify, "check every line and blob of the log"),
+        ("rebuild", _rebuild, "make the read model anew from the log, with the daemon stopped"),
+    ):
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(command=command)
+        if command is not _serve:
+            subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+    arguments = parser.parse_args()
+    os.umask(0o077)
+    sys.exit(_run(arguments.command, arguments))
+
+
+if __name__ == "__main__":
+    main()

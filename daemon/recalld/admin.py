@@ -1,0 +1,153 @@
+"""The methods about the daemon itself: status, settings and reading the log."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import apsw
+import structlog
+import trio
+
+from recalld.capability import Capability
+from recalld.config import Config, Settings
+from recalld.log.errors import Damaged
+from recalld.log.segments import Cursor
+from recalld.projects.methods import probe
+from recalld.server import diagnostics
+from recalld.server.calls import Call, serves
+from recalld.server.listener import Server
+from recalld.sessions import context
+from recalld.store.store import Store
+from recalld_protocol import __version__, admin, limits
+from recalld_protocol.errors import Refusal
+
+logger = structlog.get_logger()
+
+_STREAM_COMMITS = 256
+_STREAM_BYTES = 2**20
+
+
+class Admin(Capability):
+    def __init__(
+        self, store: Store, config: Config, server: Server, others: Sequence[Capability]
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._server = server
+        self._others = others
+        self._started_at = datetime.now(UTC)
+
+    def reload(self) -> None:
+        self._config.reload()
+        announce(self._config)
+        for capability in self._others:
+            capability.reconfigure()
+
+    @serves(admin.Status)
+    async def status(self, _call: Call, _params: admin.Status) -> admin.Health:
+        def counts(db: apsw.Connection) -> dict[str, Any]:
+            return {name: value for each in self._others for name, value in each.health(db).items()}
+
+        # Before the counts, so that a backlog of 0 vouches for them.
+        backlog = sum(capability.backlog() for capability in self._others)
+        return admin.Health(
+            version=__version__,
+            pid=os.getpid(),
+            store=str(self._store.log.folder.parent),
+            epoch=self._store.log.epoch,
+            seq=self._store.seq,
+            started_at=self._started_at,
+            connections=len(self._server.connections),
+            backlog=backlog,
+            warnings=list(self._warnings()),
+            **await self._store.read(counts),
+        )
+
+    @serves(admin.Hello)
+    async def hello(self, _call: Call, _params: admin.Hello) -> admin.Greeting:
+        return admin.Greeting(
+            __version__, sorted([admin.Cancel.method, *self._server.router.routes])
+        )
+
+    @serves(admin.GetConfig)
+    async def get_config(self, _: Call, params: admin.GetConfig) -> admin.Configuration:
+        folder = await probe(params.cwd)
+        where = await self._store.read(
+            lambda db: context.resolve(db, self._config.settings, None, folder)
+        )
+        return self._configuration(where.settings)
+
+    @serves(admin.ReloadConfig)
+    async def reload_config(self, _call: Call, _params: admin.ReloadConfig) -> admin.Configuration:
+        self.reload()
+        return self._configuration(self._config.settings)
+
+    @serves(admin.ReadLog)
+    async def read_log(self, _: Call, params: admin.ReadLog) -> admin.Commits:
+        cursor = Cursor(self._store.log.folder, params.after)
+        commits = await self._next_commits(cursor, min(params.limit, limits.PAGE_ITEMS_MAX))
+        return admin.Commits(commits, self._store.seq)
+
+    @serves(admin.Subscribe)
+    async def subscribe(self, call: Call, params: admin.Subscribe) -> admin.Subscription:
+        """A subscriber reads the log at its own pace, so it can miss nothing and queues nothing."""
+        after = self._store.seq if params.after is None else params.after
+        epoch = self._store.log.epoch
+        if after > self._store.seq or params.epoch not in (None, epoch):
+            raise Refusal(
+                "stale_cursor",
+                f"Commit {after} belongs to another history of this store.",
+                "Subscribe again from 0, or from the `seq` that `status` gives.",
+            )
+        subscription = admin.Subscription(after, epoch)
+        call.answer(result=subscription)
+        cursor = Cursor(self._store.log.folder, after)
+        while not call.peer.outbox.broken:
+            if cursor.after == self._store.seq:
+                await self._store.committed.wait()
+            for commit in await self._next_commits(cursor, _STREAM_COMMITS):
+                await call.notify("commit", commit=commit)
+        return subscription
+
+    async def _next_commits(self, cursor: Cursor, limit: int) -> list[admin.Commit]:
+        def read(through: int) -> list[admin.Commit]:
+            commits, size = [], 0
+            for line in cursor.read(through):
+                # They are sent as they are stored, without decoding them.
+                events: list[Any] = [self._store.log.blobs.fetch(event) for event in line.events]
+                commits.append(
+                    admin.Commit(
+                        seq=line.seq, epoch=line.epoch, at=line.at, actor=line.actor, events=events
+                    )
+                )
+                size += sum(map(len, events))
+                if len(commits) >= limit or size >= _STREAM_BYTES:
+                    break
+            return commits
+
+        try:
+            return await trio.to_thread.run_sync(read, self._store.seq)
+        except Damaged as damage:
+            message = f"{damage.path} is damaged at byte {damage.offset}: {damage.cause}."
+            raise Refusal("storage", message, "Run `recalld verify`.") from damage
+
+    def _configuration(self, settings: Settings) -> admin.Configuration:
+        return admin.Configuration(
+            str(self._config.path), list(settings.describe()), list(settings.warnings)
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        yield from self._config.settings.warnings
+        if kept := self._store.log.set_aside:
+            yield f"The log's last write was torn by a crash. Its bytes are set aside in {kept}."
+        if failure := self._store.writer.failure:
+            yield f"The last write was refused: {failure}."
+        for capability in self._others:
+            yield from capability.warnings()
+
+
+def announce(config: Config) -> None:
+    diagnostics.configure(config[diagnostics.LogSettings])
+    for warning in config.settings.warnings:
+        logger.warning("configuration", problem=warning)

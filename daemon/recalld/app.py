@@ -1,0 +1,160 @@
+"""The one place that wires the store, the capabilities and the server together."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import structlog
+import trio
+
+from recalld import admin
+from recalld.capability import Capability
+from recalld.config import Config, Section
+from recalld.leases import tables as lease_tables
+from recalld.leases.keeper import Keeper
+from recalld.leases.methods import Leases
+from recalld.memory import tables as memory_tables
+from recalld.memory.methods import Memories
+from recalld.memory.mirror import Mirror
+from recalld.privacy import Privacy, PrivacySettings
+from recalld.projects import tables as project_tables
+from recalld.projects.methods import Projects
+from recalld.recall import tables as recall_tables
+from recalld.recall.embedding import Embedding
+from recalld.recall.methods import Recall
+from recalld.recall.settings import AutoRecallSettings
+from recalld.server import systemd
+from recalld.server.calls import Router
+from recalld.server.diagnostics import LogSettings
+from recalld.server.listener import Server, listening
+from recalld.sessions import tables as session_tables
+from recalld.sessions.flushing import Flusher, FlushSettings
+from recalld.sessions.importing import Importer
+from recalld.sessions.methods import Sessions
+from recalld.store.events import Catalog
+from recalld.store.store import Store
+from recalld.store.writer import Writer
+from recalld.tags import TagSettings
+from recalld.text.embedders import EmbeddingSettings
+from recalld.text.synonyms import SynonymFile
+from recalld.text.tokens import TokenCounter, TokenSettings
+from recalld.watch import Watcher
+from recalld_protocol import __version__
+from recalld_protocol.errors import Refusal
+from recalld_protocol.paths import Paths
+
+logger = structlog.get_logger()
+
+CATALOG = Catalog(
+    [
+        module.PROJECTION
+        for module in (lease_tables, project_tables, session_tables, memory_tables, recall_tables)
+    ]
+)
+SECTIONS: Sequence[type[Section]] = (
+    AutoRecallSettings,
+    EmbeddingSettings,
+    FlushSettings,
+    LogSettings,
+    PrivacySettings,
+    TagSettings,
+    TokenSettings,
+)
+
+# SQLite drops the GIL at every step, and by default waits 5 ms to get it back from a busy thread.
+_GIL_SWITCH_SECONDS = 0.0005
+
+
+def load_config(paths: Paths) -> Config:
+    config = Config(Path(paths.config), SECTIONS, os.environ)
+    admin.announce(config)
+    return config
+
+
+def serve(paths: Paths, config: Config) -> None:
+    """Run until stopped. The caller holds the store's lock."""
+    sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    writer = Writer(paths, CATALOG, working=systemd.still_working)
+    if writer.log.set_aside:
+        logger.warning("a torn tail was set aside", file=str(writer.log.set_aside))
+    # What is loaded by now stays for good, and need not be walked by each collection.
+    gc.freeze()
+    store = Store(writer)
+    clean = False
+    try:
+        trio.run(_run, paths, config, store)
+        clean = True
+    finally:
+        store.close(seal=clean)
+    logger.info("stopped", seq=writer.log.seq)
+
+
+def _capabilities(
+    paths: Paths, config: Config, store: Store, privacy: Privacy, watcher: Watcher
+) -> list[Capability]:
+    """In the order in which they start and stop."""
+    keeper = Keeper(store)
+    flusher = Flusher(store, config, keeper)
+    mirror = Mirror(store, privacy, watcher, paths)
+    embedding = Embedding(store, config, privacy, Path(paths.derived))
+    synonyms = SynonymFile(Path(paths.synonyms))
+    return [
+        Leases(store, keeper),
+        Projects(store, config),
+        Sessions(store, config, keeper, flusher, synonyms),
+        Importer(store, config, privacy),
+        flusher,
+        mirror,
+        Memories(store, config, mirror, synonyms),
+        embedding,
+        Recall(store, config, mirror, embedding, TokenCounter(Path(paths.cache)), synonyms),
+    ]
+
+
+async def _run(paths: Paths, config: Config, store: Store) -> None:
+    privacy = Privacy(config)
+    router = Router(privacy.admit)
+    server = Server(router)
+    with closing(Watcher()) as watcher:
+        capabilities = _capabilities(paths, config, store, privacy, watcher)
+        control = admin.Admin(store, config, server, capabilities)
+        for capability in (*capabilities, control):
+            router.mount(capability)
+
+        async with trio.open_nursery() as core:
+            await core.start(_obey_signals, server, control)
+            core.start_soon(store.run)
+            core.start_soon(systemd.feed_watchdog)
+            for capability in capabilities:
+                await capability.start()
+            async with trio.open_nursery() as background:
+                for capability in capabilities:
+                    background.start_soon(capability.run)
+                with listening(paths.socket) as listener:
+                    logger.info("ready", version=__version__, socket=paths.socket, seq=store.seq)
+                    systemd.notify("READY=1")
+                    await server.serve(listener)
+                systemd.notify("STOPPING=1")
+                background.cancel_scope.cancel()
+            for capability in capabilities:
+                # What a full disk keeps from being written now is done at the next start.
+                with suppress(Refusal):
+                    await capability.stop()
+            core.cancel_scope.cancel()
+
+
+async def _obey_signals(
+    server: Server, control: admin.Admin, task_status: trio.TaskStatus[None]
+) -> None:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        task_status.started()
+        async for number in signals:
+            if number == signal.SIGHUP:
+                control.reload()
+                logger.info("configuration reloaded")
+            else:
+                server.stop()

@@ -1,0 +1,1 @@
+"""Recall: candidates from words, meaning and time, one linear ranker, and a token budget."""

@@ -1,0 +1,225 @@
+"""Embedding in the background: memories first, then history from the newest back.
+
+Whatever fails here, recall goes on by keywords.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+import numpy as np
+import structlog
+import trio
+
+from recalld import host
+from recalld.capability import Capability
+from recalld.config import Config
+from recalld.memory import events as memory_events
+from recalld.privacy import Privacy, PrivacySettings
+from recalld.recall import queries
+from recalld.recall.queries import SOURCES, Source
+from recalld.recall.vectors import Digests, Similarities, VectorCache
+from recalld.sessions.events import Appended
+from recalld.store.store import Store
+from recalld.text import embedders
+from recalld.text.embedders import Embedder, EmbeddingSettings
+from recalld_protocol.admin import SemanticState
+
+logger = structlog.get_logger()
+T = TypeVar("T")
+
+SLICE_PASSAGES = 16
+QUERY_SECONDS = 2
+SLICE_SECONDS = 30
+LOAD_SECONDS = 600
+_RETRY_SECONDS = (5, 30, 120, 600, 3600)
+# Writes come in bursts, and are not to share the processor with this.
+_QUIET_SECONDS = 0.02
+_QUIET_WAIT_SECONDS_MAX = 1
+
+
+@dataclass
+class _Queue:
+    """The passages of one source that lack a vector, oldest first."""
+
+    scanned: int = 0
+    ids: Digests = field(default_factory=lambda: np.empty(0, np.int64))
+
+
+@dataclass(frozen=True)
+class _Model:
+    embedder: Embedder
+    cache: VectorCache
+    settings: EmbeddingSettings
+
+
+class Embedding(Capability):
+    def __init__(self, store: Store, config: Config, privacy: Privacy, folder: Path) -> None:
+        self._store = store
+        self._config = config
+        self._privacy = privacy
+        self._folder = folder
+        self._worker = ThreadPoolExecutor(1, "embedding", host.lower_thread_priority)
+        self._model: _Model | None = None
+        self._queues: dict[Source, _Queue] = {}
+        self._new_text = trio.Event()
+        self._running = trio.CancelScope()
+        self._wanted = self._choice()
+        self._problem: str | None = None
+        self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
+        for kind in (Appended, memory_events.Added, memory_events.Revised):
+            store.listen(kind, lambda _: self._new_text.set())
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the cosines mean what the relevance thresholds assume."""
+        return "all-minilm-l6-v2" in self._wanted[0].model.lower()
+
+    def compare(self, query: str) -> dict[Source, Similarities] | None:
+        """Runs on a reader's thread. None if there are no vectors to be had."""
+        model = self._model
+        if not model or not query.strip():
+            return None
+        try:
+            text = self._privacy.redactor().redact(query) if model.settings.url else query
+            (vector,) = model.embedder.embed([text], timeout=QUERY_SECONDS)
+            return {source: model.cache.sets[source.name].compare(vector) for source in SOURCES}
+        except Exception as error:
+            logger.warning("a query was not embedded", error=type(error).__name__)
+            return None
+
+    async def run(self) -> None:
+        try:
+            while True:
+                with trio.CancelScope() as self._running:
+                    await self._serve(*self._wanted)
+                    await trio.sleep_forever()
+        finally:
+            self._unload()
+            self._worker.shutdown(wait=False)
+
+    def reconfigure(self) -> None:
+        if (choice := self._choice()) != self._wanted or self.state == "unavailable":
+            self._wanted, self._problem = choice, None
+            self.state = "loading" if choice[0].enabled else "off"
+            self._unload()
+            self._running.cancel()
+
+    def backlog(self) -> int:
+        if self.state != "ready":
+            return int(self.state == "loading")
+        return self._waiting() + self._new_text.is_set()
+
+    def warnings(self) -> list[str]:
+        return [f"Recall is by keywords only: {self._problem}."] if self._problem else []
+
+    def health(self, db: apsw.Connection) -> dict[str, Any]:
+        model = self._model
+        embedded = sum(map(len, model.cache.sets.values())) if model else 0
+        return {"semantic": self.state, "embedded": embedded, "to_embed": self._waiting()}
+
+    def _choice(self) -> tuple[EmbeddingSettings, bool]:
+        """The settings, and whether privacy permits them."""
+        settings = self._config[EmbeddingSettings]
+        listed = settings.url in self._config[PrivacySettings].allow_remote_embedding
+        closed = PrivacySettings.table in self._config.settings.closed
+        return settings, not settings.url or (listed and not closed)
+
+    async def _serve(self, settings: EmbeddingSettings, permitted: bool) -> None:
+        if not settings.enabled:
+            return
+        if not permitted:
+            self.state = "unavailable"
+            self._problem = "embedding.url is not listed in privacy.allow_remote_embedding"
+            return
+        for attempt in count():
+            try:
+                await self._load(settings)
+                await self._keep_up()
+            except Exception as error:
+                self._unload()
+                self.state = "unavailable"
+                self._problem = (
+                    f"the embedding model {settings.model} failed ({type(error).__name__})"
+                )
+                logger.warning("recall is by keywords only", error=type(error).__name__)
+                await trio.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
+
+    async def _load(self, settings: EmbeddingSettings) -> None:
+        with trio.fail_after(LOAD_SECONDS):
+            embedder = await trio.to_thread.run_sync(
+                embedders.load, settings, abandon_on_cancel=True
+            )
+        await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
+        names = [source.name for source in SOURCES]
+        cache = await self._offload(partial(VectorCache, self._folder, embedder.name, names))
+        self._model = _Model(embedder, cache, settings)
+        self._queues = {source: _Queue() for source in SOURCES}
+        self._new_text.set()
+        self.state, self._problem = "ready", None
+
+    def _unload(self) -> None:
+        if self._model:
+            self._worker.submit(self._model.cache.close)
+        self._model, self._queues = None, {}
+
+    async def _keep_up(self) -> None:
+        while model := self._model:
+            if not self._waiting():
+                await self._new_text.wait()
+            await self._quiet()
+            if self._new_text.is_set():
+                await self._scan(model)
+            if source := next((each for each in SOURCES if self._queues[each].ids.size), None):
+                await self._embed_slice(model, source)
+
+    async def _quiet(self) -> None:
+        seq = -math.inf
+        with trio.move_on_after(_QUIET_WAIT_SECONDS_MAX):
+            while self._new_text.is_set() and seq != self._store.seq:
+                seq = self._store.seq
+                await trio.sleep(_QUIET_SECONDS)
+
+    async def _scan(self, model: _Model) -> None:
+        seq = self._store.seq
+        for source, queue in self._queues.items():
+            query = partial(queries.embeddable, source=source, after=queue.scanned)
+            ids, digests = await self._store.read(query, background=True)
+            if ids.size:
+                lacking = ids[model.cache.sets[source.name].lacks(digests)]
+                queue.ids, queue.scanned = np.concatenate([queue.ids, lacking]), int(ids[-1])
+        if seq == self._store.seq:
+            self._new_text = trio.Event()
+
+    async def _embed_slice(self, model: _Model, source: Source) -> None:
+        queue = self._queues[source]
+        chosen = queue.ids[-SLICE_PASSAGES:].tolist()
+        query = partial(
+            queries.passage_texts, source=source, ids=chosen, remote=bool(model.settings.url)
+        )
+        texts = await self._store.read(query, background=True)
+
+        def work() -> None:
+            lacks = model.cache.sets[source.name].lacks(np.array(list(texts), np.int64))
+            if digests := [digest for digest, lacking in zip(texts, lacks, strict=True) if lacking]:
+                vectors = model.embedder.embed(
+                    [texts[each] for each in digests], timeout=SLICE_SECONDS
+                )
+                model.cache.add(source.name, digests, vectors)
+
+        await self._offload(work)
+        queue.ids = queue.ids[: -len(chosen)]
+
+    async def _offload(self, work: Callable[[], T]) -> T:
+        return await trio.to_thread.run_sync(
+            self._worker.submit(work).result, abandon_on_cancel=True
+        )
+
+    def _waiting(self) -> int:
+        return sum(queue.ids.size for queue in list(self._queues.values()))

@@ -1,0 +1,184 @@
+from contextlib import suppress
+from typing import Any, get_args
+
+import apsw
+import trio
+from msgspec.structs import replace
+
+from recalld import tags
+from recalld.capability import Capability
+from recalld.config import Config
+from recalld.memory import queries as memories
+from recalld.memory.mirror import Mirror
+from recalld.projects.methods import probe
+from recalld.recall import budget, queries, question
+from recalld.recall.embedding import Embedding
+from recalld.recall.events import Given, Injected
+from recalld.recall.rules import Ranked
+from recalld.recall.search import Request, Search, memory_hit
+from recalld.recall.settings import EFFORTS, AutoRecallSettings
+from recalld.server.calls import Call, serves
+from recalld.sessions import context, evidence
+from recalld.sessions.context import Context
+from recalld.store.store import Store
+from recalld.text.synonyms import SynonymFile
+from recalld.text.tokens import TokenCounter, TokenSettings
+from recalld_protocol import limits, recall
+from recalld_protocol.entries import Hit
+from recalld_protocol.errors import Refusal
+
+
+class Recall(Capability):
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        mirror: Mirror,
+        embedding: Embedding,
+        tokens: TokenCounter,
+        synonyms: SynonymFile,
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._mirror = mirror
+        self._embedding = embedding
+        self._tokens = tokens
+        self._synonyms = synonyms
+
+    @serves(recall.Recall)
+    async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
+        folder = await probe(params.cwd)
+        await self._mirror.sync()
+
+        def query(db: apsw.Connection) -> tuple[list[Ranked], recall.Recalled]:
+            return self._recalled(
+                db, context.resolve(db, self._config.settings, params.session, folder), params
+            )
+
+        kept, recalled = await self._store.read(query)
+        if params.auto and params.session and kept:
+            items = [replace(each.identity, parts=_rounded(each.parts, 2)) for each in kept]
+            injected = Injected(session=params.session, items=items, tokens=recalled.tokens)
+            # On a full disk the hits are still worth giving, at the risk of a repeat.
+            with suppress(Refusal):
+                await self._store.maintain(lambda tx: tx.emit(injected), actor=call.actor)
+        return recalled
+
+    @serves(recall.ListInjections)
+    async def injections(self, _: Call, params: recall.ListInjections) -> recall.Injections:
+        def query(db: apsw.Connection) -> recall.Injections:
+            logged = queries.injections(db, params.session)
+            shown = [
+                recall.Injection(
+                    at, event.occasion, event.tokens, [_given(db, item) for item in event.items]
+                )
+                for at, event in logged[-params.limit :]
+            ]
+            return recall.Injections(shown, len(logged), sum(event.tokens for _, event in logged))
+
+        return await self._store.read(query)
+
+    async def run(self) -> None:
+        await trio.to_thread.run_sync(
+            self._tokens.load, self._config[TokenSettings], abandon_on_cancel=True
+        )
+
+    def backlog(self) -> int:
+        return int(self._tokens.state == "loading")
+
+    def health(self, db: apsw.Connection) -> dict[str, Any]:
+        return {"token_counts": self._tokens.state}
+
+    def _recalled(
+        self, db: apsw.Connection, where: Context, params: recall.Recall
+    ) -> tuple[list[Ranked], recall.Recalled]:
+        auto = where.settings[AutoRecallSettings]
+        if params.auto:
+            params = _with_settings(params, auto)
+        effort = EFFORTS[params.budget or "mid"]
+        limit = params.limit or effort.hits
+        request = Request(
+            queries=question.focus(
+                params.query, auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
+            ),
+            limit=limit,
+            candidates=effort.candidates if params.budget else max(effort.candidates, limit),
+            as_of=params.as_of,
+            auto=params.auto,
+        )
+        tagged = tags.make_filter(
+            params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
+        )
+        reach = queries.Reach(
+            db,
+            where,
+            params.kinds or get_args(recall.HitKind),
+            tagged,
+            params.as_of,
+            auto=params.auto,
+        )
+        search = Search(reach, request, self._embedding, self._synonyms.current())
+        ranked = search.run() if auto.enabled or not params.auto else []
+        if params.auto and ranked:
+            # After the cut, so that the same prompt does not dredge up what ranked lower.
+            given = _already_given(db, where)
+            ranked = [each for each in ranked if _name(each.identity) not in given]
+
+        max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
+        kept, text, tokens = (
+            budget.fit(ranked, max_tokens, self._tokens.count) if ranked else ([], "", 0)
+        )
+        hits = [
+            replace(
+                each.hit,
+                score=round(each.score, 4),
+                parts=_rounded(each.parts, 4) if params.explain else None,
+            )
+            for each in kept
+        ]
+        return kept, recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=search.semantic)
+
+
+def _with_settings(params: recall.Recall, settings: AutoRecallSettings) -> recall.Recall:
+    """The settings of automatic recall, for whatever the request leaves open."""
+    defaults = {
+        "budget": settings.budget,
+        "max_tokens": settings.max_tokens,
+        "kinds": list(settings.kinds),
+        "tags": settings.tags,
+        "tags_match": settings.tags_match,
+        "tag_groups": settings.tag_groups,
+    }
+    return replace(
+        params, **{name: value for name, value in defaults.items() if getattr(params, name) is None}
+    )
+
+
+def _already_given(db: apsw.Connection, where: Context) -> set[tuple[object, ...]]:
+    if not where.session_id:
+        return set()
+    logged = queries.injections(
+        db, where.session_id, where.session.compactions if where.session else 0
+    )
+    return {_name(item) for _, event in logged for item in event.items}
+
+
+def _name(item: Given) -> tuple[object, ...]:
+    return item.id, item.revision, item.key
+
+
+def _given(db: apsw.Connection, item: Given) -> Hit:
+    if item.id:
+        memory = memories.require(db, item.id, item.revision)
+        hit = memory_hit(memory, memory.content[: evidence.EXCERPT_CHARS])
+    else:
+        hit = evidence.opening_of(db, item.key or "")
+    return replace(
+        hit,
+        score=round(sum(item.parts.values()), 2) if item.parts else None,
+        parts=item.parts or None,
+    )
+
+
+def _rounded(parts: dict[str, float], digits: int) -> dict[str, float]:
+    return {name: round(value, digits) for name, value in parts.items()}

@@ -1,0 +1,287 @@
+"""The SQL of recall: what a request may see, and the rows of its candidates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Literal
+
+import apsw
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from recalld.index import TextIndex
+from recalld.memory import queries as memories
+from recalld.memory import tables as memory_tables
+from recalld.recall.events import Injected
+from recalld.sessions import content, rules
+from recalld.sessions import queries as sessions
+from recalld.sessions import tables as session_tables
+from recalld.sessions.context import IN_PROJECT, Context
+from recalld.store import sql
+from recalld.tags import TagFilter
+from recalld_protocol.recall import HitKind
+
+Ids = NDArray[np.int64]
+
+REPEATS_COUNTED = 10
+_WINDOW_PASSAGES_MAX = 20_000
+
+# `m` is a member of the session `s`, and `e` its entry.
+_OPEN = f"""
+    {IN_PROJECT} AND (s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))
+    AND (:sessions IS NULL OR s.num IN (SELECT value FROM json_each(:sessions)))
+    AND coalesce(e.at <= :as_of, 1)
+    AND (NOT :auto OR (m.active AND NOT EXISTS (
+        SELECT 1 FROM members mine WHERE mine.entry = m.entry AND mine.session = :own
+            AND (mine.position > :compacted OR NOT mine.active)
+    )))
+"""
+_MEMBERS = (
+    "members m CROSS JOIN sessions s ON s.num = m.session CROSS JOIN entries e ON e.num = m.entry"
+)
+_ENTRY_COLUMNS = "e.num, e.at, s.num, m.position, m.active, e.role, e.author, e.prose, e.traits"
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Memories or entries. `admitted` holds for a passage `p` that the request may see."""
+
+    name: str
+    index: TextIndex
+    owners: str
+    admitted: str
+
+
+MEMORIES = Source(
+    "memory",
+    memory_tables.INDEX,
+    "memories",
+    f"""EXISTS (
+        SELECT 1 FROM memories m
+        WHERE m.num = p.owner AND m.status = 'active' AND {memories.VISIBLE}
+            AND m.kind IN (SELECT value FROM json_each(:kinds))
+            AND (:memories IS NULL OR m.num IN (SELECT value FROM json_each(:memories)))
+    )""",
+)
+ENTRIES = Source(
+    "entry",
+    session_tables.INDEX,
+    "entries",
+    f"EXISTS (SELECT 1 FROM {_MEMBERS} WHERE m.entry = p.owner AND {_OPEN})",
+)
+SOURCES = (MEMORIES, ENTRIES)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A memory's revision, or an entry as one session holds it."""
+
+    num: int
+    at: int
+    session: int = 0
+    position: int = 0
+    active: bool = True
+    role: str | None = None
+    author: str | None = None
+    prose: int = 0
+    traits: int = 0
+
+    @property
+    def source(self) -> Source:
+        return ENTRIES if self.session else MEMORIES
+
+
+class Reach:
+    """One request's view of the store."""
+
+    def __init__(
+        self,
+        db: apsw.Connection,
+        context: Context,
+        kinds: Sequence[HitKind],
+        tagged: TagFilter | None,
+        as_of: datetime | None,
+        *,
+        auto: bool,
+    ) -> None:
+        self.db = db
+        wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
+        self.sources = [source for source in SOURCES if source in wanted]
+        self._bindings = {
+            **context.bindings,
+            "compacted": context.session.compacted if context.session else 0,
+            "as_of": as_of and sql.micros(as_of),
+            "auto": auto,
+            "kinds": sql.as_json(kinds),
+            "sessions": tagged and sql.as_json(_tagged_sessions(db, tagged)),
+            "memories": tagged and sql.as_json(_tagged_memories(db, tagged)),
+        }
+
+    def admitted(
+        self, source: Source, by: Literal["id", "digest"], values: Ids
+    ) -> list[tuple[int, int, int]]:
+        """The id, owner and digest of each passage that may be seen; for a digest, the newest."""
+        passages = source.index.passages
+        return self._rows(
+            f"""
+            SELECT found.id, found.owner, found.digest FROM json_each(:values) wanted
+            CROSS JOIN {passages} found ON found.id = (
+                SELECT p.id FROM {passages} p WHERE p.{by} = wanted.value AND {source.admitted}
+                ORDER BY p.id DESC LIMIT 1
+            )
+            """,
+            values=sql.as_json(values.tolist()),
+        )
+
+    def items(self, source: Source, owners: Iterable[int]) -> list[Item]:
+        """An entry in several sessions is taken from the first in which it still stands."""
+        if source is MEMORIES:
+            query = (
+                "SELECT num, at FROM memories WHERE num IN (SELECT value FROM json_each(:owners))"
+            )
+        else:
+            query = f"""
+                SELECT {_ENTRY_COLUMNS} FROM json_each(:owners) CROSS JOIN {_MEMBERS}
+                WHERE m.entry = value AND {_OPEN} ORDER BY m.active, s.num DESC
+            """
+        return list(
+            {row[0]: Item(*row) for row in self._rows(query, owners=sql.as_json(owners))}.values()
+        )
+
+    def at_places(self, places: Iterable[tuple[int, int]]) -> list[Item]:
+        query = f"""
+            SELECT {_ENTRY_COLUMNS} FROM json_each(:places) CROSS JOIN {_MEMBERS}
+            WHERE m.session = value >> 32 AND m.position = value & 0xffffffff AND {_OPEN}
+        """
+        packed = sql.as_json(session << 32 | position for session, position in places)
+        return [Item(*row) for row in self._rows(query, places=packed)]
+
+    def passages(
+        self, source: Source, owners: Iterable[int], chosen: Iterable[int]
+    ) -> list[tuple[int, ...]]:
+        """Of each owner, its first passages and those `chosen`."""
+        return self._rows(
+            f"""
+            SELECT id, owner, piece, start, stop, content, digest FROM {source.index.passages}
+            WHERE owner IN (SELECT value FROM json_each(:owners))
+                AND (embeddable OR +id IN (SELECT value FROM json_each(:chosen)))
+            """,
+            owners=sql.as_json(owners),
+            chosen=sql.as_json(chosen),
+        )
+
+    def dated(self, source: Source, start: int, end: int) -> tuple[Ids, Ids]:
+        """The ids and digests of the passages from a span of time that may be seen."""
+        return _columns(
+            self.db,
+            f"""
+            SELECT p.id, p.digest FROM {source.owners} o
+            CROSS JOIN {source.index.passages} p ON p.owner = o.num
+            WHERE o.at >= :start AND o.at < :end AND p.embeddable AND {source.admitted}
+            LIMIT {_WINDOW_PASSAGES_MAX}
+            """,
+            {**self._bindings, "start": start, "end": end},
+        )
+
+    def _rows(self, query: str, **bindings: Any) -> list[Any]:
+        return self.db.execute(query, {**self._bindings, **bindings}).fetchall()
+
+
+def _tagged_sessions(db: apsw.Connection, tagged: TagFilter) -> list[int]:
+    found = sessions.select(db, "")
+    return [
+        each.num
+        for each in found
+        if tagged.admits(each.about.tags, rules.all_automatic_tags(each.about))
+    ]
+
+
+def _tagged_memories(db: apsw.Connection, tagged: TagFilter) -> list[int]:
+    found = (
+        (num, memories.decode(record))
+        for num, record in db.execute("SELECT num, record FROM memories")
+    )
+    return [num for num, memory in found if tagged.admits(memory.tags, memory.auto_tags)]
+
+
+def postings(db: apsw.Connection, source: Source, expression: str) -> Ids:
+    """The passages that match, ascending. FTS5's own ranking would cost ten times as much."""
+    return _numbers(
+        db.execute(f"SELECT group_concat(rowid) FROM {source.index.terms}(?)", (expression,)).get
+    )
+
+
+def passage_count(db: apsw.Connection, source: Source) -> int:
+    return db.execute(f"SELECT max(id) FROM {source.index.passages}").get or 0
+
+
+def repeats(db: apsw.Connection, digests: Iterable[int]) -> dict[int, int]:
+    """In how many entries each passage stands, counting only so far."""
+    query = f"""
+        SELECT value, (SELECT count(*) FROM (
+            SELECT DISTINCT owner FROM {ENTRIES.index.passages}
+            WHERE digest = value LIMIT {REPEATS_COUNTED}
+        )) FROM json_each(?)
+    """
+    return dict(db.execute(query, (sql.as_json(digests),)).fetchall())  # type: ignore[arg-type]
+
+
+def authors(db: apsw.Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM authors")]
+
+
+def embeddable(db: apsw.Connection, source: Source, after: int) -> tuple[Ids, Ids]:
+    query = (
+        f"SELECT id, digest FROM {source.index.passages} WHERE id > ? AND embeddable ORDER BY id"
+    )
+    return _columns(db, query, (after,))
+
+
+def passage_texts(
+    db: apsw.Connection, source: Source, ids: list[int], *, remote: bool
+) -> dict[int, str]:
+    """Texts by digest. For a `remote` embedder, without what must stay on this machine."""
+    rows: list[Any] = db.execute(
+        f"SELECT digest, owner, piece, start, stop FROM {source.index.passages}"
+        " WHERE id IN (SELECT value FROM json_each(?)) ORDER BY owner",
+        (sql.as_json(ids),),
+    ).fetchall()
+    texts: dict[int, str] = {}
+    for owner, passages in groupby(rows, itemgetter(1)):
+        if source is ENTRIES:
+            pieces = [content.text_of(block) for block in sessions.blocks(db, owner)]
+        else:
+            memory = memories.by_number(db, owner)
+            if remote and memories.is_confidential(db, memory.id):
+                continue
+            pieces = [memory.content]
+        texts |= {
+            digest: pieces[piece][start:stop].strip() for digest, _, piece, start, stop in passages
+        }
+    return texts
+
+
+def injections(
+    db: apsw.Connection, session: str, compactions: int | None = None
+) -> list[tuple[datetime, Injected]]:
+    """All of a session's, or those since its compaction of that number."""
+    rows = db.execute(
+        "SELECT at, event FROM injections"
+        " WHERE session = ? AND coalesce(compactions = ?, 1) ORDER BY seq",
+        (session, compactions),
+    )
+    return [(sql.moment(at), msgspec.json.decode(event, type=Injected)) for at, event in rows]
+
+
+def _columns(db: apsw.Connection, query: str, bindings: Any) -> tuple[Ids, Ids]:
+    ids, digests = db.execute(
+        f"SELECT group_concat(id), group_concat(digest) FROM ({query})", bindings
+    ).get
+    return _numbers(ids), _numbers(digests)
+
+
+def _numbers(joined: str | None) -> Ids:
+    return np.fromstring(joined, np.int64, sep=",") if joined else np.empty(0, np.int64)

@@ -1,0 +1,154 @@
+"""From a ranking to the hits: near-duplicates take one slot, and corrections come first. Pure."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from recalld.recall.events import Given
+from recalld.text import fence, terms
+from recalld.text.stopwords import STOPWORDS
+from recalld_protocol.entries import Hit
+from recalld_protocol.memory import Memory
+
+_DUPLICATE_OVERLAP = 0.85
+_RESTATED_OVERLAP = 0.6
+_STATEMENT_WORDS_MAX = 40
+_NEGATIONS = frozenset({"no", "not", "t"})
+_ANNOUNCES_CHANGE = re.compile(
+    r"\b(?:now|moved|changed|switched|renamed|replaced|migrated|raised|lowered|bumped|upgraded|updated"
+    r"|instead|actually|correction|no longer|any ?more)\b",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=512)
+def topic_words(text: str) -> frozenset[str]:
+    """Roughly stemmed, and with negations, since "X" and "not X" are no duplicates."""
+    words = (word for word in terms.words(text) if word not in STOPWORDS or word in _NEGATIONS)
+    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in words)
+
+
+@dataclass(eq=False)
+class Ranked:
+    """`relevant` is false for what automatic recall would not give for its own sake."""
+
+    hit: Hit
+    identity: Given
+    score: float
+    relevant: bool = True
+    parts: dict[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return topic_words(self.hit.text)
+
+
+def distinct(ranked: Sequence[Ranked], asked: frozenset[str]) -> list[Ranked]:
+    """Of near-duplicates keep one, in the best one's place: a memory, else the newest wording."""
+    kept: list[Ranked] = []
+    for candidate in ranked:
+        index = next(
+            (at for at, other in enumerate(kept) if _duplicates(other, candidate, asked)), None
+        )
+        if index is None:
+            kept.append(candidate)
+        elif _preferred(candidate, kept[index]):
+            candidate.relevant |= kept[index].relevant
+            _lift(candidate, kept[index], "duplicate")
+            kept[index] = candidate
+    return kept
+
+
+def corrections_first(ranked: Sequence[Ranked], asked: frozenset[str], limit: int) -> list[Ranked]:
+    """The best `limit` relevant hits, each preceded by whatever later corrected it."""
+    ordered: list[Ranked] = []
+    for candidate in ranked:
+        if len(ordered) >= limit:
+            break
+        if candidate in ordered or not candidate.relevant:
+            continue
+        chain = [candidate]
+        for other in sorted(ranked, key=lambda each: each.hit.at):
+            if other not in ordered and _corrects(other, chain[0], asked):
+                _lift(other, chain[0], "correction")
+                chain.insert(0, other)
+        ordered += chain
+    return ordered[:limit]
+
+
+def repeats_retired(
+    hit: Hit, words: frozenset[str], retired: Memory, successor: Memory | None
+) -> bool:
+    """Whether an entry is where a retired memory came from, or says the same."""
+    claim = topic_words(retired.content)
+    news = topic_words(successor.content) - claim if successor else frozenset()
+    if not claim or (news and news <= words):
+        return False
+    cited = (hit.session, hit.entry) == (retired.session, retired.entry)
+    return len(claim & words) >= len(claim) / 3 if cited else len(claim) > 1 and claim <= words
+
+
+def quoted(hit: Hit) -> str:
+    """A hit as a dated, attributed item of the fenced block."""
+    if hit.kind == "entry":
+        speaker = f"{hit.author} ({hit.role})" if hit.author else str(hit.role)
+        cited = f"{hit.path}:{hit.line}" if hit.path else f"entry {hit.entry}"
+        about = [
+            speaker,
+            f"session {hit.session}",
+            cited,
+            *([f"branch {hit.branch}"] if hit.branch else []),
+        ]
+    else:
+        about = [f"{hit.kind} {hit.id}"]
+    return fence.item(" | ".join((f"{hit.at:%Y-%m-%d %H:%M}Z", *about, *hit.labels)), hit.text)
+
+
+def _lift(candidate: Ranked, passed: Ranked, why: str) -> None:
+    """Keep scores in order and explained when one hit takes another's place."""
+    if (gap := passed.score - candidate.score) > 0:
+        candidate.parts[why] = candidate.parts.get(why, 0) + gap
+        candidate.score = passed.score
+
+
+def _duplicates(one: Ranked, other: Ranked, asked: frozenset[str]) -> bool:
+    if not one.words or not other.words:
+        return terms.words(one.hit.text) == terms.words(other.hit.text)
+    differing = one.words ^ other.words
+    if len(differing) > (1 - _DUPLICATE_OVERLAP) * len(one.words | other.words):
+        return False
+    return not any(word in asked or word in _NEGATIONS or not word.isalpha() for word in differing)
+
+
+def _preferred(candidate: Ranked, kept: Ranked) -> bool:
+    if candidate.hit.labels:
+        return False
+    if (candidate.hit.id is None) != (kept.hit.id is None):
+        return candidate.hit.id is not None and (
+            candidate.words == kept.words or candidate.hit.at >= kept.hit.at
+        )
+    return candidate.words != kept.words and candidate.hit.at > kept.hit.at
+
+
+def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
+    """A short later statement on the same subject, announcing a change or giving a new value."""
+    if later.hit.at <= earlier.hit.at or later.hit.labels or "tool" in later.parts:
+        return False
+    if max(len(later.words), len(earlier.words)) > _STATEMENT_WORDS_MAX or later.hit.text.endswith(
+        "?"
+    ):
+        return False
+    shared, dropped = later.words & earlier.words, earlier.words - later.words
+    if (
+        not shared
+        or not later.words - earlier.words
+        or earlier.parts.get("date", 0) > later.parts.get("date", 0)
+    ):
+        return False
+    if _ANNOUNCES_CHANGE.search(later.hit.text):
+        return len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
+            len(dropped) <= 2 and shared <= asked
+        )
+    restated = len(shared) >= _RESTATED_OVERLAP * max(len(later.words), len(earlier.words))
+    return restated and bool(dropped) and not dropped & asked

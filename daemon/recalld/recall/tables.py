@@ -1,0 +1,29 @@
+import apsw
+import msgspec
+
+from recalld.recall.events import Injected
+from recalld.store import sql
+from recalld.store.events import Projection, Stamp
+
+# A compaction drops what was injected before it, so each row notes how many there had been.
+_SCHEMA = """
+CREATE TABLE injections (
+    session TEXT NOT NULL,
+    compactions INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    event BLOB NOT NULL
+);
+CREATE INDEX injections_by_session ON injections (session, compactions);
+"""
+
+
+def _injected(db: apsw.Connection, event: Injected, stamp: Stamp) -> None:
+    db.execute(
+        "INSERT INTO injections VALUES"
+        " (?1, coalesce((SELECT compactions FROM sessions WHERE id = ?1), 0), ?2, ?3, ?4)",
+        (event.session, stamp.seq, sql.micros(stamp.at), msgspec.json.encode(event)),
+    )
+
+
+PROJECTION = Projection(_SCHEMA, {Injected: _injected})
