@@ -1,0 +1,63 @@
+"""The tree of commands, and how their failures end."""
+
+import os
+import sys
+from itertools import takewhile
+from typing import Literal
+
+import cyclopts
+
+from recalld_cli import output
+from recalld_cli.commands import daemon, leases, memory, projects, search, service, sessions
+from recalld_protocol import __version__
+from recalld_protocol.errors import RecallError
+
+EXIT_FAILED = 1
+EXIT_USAGE = 2
+EXIT_INTERRUPTED = 130
+_EXITS = {
+    "invalid_params": EXIT_USAGE,
+    "not_found": 3,
+    "conflict": 4,
+    "lease_held": 4,
+    "stale_token": 4,
+    "unavailable": 5,
+}
+
+app = cyclopts.App(
+    name="recall",
+    help="One memory for all your coding agents.",
+    version=__version__,
+    default_parameter=cyclopts.Parameter(negative=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for module in (search, memory, sessions, leases, projects, daemon, service):
+    module.register(app)
+
+
+@app.command(group=daemon.GROUP)
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a completion script, as in `source <(recall completion bash)`."""
+    print(app.generate_completion(prog_name="recall", shell=shell))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        code = app(arguments, exit_on_error=False)
+        sys.stdout.flush()
+    except cyclopts.CycloptsError:
+        output.warn("Add --help to see what the command takes.")
+        return EXIT_USAGE
+    except RecallError as error:
+        if "--json" in takewhile(lambda argument: argument != "--", arguments):
+            output.print_json({"error": error.to_wire()})
+        output.fail(error)
+        return _EXITS.get(error.kind, EXIT_FAILED)
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return code or 0

@@ -1,0 +1,84 @@
+"""Recall for people."""
+
+from typing import Annotated
+
+from cyclopts import App, Group, Parameter
+
+from recalld_cli import options, output
+from recalld_cli.connection import show
+from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
+from recalld_protocol import recall
+
+GROUP = Group("Remember and recall", sort_key=1)
+
+
+def search(
+    *query: Annotated[str, Parameter(required=True)],
+    where: Where | None = None,
+    limit: Limit = None,
+    kind: list[recall.HitKind] | None = None,
+    tags: TagFilter | None = None,
+    as_of: Moment = None,
+    budget: recall.Budget | None = None,
+    max_tokens: int | None = None,
+    auto: bool = False,
+    explain: bool = False,
+    block: bool = False,
+    json: Json = False,
+) -> None:
+    """Search memories and past sessions, over all projects unless narrowed.
+
+    Args:
+        query: A question or some words. Put `--` before one that starts with a dash.
+        kind: Only this kind; may be repeated.
+        budget: How widely to search, and how much to return.
+        max_tokens: The most that the hits may cost a model.
+        auto: Treat the query as a prompt, and show only what would be injected.
+        explain: Show the parts of each score.
+        block: Print the fenced block that an agent would get.
+    """
+    text = options.text_or_stdin(" ".join(query))
+
+    def render(found: recall.Recalled) -> None:
+        if not found.hits:
+            output.warn("Nothing found. `recall import` adds past sessions.")
+        elif block:
+            output.say(found.text)
+        else:
+            output.hits(found.hits, text[:200])
+
+    params = recall.Recall(
+        query=text,
+        limit=limit,
+        kinds=kind,
+        as_of=options.moment(as_of),
+        budget=budget,
+        max_tokens=max_tokens,
+        auto=auto,
+        explain=explain,
+        **options.place(where),
+        **options.tag_filter(tags),
+    )
+    show(params, json, render)
+
+
+def injected(session: str, /, *, limit: Limit = None, json: Json = False) -> None:
+    """Show what a session was given unasked, why, and what it cost."""
+
+    def render(found: recall.Injections) -> None:
+        for each in found.injections:
+            output.say(
+                (f"{output.when(each.at)}  on {each.occasion}, {each.tokens:,} tokens", "bold")
+            )
+            output.hits(each.hits)
+            output.say("")
+        output.say(
+            f"{output.counted(found.count, 'injection')}, {output.counted(found.tokens, 'token')}."
+        )
+
+    show(recall.ListInjections(session=session, **options.given(limit=limit)), json, render)
+
+
+def register(app: App) -> None:
+    app.command(search, group=GROUP)
+    app.command(injected, group=GROUP)

@@ -1,0 +1,49 @@
+"""The command's connection to the daemon."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from recalld_cli import output
+from recalld_client.blocking import Client
+from recalld_protocol import __version__, admin
+from recalld_protocol.common import Fence, Params, Write
+from recalld_protocol.sessions import ImportProgress
+
+R = TypeVar("R")
+
+
+@cache
+def client() -> Client:
+    connected = Client()
+    warn_if_outdated(connected.call(admin.Hello()).version)
+    return connected
+
+
+def call(params: Params[R], progress: Callable[[ImportProgress], None] | None = None) -> R:
+    """Inside `recall lease run`, a write is refused once that lease is lost."""
+    name, token = os.environ.get("RECALLD_LEASE_NAME"), os.environ.get("RECALLD_LEASE_TOKEN", "")
+    if isinstance(params, Write) and name and token.isdecimal():
+        params = replace(params, lease=Fence(name, int(token)))
+    return client().call(params, progress)
+
+
+def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
+    result = call(params)
+    (output.print_json if json else render)(result)
+    return result
+
+
+def warn_if_outdated(version: str) -> None:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", text)[:3]]
+
+    if numbers(version) < numbers(__version__):
+        output.warn(
+            f"The daemon ({version}) is older than this command ({__version__})."
+            " Run `recall restart`."
+        )

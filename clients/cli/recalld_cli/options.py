@@ -1,0 +1,84 @@
+"""Options that several commands share."""
+
+import os
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from cyclopts import Parameter
+
+from recalld_protocol.errors import RecallError
+from recalld_protocol.tags import Match, TagGroup
+
+Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
+Limit = Annotated[int | None, Parameter(alias="-n", help="How many to show.")]
+Offset = Annotated[int, Parameter(help="How many to skip.")]
+Moment = Annotated[
+    str | None, Parameter(help="A date or time in ISO form; local unless it has an offset.")
+]
+
+
+@Parameter(name="*")
+@dataclass
+class Where:
+    here: Annotated[bool, Parameter(help="The project of the current folder.")] = False
+    cwd: Annotated[Path | None, Parameter(help="The project of this folder.")] = None
+    session: Annotated[str | None, Parameter(help="This session.")] = None
+
+
+@Parameter(name="*")
+@dataclass
+class TagFilter:
+    tag: Annotated[list[str] | None, Parameter(help="Require this tag; may be repeated.")] = None
+    tags_match: Annotated[Match | None, Parameter(help="How tags must match.")] = None
+    tag_groups: Annotated[str | None, Parameter(help="A JSON list of and/or/not groups.")] = None
+
+
+def place(where: Where | None) -> dict[str, Any]:
+    where = where or Where()
+    cwd = where.cwd or (Path() if where.here else None)
+    return given(session=where.session, cwd=cwd and absolute(cwd))
+
+
+def tag_filter(tags: TagFilter | None) -> dict[str, Any]:
+    tags = tags or TagFilter()
+    try:
+        groups = (
+            msgspec.json.decode(tags.tag_groups, type=list[TagGroup]) if tags.tag_groups else None
+        )
+    except msgspec.DecodeError as error:
+        raise usage(
+            f"--tag-groups is wrong: {error}.", 'Write it as [{"not":{"tags":["draft"]}}].'
+        ) from error
+    return given(tags=tags.tag, tags_match=tags.tags_match, tag_groups=groups)
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def absolute(path: Path) -> str:
+    return os.path.abspath(path.expanduser())
+
+
+def moment(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError) as error:
+        raise usage(
+            f"{text} is not a date in ISO form.", "Write it as 2026-02-05 or 2026-02-05T14:30."
+        ) from error
+
+
+def text_or_stdin(text: str) -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n") if text == "-" else text
+    except UnicodeDecodeError as error:
+        raise usage("The input is not UTF-8 text.", "Convert it to UTF-8.") from error
+
+
+def usage(message: str, hint: str) -> RecallError:
+    return RecallError("invalid_params", message, hint)

@@ -1,0 +1,116 @@
+"""Printing. Stored text is shown as text: it is no markup, and cannot drive the terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from recalld_protocol.entries import Hit
+from recalld_protocol.errors import RecallError
+
+Part = str | tuple[str, str]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_C1 = re.compile("[\x7f-\x9f]")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+stdout = _Console(soft_wrap=True)
+stderr = _Console(stderr=True, soft_wrap=True)
+
+
+def styled(*parts: Part) -> Text:
+    pairs = (part if isinstance(part, tuple) else (part, "") for part in parts)
+    return Text.assemble(*((_CONTROL.sub("\ufffd", text), style) for text, style in pairs))
+
+
+def say(*parts: Part) -> None:
+    stdout.print(styled(*parts))
+
+
+def warn(message: str) -> None:
+    stderr.print(styled((message, "yellow")))
+
+
+def fail(error: RecallError) -> None:
+    stderr.print(styled(("error: ", "bold red"), error.message))
+    if current := error.details.get("current"):
+        stderr.print(styled(f"Revision {current['revision']} says: {current['content']}"))
+    if error.hint:
+        stderr.print(styled((error.hint, "dim")))
+
+
+def print_json(value: Any) -> None:
+    text = _C1.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(value).decode())
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+def indented(text: str, highlighted: Sequence[str] = ()) -> None:
+    shown = styled("\n".join(f"  {row}".rstrip() for row in text.splitlines()))
+    if highlighted:
+        shown.highlight_words(highlighted, "bold", case_sensitive=False)
+    stdout.print(shown)
+
+
+def table(rows: Iterable[Sequence[object]], heading: Sequence[str] = ()) -> None:
+    """Columns that are never cut or wrapped, so that ids can be copied."""
+    cells = [
+        ["-" if cell is None else str(cell) for cell in row]
+        for row in (*([heading] if heading else ()), *rows)
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        padded = (
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        say(("  ".join(padded).rstrip(), "dim" if heading and not number else ""))
+
+
+def when(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment and 1 < moment.year < 9999 else "-"
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def hits(found: Sequence[Hit], query: str = "") -> None:
+    words = re.findall(r"\w{3,}", query)
+    for number, hit in enumerate(found):
+        if number:
+            say("")
+        cited = hit.id or (
+            f"{hit.path}:{hit.line}" if hit.path else f"session {hit.session} entry {hit.entry}"
+        )
+        labels = "".join(f"  [{label}]" for label in hit.labels)
+        say(
+            (when(hit.at), "green"),
+            f"  {hit.author or hit.role or hit.kind}  ",
+            (cited, "cyan"),
+            (labels, "yellow"),
+        )
+        indented(hit.text, words)
+        if hit.parts:
+            parts = sorted(hit.parts.items(), key=lambda part: -abs(part[1]))
+            say(
+                (
+                    f"  score {hit.score:.2f} = " + ", ".join(f"{n} {v:+.2f}" for n, v in parts),
+                    "dim",
+                )
+            )
+
+
+def more(next_offset: int | None) -> None:
+    if next_offset is not None:
+        warn(f"There is more: add --offset {next_offset}.")
