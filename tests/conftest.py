@@ -1,0 +1,41 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.daemon import Daemon
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def stopped():
+    """A scratch home in which no daemon runs yet."""
+    with Daemon() as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def daemon(stopped):
+    stopped.start()
+    yield stopped
+    assert "a request failed" not in stopped.stderr
+
+
+@pytest.fixture
+def semantic(stopped):
+    """A daemon with the default embedding model."""
+    del stopped.environment["RECALLD_EMBEDDING"]
+    status = stopped.start().settle()
+    if status["semantic"] != "ready":
+        assert "CI" not in os.environ, status["warnings"]
+        pytest.skip("the embedding model could not be downloaded")
+    return stopped
+
+
+@pytest.fixture(params=["daemon", "semantic"], ids=["keywords", "embeddings"])
+def either(request):
+    return request.getfixturevalue(request.param)
