@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The folder of labelled data for the recall benchmark; see docs/performance.md.
-DATA ?= $(wildcard ../shared/data)
+# A folder of labelled data, for the recall benchmark and a few tests; see docs/performance.md.
+DATA ?=
 
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface

@@ -1,0 +1,1 @@
+"""Measurements through the socket of a real daemon, each beside its baseline."""
