@@ -1,0 +1,177 @@
+import base64
+import random
+import string
+import uuid
+
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recalld.text.secrets import Redactor
+from tests.support.daemon import eventually
+from tests.support.samples import entry, pi_chain, pi_header, texts, tool_use, write
+
+redact = Redactor().redact
+chooser = random.Random(33)
+
+
+def fake(length=40, alphabet=string.ascii_letters + string.digits):
+    return "".join(chooser.choices(alphabet, k=length))
+
+
+def pem(rows, *, begin=True, end=True, gap="\n"):
+    label = "RSA PRIVATE KEY-----"
+    return gap.join([*([f"-----BEGIN {label}"] * begin), *rows, *([f"-----END {label}"] * end)])
+
+
+MARKED = [
+    "export SHOP_TOKEN={}",
+    'AWS_SECRET_ACCESS_KEY="{}"',
+    "SECRET_KEY_BASE={}",
+    "STRIPE_KEY={}",
+    "db.password = {}",
+    "spring.datasource.password: {}",
+    "aws.secret.key={}",
+    '{{"apiKey": "{}"}}',
+    '{{\\"client_secret\\":\\"{}\\"}}',
+    "password: str = '{}'",
+    "postgres://shop:{}@db.internal/shop",
+    "redis://:p@{}@cache:6379",
+    "https://api.example.com/v1?access_token={}&page=2",
+    "Authorization: Basic {}",
+    "curl -s -u admin:{} https://example.com",
+    "mysql --password={}",
+    "deploy --token {}",
+    "the password is {}",
+    "ghp_{}",
+    "github_pat_{}",
+    "sk-ant-api03-{}",
+    "key:\\nsk-proj-{}",
+    "xoxb-1234-{}",
+    "sk_live_{}",
+    "AIza{}",
+    "SG.aaaaaaaaaaaaaaaaaaaaaa.{}",
+    "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}",
+    "token = load(password='{}')",
+]
+HARMLESS = [
+    "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "id 123e4567-e89b-42d3-a456-426614174000",
+    "sha256: 2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824",
+    "cache_key: 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "max_tokens: 4096",
+    "MAX_TOKEN_LIMIT=100000000",
+    "token = get_token(request)",
+    "const token = process.env.SHOP_TOKEN;",
+    "password: string;",
+    "if password == confirmed:",
+    "connect(password=db_password)",
+    "export SHOP_TOKEN=$VAULT_TOKEN",
+    "PASSWORD=<your password>",
+    "TOKEN_FILE=/run/secrets/shop1",
+    "postgres://shop:${PASSWORD}@db/shop",
+    "git@example.com:shop/api.git and http://localhost:8080/a@b",
+    "the password is stored in the vault",
+    "task-runner-for-the-nightly-build-2024 and sk-learn-experiments-2024",
+    "-----BEGIN CERTIFICATE-----",
+]
+
+
+@pytest.mark.parametrize("template", MARKED)
+def test_a_secret_goes_and_its_surroundings_stay(template):
+    for _ in range(20):
+        secret = fake()
+        result = redact(f"größe before {template.format(secret)} after")
+        assert secret[:12] not in result
+        assert secret[-12:] not in result
+        assert result.startswith("größe before ")
+        assert result.endswith(" after")
+        assert redact(result) == result
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_what_only_looks_random_or_names_a_secret_stays(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "correct horse battery", "Tr0ub4dor&3(x)"])
+def test_a_password_need_not_look_random(secret):
+    assert redact(f'DB_PASSWORD="{secret}" ok') == 'DB_PASSWORD="[redacted]" ok'
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {},
+        {"end": False},
+        {"begin": False},
+        {"gap": "\\n"},
+        {"gap": "\r\n+"},
+        {"gap": "\n  12\t", "end": False},
+    ],
+)
+def test_a_private_key_goes_even_when_cut_or_quoted(form):
+    rows = [base64.b64encode(chooser.randbytes(48)).decode() for _ in range(5)]
+    result = redact(f"before:\n{pem(rows, **form)} and so on")
+    assert not any(row[10:30] in result for row in rows)
+    assert result.endswith(" and so on")
+
+
+@given(st.text(), st.text())
+def test_a_token_goes_whatever_surrounds_it(before, after):
+    assert "Zq8" not in redact(f"{before}ghp_{'Zq8' * 12}{after}")
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "token=",
+        "token=a(",
+        'token="',
+        "-----BEGIN PRIVATE KEY-----",
+        "://a:",
+        "eyJ",
+        "sk-",
+        "curl ",
+        "A",
+    ],
+)
+def test_a_megabyte_of_near_misses_finishes(unit):
+    """Quadratic work would take hours here, and trip the suite's timeout."""
+    assert redact(unit * (2**20 // len(unit)) + " end").endswith((" end", "[redacted]"))
+
+
+def test_no_secret_reaches_any_file_and_hashes_stay_searchable(daemon):
+    secrets = [fake() for _ in range(9)]
+    commit, id = fake(40, "0123456789abcdef"), str(uuid.uuid4())
+    daemon(
+        "memory.add",
+        content=f"export SHOP_TOKEN={secrets[0]} at {commit}",
+        source=f"https://a:{secrets[1]}@host",
+    )
+    daemon("lease.acquire", name=f"ghp_{secrets[2]}", ttl_ms=1000)
+    across_a_cut = f"{'x ' * 290}sk-{secrets[3]} {id} {'y ' * 9000}"
+    calls = tool_use("http", {"headers": [{"api_key": secrets[4]}]}, pem([secrets[5]]))
+    daemon("session.append", session="s", entries=[entry(across_a_cut), *calls])
+    transcript = write(
+        daemon.root / "t.jsonl", [pi_header(), *pi_chain(f"shop.api.key = {secrets[6]}")]
+    )
+    daemon("session.import", paths=[str(transcript)])
+    daemon("recall", query=f"{commit} TOKEN={secrets[7]}", session="other", auto=True)
+    (daemon.home / "MEMORY.md").write_text(f"- use password={secrets[8]}\n- {'long ' * 1200}\n")
+    eventually(lambda: list(daemon.home.glob("set-aside/*")))
+    daemon.settle()
+    daemon("session.flush")
+
+    assert commit in texts(daemon("recall", query=commit))[0]
+    assert id in texts(daemon("recall", query=id))[0]
+    assert daemon("session.read", session="s")["entries"][0]["chars"] == len(across_a_cut)
+    shown = str(daemon("session.read", session="s"))
+    files = [path for path in daemon.root.rglob("*") if path.is_file() and path != transcript]
+    contents = [
+        zstandard.decompress(p.read_bytes()) if p.suffix == ".zst" else p.read_bytes()
+        for p in files
+    ]
+    everything = b"".join([shown.encode(), *contents]).lower()
+    assert [secret for secret in secrets if secret[8:28].lower().encode() in everything] == []
