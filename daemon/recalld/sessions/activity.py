@@ -1,0 +1,111 @@
+"""What an agent did, read from its tool calls in any harness. Pure.
+
+Paths are as the agent wrote them, so they may be relative to the session's folder.
+"""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from recalld_protocol.entries import Block, ToolCall, ToolResult
+
+_SHELLS = frozenset({"bash", "powershell", "shell", "shell_command", "exec_command"})
+_EDITORS = frozenset({"edit", "write", "multiedit", "notebookedit"})
+_READERS = frozenset({"read", "view_image"})
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
+_PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
+# Codex has no tool for reading: its models print a file with one of these.
+_PRINTED = re.compile(
+    r"(?:cat|nl -ba|sed -n \S+|(?:head|tail)(?: -n ?\d+| -\d+)?)((?: +\.?[\w/][\w./-]*)+)(?: \|.*)?"
+)
+
+
+@dataclass(frozen=True)
+class Ran:
+    """`failed` is None while there is no result."""
+
+    command: str
+    failed: bool | None
+    output: str
+
+
+@dataclass(frozen=True)
+class Touched:
+    path: str
+    edited: bool
+
+
+def activities(blocks: Iterable[Block]) -> Iterator[Ran | Touched]:
+    """In the order of the calls. A call that failed touched no file; an unanswered one may have."""
+    calls: list[ToolCall] = []
+    latest: dict[str, int] = {}
+    results: dict[int, ToolResult] = {}
+    for block in blocks:
+        if isinstance(block, ToolCall):
+            latest[block.id] = len(calls)
+            calls.append(block)
+        elif isinstance(block, ToolResult) and block.call_id in latest:
+            results[latest[block.call_id]] = block
+    for number, call in enumerate(calls):
+        yield from _effects(call, results.get(number))
+
+
+def files_to_edit(tool: str, arguments: Any) -> list[str]:
+    """The paths that a call is about to change, from a transcript or from a hook's payload."""
+    if tool.lower() in _EDITORS:
+        return _named_file(arguments)
+    if tool == "apply_patch":
+        patch = _field(arguments, "command", "input", "patch")
+    elif _PATCH_COMMAND.search(patch := command_of(tool, arguments)) is None:
+        return []
+    return list(dict.fromkeys(_PATCHED.findall(patch)))
+
+
+def command_of(tool: str, arguments: Any) -> str:
+    """The command line that a call runs, or "" if the tool is no shell."""
+    if tool.lower() not in _SHELLS:
+        return ""
+    words = arguments.get("command") if isinstance(arguments, dict) else None
+    if isinstance(words, list):
+        return command_line([str(word) for word in words])
+    return _field(arguments, "command", "cmd")
+
+
+def command_line(words: list[str]) -> str:
+    """A program's arguments as one would type them, without the shell that wraps a script."""
+    return (
+        words[2]
+        if len(words) == 3 and words[1] in ("-c", "-lc") and _is_shell(words[0])
+        else shlex.join(words)
+    )
+
+
+def _is_shell(program: str) -> bool:
+    return program.rpartition("/")[2] in ("sh", "bash", "zsh")
+
+
+def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touched]:
+    edited = files_to_edit(call.name, call.arguments)
+    command = "" if edited else command_of(call.name, call.arguments)
+    if command:
+        yield Ran(command, result.is_error if result else None, result.text if result else "")
+    if result and result.is_error:
+        return
+    yield from (Touched(path, edited=True) for path in edited)
+    if call.name.lower() in _READERS:
+        yield from (Touched(path, edited=False) for path in _named_file(call.arguments))
+    elif printed := _PRINTED.fullmatch(command):
+        yield from (Touched(path, edited=False) for path in printed[1].split())
+
+
+def _named_file(arguments: Any) -> list[str]:
+    path = _field(arguments, "file_path", "notebook_path", "path")
+    return [path] if path else []
+
+
+def _field(arguments: Any, *names: str) -> str:
+    """The first of these arguments that is text. A free-form tool has only the one."""
+    values = map(arguments.get, names) if isinstance(arguments, dict) else [arguments]
+    return next((value for value in values if isinstance(value, str)), "")
