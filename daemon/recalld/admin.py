@@ -74,7 +74,7 @@ class Admin(Capability):
     async def get_config(self, _: Call, params: admin.GetConfig) -> admin.Configuration:
         folder = await probe(params.cwd)
         where = await self._store.read(
-            lambda db: context.resolve(db, self._config.settings, None, folder)
+            lambda db: context.resolve(db, self._config.settings, params.session, folder)
         )
         return self._configuration(where.settings)
 

@@ -61,7 +61,7 @@ class Cancel(Params[Cancellation], kw_only=True):
 class Setting(Struct):
     key: str
     value: Any
-    origin: Literal["default", "file", "project", "environment"]
+    origin: Literal["default", "file", "project", "environment", "launch"]
 
 
 class Configuration(Struct):
@@ -71,9 +71,10 @@ class Configuration(Struct):
 
 
 class GetConfig(Params[Configuration], kw_only=True):
-    """The settings in force, with secrets masked; with `cwd`, those of that project."""
+    """The settings in force, with secrets masked; with `session` or `cwd`, those there."""
 
     method = "config.get"
+    session: Name | None = None
     cwd: str | None = None
 
 

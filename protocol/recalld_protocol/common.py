@@ -17,6 +17,8 @@ Query = Annotated[str, Meta(max_length=limits.QUERY_CHARS_MAX)]
 Count = Annotated[int, Meta(ge=0, le=limits.INTEGER_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=limits.INTEGER_MAX)]
 Time = Annotated[datetime, Meta(tz=True)]
+# The RECALLD_* variables of one launch of an agent. They replace those of its last launch.
+Overrides = Annotated[dict[Name, Note], Meta(max_length=limits.OVERRIDES_MAX)]
 
 
 class Params(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -68,6 +68,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     """An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
 
     `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
+    `context` is the extra context of the entry's session.
     """
 
     text: str
@@ -83,6 +84,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     branch: str | None = None
     path: str | None = None
     line: int | None = None
+    context: str | None = None
     labels: list[str] = []
     score: float | None = None
     parts: dict[str, float] | None = None

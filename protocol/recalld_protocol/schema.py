@@ -6,12 +6,23 @@ from typing import Any, get_args
 
 import msgspec
 
-from recalld_protocol import admin, errors, leases, memory, projects, recall, sessions
+from recalld_protocol import (
+    admin,
+    agents,
+    errors,
+    leases,
+    memory,
+    projects,
+    purge,
+    recall,
+    retention,
+    sessions,
+)
 from recalld_protocol.common import Params, Write, result_type
 
 METHODS: dict[str, type[Params[Any]]] = {
     member.method: member
-    for module in (admin, leases, memory, projects, recall, sessions)
+    for module in (admin, agents, leases, memory, projects, purge, recall, retention, sessions)
     for member in vars(module).values()
     if inspect.isclass(member) and issubclass(member, Params) and hasattr(member, "method")
 }

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from recalld_protocol import limits
 from recalld_protocol.common import (
@@ -10,6 +10,7 @@ from recalld_protocol.common import (
     FilePath,
     Name,
     Note,
+    Overrides,
     Params,
     Positive,
     Query,
@@ -40,6 +41,7 @@ class Open(Write[Opened], kw_only=True):
     harness: Name | None = None
     parent: Name | None = None
     ttl_ms: Lifetime | None = None
+    overrides: Overrides | None = None
 
     def outlives_connection(self) -> bool:
         return self.ttl_ms is not None
@@ -76,10 +78,14 @@ class Event(Write[Flushed], kw_only=True):
 
 
 class Flush(Write[Flushed], kw_only=True):
-    """Flush one session now, or every pending one."""
+    """Flush one session now, or every pending one.
+
+    With `again`, sessions that were flushed under another policy get the present one.
+    """
 
     method = "session.flush"
     session: Name | None = None
+    again: bool = False
 
 
 class Session(Struct, kw_only=True):
@@ -99,15 +105,22 @@ class Session(Struct, kw_only=True):
     pending: int
     held: bool
     excluded: bool
+    subagent: bool
+    extra_context: str | None
 
 
 class Update(Write[Session], kw_only=True):
-    """Change the given fields. `detach` frees the session from its project's local name."""
+    """Change the given fields. `detach` frees the session from its project's local name.
+
+    `extra_context` is a caveat that goes with all that is recalled from the session. An empty one
+    says that none is needed, and null that nobody has said.
+    """
 
     method = "session.update"
     session: Name
     name: Note | None = None
     tags: Tags | None = None
+    extra_context: Note | UnsetType | None = UNSET
     excluded: bool | None = None
     detach: bool = False
 
@@ -199,6 +212,7 @@ class Imported(Struct, kw_only=True):
     bytes_read: int = 0
     entries: int = 0
     known_entries: int = 0
+    unretained_entries: int = 0
     unknown_lines: int = 0
     broken_lines: int = 0
     unfinished_lines: int = 0

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from recalld.server import requests
 from recalld.server.outbox import Outbox
 from recalld_protocol import wire
 from recalld_protocol.common import Params
 from recalld_protocol.errors import Refusal
 
+R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
 _numbers = itertools.count(1)
@@ -80,6 +82,15 @@ class Router:
             if params := getattr(function, "serves", None):
                 route = Route(msgspec.json.Decoder(params), getattr(capability, name))
                 self.routes[params.method] = route
+
+    async def invoke(self, call: Call, params: Params[R]) -> R:
+        """Run another method for the same caller. `params` are checked as if they were sent."""
+        route = self.find(params.method)
+        request = requests.Request(msgspec.UNSET, params.method, msgspec.json.encode(params))
+        sent = requests.decode_params(route.decoder, request)
+        inner = Call(call.peer, msgspec.UNSET, sent)
+        result: R = await route.handler(inner, await self.admit(sent))
+        return result
 
     def find(self, method: str) -> Route:
         if method not in self.routes:

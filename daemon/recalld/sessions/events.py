@@ -32,6 +32,7 @@ class Described(Event, tag="session.described", kw_only=True):
     path: str | None = None
     tags: tuple[str, ...] = ()
     constant_tags: tuple[str, ...] = ()
+    extra_context: str | None = None
     excluded: bool = False
 
 

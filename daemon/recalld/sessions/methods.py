@@ -1,6 +1,7 @@
 from typing import Any
 
 import apsw
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from recalld import tags
@@ -109,6 +110,8 @@ class Sessions(Capability):
                 about = replace(about, name=params.name or None)
             if params.tags is not None:
                 about = replace(about, tags=tags.expand(params.tags, rules.automatic_tags(about)))
+            if params.extra_context is not UNSET:
+                about = replace(about, extra_context=params.extra_context)
             if params.excluded is not None:
                 about = replace(about, excluded=params.excluded)
             if params.detach:
@@ -187,4 +190,6 @@ class Sessions(Capability):
             pending=session.size - session.flushed,
             held=self._flusher.is_held(db, about.session),
             excluded=about.excluded,
+            subagent=about.subagent,
+            extra_context=about.extra_context,
         )
