@@ -9,8 +9,6 @@ import apsw
 
 from recalld.text import passages, terms
 
-# The start of the next passage is indexed too, so that a phrase can span the cut.
-_OVERLAP_CHARS = 60
 _REQUIRED_MAX = 200
 # Embedding is slow, so only the start of a long text gets vectors.
 _EMBEDDED_PASSAGES = 16
@@ -91,13 +89,8 @@ class TextIndex:
                         place < embedded,
                     )
                 )
-                following = piece.text[stop : stop + _OVERLAP_CHARS]
-                if len(following) == _OVERLAP_CHARS:
-                    following = following.rpartition(" ")[0] or following
-                also = "" if start else piece.also
-                texts.append(
-                    (number, terms.indexed(f"{piece.text[start:stop]}{following}\n{also}"))
-                )
+                found_by = piece.text[start : passages.overlap_end(piece.text, stop)]
+                texts.append((number, terms.indexed(f"{found_by}\n{'' if start else piece.also}")))
         db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         db.executemany(f"INSERT INTO {self.terms} (rowid, text) VALUES (?, ?)", texts)
 

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="nee
 SYSTEMCTL = """#!/bin/sh
 echo "$*" >> "$HOME/systemctl.calls"
 case "$2" in
-  start) setsid systemd-socket-activate -l "$RECALLD_HOME/recalld.sock" -E RECALLD_HOME -E RECALLD_EMBEDDING \\
-           "$(command -v recalld)" serve >/dev/null 2>&1 &
+  start) setsid systemd-socket-activate -l "$RECALLD_HOME/recalld.sock" \\
+           -E RECALLD_HOME -E RECALLD_EMBEDDING "$(command -v recalld)" serve >/dev/null 2>&1 &
          until [ -S "$RECALLD_HOME/recalld.sock" ]; do sleep 0.01; done ;;
   is-active) echo active ;;
 esac

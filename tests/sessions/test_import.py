@@ -54,7 +54,7 @@ def test_what_pi_really_writes_has_no_unknown_line(daemon):
     result = imported(daemon, outside_data("captures/pi/sessions"))
     assert (result["files"], result["problems"], result["known_entries"] > 0) == (5, [], True)
     assert daemon("session.search", query="[memory] prices")["hits"] == []
-    assert len(daemon("session.search", query="naïve sum\u2028second")["hits"]) == 2
+    assert len(daemon("session.search", query="naïve sum\u2028second")["hits"]) == 3
 
 
 def test_a_tree_keeps_its_branches_through_lines_that_are_no_messages(daemon):

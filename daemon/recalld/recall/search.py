@@ -17,7 +17,7 @@ from recalld.recall.rules import Ranked
 from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
 from recalld.text import passages
-from recalld.text.terms import Synonyms
+from recalld.text.terms import Synonyms, Term
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 
@@ -57,6 +57,7 @@ class Search:
         self._embedding = embedding
         self._synonyms = synonyms
         self._repeated: set[int] = set()
+        self._terms: list[Term] = []
         self.semantic = False
 
     def run(self) -> list[Ranked]:
@@ -87,6 +88,7 @@ class Search:
         asked = question.parse(query, queries.authors(self._db), self._synonyms, today)
         if self._request.auto and not asked.topic_words:
             return
+        self._terms += asked.terms
         cosines = self._embedding.compare(asked.meaning) if asked.terms else None
         self.semantic |= cosines is not None
         if gathered := Gatherer(self._reach, asked, cosines, self._request.candidates).gather():
@@ -126,12 +128,12 @@ class Search:
         if item.session:
             blocks = sessions.blocks(self._db, item.num)
             session = sessions.by_number(self._db, item.session)
-            text = _shown(content.text_of(blocks[passage.piece]), passage)
+            text = self._shown(content.text_of(blocks[passage.piece]), passage)
             hit = evidence.cite(self._db, session, item.position, text)
             identity = Given(key=sessions.at_position(self._db, session, item.position)[1])
         else:
             memory = memories.by_number(self._db, item.num)
-            hit = memory_hit(memory, _shown(memory.content, passage))
+            hit = memory_hit(memory, self._shown(memory.content, passage))
             identity = Given(id=memory.id, revision=memory.revision)
         penalties = self._penalties(scored)
         parts = {
@@ -143,6 +145,9 @@ class Search:
         return Ranked(
             hit, identity, scored.score + sum(penalties.values()), relevant, parts | penalties
         )
+
+    def _shown(self, text: str, passage: Passage) -> str:
+        return passages.excerpt(text, passage.start, passage.stop, self._terms, _WHOLE_CHARS_MAX)
 
     def _labelled(self, pool: list[Ranked]) -> list[Ranked]:
         """Mark the entries that say what a retired memory said."""
@@ -172,7 +177,3 @@ def memory_hit(memory: Memory, text: str) -> Hit:
 def _order(scored: _Scored, penalty: float = 0) -> tuple[float, int, int]:
     """Ties go to the newer, so that the same store always gives the same order."""
     return -round(scored.score + penalty, 9), -scored.item.at, -scored.item.num
-
-
-def _shown(text: str, passage: Passage) -> str:
-    return passages.excerpt(text, passage.start, passage.stop, (), _WHOLE_CHARS_MAX)

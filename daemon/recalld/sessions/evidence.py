@@ -15,7 +15,7 @@ from recalld.sessions.queries import Session
 from recalld.sessions.tables import INDEX, unpack
 from recalld.store import sql
 from recalld.text import passages, terms
-from recalld.text.terms import Synonyms
+from recalld.text.terms import Synonyms, Term
 from recalld_protocol import sessions
 from recalld_protocol.entries import Hit
 
@@ -97,7 +97,8 @@ class Search:
     def run(self, synonyms: Synonyms) -> sessions.Evidence:
         query, mode = self._params.query, self._params.mode
         required = [] if mode == "literal" else terms.required(query, mode, synonyms)
-        matches = self._ranked(required) if required else self._literal()
+        wanted = terms.loose_terms(query, synonyms, keep_stopwords=mode != "any")
+        matches = self._ranked(required, wanted) if required else self._literal()
         found, following = page(self._in_time(matches), self._params.offset, self._params.limit)
         return sessions.Evidence([self._hit(match) for match in found], following, self._complete)
 
@@ -111,7 +112,7 @@ class Search:
         trio.from_thread.check_cancelled()
         return time.monotonic() >= self._deadline
 
-    def _ranked(self, required: list[str]) -> Iterator[_Match]:
+    def _ranked(self, required: list[str], wanted: list[Term]) -> Iterator[_Match]:
         matching, bindings = INDEX.matching(required)
         self._db.set_progress_handler(self._out_of_time, _STEPS_BETWEEN_CHECKS)
         try:
@@ -127,11 +128,10 @@ class Search:
         finally:
             self._db.set_progress_handler(None)
         for entry, *where in rows:
-            yield _Match(entry, partial(self._passage, entry, *where))
+            yield _Match(entry, partial(self._passage, wanted, entry, *where))
 
-    def _passage(self, entry: int, piece: int, start: int, stop: int) -> str:
+    def _passage(self, wanted: list[Term], entry: int, piece: int, start: int, stop: int) -> str:
         text = content.text_of(queries.blocks(self._db, entry)[piece])
-        wanted = [form for term in terms.loose_terms(self._params.query, {}) for form in term.forms]
         return passages.excerpt(text, start, stop, wanted, EXCERPT_CHARS)
 
     def _literal(self) -> Iterator[_Match]:

@@ -70,7 +70,8 @@ _suspect = re2.compile(
 )
 
 _VALUE = re.compile(
-    rb"""\\?(["'`])((?:\\\\|\\["'](?=\w)|(?!\\?\1)[^\n]){1,4096}+)|((?:(?!\\[n"])[^\s"'`])++)"""
+    rb"""\\?(["'`])((?:\\\\|\\["'](?=\w)|(?!\\?\1)[^\n]){1,4096}+)"""
+    rb"""|(<[\w -]{1,60}>(?!\w)|(?:(?!\\[n"])[^\s"'`])++)"""
 )
 _PASSWORD_NAME = re.compile(_PASSWORD.encode(), re.IGNORECASE)
 _HARMLESS_NAME = re.compile(
