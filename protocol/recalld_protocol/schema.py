@@ -17,12 +17,24 @@ from recalld_protocol import (
     recall,
     retention,
     sessions,
+    tools,
 )
 from recalld_protocol.common import Params, Write, result_type
 
 METHODS: dict[str, type[Params[Any]]] = {
     member.method: member
-    for module in (admin, agents, leases, memory, projects, purge, recall, retention, sessions)
+    for module in (
+        admin,
+        agents,
+        leases,
+        memory,
+        projects,
+        purge,
+        recall,
+        retention,
+        sessions,
+        tools,
+    )
     for member in vars(module).values()
     if inspect.isclass(member) and issubclass(member, Params) and hasattr(member, "method")
 }
@@ -53,6 +65,7 @@ def schema() -> dict[str, Any]:
             for name, params in sorted(METHODS.items())
         },
         "notifications": {name: describe(kind) for name, kind in NOTIFICATIONS.items()},
+        "tools": [msgspec.to_builtins(tools.define(tool)) for tool in tools.TOOLS.values()],
         "error_kinds": list(get_args(errors.Kind)),
         "$defs": dict(sorted(shared.items())),
     }
