@@ -1,0 +1,3 @@
+module recalld.example/recalld
+
+go 1.24

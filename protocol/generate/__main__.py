@@ -1,0 +1,4 @@
+from protocol.generate import sources
+
+for path, source in sources().items():
+    path.write_text(source)

@@ -1,0 +1,49 @@
+"""Every case in protocol/conformance, through every client, against a real daemon."""
+
+import json
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from tests.conformance.driver import Driver
+from tests.conformance.runner import Run
+from tests.support.toolchains import ROOT
+
+CLIENTS = ("blocking", "trio", "typescript", "go")
+KNOWN_FAULTS = {
+    ("trio", "another program on the socket is reported"): "it retries, and loses the reason",
+    ("trio", "a quiet subscription outlasts many lost connections"): "it gives up at the fourth",
+}
+
+
+def parameters(client, case):
+    fault = KNOWN_FAULTS.get((client, case["name"]))
+    marks = [pytest.mark.xfail(reason=fault, strict=True)] if fault else []
+    return pytest.param(client, case, id=f"{client}-{case['name'].replace(' ', '_')}", marks=marks)
+
+
+CASES = [
+    parameters(client, case)
+    for client in CLIENTS
+    for path in sorted((ROOT / "protocol/conformance/cases").glob("*.json"))
+    for case in json.loads(path.read_text())
+    if not (client == "blocking" and case.get("concurrent"))
+]
+
+
+@pytest.fixture(scope="module")
+def driver(driver_command, shared_daemon):
+    with ExitStack() as running:
+        yield cache(
+            lambda client: running.enter_context(
+                Driver(driver_command(client), shared_daemon.environment)
+            )
+        )
+
+
+@pytest.mark.parametrize(("client", "case"), CASES)
+def test_case(client, case, driver, shared_daemon):
+    with Run(driver(client), shared_daemon) as run:
+        for step in case["steps"]:
+            run.perform(step)
