@@ -35,16 +35,110 @@ type CommitNotification = CommitNotice
 
 type ProgressNotification = ImportProgress
 
+type AgentHandoffParams struct {
+	Session *string `json:"session,omitzero"`
+	CWD     *string `json:"cwd,omitzero"`
+}
+
+// AgentHandoff calls agent.handoff.
+// The brief of `session`, or of the work left unfinished in the worktree at `cwd`.
+func (c *Client) AgentHandoff(ctx context.Context, params AgentHandoffParams, options ...CallOption) (Brief, error) {
+	return call[Brief](ctx, c, "agent.handoff", params, options)
+}
+
+type AgentListParams struct {
+	Session *string `json:"session,omitzero"`
+	CWD     *string `json:"cwd,omitzero"`
+}
+
+// AgentList calls agent.list.
+// The sessions that are held now; with `session` or `cwd`, those of that project.
+func (c *Client) AgentList(ctx context.Context, params AgentListParams, options ...CallOption) (Agents, error) {
+	return call[Agents](ctx, c, "agent.list", params, options)
+}
+
+type AgentReportParams struct {
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Session   string  `json:"session"`
+	Harness   string  `json:"harness"`
+	// One of "activity", "compacted", "prompt", "resume", "start", "tool".
+	// Default: "activity".
+	Occasion           string            `json:"occasion,omitzero"`
+	CWD                *string           `json:"cwd,omitzero"`
+	Transcript         *string           `json:"transcript,omitzero"`
+	SubagentTranscript *string           `json:"subagent_transcript,omitzero"`
+	Overrides          map[string]string `json:"overrides,omitzero"`
+	Prompt             string            `json:"prompt,omitzero"`
+	Tool               *string           `json:"tool,omitzero"`
+	Arguments          any               `json:"arguments,omitzero"`
+	// Default: 32000.
+	MaxBytes *int64 `json:"max_bytes,omitzero"`
+}
+
+// AgentReport calls agent.report.
+// Say that an agent is at work, and get what it should be told now.
+// `start` gives the standing text, the other agents and any unfinished work in this worktree;
+// `resume` all but that work; `compacted` the standing text and the session's own brief;
+// `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
+// The daemon follows `transcript`. Unless this connection has opened the session, it is held
+// until the harness's process ends or, if that cannot be found, it falls silent.
+// `max_bytes` bounds both texts together, as JSON strings.
+func (c *Client) AgentReport(ctx context.Context, params AgentReportParams, options ...CallOption) (Briefing, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Briefing](ctx, c, "agent.report", params, options)
+}
+
 type CancelParams struct {
 	ID any `json:"id"`
 }
 
+type CaptureStatusParams struct{}
+
+// CaptureStatus calls capture.status.
+// Read what the followed transcripts have gained, and say whether recording works.
+func (c *Client) CaptureStatus(ctx context.Context, params CaptureStatusParams, options ...CallOption) (Capture, error) {
+	return call[Capture](ctx, c, "capture.status", params, options)
+}
+
+type ClaimDropParams struct {
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Session   string  `json:"session"`
+	File      *string `json:"file,omitzero"`
+	Task      *string `json:"task,omitzero"`
+}
+
+// ClaimDrop calls claim.drop.
+// Give up the claim on a `file` or a `task`; with neither, all of the session's.
+func (c *Client) ClaimDrop(ctx context.Context, params ClaimDropParams, options ...CallOption) (Empty, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Empty](ctx, c, "claim.drop", params, options)
+}
+
+type ClaimTakeParams struct {
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Session   string  `json:"session"`
+	File      *string `json:"file,omitzero"`
+	Task      *string `json:"task,omitzero"`
+}
+
+// ClaimTake calls claim.take.
+// Claim a `file` or a `task` for as long as the session is held. Error `lease_held`.
+// A relative path starts at the session's folder.
+func (c *Client) ClaimTake(ctx context.Context, params ClaimTakeParams, options ...CallOption) (Claim, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Claim](ctx, c, "claim.take", params, options)
+}
+
 type ConfigGetParams struct {
-	CWD *string `json:"cwd,omitzero"`
+	Session *string `json:"session,omitzero"`
+	CWD     *string `json:"cwd,omitzero"`
 }
 
 // ConfigGet calls config.get.
-// The settings in force, with secrets masked; with `cwd`, those of that project.
+// The settings in force, with secrets masked; with `session` or `cwd`, those there.
 func (c *Client) ConfigGet(ctx context.Context, params ConfigGetParams, options ...CallOption) (Configuration, error) {
 	return call[Configuration](ctx, c, "config.get", params, options)
 }
@@ -373,6 +467,25 @@ func (c *Client) ProjectTrust(ctx context.Context, params ProjectTrustParams, op
 	return call[Trusted](ctx, c, "project.trust", params, options)
 }
 
+type PurgeParams struct {
+	RequestID *string    `json:"request_id,omitzero"`
+	Lease     *Fence     `json:"lease,omitzero"`
+	Memory    *string    `json:"memory,omitzero"`
+	Session   *string    `json:"session,omitzero"`
+	Project   *string    `json:"project,omitzero"`
+	Before    *time.Time `json:"before,omitzero"`
+	Text      *string    `json:"text,omitzero"`
+	Preview   bool       `json:"preview,omitzero"`
+}
+
+// Purge calls purge.
+// Erase exactly one of these, and reply when the bytes are gone.
+// `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
+func (c *Client) Purge(ctx context.Context, params PurgeParams, options ...CallOption) (Purged, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Purged](ctx, c, "purge", params, options)
+}
+
 type RecallParams struct {
 	Query     string  `json:"query"`
 	Session   *string `json:"session,omitzero"`
@@ -410,6 +523,59 @@ func (c *Client) RecallInjections(ctx context.Context, params RecallInjectionsPa
 	return call[Injections](ctx, c, "recall.injections", params, options)
 }
 
+type RetentionGetParams struct {
+	Session *string `json:"session,omitzero"`
+	CWD     *string `json:"cwd,omitzero"`
+}
+
+// RetentionGet calls retention.get.
+// What holds for a session, for a folder's project, or with neither for all.
+func (c *Client) RetentionGet(ctx context.Context, params RetentionGetParams, options ...CallOption) (Retention, error) {
+	return call[Retention](ctx, c, "retention.get", params, options)
+}
+
+type RetentionPauseParams struct {
+	RequestID *string    `json:"request_id,omitzero"`
+	Lease     *Fence     `json:"lease,omitzero"`
+	Until     *time.Time `json:"until,omitzero"`
+}
+
+// RetentionPause calls retention.pause.
+// Store nothing that is said in any session from now, or from now `until` then.
+func (c *Client) RetentionPause(ctx context.Context, params RetentionPauseParams, options ...CallOption) (Retention, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Retention](ctx, c, "retention.pause", params, options)
+}
+
+type RetentionResumeParams struct {
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+}
+
+// RetentionResume calls retention.resume.
+// End a pause. What was said during it stays out, also of later imports.
+func (c *Client) RetentionResume(ctx context.Context, params RetentionResumeParams, options ...CallOption) (Retention, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Retention](ctx, c, "retention.resume", params, options)
+}
+
+type RetentionSetParams struct {
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Retained  *bool   `json:"retained"`
+	Session   *string `json:"session,omitzero"`
+	CWD       *string `json:"cwd,omitzero"`
+	Backfill  bool    `json:"backfill,omitzero"`
+}
+
+// RetentionSet calls retention.set.
+// Switch retention for a `session` or for the project at `cwd`; null restores the default.
+// `backfill` also stores what was said since retention went off. Switching off erases nothing.
+func (c *Client) RetentionSet(ctx context.Context, params RetentionSetParams, options ...CallOption) (Retention, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Retention](ctx, c, "retention.set", params, options)
+}
+
 type SessionAppendParams struct {
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
@@ -444,10 +610,12 @@ type SessionFlushParams struct {
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   *string `json:"session,omitzero"`
+	Again     bool    `json:"again,omitzero"`
 }
 
 // SessionFlush calls session.flush.
 // Flush one session now, or every pending one.
+// With `again`, sessions that were flushed under another policy get the present one.
 func (c *Client) SessionFlush(ctx context.Context, params SessionFlushParams, options ...CallOption) (Flushed, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Flushed](ctx, c, "session.flush", params, options)
@@ -483,13 +651,14 @@ func (c *Client) SessionList(ctx context.Context, params SessionListParams, opti
 }
 
 type SessionOpenParams struct {
-	RequestID *string `json:"request_id,omitzero"`
-	Lease     *Fence  `json:"lease,omitzero"`
-	Session   string  `json:"session"`
-	CWD       *string `json:"cwd,omitzero"`
-	Harness   *string `json:"harness,omitzero"`
-	Parent    *string `json:"parent,omitzero"`
-	TTLMs     *int64  `json:"ttl_ms,omitzero"`
+	RequestID *string           `json:"request_id,omitzero"`
+	Lease     *Fence            `json:"lease,omitzero"`
+	Session   string            `json:"session"`
+	CWD       *string           `json:"cwd,omitzero"`
+	Harness   *string           `json:"harness,omitzero"`
+	Parent    *string           `json:"parent,omitzero"`
+	TTLMs     *int64            `json:"ttl_ms,omitzero"`
+	Overrides map[string]string `json:"overrides,omitzero"`
 }
 
 // SessionOpen calls session.open.
@@ -497,6 +666,16 @@ type SessionOpenParams struct {
 func (c *Client) SessionOpen(ctx context.Context, params SessionOpenParams, options ...CallOption) (Opened, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Opened](ctx, c, "session.open", params, options)
+}
+
+type SessionPreviewParams struct {
+	Session string `json:"session"`
+}
+
+// SessionPreview calls session.preview.
+// What a flush would hand to recall under the present policy. It changes nothing.
+func (c *Client) SessionPreview(ctx context.Context, params SessionPreviewParams, options ...CallOption) (Outlook, error) {
+	return call[Outlook](ctx, c, "session.preview", params, options)
 }
 
 type SessionReadParams struct {
@@ -539,17 +718,20 @@ func (c *Client) SessionSearch(ctx context.Context, params SessionSearchParams, 
 }
 
 type SessionUpdateParams struct {
-	RequestID *string  `json:"request_id,omitzero"`
-	Lease     *Fence   `json:"lease,omitzero"`
-	Session   string   `json:"session"`
-	Name      *string  `json:"name,omitzero"`
-	Tags      []string `json:"tags,omitzero"`
-	Excluded  *bool    `json:"excluded,omitzero"`
-	Detach    bool     `json:"detach,omitzero"`
+	RequestID    *string          `json:"request_id,omitzero"`
+	Lease        *Fence           `json:"lease,omitzero"`
+	Session      string           `json:"session"`
+	Name         *string          `json:"name,omitzero"`
+	Tags         []string         `json:"tags,omitzero"`
+	ExtraContext Nullable[string] `json:"extra_context,omitzero"`
+	Excluded     *bool            `json:"excluded,omitzero"`
+	Detach       bool             `json:"detach,omitzero"`
 }
 
 // SessionUpdate calls session.update.
 // Change the given fields. `detach` frees the session from its project's local name.
+// `extra_context` is a caveat that goes with all that is recalled from the session. An empty one
+// says that none is needed, and null that nobody has said.
 func (c *Client) SessionUpdate(ctx context.Context, params SessionUpdateParams, options ...CallOption) (Session, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Session](ctx, c, "session.update", params, options)
@@ -576,12 +758,61 @@ type Added struct {
 	Displaced []string `json:"displaced"`
 }
 
+// `own` marks the agent whose process the caller descends from. `doing` is its last request.
+type Agent struct {
+	Session   string     `json:"session"`
+	Harness   string     `json:"harness"`
+	Name      *string    `json:"name"`
+	Project   *string    `json:"project"`
+	CWD       *string    `json:"cwd"`
+	Branch    *string    `json:"branch"`
+	Doing     *string    `json:"doing"`
+	UpdatedAt *time.Time `json:"updated_at"`
+	Own       bool       `json:"own"`
+	Claims    []Claim    `json:"claims"`
+}
+
+type Agents struct {
+	Agents []Agent `json:"agents"`
+}
+
 type Appended struct {
 	Appended int64 `json:"appended"`
 }
 
+// Without a `session` there is nothing to hand off, and `text` is empty.
+type Brief struct {
+	Session *string `json:"session"`
+	Text    string  `json:"text"`
+}
+
+// `standing` and `text` are for the model, and may be empty. `warnings` are for the user.
+// `standing` (guidance, rules and pins) holds until the next compaction, so it suits a system
+// prompt. `text` belongs to this moment of the conversation.
+type Briefing struct {
+	Standing string   `json:"standing"`
+	Text     string   `json:"text"`
+	Tokens   int64    `json:"tokens"`
+	Warnings []string `json:"warnings"`
+}
+
 type Cancellation struct {
 	Cancelled bool `json:"cancelled"`
+}
+
+type Capture struct {
+	Harnesses []HarnessCapture `json:"harnesses"`
+	Stalls    []Stall          `json:"stalls"`
+}
+
+// A file's `subject` is its path within the project. `token` is that of the claim's lease.
+type Claim struct {
+	// One of "file", "task".
+	Kind    string    `json:"kind"`
+	Subject string    `json:"subject"`
+	Session string    `json:"session"`
+	Token   int64     `json:"token"`
+	Since   time.Time `json:"since"`
 }
 
 // One line of the log, with its blobs filled in. A clean stop is a commit of no events.
@@ -657,6 +888,13 @@ type Greeting struct {
 	Methods []string `json:"methods"`
 }
 
+// When a session of the harness last began to report, and when an entry was last stored.
+type HarnessCapture struct {
+	Harness    string     `json:"harness"`
+	ReportedAt *time.Time `json:"reported_at"`
+	CapturedAt *time.Time `json:"captured_at"`
+}
+
 type Health struct {
 	Version        string    `json:"version"`
 	PID            int64     `json:"pid"`
@@ -684,6 +922,7 @@ type Health struct {
 
 // An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
 // `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
+// `context` is the extra context of the entry's session.
 type Hit struct {
 	Text string `json:"text"`
 	// One of "entry", "fact", "pin", "rule".
@@ -700,6 +939,7 @@ type Hit struct {
 	Branch  *string            `json:"branch"`
 	Path    *string            `json:"path"`
 	Line    *int64             `json:"line"`
+	Context *string            `json:"context"`
 	Labels  []string           `json:"labels"`
 	Score   *float64           `json:"score"`
 	Parts   map[string]float64 `json:"parts"`
@@ -726,16 +966,17 @@ type ImportProgress struct {
 
 // `entries` are new to the store. `problems` lists the first hundred.
 type Imported struct {
-	Files           int64     `json:"files"`
-	BytesRead       int64     `json:"bytes_read"`
-	Entries         int64     `json:"entries"`
-	KnownEntries    int64     `json:"known_entries"`
-	UnknownLines    int64     `json:"unknown_lines"`
-	BrokenLines     int64     `json:"broken_lines"`
-	UnfinishedLines int64     `json:"unfinished_lines"`
-	SkippedFiles    int64     `json:"skipped_files"`
-	FailedFiles     int64     `json:"failed_files"`
-	Problems        []Problem `json:"problems"`
+	Files             int64     `json:"files"`
+	BytesRead         int64     `json:"bytes_read"`
+	Entries           int64     `json:"entries"`
+	KnownEntries      int64     `json:"known_entries"`
+	UnretainedEntries int64     `json:"unretained_entries"`
+	UnknownLines      int64     `json:"unknown_lines"`
+	BrokenLines       int64     `json:"broken_lines"`
+	UnfinishedLines   int64     `json:"unfinished_lines"`
+	SkippedFiles      int64     `json:"skipped_files"`
+	FailedFiles       int64     `json:"failed_files"`
+	Problems          []Problem `json:"problems"`
 }
 
 type InForce struct {
@@ -814,6 +1055,26 @@ type Opened struct {
 	Token   int64  `json:"token"`
 }
 
+// `outdated` says that the last flush applied another policy.
+type Outlook struct {
+	Portions []Portion `json:"portions"`
+	Pending  int64     `json:"pending"`
+	Outdated bool      `json:"outdated"`
+	Blocked  *string   `json:"blocked"`
+}
+
+// A session's content of one role, kind and tool.
+type Portion struct {
+	// One of "assistant", "tool", "user".
+	Role string `json:"role"`
+	// One of "summary", "text", "thinking", "tool_call", "tool_result".
+	Kind    string  `json:"kind"`
+	Tool    *string `json:"tool"`
+	Entries int64   `json:"entries"`
+	Chars   int64   `json:"chars"`
+	Kept    bool    `json:"kept"`
+}
+
 // A file, or with `line` a line of it, that could not be recorded.
 type Problem struct {
 	Path  string `json:"path"`
@@ -832,6 +1093,14 @@ type Project struct {
 	Warnings []string `json:"warnings"`
 }
 
+// What was erased, or in a preview would be. `unreachable` names copies that remain.
+type Purged struct {
+	Memories    int64    `json:"memories"`
+	Sessions    int64    `json:"sessions"`
+	Entries     int64    `json:"entries"`
+	Unreachable []string `json:"unreachable"`
+}
+
 // `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.
 type Recalled struct {
 	Hits     []Hit  `json:"hits"`
@@ -840,28 +1109,42 @@ type Recalled struct {
 	Semantic bool   `json:"semantic"`
 }
 
+// `stored` counts the entries on disk, and `unstored` those that a backfill would add.
+// Without `automatic`, entries are stored only by a backfill or an import.
+type Retention struct {
+	Retained bool `json:"retained"`
+	// One of "launch", "pause", "project", "session", "settings".
+	DecidedBy   string     `json:"decided_by"`
+	Automatic   bool       `json:"automatic"`
+	PausedUntil *time.Time `json:"paused_until"`
+	Stored      int64      `json:"stored"`
+	Unstored    int64      `json:"unstored"`
+}
+
 type Revisions struct {
 	Revisions  []Memory `json:"revisions"`
 	NextOffset *int64   `json:"next_offset"`
 }
 
 type Session struct {
-	ID        string     `json:"id"`
-	Harness   string     `json:"harness"`
-	Name      *string    `json:"name"`
-	CWD       *string    `json:"cwd"`
-	Project   *string    `json:"project"`
-	Branch    *string    `json:"branch"`
-	Parent    *string    `json:"parent"`
-	Path      *string    `json:"path"`
-	Tags      []string   `json:"tags"`
-	AutoTags  []string   `json:"auto_tags"`
-	StartedAt *time.Time `json:"started_at"`
-	UpdatedAt *time.Time `json:"updated_at"`
-	Entries   int64      `json:"entries"`
-	Pending   int64      `json:"pending"`
-	Held      bool       `json:"held"`
-	Excluded  bool       `json:"excluded"`
+	ID           string     `json:"id"`
+	Harness      string     `json:"harness"`
+	Name         *string    `json:"name"`
+	CWD          *string    `json:"cwd"`
+	Project      *string    `json:"project"`
+	Branch       *string    `json:"branch"`
+	Parent       *string    `json:"parent"`
+	Path         *string    `json:"path"`
+	Tags         []string   `json:"tags"`
+	AutoTags     []string   `json:"auto_tags"`
+	StartedAt    *time.Time `json:"started_at"`
+	UpdatedAt    *time.Time `json:"updated_at"`
+	Entries      int64      `json:"entries"`
+	Pending      int64      `json:"pending"`
+	Held         bool       `json:"held"`
+	Excluded     bool       `json:"excluded"`
+	Subagent     bool       `json:"subagent"`
+	ExtraContext *string    `json:"extra_context"`
 }
 
 type Sessions struct {
@@ -872,8 +1155,19 @@ type Sessions struct {
 type Setting struct {
 	Key   string `json:"key"`
 	Value any    `json:"value"`
-	// One of "default", "environment", "file", "project".
+	// One of "default", "environment", "file", "launch", "project".
 	Origin string `json:"origin"`
+}
+
+// A followed transcript that is not being recorded, and its last good capture.
+type Stall struct {
+	Path         string     `json:"path"`
+	Harness      string     `json:"harness"`
+	Cause        string     `json:"cause"`
+	Hint         string     `json:"hint"`
+	BacklogBytes int64      `json:"backlog_bytes"`
+	BacklogLines int64      `json:"backlog_lines"`
+	CapturedAt   *time.Time `json:"captured_at"`
 }
 
 // `chars` is the size of the entry's text before redaction.
