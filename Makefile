@@ -22,7 +22,14 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --package protocol.generate
 	$(BIN)/lint-imports
+ifneq ($(wildcard .cache/toolchains/pins),)
+	$(MAKE) -C clients/typescript lint
+	$(MAKE) -C clients/go lint
+else
+	@echo 'SKIPPED the TypeScript and Go linters: run .ci/toolchains'
+endif
 
 test: lint
 	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3
@@ -32,6 +39,7 @@ bench: install
 
 schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json
+	$(BIN)/python -m protocol.generate
 
 wheel: install
 	$(BIN)/hatchling build --target wheel

@@ -24,6 +24,8 @@ func endsWithConnection(params any) bool {
 		return params.Bound == nil || *params.Bound
 	case SessionOpenParams:
 		return params.TTLMs == nil
+	case AgentReportParams:
+		return true
 	}
 	return false
 }

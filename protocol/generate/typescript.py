@@ -22,9 +22,11 @@ def render(protocol: model.Protocol) -> str:
         ["export interface Notifications {", *notices, "}"],
         ["export const WRITES: ReadonlySet<string> = new Set([", *writes, "]);"],
         ["export type RefusalKind =", *kinds[:-1], f"{kinds[-1]};"],
+        [f"export const OVERRIDE_PREFIXES = {json.dumps(protocol.override_prefixes)};"],
         *(_record(method.params) for method in protocol.methods),
         *(_record(record) for record in protocol.records.values()),
         *([f"export type {u.name} = {' | '.join(u.variants.values())};"] for u in protocol.unions),
+        [f"export const TOOLS = {json.dumps(protocol.tools, indent=2)} as const;"],
     ]
     return "\n\n".join("\n".join(part) for part in parts) + "\n"
 

@@ -12,6 +12,7 @@ from recalld_protocol import (
     errors,
     leases,
     memory,
+    overrides,
     projects,
     purge,
     recall,
@@ -67,6 +68,7 @@ def schema() -> dict[str, Any]:
         "notifications": {name: describe(kind) for name, kind in NOTIFICATIONS.items()},
         "tools": [msgspec.to_builtins(tools.define(tool)) for tool in tools.TOOLS.values()],
         "error_kinds": list(get_args(errors.Kind)),
+        "override_prefixes": list(overrides.PREFIXES),
         "$defs": dict(sorted(shared.items())),
     }
 

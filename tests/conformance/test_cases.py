@@ -11,20 +11,8 @@ from tests.conformance.runner import Run
 from tests.support.toolchains import ROOT
 
 CLIENTS = ("blocking", "trio", "typescript", "go")
-KNOWN_FAULTS = {
-    ("trio", "another program on the socket is reported"): "it retries, and loses the reason",
-    ("trio", "a quiet subscription outlasts many lost connections"): "it gives up at the fourth",
-}
-
-
-def parameters(client, case):
-    fault = KNOWN_FAULTS.get((client, case["name"]))
-    marks = [pytest.mark.xfail(reason=fault, strict=True)] if fault else []
-    return pytest.param(client, case, id=f"{client}-{case['name'].replace(' ', '_')}", marks=marks)
-
-
 CASES = [
-    parameters(client, case)
+    pytest.param(client, case, id=f"{client}-{case['name'].replace(' ', '_')}")
     for client in CLIENTS
     for path in sorted((ROOT / "protocol/conformance/cases").glob("*.json"))
     for case in json.loads(path.read_text())

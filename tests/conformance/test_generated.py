@@ -8,7 +8,7 @@ STRING, NULL = {"type": "string"}, {"type": "null"}
 
 def test_committed_types_are_those_of_the_schema():
     stale = [path.name for path, text in generate.sources().items() if path.read_text() != text]
-    assert not stale, "run `python -m protocol.generate`"
+    assert not stale, "run `make schema`"
 
 
 def protocol_with(field):
@@ -16,6 +16,8 @@ def protocol_with(field):
         {
             "methods": {},
             "notifications": {},
+            "tools": {},
+            "override_prefixes": [],
             "error_kinds": ["limit"],
             "$defs": {"Node": {"properties": {"x": field}}, "Level": {"enum": [1, 2]}},
         }

@@ -87,9 +87,10 @@ class AsyncClient:
             try:
                 await link.send(1, params := admin.Subscribe(after=after, epoch=epoch))
                 messages.outcome(params, (await link.receive())[1])
+                failures = 0
                 while True:
                     commit = messages.commit_of((await link.receive())[1])
-                    after, failures = commit.seq, 0
+                    after = commit.seq
                     yield commit
             except Dropped:
                 failures += 1
@@ -123,6 +124,7 @@ class _Link:
         self._reader = wire.FrameReader(messages.REPLY_BYTES_MAX)
         self._frames: deque[Any] = deque()
         self._awaited: dict[int, trio.MemorySendChannel[Message]] = {}
+        self._fault: Unavailable | None = None
         self.closed = False
 
     async def ask(
@@ -141,7 +143,7 @@ class _Link:
                         return messages.outcome(params, message)
                     if progress:
                         progress(messages.progress_of(message))
-                raise Dropped
+                raise self._fault or Dropped
             raise messages.timed_out(params)
         except Dropped:
             self.close()
@@ -178,12 +180,14 @@ class _Link:
 
     async def deliver(self) -> None:
         try:
-            with suppress(Dropped, Unavailable):
+            with suppress(Dropped):
                 while not self.closed:
                     request, message = await self.receive()
                     for id, inbox in self._awaited.items():
                         if request in (id, None) and not self.closed:
                             inbox.send_nowait(message)
+        except Unavailable as fault:
+            self._fault = fault
         finally:
             self.close()
 

@@ -83,9 +83,10 @@ class Client:
             link = self._dial()
             try:
                 link.ask(admin.Subscribe(after=after, epoch=epoch), self._timeout)
+                failures = 0
                 while True:
                     commit = messages.commit_of(link.receive(None)[1])
-                    after, failures = commit.seq, 0
+                    after = commit.seq
                     yield commit
             except Dropped:
                 failures += 1

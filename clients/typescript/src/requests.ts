@@ -43,5 +43,6 @@ export class Holds {
 
 function endsWithConnection({ method, params }: Request): boolean {
   if (method === "lease.acquire") return params.bound !== false;
-  return method === "session.open" && params.ttl_ms == null;
+  if (method === "session.open") return params.ttl_ms == null;
+  return method === "agent.report";
 }
