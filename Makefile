@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test lint bench schema wheel clean
+.PHONY: install demo test test-harnesses lint bench schema wheel clean
 
 install: .venv/installed
 
@@ -32,7 +32,12 @@ else
 endif
 
 test: lint
-	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3
+	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --ignore tests/harnesses
+	$(MAKE) test-harnesses
+
+# The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
+test-harnesses: install
+	$(BIN)/pytest -q -n 2 tests/harnesses
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)')

@@ -1,0 +1,177 @@
+"""The real pi, Claude Code and Codex, in a scratch home and an otherwise empty environment."""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harnesses.dialects import Call
+from tests.harnesses.model import Model
+from tests.harnesses.processes import CodexServer, PiRpc, Run
+from tests.support import toolchains
+
+PROGRAMS = toolchains.ROOT / ".cache/harnesses/node_modules/.bin"
+
+
+class Rig(ExitStack):
+    """One user's machine: a store, a git repository, the three harnesses and their model."""
+
+    def __init__(self, daemon):
+        super().__init__()
+        node = Path(toolchains.node("Running the harnesses")).parent
+        if not (PROGRAMS.parents[1] / "pins").exists():
+            give_up = pytest.fail if "CI" in os.environ else pytest.skip
+            give_up("pi, Claude Code and Codex are not installed: run .ci/harnesses")
+        self.daemon = daemon
+        daemon.environment["PATH"] = f"{PROGRAMS}:{node}:{daemon.environment['PATH']}"
+        self.home = daemon.user_home
+        self.model = self.enter_context(Model())
+        self.project = daemon.root / "shop"
+        self.project.mkdir()
+        self.git("init", "--initial-branch=main")
+        self.git("commit", "--allow-empty", "--message=Begin")
+        self.pi, self.claude, self.codex = Pi(self), Claude(self), Codex(self)
+        self.harnesses = {each.name: each for each in (self.pi, self.claude, self.codex)}
+
+    def git(self, *arguments):
+        identity = ("-c", "user.name=dev", "-c", "user.email=dev@example.com")
+        return self.daemon.run("git", *identity, *arguments, cwd=self.project).stdout
+
+    def worktree(self, branch):
+        self.git("worktree", "add", "-b", branch, self.daemon.root / branch)
+        return self.daemon.root / branch
+
+
+class Harness:
+    def __init__(self, rig):
+        self.rig = rig
+        self.folder = rig.home / self.folder_name
+        self.folder.mkdir(parents=True)
+        for name, content in self.settings().items():
+            text = content if isinstance(content, str) else json.dumps(content, indent=2) + "\n"
+            (self.folder / name).write_text(text)
+
+    def start(self, prompt, *steps, flags=(), **where):
+        """Print mode, with the model answering `steps`. `where` is `cwd` and `environment`."""
+        return self.launch(Run, [*self.print_mode, *flags, prompt], steps, **where)
+
+    def run(self, prompt, *steps, **options):
+        return self.start(prompt, *steps, **options).finish()
+
+    def launch(self, kind, arguments, steps=(), cwd=None, environment=None):
+        model = self.rig.model
+        script = model.script(*steps)
+        variables = {
+            **self.rig.daemon.environment,
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "https_proxy"), model.url),
+            "NO_PROXY": "127.0.0.1",
+            **self.variables(script.key),
+            **(environment or {}),
+        }
+        command = [PROGRAMS / self.program, *arguments]
+        run = kind(command, script, cwd or self.rig.project, variables)
+        self.rig.callback(run.close)
+        return run
+
+
+class Pi(Harness):
+    name = program = "pi"
+    folder_name = ".pi/agent"
+    print_mode = ("--print",)
+
+    def settings(self):
+        provider = {
+            "baseUrl": f"{self.rig.model.url}/v1",
+            "api": "openai-completions",
+            "apiKey": "$SCRIPT_KEY",
+            "models": [{"id": "scripted"}],
+        }
+        return {
+            "models.json": {"providers": {"mock": provider}},
+            "settings.json": {
+                "defaultProvider": "mock",
+                "defaultModel": "scripted",
+                # Otherwise a short session refuses to compact.
+                "compaction": {"keepRecentTokens": 50},
+            },
+        }
+
+    def variables(self, key):
+        return {"PI_OFFLINE": "1", "SCRIPT_KEY": key}
+
+    def rpc(self, *flags, **where):
+        return self.launch(PiRpc, ["--mode", "rpc", *flags], **where)
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+    def write(self, path, content):
+        return Call("write", {"path": str(path), "content": content})
+
+
+class Claude(Harness):
+    name, program = "claude-code", "claude"
+    folder_name = ".claude"
+    print_mode = ("--print",)
+
+    def settings(self):
+        return {"settings.json": {"permissions": {"allow": ["Bash", "Edit", "Write"]}}}
+
+    def variables(self, key):
+        quiet = (
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_TELEMETRY",
+            "DISABLE_ERROR_REPORTING",
+        )
+        return {
+            "ANTHROPIC_BASE_URL": self.rig.model.url,
+            "ANTHROPIC_API_KEY": key,
+            "CLAUDE_CODE_TMPDIR": str(self.rig.daemon.root),
+            **dict.fromkeys(quiet, "1"),
+        }
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+    def write(self, path, content):
+        return Call("Write", {"file_path": str(path), "content": content})
+
+
+class Codex(Harness):
+    name = program = "codex"
+    folder_name = ".codex"
+    print_mode = ("exec",)
+
+    def settings(self):
+        # The one model whose tools are called directly, and not from JavaScript.
+        config = f"""\
+model = "gpt-5.5"
+model_provider = "mock"
+sandbox_mode = "danger-full-access"  # Containers rarely allow its sandbox.
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{self.rig.model.url}/v1"
+env_key = "SCRIPT_KEY"
+wire_api = "responses"
+"""
+        return {"config.toml": config}
+
+    def variables(self, key):
+        return {"SCRIPT_KEY": key}
+
+    def server(self, **where):
+        return self.launch(CodexServer, ["app-server"], **where)
+
+    def shell(self, command):
+        return Call("exec_command", {"cmd": command, "login": False})
+
+    def write(self, path, content):
+        added = "".join(f"+{line}\n" for line in content.splitlines())
+        return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch")
