@@ -39,3 +39,11 @@ def semantic(stopped):
 @pytest.fixture(params=["daemon", "semantic"], ids=["keywords", "embeddings"])
 def either(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def shared():
+    """One daemon for the tests of a file, each of which keeps to its own sessions."""
+    with Daemon() as daemon:
+        yield daemon.start()
+        assert "a request failed" not in daemon.stderr

@@ -16,6 +16,8 @@ _EDITORS = frozenset({"edit", "write", "multiedit", "notebookedit"})
 _READERS = frozenset({"read", "view_image"})
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
+# A second result follows these when the command ends.
+_STILL_RUNNING = ("Command running in background", "Process running with session ID")
 # Codex has no tool for reading: its models print a file with one of these.
 _PRINTED = re.compile(
     r"(?:cat|nl -ba|sed -n \S+|(?:head|tail)(?: -n ?\d+| -\d+)?)((?: +\.?[\w/][\w./-]*)+)(?: \|.*)?"
@@ -24,7 +26,7 @@ _PRINTED = re.compile(
 
 @dataclass(frozen=True)
 class Ran:
-    """`failed` is None while there is no result."""
+    """`failed` is None while there is no result, or the command runs on in the background."""
 
     command: str
     failed: bool | None
@@ -90,7 +92,9 @@ def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touche
     edited = files_to_edit(call.name, call.arguments)
     command = "" if edited else command_of(call.name, call.arguments)
     if command:
-        yield Ran(command, result.is_error if result else None, result.text if result else "")
+        ended = result and (result.is_error or not result.text.startswith(_STILL_RUNNING))
+        failed = result.is_error if result and ended else None
+        yield Ran(command, failed, result.text if result else "")
     if result and result.is_error:
         return
     yield from (Touched(path, edited=True) for path in edited)

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, ClassVar, Protocol
 
 from msgspec import UNSET, UnsetType
 
-from recalld_protocol.entries import Entry
+from recalld_protocol.entries import Entry, ToolResult
+
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# The call id of a command that the user ran.
+USER_SHELL = "user-shell"
 
 
 class UnknownLine(Exception):
@@ -56,3 +61,16 @@ class Parser(Protocol):
 
     def parse(self, data: bytes) -> Sequence[Message | Link]:
         """Raises UnknownLine, or ValueError for a broken one."""
+
+
+def moment(timestamp: datetime | None) -> datetime:
+    if timestamp is None:
+        raise ValueError("it has no timestamp")
+    return timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)
+
+
+def command_result(call: str, exit_code: int, output: str) -> ToolResult:
+    """An outcome that can be searched for, even if the command printed nothing."""
+    if exit_code or not output:
+        output = f"Exit code {exit_code}\n{output}".rstrip()
+    return ToolResult(call, output, is_error=exit_code != 0)

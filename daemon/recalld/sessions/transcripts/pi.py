@@ -2,14 +2,21 @@
 
 import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, ClassVar
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from recalld.sessions.transcripts import lines
-from recalld.sessions.transcripts.parser import Header, Link, Message, UnknownLine
+from recalld.sessions.transcripts.parser import (
+    USER_SHELL,
+    Header,
+    Link,
+    Message,
+    UnknownLine,
+    moment,
+)
 from recalld_protocol.common import Name
 from recalld_protocol.entries import (
     Block,
@@ -117,9 +124,7 @@ class Pi:
             self.header.about["parent"] = stem.rpartition("_")[2]
 
     def _message(self, record: _Record, role: Role, blocks: list[Block]) -> Message:
-        if record.timestamp is None:
-            raise ValueError("it has no timestamp")
-        at = record.timestamp if record.timestamp.tzinfo else record.timestamp.replace(tzinfo=UTC)
+        at = moment(record.timestamp)
         # A version 1 fork stamps its copies anew, but leaves each message's own time.
         own = record.message.timestamp if record.message else None
         derived = self._derive_id(
@@ -143,7 +148,7 @@ class Pi:
 
 def _content(message: _Message, link: Link | None) -> tuple[Role, list[Block]]:
     if message.role == "bashExecution":
-        call = ToolCall("user-shell", "bash", {"command": message.command})
+        call = ToolCall(USER_SHELL, "bash", {"command": message.command})
         return "user", [
             call,
             ToolResult(call.id, message.output, bool(message.exit_code), call.name),

@@ -15,6 +15,8 @@ from recalld.sessions import content
 from recalld.sessions.events import SourceRead
 from recalld.sessions.rules import Arrival
 from recalld.sessions.transcripts import lines
+from recalld.sessions.transcripts.claude_code import ClaudeCode
+from recalld.sessions.transcripts.codex import Codex
 from recalld.sessions.transcripts.parser import Header, Link, Message, Parser, UnknownLine
 from recalld.sessions.transcripts.pi import Pi
 from recalld.text.secrets import Redactor
@@ -22,7 +24,7 @@ from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Problem
 
-FORMATS: dict[str, type[Parser]] = {parser.harness: parser for parser in (Pi,)}
+FORMATS: dict[str, type[Parser]] = {parser.harness: parser for parser in (Pi, ClaudeCode, Codex)}
 
 SLICE_BYTES = 256 * 1024
 _CHECKED_BYTES = 4096
