@@ -110,8 +110,9 @@ def test_a_fork_names_its_parent_and_a_name_comes_from_the_index(shared, codex):
 
 def test_unknown_lines_are_reported(shared, codex):
     codex.line("novelty", {}).item("novelty").event("novelty").completed("Novelty", "1")
+    codex.message("narrator", ("unknown", "meanwhile"))
     result = shared("session.import", paths=[str(codex.prompt("after").path)])
-    assert (result["unknown_lines"], said(shared, codex.session)) == (4, ["after"])
+    assert (result["unknown_lines"], said(shared, codex.session)) == (5, ["after"])
 
 
 def test_what_codex_really_writes(shared):

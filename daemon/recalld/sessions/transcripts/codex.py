@@ -134,6 +134,8 @@ class Codex:
 
     def _said(self, line: kinds.Line, item: content.Item) -> Said:
         if item.type == "message" and item.role != "assistant":
+            if item.role not in ("user", "developer", "system"):
+                raise UnknownLine
             return "user", content.sent(item) if item.role == "user" else []
         if item.type in ("message", "agent_message"):
             # What another agent tells a subagent is its task.
