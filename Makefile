@@ -26,6 +26,7 @@ lint: install
 	$(BIN)/lint-imports
 ifneq ($(wildcard .cache/toolchains/pins),)
 	$(MAKE) -C clients/typescript lint
+	$(MAKE) -C clients/pi lint
 	$(MAKE) -C clients/go lint
 else
 	@echo 'SKIPPED the TypeScript and Go linters: run .ci/toolchains'

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { createConnection, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unavailable } from "./errors.ts";
+import { launchOverrides } from "./overrides.ts";
 import { chosenHome, socketPath } from "./paths.ts";
 
 export type Start = readonly [command: string, ...args: string[]] | (() => void | Promise<void>);
@@ -79,7 +80,9 @@ async function startDaemon(start: Start, home: string | undefined): Promise<void
 }
 
 async function run([command, ...args]: readonly [string, ...string[]], home?: string) {
-  const env = home ? { ...process.env, RECALLD_HOME: home } : process.env;
+  const env: NodeJS.ProcessEnv = { ...process.env, RECALLD_HOME: home };
+  // The daemon is shared, and must not keep what was meant for this launch.
+  for (const name of Object.keys(launchOverrides())) delete env[name];
   const child = spawn(command, args, { env, stdio: ["ignore", "ignore", "pipe"] });
   const stderr = child.stderr as Socket;
   const said: Buffer[] = [];

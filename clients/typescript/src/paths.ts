@@ -9,7 +9,15 @@ export function chosenHome(home?: string): string | undefined {
 
 /** Where the daemon listens: in `home`, RECALLD_HOME or the XDG data folder. */
 export function socketPath(home?: string): string {
-  const xdg = process.env.XDG_DATA_HOME ?? "";
-  const data = isAbsolute(xdg) ? xdg : join(homedir(), ".local", "share");
-  return join(chosenHome(home) ?? join(data, "recalld"), "recalld.sock");
+  return join(chosenHome(home) ?? xdg("XDG_DATA_HOME", ".local/share"), "recalld.sock");
+}
+
+/** MEMORY.md, which has the rules when no daemon answers. */
+export function rulesPath(home?: string): string {
+  return join(chosenHome(home) ?? xdg("XDG_CONFIG_HOME", ".config"), "MEMORY.md");
+}
+
+function xdg(variable: string, usual: string): string {
+  const base = process.env[variable] ?? "";
+  return join(isAbsolute(base) ? base : join(homedir(), usual), "recalld");
 }

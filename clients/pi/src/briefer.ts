@@ -1,0 +1,98 @@
+/** Telling the daemon what the agent is doing, and the model what the daemon answers. */
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { AVAILABLE_AGAIN, rulesFromFile, UNAVAILABLE } from "./fallback.ts";
+import type { Message, Notes } from "./notes.ts";
+import type { Session } from "./session.ts";
+
+const SECTION = "recalld";
+const EDITING_TOOLS = ["edit", "write"];
+const PROMPT_CHARS_MAX = 1_000_000;
+
+export class Briefer {
+  readonly #session: Session;
+  readonly #notes: Notes;
+  /** The report that the standing text is waiting for. */
+  #owed: "start" | "resume" | "compacted" | undefined;
+  #standing: string | undefined;
+  /** The standing text that the model has, in the section or in a later note. */
+  #given: string | undefined;
+  /** Fixed from the first prompt until the next compaction, to keep the prompt cache. */
+  #section: string | undefined;
+  #toldUnavailable = false;
+  readonly #prompts: string[] = [];
+
+  constructor(pi: ExtensionAPI, session: Session, notes: Notes) {
+    this.#session = session;
+    this.#notes = notes;
+    const entries = session.ctx.sessionManager.getEntries();
+    this.#owed = entries.some((entry) => entry.type === "message") ? "resume" : "start";
+
+    pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+      const section = await this.#fixSection();
+      if (section && session.enabled) systemPromptOptions.sections[SECTION] = section;
+    });
+    // Unlike before_agent_start, this also sees what the user types while the agent works.
+    pi.on("message_end", ({ message }) => {
+      if (message.role === "user") this.#prompts.push(textOf(message));
+    });
+    // A `context` handler would make pi fold later system messages into the first.
+    pi.on("context_with_system", async ({ messages }) => {
+      await this.#brief();
+      return session.enabled ? { messages: notes.weave(messages) } : undefined;
+    });
+    pi.on("tool_call", async ({ toolName: tool, input }) => {
+      if (!EDITING_TOOLS.includes(tool) || !session.available) return;
+      notes.add((await session.report({ occasion: "tool", tool, arguments: input }))?.text);
+    });
+    pi.on("session_compact", () => {
+      this.#owed = "compacted";
+      // The run may go on under the old section, and the notes that amended it may be gone.
+      this.#given = this.#section ?? this.#given;
+      this.#section = undefined;
+      this.#toldUnavailable = false;
+    });
+  }
+
+  /** Unless the daemon was just found missing: it is tried again with the next prompt. */
+  async catchUp(): Promise<void> {
+    if (this.#session.available) await this.#settleOwed();
+  }
+
+  async #settleOwed(): Promise<void> {
+    const briefing = this.#owed && (await this.#session.report({ occasion: this.#owed }));
+    if (!briefing) return;
+    this.#owed = undefined;
+    this.#standing = briefing.standing ?? "";
+    this.#notes.add(briefing.text);
+  }
+
+  async #fixSection(): Promise<string> {
+    if (this.#section === undefined) {
+      await this.catchUp();
+      this.#standing ??= await rulesFromFile(this.#session.user);
+      this.#section = this.#given = this.#standing;
+    }
+    return this.#section;
+  }
+
+  async #brief(): Promise<void> {
+    const prompts = this.#prompts.splice(0);
+    await (prompts.length > 0 ? this.#settleOwed() : this.catchUp());
+    if (this.#standing !== this.#given) this.#notes.add(this.#standing);
+    this.#given = this.#standing;
+    if (prompts.length > 0 && !this.#owed) {
+      const prompt = prompts.join("\n\n").slice(0, PROMPT_CHARS_MAX);
+      this.#notes.add((await this.#session.report({ occasion: "prompt", prompt }))?.text);
+    }
+    if (this.#toldUnavailable === this.#session.available) {
+      this.#toldUnavailable = !this.#session.available;
+      this.#notes.add(this.#toldUnavailable ? UNAVAILABLE : AVAILABLE_AGAIN);
+    }
+  }
+}
+
+function textOf({ content }: Extract<Message, { role: "user" }>): string {
+  if (typeof content === "string") return content;
+  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+}

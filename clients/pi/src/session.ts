@@ -1,0 +1,151 @@
+/** One pi session, held open in the daemon. Every call has a deadline. */
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Briefing, CallOptions, Method, Params, Result } from "../../typescript/src/index.ts";
+import { Client, launchOverrides, RecallError } from "../../typescript/src/index.ts";
+import { launchSwitch } from "./launch.ts";
+import { provisionalSettings, settingsIn } from "./settings.ts";
+import { explain, User } from "./user.ts";
+
+// Deadlines, as multiples of the setting `timeout_ms`.
+const STARTING = 2;
+const REQUESTED = 15;
+
+type Report = Pick<Params<"agent.report">, "occasion" | "prompt" | "tool" | "arguments">;
+
+export class Session {
+  readonly id: string;
+  readonly cwd: string;
+  readonly file: string | undefined;
+  readonly overrides = launchOverrides();
+  readonly ctx: ExtensionContext;
+  readonly user: User;
+  settings = provisionalSettings();
+  /** Whether the last call that could tell found memory working. */
+  available = true;
+  readonly #client = new Client({ start: ["recall", "start"] });
+  #opening: Promise<number> | undefined;
+  #misconfigured = false;
+
+  constructor(ctx: ExtensionContext) {
+    this.id = ctx.sessionManager.getSessionId();
+    this.cwd = ctx.cwd;
+    this.file = ctx.sessionManager.getSessionFile();
+    this.ctx = ctx;
+    this.user = new User(ctx);
+    if (!this.file) this.overrides.RECALLD_RETAIN = "off";
+  }
+
+  get enabled(): boolean {
+    return this.settings.enabled;
+  }
+
+  async begin(): Promise<void> {
+    await this.#tolerating(() => this.#opened(STARTING));
+  }
+
+  /** For what happens unasked. A failure gives nothing, and is shown to the user once. */
+  attempt<M extends Method>(method: M, params: Params<M>): Promise<Result<M> | undefined> {
+    return this.#tolerating(async () => {
+      await this.#opened();
+      return await this.#send(method, params);
+    });
+  }
+
+  /** For what the user or the model asked for: it may take longer, and a failure is theirs. */
+  async request<M extends Method>(method: M, params: Params<M>, signal?: AbortSignal) {
+    try {
+      await this.#opened();
+      if (!this.available) await this.#send("hello", {});
+      const result = await this.#send(method, params, REQUESTED, signal);
+      this.#setAvailable(true);
+      return result;
+    } catch (error) {
+      if (error instanceof RecallError && error.kind === "unavailable") this.#setAvailable(false);
+      throw error;
+    }
+  }
+
+  /** Each report names the transcript, so that a daemon that was away catches up. */
+  async report(report: Report): Promise<Briefing | undefined> {
+    const { id: session, cwd, file: transcript, overrides } = this;
+    const params = { session, harness: "pi", cwd, transcript, overrides, ...report };
+    const briefing = await this.attempt("agent.report", params);
+    for (const warning of briefing?.warnings ?? []) this.user.warnOnce(warning);
+    return briefing;
+  }
+
+  /** Lets go on purpose, where a connection that just ends would count as a crash. */
+  async release(): Promise<void> {
+    const token = await this.#opened();
+    await this.attempt("lease.release", { name: `recalld/session/${this.id}`, token });
+  }
+
+  close(): void {
+    this.user.loseScreen();
+    this.#client.close();
+  }
+
+  #opened(patience = 1): Promise<number> {
+    this.#opening ??= this.#open(patience).catch((error) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
+  }
+
+  /** The daemon hears of the session only once it is known that the extension is switched on. */
+  async #open(patience: number): Promise<number> {
+    const { id: session, cwd, overrides } = this;
+    const here = settingsIn(await this.#send("config.get", { cwd }, patience));
+    if (!(launchSwitch() ?? here.enabled)) {
+      this.settings.enabled = false;
+      this.user.setStatus("");
+      this.#client.close();
+      throw new Error("recalld is switched off for pi here.");
+    }
+    const { token } = await this.#send("session.open", { session, harness: "pi", cwd, overrides });
+    const configuration = await this.#send("config.get", { session });
+    this.settings = { ...settingsIn(configuration), enabled: true };
+    this.#misconfigured = configuration.warnings.length > 0;
+    for (const warning of configuration.warnings) this.user.warnOnce(warning);
+    return token;
+  }
+
+  async #send<M extends Method>(method: M, params: Params<M>, patience = 1, signal?: AbortSignal) {
+    const call: (method: M, params: Params<M>, options: CallOptions) => Promise<Result<M>> =
+      this.#client.call.bind(this.#client) as never;
+    const timeoutMs = patience * this.settings.timeout_ms;
+    const began = performance.now();
+    let outcome = "failed";
+    try {
+      const result = await call(method, params, { timeoutMs, signal });
+      outcome = "answered";
+      return result;
+    } finally {
+      const took = Math.round(performance.now() - began);
+      if (this.settings.debug) this.user.tell(`recalld: ${method} ${outcome} in ${took} ms`);
+    }
+  }
+
+  async #tolerating<T>(work: () => Promise<T>): Promise<T | undefined> {
+    if (!this.enabled) return undefined;
+    try {
+      const result = await work();
+      this.#setAvailable(true);
+      return result;
+    } catch (error) {
+      if (!this.enabled) return undefined;
+      this.#setAvailable(false);
+      this.user.warnOnce(explain(error));
+      return undefined;
+    }
+  }
+
+  #setAvailable(available: boolean): void {
+    this.available = available;
+    if (!this.enabled) return;
+    const { status_healthy, status_unhealthy } = this.settings;
+    this.user.setStatus(available && !this.#misconfigured ? status_healthy : status_unhealthy);
+  }
+}

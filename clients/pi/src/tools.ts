@@ -1,0 +1,47 @@
+/** The model's tools. The daemon runs them; the user confirms what it asks about. */
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { RecallError, TOOLS, type ToolOutcome } from "../../typescript/src/index.ts";
+import { UNAVAILABLE } from "./fallback.ts";
+import type { Session } from "./session.ts";
+import { explain } from "./user.ts";
+
+/** The list is fixed for the session. Without a daemon to say which are on, it has them all. */
+export async function registerTools(pi: ExtensionAPI, session: Session): Promise<void> {
+  const listed = session.available ? await session.attempt("tool.list", whose(session)) : undefined;
+  for (const { name, description, input_schema } of TOOLS) {
+    if (listed && !listed.names.includes(name)) continue;
+    pi.registerTool({
+      name,
+      label: name,
+      description,
+      parameters: input_schema,
+      // pi shows one dialog at a time.
+      executionMode: "sequential",
+      async execute(_, input, signal) {
+        const { text, is_error } = await run(session, name, input as object, signal).catch(failure);
+        return { content: [{ type: "text", text }], details: undefined, isError: is_error };
+      },
+    });
+  }
+}
+
+async function run(session: Session, name: string, input: object, signal?: AbortSignal) {
+  const call = { ...whose(session), name, arguments: { ...input } };
+  let outcome = await session.request("tool.call", call, signal);
+  while (outcome.confirm) {
+    const { question, token: confirmation } = outcome.confirm;
+    if (!(await session.user.confirm("recalld", question, signal))) break;
+    outcome = await session.request("tool.call", { ...call, confirmation }, signal);
+  }
+  return outcome;
+}
+
+function whose({ id, cwd, overrides }: Session) {
+  return { session: id, cwd, overrides };
+}
+
+function failure(error: unknown): ToolOutcome {
+  const unavailable = error instanceof RecallError && error.kind === "unavailable";
+  return { text: unavailable ? UNAVAILABLE : explain(error), is_error: true };
+}
