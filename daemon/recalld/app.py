@@ -12,6 +12,7 @@ import structlog
 import trio
 
 from recalld import admin
+from recalld.agents.pi import PiSettings
 from recalld.capability import Capability
 from recalld.config import Config, Section
 from recalld.leases import tables as lease_tables
@@ -60,6 +61,7 @@ SECTIONS: Sequence[type[Section]] = (
     EmbeddingSettings,
     FlushSettings,
     LogSettings,
+    PiSettings,
     PrivacySettings,
     TagSettings,
     TokenSettings,

@@ -1,6 +1,7 @@
 """Where the harnesses keep their files."""
 
 import os
+from pathlib import Path
 
 
 def transcript_folders() -> list[str]:
@@ -14,3 +15,10 @@ def transcript_folders() -> list[str]:
         f"{codex}/sessions",
     )
     return [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
+
+
+def pi_package() -> Path:
+    """The extension, as `pi install` takes it: in the checkout, or else where the wheel has it."""
+    beside = Path(__file__).resolve().parents[1]
+    in_checkout = beside.parent / "pi"
+    return in_checkout if beside.name == "cli" else beside / "recalld_node" / "pi"

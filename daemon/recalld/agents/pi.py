@@ -1,0 +1,20 @@
+"""The pi extension's settings. It reads them with `config.get`; the daemon uses none."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from recalld.config import Section
+
+
+class PiSettings(Section):
+    table = "pi"
+    per_project = True
+    enabled: bool = True
+    debug: bool = False
+    role: Literal["user", "assistant"] = "user"
+    display: bool = False
+    persist: bool = True
+    status_healthy: str = "memory ✓"
+    status_unhealthy: str = "memory ✗"
+    timeout_ms: Annotated[int, Meta(ge=100, le=60_000)] = 2000
