@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.daemon import Daemon
+from tests.support.project import Project
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -28,12 +29,7 @@ def daemon(stopped):
 @pytest.fixture
 def semantic(stopped):
     """A daemon with the default embedding model."""
-    del stopped.environment["RECALLD_EMBEDDING"]
-    status = stopped.start().settle()
-    if status["semantic"] != "ready":
-        assert "CI" not in os.environ, status["warnings"]
-        pytest.skip("the embedding model could not be downloaded")
-    return stopped
+    return _with_model(stopped)
 
 
 @pytest.fixture(params=["daemon", "semantic"], ids=["keywords", "embeddings"])
@@ -43,7 +39,33 @@ def either(request):
 
 @pytest.fixture(scope="module")
 def shared():
-    """One daemon for the tests of a file, each of which keeps to its own sessions."""
+    """One daemon for a module. Its tests keep apart by each having a `project`."""
     with Daemon() as daemon:
         yield daemon.start()
         assert "a request failed" not in daemon.stderr
+
+
+@pytest.fixture
+def project(shared, tmp_path):
+    return Project(shared, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_semantic():
+    with Daemon() as daemon:
+        yield _with_model(daemon)
+        assert "a request failed" not in daemon.stderr
+
+
+@pytest.fixture(params=["shared", "shared_semantic"], ids=["keywords", "embeddings"])
+def either_project(request, tmp_path):
+    return Project(request.getfixturevalue(request.param), tmp_path)
+
+
+def _with_model(stopped):
+    del stopped.environment["RECALLD_EMBEDDING"]
+    status = stopped.start().settle()
+    if status["semantic"] != "ready":
+        assert "CI" not in os.environ, status["warnings"]
+        pytest.skip("the embedding model could not be downloaded")
+    return stopped

@@ -33,7 +33,10 @@ ARCHIVE_TAG = "hot-archive"
 
 
 class Memory(Struct, kw_only=True, frozen=True):
-    """One revision of a memory. `session` and `entry` say where it was written."""
+    """One revision of a memory. `session` and `entry` say where it was written.
+
+    If its project has a local name, `folder` is the id that the project has without it.
+    """
 
     id: str
     revision: int
@@ -44,6 +47,7 @@ class Memory(Struct, kw_only=True, frozen=True):
     status: Status = "active"
     scope: Scope = "global"
     project: str | None = None
+    folder: str | None = None
     session: str | None = None
     entry: str | None = None
     tags: tuple[str, ...] = ()
@@ -192,10 +196,13 @@ class Search(Params[Found], kw_only=True):
 
 
 class InForce(Struct):
+    """`warnings` says so if MEMORY.md could not be read: an edit to it is then not in force."""
+
     rules: list[Memory]
     pins: list[Memory]
     rules_chars: int
     rules_chars_max: int
+    warnings: list[str] = []
 
 
 class Standing(Params[InForce], kw_only=True):

@@ -25,7 +25,7 @@ from recalld_protocol.memory import Memory
 T = TypeVar("T")
 Changes = dict[str, Any]
 
-_PLACE = ("scope", "project", "session", "entry")
+_PLACE = ("scope", "project", "folder", "session", "entry")
 _KEPT_BY_UNDO = ("id", "revision", "created_at", "updated_at", "reason")
 
 
@@ -88,6 +88,8 @@ class Memories(Capability):
             if params.tags is not None:
                 known = {tag.partition(":")[0]: tag for tag in current.auto_tags}
                 changed["tags"] = tags.expand(params.tags, known)
+            elif params.kind == "rule":
+                changed["tags"] = tuple(tag for tag in current.tags if tag != memory.ARCHIVE_TAG)
             if params.scope:
                 changed |= self._moved(tx, current, params, folder)
             return changed
@@ -172,6 +174,7 @@ class Memories(Capability):
                 pins=[each for each in found if each.kind == "pin"],
                 rules_chars=rules.size(in_force),
                 rules_chars_max=limits.RULES_CHARS_MAX,
+                warnings=self._mirror.warnings(),
             )
 
         return await self._read(query)
@@ -227,10 +230,13 @@ class Memories(Capability):
         """A successor takes over what the request leaves unsaid."""
         where = self._context(tx, params.session, folder)
         place = saving.placement(tx, where, params.scope, params.entry)
+        place["auto_tags"] = where.stamped_tags
         if old and not params.scope:
+            if where.project != old.project:
+                place["auto_tags"] = old.auto_tags
             place |= {
                 name: getattr(old, name)
-                for name in _PLACE[: 2 if old.scope in ("global", "project") else 4]
+                for name in _PLACE[: 3 if old.scope in ("global", "project") else None]
             }
         kind = params.kind or (old.kind if old else "fact")
         default_priority = old.priority if old else memory.DEFAULT_PRIORITY
@@ -242,7 +248,6 @@ class Memories(Capability):
             updated_at=params.at or tx.now,
             kind=kind,
             tags=tags.expand(params.tags, where.automatic) or (old.tags if old else ()),
-            auto_tags=where.stamped_tags,
             priority=default_priority if params.priority is None else params.priority,
             key=params.key or (old.key if old else None),
             source=params.source,
@@ -269,10 +274,11 @@ class Memories(Capability):
 
 
 def _reuse(tx: Transaction, twin: Memory, new: Memory) -> memory.Added:
-    """The duplicate stays as it is, but for a key that it lacks or a stricter classification."""
+    """The duplicate stays as it is, but for a key or tags that it lacks, or a stricter class."""
     saving.check_key(tx, new, allowed=twin.id)
     added = {
         "key": twin.key or new.key,
+        "tags": tuple(dict.fromkeys((*twin.tags, *new.tags)))[: limits.TAGS_MAX],
         "classification": rules.stricter(twin.classification, new.classification),
     }
     if replace(twin, **added) != twin:

@@ -208,12 +208,15 @@ def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
     current = queries.mirrored_at(tx.db, tx.seq)
     base = current if document.stamp is None else queries.mirrored_at(tx.db, document.stamp)
     latest = partial(queries.find, tx.db)
+    ids = [line.id for line in document.lines if line.id]
+    if ids and not any(map(latest, ids)):
+        base = []  # Another store's file says nothing about the rules that it lacks.
     changes = list(markdown.merge(document.lines, base, current, latest, saving.new_id, tx.now))
     for memory in changes:
         saving.record(tx, memory)
     displaced = rules.overflow(queries.active_rules(tx.db)) if changes else []
     for rule in displaced:
-        saving.record(tx, rules.archived(rule, tx.now))
+        saving.archive(tx, rule, tx.now)
     return bool(displaced)
 
 

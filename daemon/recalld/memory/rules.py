@@ -12,6 +12,9 @@ from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import ARCHIVE_TAG, Change, Classification, Kind, Memory
 
+# The ids of one project: a named one still has what was saved under its folder's id.
+Home = tuple[str | None, ...]
+
 
 def normal_form(content: str) -> str:
     return " ".join(unicodedata.normalize("NFC", content).split())
@@ -38,6 +41,8 @@ def revise(memory: Memory, at: datetime, reason: str | None, **changes: Any) -> 
 
 
 def shares_place(one: Memory, other: Memory) -> bool:
+    if one.scope == other.scope == "project":
+        return _holds_in(one, _home(other)) or _holds_in(other, _home(one))
     return _place(one) == _place(other)
 
 
@@ -70,11 +75,9 @@ def displaced_by(rule: Memory, others: Sequence[Memory]) -> list[Memory]:
 
     The limit holds for any one prompt: the global rules with those of one project.
     """
-    own = _project(rule)
-    projects = [own] if own else [None, *dict.fromkeys(filter(None, map(_project, others)))]
     gone: list[Memory] = []
-    for project in projects:
-        rivals = [each for each in others if _project(each) in (None, project) and each not in gone]
+    for home in (each for each in _homes([rule, *others]) if _holds_in(rule, each)):
+        rivals = [each for each in others if _holds_in(each, home) and each not in gone]
         excess = size([rule, *rivals]) - limits.RULES_CHARS_MAX
         weaker = weakest([each for each in rivals if each.priority < rule.priority], excess)
         if (shortfall := excess - size(weaker)) > 0:
@@ -91,11 +94,9 @@ def displaced_by(rule: Memory, others: Sequence[Memory]) -> list[Memory]:
 def overflow(rules: Sequence[Memory]) -> list[Memory]:
     """The rules that must go to bring an oversized set back under the limit."""
     gone = [rule for rule in rules if len(rule.content) > limits.RULES_CHARS_MAX]
-    for project in (None, *dict.fromkeys(filter(None, map(_project, rules)))):
+    for home in _homes(rules):
         ids = {rule.id for rule in gone}
-        rivals = [
-            each for each in rules if _project(each) in (None, project) and each.id not in ids
-        ]
+        rivals = [each for each in rules if _holds_in(each, home) and each.id not in ids]
         gone += weakest(rivals, size(rivals) - limits.RULES_CHARS_MAX)
     return gone
 
@@ -124,8 +125,16 @@ def is_mirrored(memory: Memory) -> bool:
     return (memory.kind, memory.scope, memory.status) == ("rule", "global", "active")
 
 
-def _project(rule: Memory) -> str | None:
-    return None if rule.scope == "global" else rule.project or rule.session
+def _home(memory: Memory) -> Home:
+    return () if memory.scope == "global" else (memory.project or memory.session, memory.folder)
+
+
+def _homes(memories: Sequence[Memory]) -> list[Home]:
+    return list(dict.fromkeys([(), *map(_home, memories)]))
+
+
+def _holds_in(memory: Memory, home: Home) -> bool:
+    return memory.scope == "global" or _home(memory)[0] in home
 
 
 def _place(memory: Memory) -> tuple[str | None, ...]:

@@ -1,7 +1,10 @@
 """The checks that every change of a memory passes, within one transaction."""
 
 import secrets
+from datetime import datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from recalld.memory import queries, rules
 from recalld.memory.events import Added, Revised
@@ -9,7 +12,7 @@ from recalld.sessions import queries as sessions
 from recalld.sessions.context import Context
 from recalld.store.writer import Transaction
 from recalld_protocol.errors import Refusal
-from recalld_protocol.memory import Memory, Scope
+from recalld_protocol.memory import ARCHIVE_TAG, Memory, Scope
 
 
 def new_id() -> str:
@@ -31,9 +34,16 @@ def save(tx: Transaction, memory: Memory) -> list[Memory]:
             others = [rule for rule in queries.active_rules(tx.db) if rule.id != memory.id]
             displaced = rules.displaced_by(memory, others)
     for rule in displaced:
-        record(tx, rules.archived(rule, memory.updated_at))
+        archive(tx, rule, memory.updated_at)
     record(tx, memory)
     return displaced
+
+
+def archive(tx: Transaction, rule: Memory, at: datetime) -> None:
+    """Turn a displaced rule into a fact, unless an earlier copy of it already is one."""
+    fact = rules.archived(rule, at)
+    twin = queries.twin(tx.db, fact)
+    record(tx, replace(fact, status="deleted") if twin and ARCHIVE_TAG in twin.tags else fact)
 
 
 def check_key(tx: Transaction, memory: Memory, *, allowed: str | None = None) -> None:
@@ -72,6 +82,7 @@ def placement(
     return {
         "scope": scope,
         "project": context.project,
+        "folder": None if context.folder == context.project else context.folder,
         "session": context.session_id,
         "entry": entry,
     }

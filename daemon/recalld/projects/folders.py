@@ -13,7 +13,7 @@ CONFIG_NAME = ".recalld.toml"
 
 _GIT_FILE_BYTES_MAX = 2**20
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
-_SCHEME_AND_USER = re.compile(r"^(?:\w[\w+]*://)?(?:[^/]*@)?")
+_SCHEME_USER_AND_PORT = re.compile(r"^\w[\w+]*://(?:[^/]*@)?([^/]*?)(?::\d+)?(?=/)|^[^/]*@")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def _git_folder(root: Path) -> Path | None:
     marker = root / ".git"
     if marker.is_file() and (link := _text(marker)).startswith("gitdir:"):
         return (root / link.removeprefix("gitdir:").strip()).resolve(strict=True)
-    return marker.resolve() if marker.is_dir() else None
+    # Sandboxes leave empty .git folders behind, which git ignores too.
+    return marker.resolve() if (marker / "HEAD").is_file() else None
 
 
 def _repository(path: Path, root: Path, git: Path, exists: bool) -> Folder:
@@ -63,7 +64,8 @@ def _repository(path: Path, root: Path, git: Path, exists: bool) -> Folder:
 
 def _remote(url: str, main: Path) -> str:
     """The same for ssh and https, and hashed because a URL may hold a password."""
-    place = os.path.normpath(main / url) if url.startswith(".") else _SCHEME_AND_USER.sub("", url)
+    bare = _SCHEME_USER_AND_PORT.sub(r"\1", url)
+    place = os.path.normpath(main / url) if url.startswith(".") else bare
     plain = place.replace(":", "/").rstrip("/").removesuffix(".git").lower()
     return hashlib.sha256(plain.encode()).hexdigest()[:16]
 

@@ -146,7 +146,7 @@ class Embedding(Capability):
                 self._unload()
                 self.state = "unavailable"
                 self._problem = (
-                    f"the embedding model {settings.model} failed ({type(error).__name__})"
+                    f"the embedding model {settings.model} failed ({embedders.cause(error)})"
                 )
                 logger.warning("recall is by keywords only", error=type(error).__name__)
                 await trio.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
@@ -156,9 +156,11 @@ class Embedding(Capability):
             embedder = await trio.to_thread.run_sync(
                 embedders.load, settings, abandon_on_cancel=True
             )
-        await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
+        (probe,) = await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
+        # An endpoint may come to serve another model under the same name.
+        model = f"{embedder.name}-{probe.size}"
         names = [source.name for source in SOURCES]
-        cache = await self._offload(partial(VectorCache, self._folder, embedder.name, names))
+        cache = await self._offload(partial(VectorCache, self._folder, model, names))
         self._model = _Model(embedder, cache, settings)
         self._queues = {source: _Queue() for source in SOURCES}
         self._new_text.set()

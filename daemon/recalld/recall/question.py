@@ -1,8 +1,8 @@
 """What a query asks for. Pure."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 from recalld.text import terms, times
@@ -70,6 +70,16 @@ def parse(query: str, authors: Sequence[str], synonyms: Synonyms, today: date) -
         asks_when=bool(_ASKS_WHEN.search(query)),
         topic_words=topic_words,
     )
+
+
+def with_period_name(question: Question, occurs: Callable[[Term], bool]) -> Question:
+    """A word such as "Friday" is sought too, unless no text has it and it could only dilute."""
+    if not (question.period and question.period.name):
+        return question
+    term = Term((" ".join(terms.words(question.period.name)),))
+    if term in question.terms or not occurs(term):
+        return question
+    return replace(question, terms=[*question.terms, term])
 
 
 def focus(prompt: str, chars: int) -> list[str]:

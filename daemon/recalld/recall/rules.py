@@ -139,16 +139,14 @@ def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
         "?"
     ):
         return False
-    shared, dropped = later.words & earlier.words, earlier.words - later.words
-    if (
-        not shared
-        or not later.words - earlier.words
-        or earlier.parts.get("date", 0) > later.parts.get("date", 0)
-    ):
+    shared = later.words & earlier.words
+    dropped, added = earlier.words - shared, later.words - shared
+    if not shared or not added or earlier.parts.get("date", 0) > later.parts.get("date", 0):
         return False
     if _ANNOUNCES_CHANGE.search(later.hit.text):
         return len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
             len(dropped) <= 2 and shared <= asked
         )
     restated = len(shared) >= _RESTATED_OVERLAP * max(len(later.words), len(earlier.words))
-    return restated and bool(dropped) and not dropped & asked
+    one_value = len(dropped) == len(added) == 1 and shared <= asked
+    return (restated or one_value) and bool(dropped) and not dropped & asked

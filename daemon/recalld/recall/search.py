@@ -12,7 +12,7 @@ from recalld.recall import features, gate, queries, question, ranker, rules
 from recalld.recall.candidates import Gathered, Gatherer, Passage
 from recalld.recall.embedding import Embedding
 from recalld.recall.events import Given
-from recalld.recall.queries import MEMORIES, Item, Reach
+from recalld.recall.queries import MEMORIES, SOURCES, Item, Reach
 from recalld.recall.rules import Ranked
 from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
@@ -88,11 +88,15 @@ class Search:
         asked = question.parse(query, queries.authors(self._db), self._synonyms, today)
         if self._request.auto and not asked.topic_words:
             return
+        asked = question.with_period_name(asked, self._occurs)
         self._terms += asked.terms
         cosines = self._embedding.compare(asked.meaning) if asked.terms else None
         self.semantic |= cosines is not None
         if gathered := Gatherer(self._reach, asked, cosines, self._request.candidates).gather():
             yield from self._weighed(gathered)
+
+    def _occurs(self, term: Term) -> bool:
+        return any(queries.postings(self._db, each, term.expression).size for each in SOURCES)
 
     def _weighed(self, gathered: Gathered) -> Iterator[_Scored]:
         found = gathered.evidence

@@ -52,6 +52,8 @@ class VectorSet:
         return np.isnan(Similarities(known, np.broadcast_to(0.0, known.size)).of(digests))
 
     def add(self, digests: Digests, vectors: Vector) -> None:
+        if self._blocks and vectors.shape[1] != self._blocks[0].shape[1]:
+            raise ValueError("The vectors have another length than before")
         known, rows = self._order
         row = known.size
         while row < known.size + digests.size:

@@ -51,6 +51,13 @@ def load(settings: EmbeddingSettings) -> Embedder:
     return Hashing() if settings.model == HASHING else Local(settings.model)
 
 
+def cause(error: Exception) -> str:
+    """A failure in few words. Most messages are left out, since they may quote a text or key."""
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"HTTP {status}"
+    return str(error) if type(error) is FileNotFoundError else type(error).__name__
+
+
 def quantised(vector: NDArray[np.floating]) -> Vector:
     """Only a vector's direction matters, so each may use the whole range of a byte."""
     if vector.ndim != 1 or not vector.size or not np.isfinite(vector).all():

@@ -84,12 +84,7 @@ def loose_terms(query: str, synonyms: Synonyms, *, keep_stopwords: bool = False)
             terms += [Term(whole, exact=True)] if whole else []
         terms += [Term((part,)) for part in parts if keep_stopwords or part not in STOPWORDS]
     terms = [_with_synonyms(term, synonyms) for term in terms]
-    spoken = f" {' '.join(words(query))} "
-    terms += [
-        Term((phrase, *synonyms[phrase]))
-        for phrase in synonyms
-        if " " in phrase and f" {phrase} " in spoken
-    ]
+    terms += [Term((phrase, *synonyms[phrase])) for phrase in _phrases_in(query, synonyms)]
     return list(dict.fromkeys(terms))
 
 
@@ -101,7 +96,13 @@ def required(query: str, mode: str, synonyms: Synonyms) -> list[str]:
         return [_quoted(" ".join(words(query)))]
     if mode == "all":
         wholes = dict.fromkeys(filter(None, (_forms(chunk)[0] for chunk in query.split())))
-        return [_with_synonyms(Term(whole), synonyms).expression for whole in wholes]
+        # A synonym of a phrase stands in for each of the phrase's words.
+        phrases = _phrases_in(query, synonyms)
+        parts = {word: synonyms[phrase] for phrase in phrases for word in phrase.split()}
+        return [
+            _with_synonyms(_with_synonyms(Term(whole), synonyms), parts).expression
+            for whole in wholes
+        ]
     terms = loose_terms(query, synonyms) or loose_terms(query, synonyms, keep_stopwords=True)
     return [" OR ".join(term.expression for term in terms)] if terms else []
 
@@ -114,6 +115,11 @@ def _forms(chunk: str) -> tuple[tuple[str, ...], list[str]]:
         return (named[0],), plain
     split = words(_HUMP.sub(" ", chunk)) if _camel_parts(chunk) else plain
     return tuple(dict.fromkeys(" ".join(form) for form in (plain, split) if form)), split
+
+
+def _phrases_in(query: str, synonyms: Synonyms) -> list[str]:
+    spoken = f" {' '.join(words(query))} "
+    return [phrase for phrase in synonyms if " " in phrase and f" {phrase} " in spoken]
 
 
 def _with_synonyms(term: Term, synonyms: Synonyms) -> Term:

@@ -188,6 +188,8 @@ def rules(*, where: Where | None = None, json: Json = False) -> None:
         output.say(
             f"Rules use {standing.rules_chars:,} of {standing.rules_chars_max:,} characters."
         )
+        for warning in standing.warnings:
+            output.warn(warning)
 
     show(memory.Standing(**options.place(where or Where(here=True))), json, render)
 

@@ -1,0 +1,150 @@
+import json
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from recalld.text import embedders
+from tests.support.daemon import eventually
+from tests.support.loopback import serving
+from tests.support.samples import record, texts
+
+TOPICS = (("car", "automobile"), ("lunch", "meal"))
+
+
+def embeddings(request):
+    """An endpoint that knows two topics, and answers out of order."""
+    vectors = [
+        [*(float(any(word in text for word in topic)) for topic in TOPICS), 0.01]
+        for text in json.loads(request.body)["input"]
+    ]
+    data = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+    return 200, json.dumps({"data": data[::-1]}).encode()
+
+
+def remote(server, allowed=None):
+    return (
+        f'[embedding]\nurl = "{server.url}/v1"\nmodel = "mock"\napi_key = "key"\n'
+        f'[privacy]\nallow_remote_embedding = ["{allowed or server.url}/v1"]'
+    )
+
+
+def sent(server):
+    return [text for request in server.requests for text in json.loads(request.body)["input"]]
+
+
+@pytest.fixture
+def daemon(stopped):
+    """It starts with embeddings off by its file, so that a reload can switch them on."""
+    del stopped.environment["RECALLD_EMBEDDING"]
+    stopped.configure("[embedding]\nenabled = false")
+    return stopped.start()
+
+
+def test_hashing_needs_no_model_and_a_rebuild_gives_the_same_hits(daemon):
+    record(daemon, "s", "the reconciliation job is slow", "lunch is at noon")
+    daemon("memory.add", content="reconciling takes an hour")
+    assert texts(daemon("recall", query="reconcilliation")) == []
+    daemon.configure('[embedding]\nmodel = "hashing"')
+    assert daemon.settle()["embedded"] == 3
+
+    found = daemon("recall", query="reconcilliation", explain=True)
+    assert found["semantic"] and "the reconciliation job is slow" in texts(found)[:2]
+    daemon.rebuild().settle()
+    assert daemon("recall", query="reconcilliation", explain=True) == found
+
+    daemon.stop()
+    (cache,) = daemon.home.glob("derived/vectors-*.db")
+    cache.write_bytes(b"damaged" * 1000)
+    daemon.start().settle()
+    assert daemon("recall", query="reconcilliation", explain=True) == found
+
+
+def test_a_model_in_a_folder_and_folders_that_hold_none(shared_semantic, daemon):
+    cache = Path(os.environ.get("HF_HOME") or shared_semantic.user_home / ".cache/huggingface")
+    name = embedders.DEFAULT_MODEL.replace("/", "--")
+    (daemon.user_home / "model").symlink_to(next(cache.glob(f"hub/models--{name}/snapshots/*")))
+    (broken := daemon.user_home / "broken").mkdir()
+    for file in ("model.onnx", "tokenizer.json"):
+        (broken / file).write_text("not a model")
+    daemon("memory.add", content="the automobile needs new tyres")
+
+    for folder, cause in (("missing", "no model.onnx"), ("broken", "failed")):
+        daemon.configure(f'[embedding]\nmodel = "~/{folder}"')
+        status = daemon.settle()
+        assert (status["semantic"], cause in status["warnings"][0]) == ("unavailable", True)
+        assert daemon("recall", query="tyres")["hits"]
+    daemon.configure('[embedding]\nmodel = "~/model"')
+    assert daemon.settle()["warnings"] == []
+    assert daemon("recall", query="car maintenance")["hits"]
+
+
+def test_an_endpoint_gets_text_only_when_listed_and_never_what_is_confidential(daemon):
+    record(daemon, "s", *(f"turn {number}" for number in range(20)))
+    daemon("memory.add", content="the automobile needs tyres")
+    daemon("memory.add", content="a meal is at noon")
+    daemon("memory.add", content="the safe is behind the clock", classification="local-only")
+    with serving(embeddings) as server:
+        daemon.configure(remote(server, allowed=f"{server.url}/other"))
+        assert "allow_remote_embedding" in daemon.settle()["warnings"][0]
+        assert not daemon("recall", query="car")["semantic"]
+        assert server.requests == []
+
+        daemon.configure(remote(server))
+        daemon.settle()
+        _, memories, newest, oldest = (json.loads(r.body)["input"] for r in server.requests)
+        assert (len(memories), newest[-1], oldest[0]) == (2, "turn 19", "turn 0")
+        found = daemon("recall", query="car PASSWORD=hunter2hunter2")
+        assert texts(found)[0] == "the automobile needs tyres"
+        assert not any("hunter2" in text or "safe" in text for text in sent(server))
+        request = server.requests[-1]
+        assert (request.path, request.headers["Authorization"]) == ("/v1/embeddings", "Bearer key")
+
+        server.requests.clear()
+        daemon.stop()
+        (model,) = set(daemon.home.glob("derived/*.db")) - set(daemon.home.glob("derived/vec*"))
+        model.unlink()
+        daemon.start().settle()
+        assert sent(server) == ["ready"]
+
+
+def test_progress_shows_and_what_has_no_vector_yet_is_found(daemon):
+    record(daemon, "s", *(f"turn {number}" for number in range(40)))
+    proceed = threading.Event()
+
+    def slowly(request):
+        if b"turn 0" in request.body:
+            proceed.wait(60)
+        return embeddings(request)
+
+    with serving(slowly) as server:
+        daemon.configure(remote(server))
+        status = eventually(lambda: (now := daemon("status"))["to_embed"] == 8 and now)
+        found = daemon("recall", query="turn 3")
+        proceed.set()
+        assert (status["embedded"], status["backlog"], texts(found)[0]) == (32, 8, "turn 3")
+        assert daemon.settle()["embedded"] == 40
+
+
+def test_whatever_an_endpoint_answers_keywords_still_work(daemon):
+    faults = [
+        (500, b""),
+        (200, b"<html>"),
+        (200, b'{"data": []}'),
+        (200, b'{"data": [{"index": 0, "embedding": []}]}'),
+        (200, b'{"data": [{"index": 0, "embedding": [1.0]}]}'),
+    ]
+    fault = None
+    daemon("memory.add", content="the automobile needs tyres")
+    with serving(lambda request: fault or embeddings(request)) as server:
+        for number, each in enumerate(faults):
+            fault = None
+            daemon.configure(remote(server))
+            assert daemon.settle()["semantic"] == "ready"
+            fault = each
+            found = daemon("recall", query="tyres")
+            assert (texts(found), found["semantic"]) == (["the automobile needs tyres"], False)
+            daemon("memory.add", content=f"a meal at {number}")
+            assert daemon.settle()["semantic"] == "unavailable"
+            assert len(daemon("recall", query="meal")["hits"]) == number + 1

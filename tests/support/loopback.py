@@ -1,0 +1,33 @@
+"""A mock HTTP server on the loopback interface."""
+
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def serving(answer):
+    """`answer(request)` gives a status and bytes. The server has a `url` and its `requests`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.requests.append(self)
+            status, content = answer(self)
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = respond
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
