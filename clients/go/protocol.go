@@ -1017,11 +1017,13 @@ type Imported struct {
 	Problems          []Problem `json:"problems"`
 }
 
+// `warnings` says so if MEMORY.md could not be read: an edit to it is then not in force.
 type InForce struct {
 	Rules         []Memory `json:"rules"`
 	Pins          []Memory `json:"pins"`
 	RulesChars    int64    `json:"rules_chars"`
 	RulesCharsMax int64    `json:"rules_chars_max"`
+	Warnings      []string `json:"warnings"`
 }
 
 // `occasion` says why it was given, and each hit's `parts` why that hit was.
@@ -1056,6 +1058,7 @@ type Leases struct {
 }
 
 // One revision of a memory. `session` and `entry` say where it was written.
+// If its project has a local name, `folder` is the id that the project has without it.
 type Memory struct {
 	ID        string    `json:"id"`
 	Revision  int64     `json:"revision"`
@@ -1072,6 +1075,7 @@ type Memory struct {
 	// Default: "global".
 	Scope    string   `json:"scope"`
 	Project  *string  `json:"project"`
+	Folder   *string  `json:"folder"`
 	Session  *string  `json:"session"`
 	Entry    *string  `json:"entry"`
 	Tags     []string `json:"tags"`

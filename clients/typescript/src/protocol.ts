@@ -834,11 +834,13 @@ export interface Imported {
   problems?: Problem[];
 }
 
+/** `warnings` says so if MEMORY.md could not be read: an edit to it is then not in force. */
 export interface InForce {
   rules: Memory[];
   pins: Memory[];
   rules_chars: number;
   rules_chars_max: number;
+  warnings?: string[];
 }
 
 /** `occasion` says why it was given, and each hit's `parts` why that hit was. */
@@ -871,7 +873,11 @@ export interface Leases {
   leases: Lease[];
 }
 
-/** One revision of a memory. `session` and `entry` say where it was written. */
+/**
+ * One revision of a memory. `session` and `entry` say where it was written.
+ *
+ * If its project has a local name, `folder` is the id that the project has without it.
+ */
 export interface Memory {
   id: string;
   revision: number;
@@ -885,6 +891,7 @@ export interface Memory {
   /** Default: "global". */
   scope?: "branch" | "global" | "project" | "session";
   project?: string | null;
+  folder?: string | null;
   session?: string | null;
   entry?: string | null;
   tags?: string[];
