@@ -143,6 +143,10 @@ def test_a_scope_without_its_place_is_explained(shared, scope):
     assert (refused.kind, scope in refused.message) == ("invalid_params", True)
 
 
+def test_an_unknown_session_does_not_make_a_memory_global(shared):
+    assert shared.refusal("memory.add", content="ours", session="mistyped").kind == "not_found"
+
+
 def test_a_branch_pin_holds_while_its_turn_stands(shared, project):
     session = project.open("s")
 

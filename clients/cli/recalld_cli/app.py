@@ -7,7 +7,7 @@ from typing import Literal
 
 import cyclopts
 
-from recalld_cli import output
+from recalld_cli import options, output
 from recalld_cli.commands import daemon, leases, memory, projects, search, service, sessions
 from recalld_protocol import __version__
 from recalld_protocol.errors import RecallError
@@ -44,16 +44,12 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 def run(arguments: list[str]) -> int:
     try:
-        code = app(arguments, exit_on_error=False)
+        code = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
-    except cyclopts.CycloptsError:
-        output.warn("Add --help to see what the command takes.")
-        return EXIT_USAGE
+    except cyclopts.CycloptsError as error:
+        return _failed(options.usage(str(error), "Add --help to see what it takes."), arguments)
     except RecallError as error:
-        if "--json" in takewhile(lambda argument: argument != "--", arguments):
-            output.print_json({"error": error.to_wire()})
-        output.fail(error)
-        return _EXITS.get(error.kind, EXIT_FAILED)
+        return _failed(error, arguments)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
@@ -61,3 +57,10 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return code or 0
+
+
+def _failed(error: RecallError, arguments: list[str]) -> int:
+    if "--json" in takewhile(lambda argument: argument != "--", arguments):
+        output.print_json({"error": error.to_wire()})
+    output.fail(error)
+    return _EXITS.get(error.kind, EXIT_FAILED)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,18 @@ from cyclopts import Parameter
 
 from recalld_protocol.errors import RecallError
 from recalld_protocol.tags import Match, TagGroup
+
+_OPTION = re.compile(r"--?[A-Za-z][\w-]*(?:=|$)")
+
+
+def _no_option(_: object, given: str | tuple[str, ...] | None) -> None:
+    """Text may start with a dash, but a mistyped option must not pass for text."""
+    for word in (given,) if isinstance(given, str) else given or ():
+        if _OPTION.match(word) and "--" not in sys.argv:
+            raise ValueError(f"{word} is no option. If it is text, put -- before it.")
+
+
+FREE_TEXT = Parameter(allow_leading_hyphen=True, validator=_no_option)
 
 Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
 Limit = Annotated[int | None, Parameter(alias="-n", help="How many to show.")]
@@ -75,8 +88,9 @@ def moment(text: str | None) -> datetime | None:
 
 def text_or_stdin(text: str) -> str:
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n") if text == "-" else text
-    except UnicodeDecodeError as error:
+        content = sys.stdin.buffer.read().rstrip(b"\r\n") if text == "-" else text.encode()
+        return content.decode("utf-8-sig")
+    except UnicodeError as error:
         raise usage("The input is not UTF-8 text.", "Convert it to UTF-8.") from error
 
 

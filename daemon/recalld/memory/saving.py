@@ -56,6 +56,9 @@ def placement(
     tx: Transaction, context: Context, scope: Scope | None, entry: str | None
 ) -> dict[str, Any]:
     """The fields that say where a memory holds and where it was written."""
+    if context.session_id and not (scope or context.project):
+        # A mistyped session must not make a project's note everyone's.
+        sessions.require(tx.db, context.session_id)
     scope = scope or ("project" if context.project else "global")
     session = context.session
     if scope == "project" and not context.project:

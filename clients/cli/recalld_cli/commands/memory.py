@@ -45,7 +45,7 @@ class Guard:
 
 @commands.command
 def add(
-    content: str,
+    content: Annotated[str, options.FREE_TEXT],
     /,
     *,
     fields: Fields | None = None,
@@ -87,7 +87,7 @@ def get(id: str, /, *, revision: int | None = None, json: Json = False) -> None:
 @commands.command
 def edit(
     id: str,
-    content: str | None = None,
+    content: Annotated[str | None, options.FREE_TEXT] = None,
     /,
     *,
     fields: Fields | None = None,
@@ -149,7 +149,7 @@ def history(id: str, /, *, offset: Offset = 0, json: Json = False) -> None:
 
 @commands.command(alias="list")
 def search(
-    *query: str,
+    *query: Annotated[str, options.FREE_TEXT],
     mode: memory.SearchMode = "any",
     kind: list[memory.Kind] | None = None,
     status: list[memory.Status] | None = None,
@@ -205,6 +205,8 @@ def _fields(fields: Fields | None, where: Where | None) -> dict[str, Any]:
         given["tags"] = [tag for tag in given.pop("tag") if tag]
     if given.get("scope") == "project" and not where:
         where = Where(here=True)
+    if where and where.cwd and not where.cwd.expanduser().is_dir():
+        raise options.usage(f"There is no folder {where.cwd}.", "Check the path.")
     return given | options.place(where)
 
 

@@ -13,7 +13,7 @@ GROUP = Group("Remember and recall", sort_key=1)
 
 
 def search(
-    *query: Annotated[str, Parameter(required=True)],
+    *query: Annotated[str, Parameter(required=True), options.FREE_TEXT],
     where: Where | None = None,
     limit: Limit = None,
     kind: list[recall.HitKind] | None = None,
@@ -29,7 +29,7 @@ def search(
     """Search memories and past sessions, over all projects unless narrowed.
 
     Args:
-        query: A question or some words. Put `--` before one that starts with a dash.
+        query: A question or some words. `-` reads it from standard input.
         kind: Only this kind; may be repeated.
         budget: How widely to search, and how much to return.
         max_tokens: The most that the hits may cost a model.
@@ -40,8 +40,11 @@ def search(
     text = options.text_or_stdin(" ".join(query))
 
     def render(found: recall.Recalled) -> None:
-        if not found.hits:
-            output.warn("Nothing found. `recall import` adds past sessions.")
+        if not found.hits and auto:
+            output.warn("Nothing would be injected.")
+        elif not found.hits:
+            step = "Allow more tokens." if max_tokens else "`recall import` adds past sessions."
+            output.warn(f"Nothing found. {step}")
         elif block:
             output.say(found.text)
         else:

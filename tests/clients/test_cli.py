@@ -1,0 +1,187 @@
+"""The `recall` command, as a person or a script uses it."""
+
+import errno
+import json
+import re
+import shlex
+import shutil
+import socket
+import sys
+
+import pytest
+
+from recalld_cli import app, connection
+from tests.support.samples import pi_chain, pi_header, write
+
+
+@pytest.fixture
+def recall(shared, tmp_path, monkeypatch, capfd):
+    """Runs a command line in this process, which saves starting Python for each."""
+    for name in ("HOME", "RECALLD_HOME"):
+        monkeypatch.setenv(name, shared.environment[name])
+    monkeypatch.chdir(tmp_path)
+    opened = []
+    monkeypatch.setattr(connection, "Client", lambda make=connection.Client: keep(make()))
+
+    def keep(client):
+        opened.append(client)
+        return client
+
+    def recall(line, code=0):
+        connection.client.cache_clear()
+        monkeypatch.setattr(sys, "argv", ["recall", *shlex.split(line)])
+        ended = app.run(sys.argv[1:])
+        printed = capfd.readouterr()
+        assert ended == code, (line, printed)
+        return printed
+
+    yield recall
+    connection.client.cache_clear()
+    for client in opened:
+        client.close()
+
+
+def test_a_memory_from_saving_to_undoing(recall, tmp_path):
+    id = recall("memory add 'staging runs on birch' --here --key host --tag ops").out.split()[-1]
+    assert recall("memory add 'staging runs on birch' --here").out == f"Already saved as {id}\n"
+    refused = recall("memory add 'staging runs on cedar' --here --key host", code=4)
+    assert "says: staging runs on birch" in refused.err and id in refused.err
+
+    heading, text, parts = recall("search staging --here --explain").out.splitlines()
+    assert re.fullmatch(rf"\d{{4}}-\d\d-\d\d \d\d:\d\d  fact  {id}", heading)
+    assert (text, parts.startswith("  score "), "words +" in parts) == (
+        "  staging runs on birch",
+        True,
+        True,
+    )
+    assert "key host, #ops" in recall(f"memory get {id}").out
+    assert "#ops" not in recall(f"memory edit {id} --tag '' --key ''").out
+    assert "[expired]  (moved)" in recall(f"memory expire {id} --reason moved").out
+    assert "Nothing found" in recall("search staging --here").err
+    recall(f"memory undo {id}")
+    assert re.findall(r"revision (\d)", recall(f"memory history {id}").out) == list("1234")
+
+
+def test_every_command_prints_text_or_json(recall, tmp_path):
+    write(tmp_path / "s.jsonl", [pi_header("cli"), *pi_chain("otters swim")])
+    one, two = (recall(f"memory add {text} --here").out.split()[-1] for text in ("one", "two"))
+    token = recall("lease acquire held --shared").out.strip()
+    commands = {
+        "import s.jsonl": "entries",
+        "flush": "sessions",
+        "search otters": "hits",
+        "injected cli": "injections",
+        "rules": "rules",
+        "project": "root",
+        "trust": "trusted",
+        "status": "backlog",
+        "start": "pid",
+        "config": "settings",
+        "log -n 1": "events",
+        "memory add three --here": "created",
+        "memory list": "next_offset",
+        **{f"memory {verb} {one}": "status" for verb in ("get", "edit", "expire", "invalidate")},
+        f"memory supersede {one} --by {two}": "superseded_by",
+        f"memory undo {one}": "revision",
+        f"memory history {one}": "revisions",
+        "session list": "sessions",
+        "session show cli": "entries",
+        "session search otters": "complete",
+        "session rename cli name": "name",
+        **{f"session {verb} cli": "id" for verb in ("tag", "exclude", "include", "detach")},
+        "lease acquire held --shared": "token",
+        f"lease renew held {token}": "token",
+        "lease list": "leases",
+    }
+    for command, field in commands.items():
+        text = recall(command).out
+        assert text and not text.startswith("{"), command
+        assert field in json.loads(recall(f"{command} --json").out), command
+
+
+@pytest.mark.parametrize(
+    "line, code, kind, says",
+    [
+        ("serach otters", 2, "invalid_params", "search"),
+        ("search otters --explian", 2, "invalid_params", "--explian"),
+        ("memory add --tga", 2, "invalid_params", "--tga"),
+        ("search otters --as-of 05/02/2026", 2, "invalid_params", "2026-02-05"),
+        ("search otters --tag-groups {}", 2, "invalid_params", "--tag-groups"),
+        ("memory add note --priority 200", 2, "invalid_params", "priority"),
+        ("memory add note --cwd no/such", 2, "invalid_params", "no/such"),
+        ("memory add caf\udce9", 2, "invalid_params", "UTF-8"),
+        ("memory get m_none", 3, "not_found", "recall memory search"),
+        ("lease release none 1", 4, "stale_token", "none"),
+        (f"memory add {'x' * 5001} --kind rule", 1, "rules_full", "Shorten"),
+    ],
+    ids=lambda value: ascii(value)[1:31] if isinstance(value, str) else None,
+)
+def test_a_failure_has_an_exit_code_a_cause_and_a_next_step(recall, line, code, kind, says):
+    printed = recall(line, code)
+    assert (printed.out, printed.err.startswith("error: "), says in printed.err) == ("", True, True)
+    error = json.loads(recall(f"{line} --json", code).out)["error"]
+    assert (error["data"]["kind"], error["data"]["hint"] in printed.err) == (kind, True)
+
+
+def test_text_may_start_with_a_dash_or_come_from_standard_input(shared, recall, tmp_path):
+    for text in ("- use tabs", "--dry-run is the default", "-5 is the lowest"):
+        recall(f"memory add '{text}' --here")
+        assert f"  {text}\n" in recall(f"search '{text}' --here -n 1").out
+    assert "is the default" in recall("search --here -- --dry-run").out
+
+    shared.recall("memory", "add", "-", "--here", input="\ufeffpiped note\r\n", cwd=tmp_path)
+    found = shared.json("search", "-", "--here", input="piped\n", cwd=tmp_path)
+    assert found["hits"][0]["text"] == "piped note"
+
+
+def test_stored_text_is_no_markup_and_cannot_drive_the_terminal(shared, recall, tmp_path):
+    text = "[bold]otter[/bold] :smile: \x1b]0;title\x07 \x9b2J"
+    shared("memory.add", content=text, cwd=str(tmp_path))
+    for command in ("search otter --here", "search otter --here --block", "memory list --here"):
+        shown, as_json = recall(command).out, recall(f"{command} --json").out
+        assert "[bold]otter[/bold] :smile:" in shown
+        assert not set(shown + as_json) & set("\x1b\x07\x9b")
+
+
+def test_the_daemon_starts_when_needed_and_stops_and_restarts(stopped):
+    assert "recall start" in stopped.recall("status", check=False).stderr
+    held_back = stopped.recall("rules", check=False, environment={"RECALLD_AUTOSTART": "off"})
+    assert (held_back.returncode, stopped.socket.exists()) == (5, False)
+
+    stopped.recall("memory", "add", "otters swim")
+    first = stopped("status")["pid"]
+    restarted = stopped.json("restart")
+    assert (restarted["pid"] != first, restarted["memories"]) == (True, 1)
+    assert [stopped.json("stop"), stopped.json("stop")] == [{"stopped": True}, {"stopped": False}]
+
+
+def test_an_older_daemon_is_noticed(recall, monkeypatch):
+    assert recall("rules").err == ""
+    monkeypatch.setattr(connection, "__version__", "999.0.0")
+    for command in ("status", "rules"):
+        assert "recall restart" in recall(command).err
+
+
+def test_a_sandbox_that_forbids_sockets_is_named_and_nothing_is_touched(
+    shared, recall, monkeypatch
+):
+    def forbidden(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    before = shared("status")["pid"], sorted(shared.root.rglob("*"))
+    monkeypatch.setattr(socket.socket, "connect", forbidden)
+    message = recall("search otters", code=5).err
+    assert "sandbox" in message and "MCP" in message
+    assert (shared("status")["pid"], sorted(shared.root.rglob("*"))) == before
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_bash_completes_commands_options_and_values(shared, recall, tmp_path):
+    (tmp_path / "completion").write_text(recall("completion bash").out)
+    expected = {"mem": "memory", "memory inv": "invalidate", "search --budget h": "high"}
+    for typed, word in {**expected, "search x --expl": "--explain"}.items():
+        script = (
+            f"source completion; COMP_WORDS=(recall {typed}); COMP_CWORD={len(typed.split())};"
+            "$(complete -p recall | awk '{print $(NF-1)}'); echo ${COMPREPLY[@]}"
+        )
+        assert shared.run("bash", "-c", script, cwd=tmp_path).stdout.split() == [word]
