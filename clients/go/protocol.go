@@ -248,15 +248,17 @@ type MemoryAddParams struct {
 	Source  *string `json:"source,omitzero"`
 	// One of "internal", "local-only", "normal", "sensitive".
 	// Default: "normal".
-	Classification string     `json:"classification,omitzero"`
-	Supersedes     *string    `json:"supersedes,omitzero"`
-	Reason         *string    `json:"reason,omitzero"`
-	At             *time.Time `json:"at,omitzero"`
+	Classification     string     `json:"classification,omitzero"`
+	Supersedes         *string    `json:"supersedes,omitzero"`
+	SupersedesRevision *int64     `json:"supersedes_revision,omitzero"`
+	Reason             *string    `json:"reason,omitzero"`
+	At                 *time.Time `json:"at,omitzero"`
 }
 
 // MemoryAdd calls memory.add.
 // Save a memory, by default a fact. Errors `conflict`, `rules_full`.
 // The memory that it `supersedes` is retired, and passes on its kind, scope, key and tags.
+// It must be at `supersedes_revision`, if that is given.
 func (c *Client) MemoryAdd(ctx context.Context, params MemoryAddParams, options ...CallOption) (Added, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Added](ctx, c, "memory.add", params, options)

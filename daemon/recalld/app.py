@@ -43,6 +43,8 @@ from recalld.tags import TagSettings
 from recalld.text.embedders import EmbeddingSettings
 from recalld.text.synonyms import SynonymFile
 from recalld.text.tokens import TokenCounter, TokenSettings
+from recalld.tools.methods import Tools
+from recalld.tools.settings import ToolSettings
 from recalld.watch import Watcher
 from recalld_protocol import __version__
 from recalld_protocol.errors import Refusal
@@ -65,6 +67,7 @@ SECTIONS: Sequence[type[Section]] = (
     PrivacySettings,
     TagSettings,
     TokenSettings,
+    ToolSettings,
 )
 
 # SQLite drops the GIL at every step, and by default waits 5 ms to get it back from a busy thread.
@@ -96,7 +99,7 @@ def serve(paths: Paths, config: Config) -> None:
 
 
 def _capabilities(
-    paths: Paths, config: Config, store: Store, privacy: Privacy, watcher: Watcher
+    paths: Paths, config: Config, store: Store, privacy: Privacy, watcher: Watcher, router: Router
 ) -> list[Capability]:
     """In the order in which they start and stop."""
     keeper = Keeper(store)
@@ -114,6 +117,7 @@ def _capabilities(
         Memories(store, config, mirror, synonyms),
         embedding,
         Recall(store, config, mirror, embedding, TokenCounter(Path(paths.cache)), synonyms),
+        Tools(store, config, router),
     ]
 
 
@@ -122,7 +126,7 @@ async def _run(paths: Paths, config: Config, store: Store) -> None:
     router = Router(privacy.admit)
     server = Server(router)
     with closing(Watcher()) as watcher:
-        capabilities = _capabilities(paths, config, store, privacy, watcher)
+        capabilities = _capabilities(paths, config, store, privacy, watcher, router)
         control = admin.Admin(store, config, server, capabilities)
         for capability in (*capabilities, control):
             router.mount(capability)

@@ -73,6 +73,7 @@ class Add(Write[Added], kw_only=True):
     """Save a memory, by default a fact. Errors `conflict`, `rules_full`.
 
     The memory that it `supersedes` is retired, and passes on its kind, scope, key and tags.
+    It must be at `supersedes_revision`, if that is given.
     """
 
     method = "memory.add"
@@ -89,6 +90,7 @@ class Add(Write[Added], kw_only=True):
     source: Note | None = None
     classification: Classification = "normal"
     supersedes: Name | None = None
+    supersedes_revision: Count | None = None
     reason: Note | None = None
     at: Time | None = None
 

@@ -10,10 +10,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from recalld_protocol import limits
-from recalld_protocol.common import FilePath, Name, Overrides, Params, Write
+from recalld_protocol.common import FilePath, Name, Note, Overrides, Params, Query, Write
 from recalld_protocol.entries import Role
-from recalld_protocol.memory import Kind, Scope
+from recalld_protocol.memory import Content, Kind, Scope
 from recalld_protocol.sessions import SearchMode
+from recalld_protocol.tags import Tags
 
 HITS_MAX = 50
 # What every provider's function calling understands of JSON Schema.
@@ -50,10 +51,10 @@ class Remember(Tool, kw_only=True):
     """
 
     tool = "recall_remember"
-    content: Annotated[str, _about("One statement that makes sense without this conversation.")]
+    content: Annotated[Content, _about("One statement that makes sense without this conversation.")]
     kind: Annotated[Kind, _KIND] | None = None
     scope: Annotated[Scope, _about("Where it applies. The default is this project.")] | None = None
-    tags: Annotated[list[str], _about("A few short labels.")] | None = None
+    tags: Annotated[Tags, _about("A few short labels.")] | None = None
     supersedes: (
         Annotated[str, _about("The id of a memory that was true and that this one replaces.")]
         | None
@@ -69,10 +70,10 @@ class Edit(Tool, kw_only=True):
         int,
         _about("The revision that you read. If the memory has changed since, you are shown it."),
     ]
-    content: Annotated[str, _about("The whole new text.")] | None = None
+    content: Annotated[Content, _about("The whole new text.")] | None = None
     kind: Annotated[Kind, _KIND] | None = None
     scope: Annotated[Scope, _about("Where it applies.")] | None = None
-    tags: Annotated[list[str], _about("The whole new list of labels.")] | None = None
+    tags: Annotated[Tags, _about("The whole new list of labels.")] | None = None
 
 
 class Forget(Tool, kw_only=True):
@@ -80,7 +81,7 @@ class Forget(Tool, kw_only=True):
 
     tool = "recall_forget"
     id: _Id
-    reason: Annotated[str, _about("Why, in a few words.")] | None = None
+    reason: Annotated[Note, _about("Why, in a few words.")] | None = None
 
 
 class Search(Tool, kw_only=True):
@@ -91,9 +92,9 @@ class Search(Tool, kw_only=True):
 
     tool = "recall_search"
     read_only = True
-    query: Annotated[str, _about("A question, or keywords.")] | None = None
+    query: Annotated[Query, _about("A question, or keywords.")] | None = None
     id: _Id | None = None
-    tags: Annotated[list[str], _about("Only what has all of these labels.")] | None = None
+    tags: Annotated[Tags, _about("Only what has all of these labels.")] | None = None
     all_projects: _AllProjects | None = None
     limit: _Limit | None = None
     offset: _Offset | None = None
@@ -107,7 +108,7 @@ class Sessions(Tool, kw_only=True):
 
     tool = "recall_sessions"
     read_only = True
-    query: Annotated[str, _about("Words, a command, a path or an error message.")] | None = None
+    query: Annotated[Query, _about("Words, a command, a path or an error message.")] | None = None
     mode: (
         Annotated[
             SearchMode, _about("all words (the default), any word, a phrase, or literal text.")
@@ -132,7 +133,7 @@ class Session(Tool, kw_only=True):
     tool = "recall_session"
     extra_context: (
         Annotated[
-            str,
+            Note,
             _about(
                 "A caveat that goes with everything recalled from this session, such as "
                 "'a throwaway prototype'. An empty string says that none is needed."
@@ -140,8 +141,8 @@ class Session(Tool, kw_only=True):
         ]
         | None
     ) = None
-    name: Annotated[str, _about("A short title.")] | None = None
-    tags: Annotated[list[str], _about("The whole new list of labels.")] | None = None
+    name: Annotated[Note, _about("A short title.")] | None = None
+    tags: Annotated[Tags, _about("The whole new list of labels.")] | None = None
     retain: (
         Annotated[bool, _about("Whether this session is stored. Set it only when the user asks.")]
         | None
@@ -164,6 +165,7 @@ class Claim(Tool, kw_only=True):
     ]
     file: Annotated[str, _about("A path, absolute or from the working folder.")] | None = None
     task: Annotated[str, _about("A short name for a piece of work.")] | None = None
+    offset: _Offset | None = None
 
 
 TOOLS: dict[str, type[Tool]] = {each.tool: each for each in Tool.__subclasses__()}

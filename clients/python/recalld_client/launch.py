@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 from recalld_client import units
+from recalld_protocol import overrides
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths, daemon_pid
 
@@ -21,7 +22,7 @@ _DIAGNOSTICS_BYTES_MAX = 2**20
 _NOBODY_LISTENS = (errno.ENOENT, errno.ECONNREFUSED, errno.EAGAIN)
 # These describe one launch of one agent, and must not become the shared daemon's.
 _NOT_INHERITED = (
-    "RECALLD_RETAIN",
+    *overrides.PREFIXES,
     "RECALLD_SESSION",
     "RECALLD_LEASE_",
     "NOTIFY_SOCKET",

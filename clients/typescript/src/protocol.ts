@@ -237,6 +237,7 @@ export interface LogReadParams {
  * Save a memory, by default a fact. Errors `conflict`, `rules_full`.
  *
  * The memory that it `supersedes` is retired, and passes on its kind, scope, key and tags.
+ * It must be at `supersedes_revision`, if that is given.
  */
 export interface MemoryAddParams {
   request_id?: string | null;
@@ -254,6 +255,7 @@ export interface MemoryAddParams {
   /** Default: "normal". */
   classification?: "internal" | "local-only" | "normal" | "sensitive";
   supersedes?: string | null;
+  supersedes_revision?: number | null;
   reason?: string | null;
   at?: string | null;
 }
@@ -1149,7 +1151,9 @@ export const TOOLS = [
           "type": "array",
           "description": "A few short labels.",
           "items": {
-            "type": "string"
+            "type": "string",
+            "maxLength": 80,
+            "minLength": 1
           }
         },
         "supersedes": {
@@ -1204,7 +1208,9 @@ export const TOOLS = [
           "type": "array",
           "description": "The whole new list of labels.",
           "items": {
-            "type": "string"
+            "type": "string",
+            "maxLength": 80,
+            "minLength": 1
           }
         }
       },
@@ -1254,7 +1260,9 @@ export const TOOLS = [
           "type": "array",
           "description": "Only what has all of these labels.",
           "items": {
-            "type": "string"
+            "type": "string",
+            "maxLength": 80,
+            "minLength": 1
           }
         },
         "all_projects": {
@@ -1362,7 +1370,9 @@ export const TOOLS = [
           "type": "array",
           "description": "The whole new list of labels.",
           "items": {
-            "type": "string"
+            "type": "string",
+            "maxLength": 80,
+            "minLength": 1
           }
         },
         "retain": {
@@ -1400,6 +1410,12 @@ export const TOOLS = [
         "task": {
           "type": "string",
           "description": "A short name for a piece of work."
+        },
+        "offset": {
+          "type": "integer",
+          "description": "Where to go on, as the last result said.",
+          "minimum": 0,
+          "maximum": 2147483647
         }
       },
       "required": [

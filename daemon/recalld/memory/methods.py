@@ -52,6 +52,8 @@ class Memories(Capability):
                 if params.supersedes
                 else None
             )
+            if old:
+                rules.check_expectations(old, params.supersedes_revision)
             new = self._drafted(tx, params, folder, id, old)
             twin = queries.twin(tx.db, new)
             if old and not (twin and twin.id == old.id):
@@ -197,7 +199,7 @@ class Memories(Capability):
     ) -> Memory:
         def decide(tx: Transaction) -> _Revision:
             current = queries.require(tx.db, params.id, deleted=isinstance(params, memory.Undo))
-            rules.check_expectations(current, params)
+            rules.check_expectations(current, params.expected_revision, params.expected_content)
             changed = changes(tx, current)
             if replace(current, **changed) == current:
                 return _Revision(current.id, current.revision)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalld.index import digest
 from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
-from recalld_protocol.memory import ARCHIVE_TAG, Change, Classification, Kind, Memory
+from recalld_protocol.memory import ARCHIVE_TAG, Classification, Kind, Memory
 
 # The ids of one project: a named one still has what was saved under its folder's id.
 Home = tuple[str | None, ...]
@@ -50,10 +50,10 @@ def stricter(one: Classification, other: Classification) -> Classification:
     return max(one, other, key=get_args(Classification).index)
 
 
-def check_expectations(current: Memory, change: Change[Any]) -> None:
-    if change.expected_revision not in (None, current.revision):
-        message = f"{current.id} is at revision {current.revision}, not {change.expected_revision}."
-    elif change.expected_content not in (None, current.content):
+def check_expectations(current: Memory, revision: int | None, content: str | None = None) -> None:
+    if revision not in (None, current.revision):
+        message = f"{current.id} is at revision {current.revision}, not {revision}."
+    elif content not in (None, current.content):
         message = f"{current.id} no longer has the expected content."
     else:
         return

@@ -1,0 +1,17 @@
+"""The command that MCP hosts run."""
+
+from cyclopts import App
+
+from recalld_cli.commands.daemon import GROUP
+
+
+def mcp() -> None:
+    """Serve the memory tools to an MCP host, on stdin and stdout."""
+    # The SDK takes about a second to import, which no other command should pay.
+    from recalld_cli.bridge.server import serve
+
+    serve()
+
+
+def register(app: App) -> None:
+    app.command(mcp, group=GROUP)

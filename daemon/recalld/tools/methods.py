@@ -1,0 +1,88 @@
+import secrets
+
+import msgspec
+
+from recalld.capability import Capability
+from recalld.config import Config, Settings
+from recalld.projects.methods import probe
+from recalld.server.calls import Call, Router, serves
+from recalld.sessions import context
+from recalld.store.store import Store
+from recalld.text import fence
+from recalld.tools import history, live, memories, quoting
+from recalld.tools.settings import confirms_all, switched_on
+from recalld.tools.use import Runner, Unconfirmed, Use, wrong
+from recalld_protocol import tools
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
+
+RUNNERS: dict[type[tools.Tool], Runner] = {
+    member.runs: member
+    for module in (memories, history, live)
+    for member in vars(module).values()
+    if hasattr(member, "runs")
+}
+
+_UNCONFIRMED = (
+    "Nothing was changed: this needs the user's confirmation, which was not given."
+    " Do not try another way. If they want it, they can do it with the `recall` command."
+)
+# The methods' own hints for these name commands, where a model has tools.
+_HINTS = {
+    "not_found": "Take ids from the results of recall_search or recall_sessions.",
+    "lease_held": "Work on something else, or ask the user. The action list shows all claims.",
+}
+
+
+class Tools(Capability):
+    def __init__(self, store: Store, config: Config, router: Router) -> None:
+        self._store = store
+        self._config = config
+        self._router = router
+        # Confirmations are of the moment, and need not outlive the daemon.
+        self._key = secrets.token_bytes(32)
+
+    @serves(tools.List)
+    async def names(self, _: Call, params: tools.List) -> tools.ToolNames:
+        settings, _cwd = await self._place(params)
+        return tools.ToolNames(switched_on(settings))
+
+    @serves(tools.Call)
+    async def use(self, call: Call, _: tools.Call) -> tools.ToolOutcome:
+        """It works on what was sent: the methods that it invokes redact what they store."""
+        try:
+            return tools.ToolOutcome(text=await self._run(call, call.sent))
+        except Unconfirmed as asked:
+            return tools.ToolOutcome(text=_UNCONFIRMED, is_error=True, confirm=asked.confirmation)
+        except Refusal as refusal:
+            return tools.ToolOutcome(text=_explained(refusal), is_error=True)
+
+    async def _run(self, call: Call, request: tools.Call) -> str:
+        settings, cwd = await self._place(request)
+        if request.name not in (names := switched_on(settings)):
+            why = "The user has switched off" if request.name in tools.TOOLS else "There is no tool"
+            hint = f"The tools are {', '.join(names)}." if names else "Go on without memory."
+            raise Refusal("forbidden", f"{why} {request.name}.", hint)
+        tool = tools.TOOLS[request.name]
+        try:
+            arguments = msgspec.convert(request.arguments, tool, strict=False)
+        except msgspec.ValidationError as error:
+            hint = f"{request.name} takes {', '.join(tool.__struct_fields__)}."
+            raise wrong(f"{quoting.shortened(str(error))}.", hint) from None
+        use = Use(self._router, call, request, cwd, confirms_all(settings), self._key)
+        return await RUNNERS[tool](use, arguments)
+
+    async def _place(self, params: tools.List | tools.Call) -> tuple[Settings, str | None]:
+        folder = await probe(params.cwd)
+        where = await self._store.read(
+            lambda db: context.resolve(db, self._config.settings, params.session, folder)
+        )
+        cwd = (where.session.about.cwd if where.session else None) or params.cwd
+        return where.settings.with_environment(params.overrides or {}), cwd
+
+
+def _explained(refusal: Refusal) -> str:
+    text = f"{refusal.message} {_HINTS.get(refusal.kind, refusal.hint)}"
+    if isinstance(current := refusal.details.get("current"), Memory):
+        return f"{text}\n{fence.block([quoting.memory(current, quoting.part(current.content, 0))])}"
+    return text

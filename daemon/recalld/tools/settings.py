@@ -1,0 +1,28 @@
+from typing import Literal
+
+from recalld.config import Section, Settings
+from recalld_protocol.tools import TOOLS
+
+
+class ToolSettings(Section):
+    table = "tools"
+    fails_closed = True
+    per_project = True
+
+    enabled: bool = True
+    disabled: tuple[str, ...] = ()
+    confirm: Literal["rules", "all"] = "rules"
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.disabled if name not in TOOLS]:
+            raise ValueError(f"{unknown[0]} is none of {', '.join(TOOLS)}")
+
+
+def switched_on(settings: Settings) -> list[str]:
+    chosen = settings[ToolSettings]
+    return [name for name in TOOLS if chosen.enabled and name not in chosen.disabled]
+
+
+def confirms_all(settings: Settings) -> bool:
+    """A mistake in the table may hide a wish for more care, so it earns the most."""
+    return settings[ToolSettings].confirm == "all" or ToolSettings.table in settings.closed
