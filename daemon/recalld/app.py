@@ -12,7 +12,14 @@ import structlog
 import trio
 
 from recalld import admin
+from recalld.agents import tables as agent_tables
+from recalld.agents.capture import Capture
+from recalld.agents.claims import Claims
+from recalld.agents.methods import Agents
 from recalld.agents.pi import PiSettings
+from recalld.agents.presence import Presence
+from recalld.agents.settings import AgentSettings
+from recalld.agents.spool import Spool
 from recalld.capability import Capability
 from recalld.config import Config, Section
 from recalld.leases import tables as lease_tables
@@ -28,14 +35,22 @@ from recalld.recall import tables as recall_tables
 from recalld.recall.embedding import Embedding
 from recalld.recall.methods import Recall
 from recalld.recall.settings import AutoRecallSettings
+from recalld.retention import tables as retention_tables
+from recalld.retention.settings import RetentionSettings
 from recalld.server import systemd
 from recalld.server.calls import Router
 from recalld.server.diagnostics import LogSettings
 from recalld.server.listener import Server, listening
+from recalld.sessions import sources, withholding
 from recalld.sessions import tables as session_tables
 from recalld.sessions.flushing import Flusher, FlushSettings
+from recalld.sessions.following import Follower
+from recalld.sessions.holding import Holds
 from recalld.sessions.importing import Importer
+from recalld.sessions.intake import Intake
 from recalld.sessions.methods import Sessions
+from recalld.sessions.retaining import Retaining
+from recalld.sessions.unstored import Unstored
 from recalld.store.events import Catalog
 from recalld.store.store import Store
 from recalld.store.writer import Writer
@@ -55,16 +70,28 @@ logger = structlog.get_logger()
 CATALOG = Catalog(
     [
         module.PROJECTION
-        for module in (lease_tables, project_tables, session_tables, memory_tables, recall_tables)
+        for module in (
+            lease_tables,
+            project_tables,
+            retention_tables,
+            session_tables,
+            sources,
+            withholding,
+            memory_tables,
+            recall_tables,
+            agent_tables,
+        )
     ]
 )
 SECTIONS: Sequence[type[Section]] = (
+    AgentSettings,
     AutoRecallSettings,
     EmbeddingSettings,
     FlushSettings,
     LogSettings,
     PiSettings,
     PrivacySettings,
+    RetentionSettings,
     TagSettings,
     TokenSettings,
     ToolSettings,
@@ -103,20 +130,36 @@ def _capabilities(
 ) -> list[Capability]:
     """In the order in which they start and stop."""
     keeper = Keeper(store)
-    flusher = Flusher(store, config, keeper)
+    holds, unstored = Holds(keeper), Unstored()
+    flusher = Flusher(store, config, holds)
+    intake = Intake(store, config, privacy, holds, flusher, unstored)
+    follower = Follower(store, config, intake, holds, watcher)
+    presence = Presence(store, config, holds, follower)
+    spool = Spool(Path(paths.spool), config, presence)
+    claims, capture = Claims(store, keeper, holds), Capture(store, follower)
+    tokens = TokenCounter(Path(paths.cache))
     mirror = Mirror(store, privacy, watcher, paths)
     embedding = Embedding(store, config, privacy, Path(paths.derived))
     synonyms = SynonymFile(Path(paths.synonyms))
     return [
         Leases(store, keeper),
         Projects(store, config),
-        Sessions(store, config, keeper, flusher, synonyms),
-        Importer(store, config, privacy),
+        Sessions(store, config, holds, flusher, follower, unstored, synonyms),
+        Retaining(store, config, intake, follower, unstored),
+        Importer(store, intake),
+        presence,
+        follower,
+        spool,
         flusher,
         mirror,
         Memories(store, config, mirror, synonyms),
         embedding,
-        Recall(store, config, mirror, embedding, TokenCounter(Path(paths.cache)), synonyms),
+        Recall(store, config, mirror, embedding, tokens, synonyms),
+        claims,
+        capture,
+        Agents(
+            store, config, router, mirror, tokens, holds, follower, presence, spool, claims, capture
+        ),
         Tools(store, config, router),
     ]
 

@@ -12,12 +12,14 @@ import msgspec
 
 from recalld_protocol.admin import Setting
 
-Origin = Literal["default", "file", "project", "environment"]
+Origin = Literal["default", "file", "project", "environment", "launch"]
 
 PREFIX = "RECALLD_"
 FILE_BYTES_MAX = 2**20
 # These address a client or locate the store. They are not settings.
-CLIENT_VARIABLES = frozenset({"HOME", "SESSION", "LEASE_NAME", "LEASE_TOKEN", "AUTOSTART"})
+CLIENT_VARIABLES = frozenset(
+    {"HOME", "SESSION", "LEASE_NAME", "LEASE_TOKEN", "AUTOSTART", "HOOK_DEADLINE_MS"}
+)
 _SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
 
 
@@ -28,8 +30,10 @@ class Section(msgspec.Struct, kw_only=True):
     # A mistake in such a table closes it, where others fall back to their defaults.
     fails_closed: ClassVar[bool] = False
     secret_keys: ClassVar[tuple[str, ...]] = ()
-    # Whether a trusted project's own file may set it.
+    # Whether a trusted project's own file, or one launch of an agent, may set it.
     per_project: ClassVar[bool] = False
+    # Shorter variables for some of its keys.
+    aliases: ClassVar[dict[str, str]] = {}
 
 
 S = TypeVar("S", bound=Section)
@@ -82,23 +86,31 @@ class Settings:
                 settings = settings._with(name, name, value, origin)
         return settings
 
-    def with_environment(self, environment: Mapping[str, str]) -> "Settings":
+    def with_environment(
+        self, environment: Mapping[str, str], origin: Origin = "environment"
+    ) -> "Settings":
+        if not environment:
+            return self
         names = {variable_of(name): name for name in self._names()}
         names |= {v.removesuffix("_ENABLED"): n for v, n in names.items() if n.endswith(".enabled")}
+        for table, section in self.sections.items():
+            names |= {variable: f"{table}.{key}" for variable, key in section.aliases.items()}
         settings = self
         for variable, text in sorted(environment.items()):
             if variable.startswith(PREFIX) and variable[len(PREFIX) :] not in CLIENT_VARIABLES:
                 guess = variable[len(PREFIX) :].lower().replace("_", ".", 1)
-                settings = settings._with(names.get(variable, guess), variable, text, "environment")
+                settings = settings._with(names.get(variable, guess), variable, text, origin)
         return settings
 
-    def with_unreadable(self, error: Unreadable) -> "Settings":
+    def with_unreadable(self, error: Unreadable, *, project: bool = False) -> "Settings":
         """Close whatever the file may have set: all such tables, if nothing is known of it."""
         legible = error.content.replace(b"\0", b"").lower()
         closed = {
             table: str(error)
             for table, section in self.sections.items()
-            if section.fails_closed and (not legible or table.encode() in legible)
+            if section.fails_closed
+            and (section.per_project or not project)
+            and (not legible or table.encode() in legible)
         }
         warnings = (*self.warnings, f"{error}. None of its settings apply.")
         return replace(self, warnings=warnings, closed={**self.closed, **closed})
@@ -121,9 +133,9 @@ class Settings:
             meant = table if table in self.sections or not near else near[0].partition(".")[0]
             return self._mistaken(meant, f"{spelled} is not a setting{hint}")
         section = self.sections[table]
-        if origin == "project" and not section.per_project:
-            return replace(self, warnings=(*self.warnings, f"{name} cannot be set by a project."))
-        readings = _readings(value) if origin == "environment" else [value]
+        if origin in ("project", "launch") and not section.per_project:
+            return replace(self, warnings=(*self.warnings, f"{name} cannot be set by a {origin}."))
+        readings = _readings(value) if origin in ("environment", "launch") else [value]
         problems = []
         for reading in readings:
             try:

@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import cast
 
 import apsw
 
 from recalld.text import passages, terms
+from recalld_protocol.retention import ContentKind
 
 _REQUIRED_MAX = 200
 # Embedding is slow, so only the start of a long text gets vectors.
@@ -21,6 +23,10 @@ class Content(IntEnum):
     TOOL_CALL = 2
     TOOL_RESULT = 3
     SUMMARY = 4
+
+    @property
+    def kind(self) -> ContentKind:
+        return cast(ContentKind, self.name.lower())
 
 
 TOOL_CONTENT = (Content.TOOL_CALL, Content.TOOL_RESULT)

@@ -52,7 +52,8 @@ class Privacy:
     async def admit(self, params: Params[Any]) -> Params[Any]:
         if not isinstance(params, Write):
             return params
-        redactor = self.redactor() if params.stores_text else _redactor(())
+        patterns = self._config[PrivacySettings].redact_patterns
+        redactor = self.redactor() if params.stores_text else _redactor(patterns)
         try:
             if len(msgspec.json.encode(params)) <= _INLINE_BYTES_MAX:
                 return redacted(params, redactor)

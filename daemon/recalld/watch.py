@@ -34,6 +34,12 @@ class Watcher(events.FileSystemEventHandler):
             self._folders[path.parent] = watch
         self._callbacks[path] = changed
 
+    def unfollow(self, path: Path) -> None:
+        self._callbacks.pop(path, None)
+        needed = any(other.parent == path.parent for other in self._callbacks)
+        if not needed and (watch := self._folders.pop(path.parent, None)):
+            self._observer.unschedule(watch)
+
     def close(self) -> None:
         self._observer.stop()
         self._observer.join()

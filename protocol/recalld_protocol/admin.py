@@ -23,6 +23,7 @@ class Health(Struct, kw_only=True):
     sessions: int = 0
     entries: int = 0
     pending_entries: int = 0
+    paused: bool = False
     leases: int = 0
     semantic: SemanticState = "off"
     embedded: int = 0

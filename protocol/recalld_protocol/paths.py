@@ -25,6 +25,7 @@ class Paths:
         self.blobs = os.path.join(self.data, "blobs")
         self.derived = os.path.join(self.data, "derived")
         self.set_aside = os.path.join(self.data, "set-aside")
+        self.spool = os.path.join(self.data, "spool")
         self.socket = os.path.join(self.data, "recalld.sock")
         self.lock = os.path.join(self.data, "recalld.lock")
         self.start_lock = os.path.join(self.data, "start.lock")

@@ -23,7 +23,10 @@ class Recalled(Struct, kw_only=True):
 
 
 class Recall(Params[Recalled], kw_only=True):
-    """With `auto`, the query is a raw prompt and the result is empty unless it is relevant."""
+    """With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
+
+    `max_bytes` bounds `text` as a JSON string.
+    """
 
     method = "recall"
     query: Annotated[str, Meta(max_length=limits.PROMPT_CHARS_MAX)]
@@ -31,6 +34,7 @@ class Recall(Params[Recalled], kw_only=True):
     cwd: FilePath | None = None
     limit: Annotated[int, Meta(ge=1, le=limits.RECALL_HITS_MAX)] | None = None
     max_tokens: Count | None = None
+    max_bytes: Count | None = None
     auto: bool = False
     budget: Budget | None = None
     kinds: list[HitKind] | None = None
@@ -42,7 +46,10 @@ class Recall(Params[Recalled], kw_only=True):
 
 
 class Injection(Struct):
-    """`occasion` says why it was given, and each hit's `parts` why that hit was."""
+    """`occasion` says why it was given, and each hit's `parts` why that hit was.
+
+    A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+    """
 
     at: Time
     occasion: str

@@ -222,12 +222,16 @@ class Imported(Struct, kw_only=True):
 
 
 class Import(Write[Imported], kw_only=True):
-    """Record and flush transcripts (files or folders), and reply when they are searchable."""
+    """Record and flush transcripts (files or folders), and reply when they are searchable.
+
+    Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+    """
 
     method = "session.import"
     stores_text = True
     paths: Annotated[list[FilePath], Meta(min_length=1)]
     progress: bool = False
+    afresh: bool = False
 
     def waits(self) -> bool:
         return True

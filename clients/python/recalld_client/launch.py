@@ -5,6 +5,7 @@ import fcntl
 import os
 import socket
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -66,12 +67,7 @@ def connect(paths: Paths, *, autostart: bool, patience: float = 0) -> socket.soc
     """Without `autostart`, wait `patience` seconds for a daemon that someone else starts."""
     deadline = time.monotonic() + patience
     while not (peer := try_connect(paths)):
-        if autostart and os.environ.get("RECALLD_AUTOSTART", "").lower() not in (
-            "0",
-            "off",
-            "false",
-            "no",
-        ):
+        if autostart and _may_start():
             return start(paths)
         if time.monotonic() >= deadline:
             raise Unavailable(
@@ -91,6 +87,27 @@ def start(paths: Paths) -> socket.socket:
     except OSError as error:
         message = f"Cannot start a daemon on {paths.data}: {error.strerror}."
         raise Unavailable(message, "Check RECALLD_HOME and the folder's owner.") from error
+
+
+def start_in_background(paths: Paths) -> bool:
+    """For an agent's helpers, which cannot wait. False if no daemon is on its way."""
+    if not _may_start() or paths.socket_problem():
+        return False
+    if daemon_pid(paths) is not None:
+        return True
+    # That process takes its turn like any client, and goes once the daemon is up.
+    script = "from recalld_client import launch; launch.start(launch.Paths())"
+    try:
+        _detached(
+            (sys.executable, "-P", "-c", script), paths, subprocess.DEVNULL, overrides.PREFIXES
+        )
+    except OSError:
+        return False
+    return True
+
+
+def _may_start() -> bool:
+    return os.environ.get("RECALLD_AUTOSTART", "").lower() not in ("0", "off", "false", "no")
 
 
 def _await_daemon(paths: Paths) -> socket.socket:
@@ -127,24 +144,31 @@ def _through_systemd(paths: Paths) -> bool:
 
 
 def _spawn(paths: Paths) -> "subprocess.Popen[bytes]":
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)
-    }
-    if paths.home:
-        environment["RECALLD_HOME"] = paths.home
     with suppress(FileNotFoundError):
         if os.path.getsize(paths.diagnostics) > _DIAGNOSTICS_BYTES_MAX:
             os.replace(paths.diagnostics, f"{paths.diagnostics}.1")
     with open(paths.diagnostics, "ab", opener=_private) as output:
-        return subprocess.Popen(
-            units.SERVE,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd="/",
-            env=environment,
-            start_new_session=True,
-        )
+        return _detached(units.SERVE, paths, output.fileno())
+
+
+def _detached(
+    command: tuple[str, ...], paths: Paths, output: int, unwanted: tuple[str, ...] = ()
+) -> "subprocess.Popen[bytes]":
+    dropped = (*_NOT_INHERITED, *unwanted)
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(dropped)
+    }
+    if paths.home:
+        environment["RECALLD_HOME"] = paths.home
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        cwd="/",
+        env=environment,
+        start_new_session=True,
+    )
 
 
 def _last_words(paths: Paths) -> str:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from recalld_client.launch import Unavailable
-from recalld_protocol import admin, leases, limits, sessions, wire
+from recalld_protocol import admin, leases, limits, overrides, sessions, wire
 from recalld_protocol.common import Params, Write, result_type
 from recalld_protocol.errors import RecallError, Refusal
 
@@ -55,7 +55,10 @@ def identified(params: Params[R]) -> Params[R]:
     """A write gets a request id, so that sending it again is harmless.
 
     A claim that ends with its connection gets none: after a reconnection it must be made anew.
+    A session is opened with the overrides of this launch.
     """
+    if isinstance(params, sessions.Open) and params.overrides is None:
+        params = cast(Params[R], replace(params, overrides=overrides.of_this_process() or None))
     if isinstance(params, Write) and params.request_id is None and params.outlives_connection():
         return replace(params, request_id=os.urandom(16).hex())
     return params

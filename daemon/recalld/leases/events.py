@@ -8,7 +8,7 @@ Ending = Literal["released", "expired", "disconnected", "restart"]
 
 
 class Granted(Event, tag="lease.granted", kw_only=True):
-    """Without `ttl_ms` the lease lasts as long as its connection."""
+    """Without `ttl_ms` the lease lasts as long as its connection or, unbound, until released."""
 
     name: str
     token: int

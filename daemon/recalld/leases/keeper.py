@@ -102,6 +102,9 @@ class Keeper:
     def restart(self, tx: Transaction) -> None:
         for lease in queries.with_prefix(tx.db, ""):
             event = rules.after_restart(lease, tx.now)
+            if event is None:
+                self._tenures[lease.token] = _Tenure(math.inf, None)
+                continue
             if isinstance(event, Carried) and event.until:
                 left = (event.until - tx.now).total_seconds()
                 self._tenures[lease.token] = _Tenure(self._clock() + left, None)

@@ -23,13 +23,16 @@ def compatible(wanted: Mode, others: Iterable[Mode]) -> bool:
     return all(wanted == other == "shared" for other in others)
 
 
-def after_restart(lease: Held, now: datetime) -> Carried | Ended:
+def after_restart(lease: Held, now: datetime) -> Carried | Ended | None:
     """Renewals are not logged, so a restart cannot know what is left, and grants a whole term.
 
     It does so once for each renewal. Otherwise a crash loop would keep a dead holder's lease.
+    A lease with neither a connection nor a term stays, until whatever granted it ends it.
     """
-    if lease.bound or lease.ttl_ms is None:
+    if lease.bound:
         return Ended(name=lease.name, token=lease.token, reason="restart")
+    if lease.ttl_ms is None:
+        return None
     whole_term = now + timedelta(milliseconds=lease.ttl_ms)
     until = min(whole_term, lease.carried_until or whole_term)
     if until <= now:

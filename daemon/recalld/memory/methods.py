@@ -14,7 +14,8 @@ from recalld.memory.mirror import Mirror
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe, register
 from recalld.server.calls import Call, serves
-from recalld.sessions import context
+from recalld.sessions import context, keeping
+from recalld.sessions import queries as sessions
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld.text.synonyms import SynonymFile
@@ -47,6 +48,8 @@ class Memories(Capability):
         id = saving.new_id()
 
         def decide(tx: Transaction) -> memory.Added:
+            if params.session and (session := sessions.find(tx.db, params.session)):
+                keeping.terms(tx.db, self._config.settings, session.about).check_saving(tx.now)
             old = (
                 queries.require(tx.db, params.supersedes, deleted=False)
                 if params.supersedes

@@ -37,7 +37,7 @@ def load(db: apsw.Connection, settings: Settings, project: str, root: str, main:
     try:
         tables = read_toml(Path(path))
     except Unreadable as error:
-        return Local(settings, path, problem=str(error))
+        return Local(settings.with_unreadable(error, project=True), path, problem=str(error))
     about = tables.pop("project", {})
     settings = settings.with_tables(tables, "project")
     if not isinstance(about, dict) or about.keys() - {"name"} or "name" in tables:

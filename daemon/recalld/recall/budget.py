@@ -12,10 +12,14 @@ _SHORTENED_CHARS_MIN = 60
 
 
 def fit(
-    ranked: Sequence[Ranked], max_tokens: int, count: Callable[[str], int]
+    ranked: Sequence[Ranked],
+    max_tokens: int,
+    count: Callable[[str], int],
+    preamble: str = fence.PREAMBLE,
+    max_bytes: int | None = None,
 ) -> tuple[list[Ranked], str, int]:
     """The hits that fit, their block and its tokens. Only the best is ever shortened to fit."""
-    left = max_tokens - count(fence.block([""]))
+    left = max_tokens - count(fence.block([""], preamble))
     kept: list[Ranked] = []
     for candidate in ranked:
         cost = count(rules.quoted(candidate.hit)) + 1
@@ -32,7 +36,9 @@ def fit(
             left -= cost
     while True:
         # Tokens can merge or split where the items join.
-        block = fence.block([rules.quoted(each.hit) for each in kept])
-        if (tokens := count(block)) <= max_tokens:
+        block = fence.block([rules.quoted(each.hit) for each in kept], preamble)
+        if (tokens := count(block)) <= max_tokens and (
+            max_bytes is None or fence.size(block) <= max_bytes
+        ):
             return kept, block, tokens
         kept.pop()

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, get_args
 
 import apsw
@@ -18,9 +19,10 @@ from recalld.recall.rules import Ranked
 from recalld.recall.search import Request, Search, memory_hit
 from recalld.recall.settings import EFFORTS, AutoRecallSettings
 from recalld.server.calls import Call, serves
-from recalld.sessions import context, evidence
+from recalld.sessions import briefing, context, evidence
 from recalld.sessions.context import Context
 from recalld.store.store import Store
+from recalld.text import fence
 from recalld.text.synonyms import SynonymFile
 from recalld.text.tokens import TokenCounter, TokenSettings
 from recalld_protocol import limits, recall
@@ -56,7 +58,8 @@ class Recall(Capability):
             )
 
         kept, recalled = await self._store.read(query)
-        if params.auto and params.session and kept:
+        # What a hook has stopped waiting for was not given.
+        if params.auto and params.session and kept and call.peer.outbox.peer_reads():
             items = [replace(each.identity, parts=_rounded(each.parts, 2)) for each in kept]
             injected = Injected(session=params.session, items=items, tokens=recalled.tokens)
             # On a full disk the hits are still worth giving, at the risk of a repeat.
@@ -125,8 +128,11 @@ class Recall(Capability):
             ranked = [each for each in ranked if _name(each.identity) not in given]
 
         max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
+        preamble = _preamble(auto) if params.auto else fence.PREAMBLE
         kept, text, tokens = (
-            budget.fit(ranked, max_tokens, self._tokens.count) if ranked else ([], "", 0)
+            budget.fit(ranked, max_tokens, self._tokens.count, preamble, params.max_bytes)
+            if ranked
+            else ([], "", 0)
         )
         hits = [
             replace(
@@ -154,13 +160,18 @@ def _with_settings(params: recall.Recall, settings: AutoRecallSettings) -> recal
     )
 
 
+def _preamble(settings: AutoRecallSettings) -> str:
+    today = f" Today is {datetime.now().astimezone():%A %Y-%m-%d}." if settings.date else ""
+    return f"{settings.preamble}{today}".strip()
+
+
 def _already_given(db: apsw.Connection, where: Context) -> set[tuple[object, ...]]:
     if not where.session_id:
         return set()
     logged = queries.injections(
         db, where.session_id, where.session.compactions if where.session else 0
     )
-    return {_name(item) for _, event in logged for item in event.items}
+    return {_name(item) for _, event in logged for item in event.items if not item.brief}
 
 
 def _name(item: Given) -> tuple[object, ...]:
@@ -171,10 +182,13 @@ def _given(db: apsw.Connection, item: Given) -> Hit:
     if item.id:
         memory = memories.require(db, item.id, item.revision)
         hit = memory_hit(memory, memory.content[: evidence.EXCERPT_CHARS])
+    elif item.brief:
+        hit = briefing.cited(db, item.brief, item.key or "")
     else:
         hit = evidence.opening_of(db, item.key or "")
     return replace(
         hit,
+        labels=hit.labels if item.state == "given" else [item.state],
         score=round(sum(item.parts.values()), 2) if item.parts else None,
         parts=item.parts or None,
     )

@@ -20,6 +20,7 @@ from recalld.sessions import content, rules
 from recalld.sessions import queries as sessions
 from recalld.sessions import tables as session_tables
 from recalld.sessions.context import IN_PROJECT, Context
+from recalld.sessions.withholding import UNFILTERED, any_filtered
 from recalld.store import sql
 from recalld.tags import TagFilter
 from recalld_protocol.recall import HitKind
@@ -70,7 +71,7 @@ ENTRIES = Source(
     "entry",
     session_tables.INDEX,
     "entries",
-    f"EXISTS (SELECT 1 FROM {_MEMBERS} WHERE m.entry = p.owner AND {_OPEN})",
+    f"EXISTS (SELECT 1 FROM {_MEMBERS} WHERE m.entry = p.owner AND {_OPEN} AND {UNFILTERED})",
 )
 SOURCES = (MEMORIES, ENTRIES)
 
@@ -108,6 +109,7 @@ class Reach:
         auto: bool,
     ) -> None:
         self.db = db
+        self._filtered = any_filtered(db)
         wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
         self.sources = [source for source in SOURCES if source in wanted]
         self._bindings = {
@@ -165,9 +167,10 @@ class Reach:
         """Of each owner, its first passages and those `chosen`."""
         return self._rows(
             f"""
-            SELECT id, owner, piece, start, stop, content, digest FROM {source.index.passages}
+            SELECT id, owner, piece, start, stop, content, digest FROM {source.index.passages} p
             WHERE owner IN (SELECT value FROM json_each(:owners))
                 AND (embeddable OR +id IN (SELECT value FROM json_each(:chosen)))
+                AND {source.admitted if self._filtered else 1}
             """,
             owners=sql.as_json(owners),
             chosen=sql.as_json(chosen),

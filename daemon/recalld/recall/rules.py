@@ -99,6 +99,7 @@ def quoted(hit: Hit) -> str:
             f"session {hit.session}",
             cited,
             *([f"branch {hit.branch}"] if hit.branch else []),
+            *([f"note: {hit.context}"] if hit.context else []),
         ]
     else:
         about = [f"{hit.kind} {hit.id}"]

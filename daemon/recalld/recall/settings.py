@@ -4,6 +4,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from recalld.config import Section
+from recalld.text import fence
 from recalld_protocol import limits
 from recalld_protocol.common import Count
 from recalld_protocol.recall import Budget, HitKind
@@ -36,6 +37,8 @@ class AutoRecallSettings(Section):
     query_chars: Annotated[int, Meta(ge=20, le=limits.QUERY_CHARS_MAX)] = 800
     # Rules and pins are in the prompt already.
     kinds: tuple[HitKind, ...] = ("fact", "entry")
+    preamble: Annotated[str, Meta(max_length=limits.NOTE_CHARS_MAX)] = fence.PREAMBLE
+    date: bool = True
     tags: FilterTags = []
     tags_match: Match = "all_strict"
     tag_groups: TagGroups = []

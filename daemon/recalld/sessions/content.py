@@ -7,12 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from recalld.index import Content, Piece
+from recalld.retention.rules import Policy
 from recalld.sessions.events import Recorded
 from recalld.text import fence, traits
 from recalld_protocol.entries import (
     Block,
     Entry,
     Image,
+    Role,
     Summary,
     Text,
     Thinking,
@@ -70,6 +72,18 @@ def pieces(blocks: Sequence[Block]) -> Iterator[Piece]:
             continue
         tool = block.name if isinstance(block, ToolCall | ToolResult) else None
         yield Piece(number, text_of(block), _CONTENT[type(block)], tool)
+
+
+def admitted(blocks: Sequence[Block], role: Role, policy: Policy) -> list[Block]:
+    """What is left under the policy. A result that it filters still says whether it failed."""
+    kept: list[Block] = []
+    for block in blocks:
+        tool = block.name if isinstance(block, ToolCall | ToolResult) else None
+        if isinstance(block, Image) or policy.admits(role, _CONTENT[type(block)].kind, tool):
+            kept.append(block)
+        elif isinstance(block, ToolResult):
+            kept.append(replace(block, text=""))
+    return kept
 
 
 def prose(blocks: Sequence[Block]) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Where a request comes from: its session, its project, and the settings in force there."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import apsw
@@ -88,12 +89,20 @@ def settle(db: apsw.Connection, settings: Settings, about: Described) -> tuple[D
     Refuses if they are invalid, or lost a name that the session has used: guessing could put
     one project's history into another.
     """
+    own = settings_of(db, settings, about)
+    if about.folder and not about.detached:
+        if own.problem or (about.local_name and not own.name):
+            lost = f"the name {about.local_name} that this session used is no longer set"
+            raise local.unresolved(own.problem or lost, about.session or None)
+        about = replace(about, local_name=own.name)
+    constant = tuple(own.settings[tags.TagSettings].constant)
+    return replace(about, constant_tags=constant), own.settings
+
+
+def settings_of(db: apsw.Connection, settings: Settings, about: Described) -> local.Local:
+    """The user's settings, under the project's own, under those of the agent's launch."""
+    own = local.Local(settings)
     if about.folder and about.root and about.main:
         own = local.load(db, settings, about.folder, about.root, about.main)
-        settings = own.settings
-        if not about.detached:
-            if own.problem or (about.local_name and not own.name):
-                lost = f"the name {about.local_name} that this session used is no longer set"
-                raise local.unresolved(own.problem or lost, about.session or None)
-            about = replace(about, local_name=own.name)
-    return replace(about, constant_tags=tuple(settings[tags.TagSettings].constant)), settings
+    launched = {name: value for name, value in about.overrides.items() if value}
+    return dataclasses.replace(own, settings=own.settings.with_environment(launched, "launch"))

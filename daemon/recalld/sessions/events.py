@@ -3,6 +3,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from recalld.retention.rules import EVERYTHING, Policy
 from recalld.store.events import Event
 from recalld_protocol.entries import Block, Role
 
@@ -34,6 +35,8 @@ class Described(Event, tag="session.described", kw_only=True):
     constant_tags: tuple[str, ...] = ()
     extra_context: str | None = None
     excluded: bool = False
+    retained: bool | None = None
+    overrides: dict[str, str] = {}
 
 
 class Recorded(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -86,15 +89,41 @@ class Compacted(Event, tag="session.compacted", kw_only=True):
 
 
 class Flushed(Event, tag="session.flushed", kw_only=True):
-    """The entries recorded up to the one with this key are open to recall."""
+    """The entries recorded up to the one with this key are open to recall, as `policy` allows."""
 
     session: str
     through: str
     trigger: str
+    policy: Policy = EVERYTHING
+
+
+class Withheld(Event, tag="session.withheld", kw_only=True):
+    """Retention kept out the entries with these keys. Unless `final`, a backfill may store them."""
+
+    session: str
+    keys: list[str]
+    final: bool = False
+
+
+class Released(Event, tag="session.released", kw_only=True):
+    """What was withheld since the session's last stored entry may be stored after all."""
+
+    session: str
+
+
+class Followed(Event, tag="session.followed", kw_only=True):
+    """The session's agent named this transcript: its own, or that of a `subagent`."""
+
+    session: str
+    path: str
+    subagent: bool = False
 
 
 class SourceRead(Event, tag="session.source_read", kw_only=True):
-    """How far a transcript has been read. `check` tells whether it was rewritten since."""
+    """How far a transcript has been read. `check` tells whether it was rewritten since.
+
+    `missed` counts the lines that could not be understood since the last entry.
+    """
 
     path: str
     session: str
@@ -102,4 +131,5 @@ class SourceRead(Event, tag="session.source_read", kw_only=True):
     offset: int
     lines: int
     check: int
+    missed: int = 0
     state: dict[str, Any] = {}

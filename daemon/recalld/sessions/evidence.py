@@ -39,8 +39,8 @@ class _Match:
 
 
 def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit:
-    id, line, active, at, role, author = db.execute(
-        "SELECT id, line, active, at, role, author FROM members JOIN entries ON num = entry"
+    id, line, path, active, at, role, author = db.execute(
+        "SELECT id, line, path, active, at, role, author FROM members JOIN entries ON num = entry"
         " WHERE session = ? AND position = ?",
         (session.num, position),
     ).get
@@ -49,6 +49,7 @@ def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit
         "abandoned": not active,
         "pending": position > session.flushed,
         "excluded": about.excluded,
+        "subagent": about.subagent,
     }
     return Hit(
         text=text,
@@ -61,8 +62,9 @@ def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit
         harness=about.harness,
         project=rules.project_of(about),
         branch=about.branch,
-        path=about.path if line else None,
+        path=(path or about.path) if line else None,
         line=line,
+        context=about.extra_context or None,
         labels=[label for label, holds in states.items() if holds],
     )
 

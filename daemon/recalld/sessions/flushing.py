@@ -12,20 +12,18 @@ from msgspec import Meta
 from recalld.capability import Capability
 from recalld.config import Config, Section
 from recalld.leases.events import Ended
-from recalld.leases.keeper import Keeper
-from recalld.sessions import queries, recording
+from recalld.sessions import holding, queries, recording
 from recalld.sessions.events import Appended, Flushed
+from recalld.sessions.holding import Holds
 from recalld.sessions.queries import Session
 from recalld.signals import Bell
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
-from recalld_protocol.leases import RESERVED_PREFIX
 
 logger = structlog.get_logger()
 
-LEASE_PREFIX = f"{RESERVED_PREFIX}session/"
 _RETRY_SECONDS = 5
 
 SessionTrigger = Literal["switch", "fork", "reload", "compact", "tree", "quit", "idle", "lost"]
@@ -48,10 +46,10 @@ class FlushSettings(Section):
 
 
 class Flusher(Capability):
-    def __init__(self, store: Store, config: Config, keeper: Keeper) -> None:
+    def __init__(self, store: Store, config: Config, holds: Holds) -> None:
         self._store = store
         self._config = config
-        self._keeper = keeper
+        self._holds = holds
         self._last_append: dict[str, float] = {}
         self._lost: set[str] = set()
         self._changed = Bell()
@@ -59,8 +57,11 @@ class Flusher(Capability):
         store.listen(Flushed, self._flushed)
         store.listen(Ended, self._lease_ended)
 
-    def is_held(self, db: apsw.Connection, session: str) -> bool:
-        return bool(self._keeper.live(db, LEASE_PREFIX + session))
+    def on_late_entries(self, tx: Transaction, session: Session) -> sessions.Flushed:
+        """A transcript gained entries. If its agent has gone, no other trigger would come."""
+        gone = not self._holds.is_held(tx.db, session.about.session)
+        chosen = [session] if gone and "lost" in self._config[FlushSettings].session_on else []
+        return recording.flush(tx, self._config.settings, chosen, "lost")
 
     def on_event(
         self, tx: Transaction, session: Session, event: sessions.Lifecycle
@@ -104,7 +105,7 @@ class Flusher(Capability):
         def decide(tx: Transaction) -> None:
             for id in sorted(lost | idle.keys()):
                 session = queries.find(tx.db, id)
-                if session and (id in idle or not self.is_held(tx.db, id)):
+                if session and (id in idle or not self._holds.is_held(tx.db, id)):
                     self._flush(tx, [session], "idle" if id in idle else "lost")
 
         await self._store.maintain(decide)
@@ -122,7 +123,9 @@ class Flusher(Capability):
             logger.warning("a flush is blocked", trigger=trigger, sessions=len(blocked))
 
     def _unheld(self, db: apsw.Connection) -> list[Session]:
-        return [each for each in queries.pending(db) if not self.is_held(db, each.about.session)]
+        return [
+            each for each in queries.pending(db) if not self._holds.is_held(db, each.about.session)
+        ]
 
     def _idle_seconds(self) -> float:
         settings = self._config[FlushSettings]
@@ -144,7 +147,7 @@ class Flusher(Capability):
         self._last_append.pop(event.session, None)
 
     def _lease_ended(self, event: Ended) -> None:
-        lost = event.name.startswith(LEASE_PREFIX) and event.reason in ("expired", "disconnected")
-        if lost and "lost" in self._config[FlushSettings].session_on:
-            self._lost.add(event.name.removeprefix(LEASE_PREFIX))
+        session, lost = holding.session_of(event), event.reason in ("expired", "disconnected")
+        if session and lost and "lost" in self._config[FlushSettings].session_on:
+            self._lost.add(session)
             self._changed.ring()

@@ -7,13 +7,15 @@ from msgspec.structs import replace
 from recalld import tags
 from recalld.capability import Capability, page
 from recalld.config import Config
-from recalld.leases.keeper import Keeper
 from recalld.projects.methods import probe
 from recalld.server.calls import Call, serves
-from recalld.sessions import content, context, evidence, queries, recording, rules
+from recalld.sessions import content, context, evidence, keeping, queries, recording, rules
 from recalld.sessions.events import Compacted, Moved
-from recalld.sessions.flushing import LEASE_PREFIX, Flusher
+from recalld.sessions.flushing import Flusher
+from recalld.sessions.following import Follower
+from recalld.sessions.holding import Holds
 from recalld.sessions.queries import Session
+from recalld.sessions.unstored import Unstored
 from recalld.store import sql
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
@@ -23,81 +25,91 @@ from recalld_protocol import sessions
 
 class Sessions(Capability):
     def __init__(
-        self, store: Store, config: Config, keeper: Keeper, flusher: Flusher, synonyms: SynonymFile
+        self,
+        store: Store,
+        config: Config,
+        holds: Holds,
+        flusher: Flusher,
+        follower: Follower,
+        unstored: Unstored,
+        synonyms: SynonymFile,
     ) -> None:
         self._store = store
         self._config = config
-        self._keeper = keeper
+        self._holds = holds
         self._flusher = flusher
+        self._follower = follower
+        self._unstored = unstored
         self._synonyms = synonyms
 
     @serves(sessions.Open)
     async def open(self, call: Call, params: sessions.Open) -> sessions.Opened:
-        """The hold is shared, so that an agent's hooks and tools can all have it."""
         folder = await probe(call.sent.cwd)
-        peer = None if params.ttl_ms else call.peer
-        name = LEASE_PREFIX + params.session
+        await self._follower.before_launch(params.session, params.overrides)
 
         def decide(tx: Transaction) -> sessions.Opened:
             known = {
                 "harness": params.harness,
                 "parent": params.parent,
                 "branch": folder and folder.branch,
+                "overrides": params.overrides,
             }
-            about = recording.describe(
-                tx, self._config.settings, params.session, folder, **known
-            ).about
-            for lease in self._keeper.live(tx.db, name):
-                if self._keeper.peer_of(lease) is peer:
-                    self._keeper.renew(tx, lease, params.ttl_ms)
-                    return sessions.Opened(params.session, lease.token)
-            token = self._keeper.grant(tx, name, "shared", about.harness, params.ttl_ms, peer)
+            session = recording.describe(tx, self._config.settings, params.session, folder, **known)
+            peer = None if params.ttl_ms else call.peer
+            token = self._holds.take(tx, session.about, params.ttl_ms, peer)
             return sessions.Opened(params.session, token)
 
         return await self._store.write(call.actor, params, decide)
 
     @serves(sessions.Append)
     async def append(self, call: Call, params: sessions.Append) -> sessions.Appended:
+        unstored: list[rules.Arrival] = []
+
         def decide(tx: Transaction) -> sessions.Appended:
             arrivals = [
                 rules.Arrival(entry.id, entry.parent, content.recorded(sent, entry))
                 for sent, entry in zip(call.sent.entries, params.entries, strict=True)
             ]
             session = recording.describe(tx, self._config.settings, params.session)
-            return sessions.Appended(len(recording.append(tx, session, arrivals).entries))
+            terms = keeping.terms(tx.db, self._config.settings, session.about)
+            outcome = recording.append(tx, terms, session, arrivals, live=True)
+            unstored[:] = outcome.unstored
+            return sessions.Appended(len(outcome.placed))
 
-        return await self._store.write(call.actor, params, decide)
+        stored = await self._store.write(call.actor, params, decide)
+        return sessions.Appended(stored.appended + self._unstored.add(params.session, unstored))
 
     @serves(sessions.Event)
     async def event(self, call: Call, params: sessions.Event) -> sessions.Flushed:
+        await self._follower.catch_up(params.session)
+        # Retention may have kept the new leaf off the disk.
+        off_disk = any(each.id == params.leaf for each in self._unstored.of(params.session))
+
         def decide(tx: Transaction) -> sessions.Flushed:
             session = queries.require(tx.db, params.session)
-            if (
-                params.leaf
-                and (leaf := queries.position_of(tx.db, session, params.leaf)) != session.leaf
-            ):
-                tx.emit(
-                    Moved(session=params.session, leaf=queries.at_position(tx.db, session, leaf)[1])
-                )
+            if params.leaf and not off_disk:
+                leaf = queries.position_of(tx.db, session, params.leaf)
+                if leaf != session.leaf:
+                    key = queries.at_position(tx.db, session, leaf)[1]
+                    tx.emit(Moved(session=params.session, leaf=key))
             if params.event == "compact":
                 tx.emit(Compacted(session=params.session))
             if params.event == "quit":
-                for lease in self._keeper.live(tx.db, LEASE_PREFIX + params.session):
-                    if self._keeper.peer_of(lease) in (call.peer, None):
-                        self._keeper.release(tx, lease)
+                self._holds.release(tx, params.session, call.peer)
             return self._flusher.on_event(tx, session, params.event)
 
         return await self._store.write(call.actor, params, decide)
 
     @serves(sessions.Flush)
     async def flush(self, call: Call, params: sessions.Flush) -> sessions.Flushed:
+        await self._follower.catch_up(params.session)
+
         def decide(tx: Transaction) -> sessions.Flushed:
-            chosen = (
-                [queries.require(tx.db, params.session)]
-                if params.session
-                else queries.pending(tx.db)
-            )
-            return recording.flush(tx, self._config.settings, chosen, "manual")
+            if params.session:
+                chosen = queries.with_subagents(tx.db, params.session)
+            else:
+                chosen = list(queries.select(tx.db, "")) if params.again else queries.pending(tx.db)
+            return recording.flush(tx, self._config.settings, chosen, "manual", again=params.again)
 
         return await self._store.write(call.actor, params, decide)
 
@@ -188,7 +200,7 @@ class Sessions(Capability):
             updated_at=None if session.updated_at is None else sql.moment(session.updated_at),
             entries=session.size,
             pending=session.size - session.flushed,
-            held=self._flusher.is_held(db, about.session),
+            held=self._holds.is_held(db, about.session),
             excluded=about.excluded,
             subagent=about.subagent,
             extra_context=about.extra_context,

@@ -6,8 +6,9 @@ import apsw
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from recalld.retention.rules import Policy
 from recalld.sessions import tables
-from recalld.sessions.events import Described, SourceRead
+from recalld.sessions.events import Described
 from recalld.sessions.rules import Member
 from recalld.store import sql
 from recalld_protocol.entries import Block, ToolCall
@@ -15,6 +16,7 @@ from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import StoredEntry
 
 _CALL_LOOKBACK_ENTRIES = 64
+_policies = msgspec.json.Decoder(Policy)
 _about = msgspec.json.Decoder(Described)
 
 
@@ -31,12 +33,13 @@ class Session:
     leaf: int | None
     started_at: int | None
     updated_at: int | None
+    policy: Policy
 
 
 def select(db: apsw.Connection, clause: str, bindings: Any = ()) -> Iterator[Session]:
     columns = "num, about, size, flushed, compacted, compactions, leaf, started_at, updated_at"
-    for num, about, *rest in db.execute(f"SELECT {columns} FROM sessions s {clause}", bindings):
-        yield Session(num, _about.decode(about), *rest)
+    for row in db.execute(f"SELECT {columns}, policy FROM sessions s {clause}", bindings):
+        yield Session(row[0], _about.decode(row[1]), *row[2:-1], _policies.decode(row[-1]))  # type: ignore[call-arg]
 
 
 def find(db: apsw.Connection, session: str) -> Session | None:
@@ -60,9 +63,8 @@ def pending(db: apsw.Connection) -> list[Session]:
     return list(select(db, "WHERE flushed < size ORDER BY num"))
 
 
-def source(db: apsw.Connection, path: str) -> SourceRead | None:
-    progress = db.execute("SELECT progress FROM sources WHERE path = ?", (path,)).get
-    return progress and msgspec.json.decode(progress, type=SourceRead)
+def with_subagents(db: apsw.Connection, session: str) -> list[Session]:
+    return [require(db, session), *select(db, "WHERE spawner = ? ORDER BY num", (session,))]
 
 
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
@@ -136,7 +138,7 @@ def counts(db: apsw.Connection) -> dict[str, int]:
 class StoredTree:
     """A session's members, as `rules.place` asks about them."""
 
-    _MEMBER = "lower(hex(e.key)), e.at, m.line, m.active"
+    _MEMBER = "lower(hex(e.key)), e.at, iif(m.path IS NULL, m.line, NULL), m.active"
 
     def __init__(self, db: apsw.Connection, session: Session) -> None:
         self._db = db

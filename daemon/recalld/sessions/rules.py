@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Protocol
 
 from msgspec import UNSET, UnsetType
@@ -71,6 +70,13 @@ def all_automatic_tags(about: Described) -> list[str]:
     return [*about.constant_tags, *automatic_tags(about).values()]
 
 
+def key_of(about: Described, arrival: Arrival) -> str:
+    """The entry's identity in the store. A mere link has none."""
+    if not arrival.content:
+        return ""
+    return _key(about, arrival.identity or f"{arrival.id}\0{sql.micros(arrival.content.at)}")
+
+
 def place(about: Described, tree: Tree, arrivals: Iterable[Arrival]) -> Appended | None:
     """None if the session knows all of it."""
     placing = _Placing(about, tree)
@@ -110,7 +116,7 @@ class _Placing:
         )
 
     def _add_entry(self, arrival: Arrival, entry: Recorded) -> None:
-        key = self._key(arrival.identity or _identity(arrival.id, entry.at))
+        key = key_of(self._about, arrival)
         self._calls.update((b.id, b) for b in entry.blocks if isinstance(b, ToolCall))
         if key in self._entries:
             return
@@ -134,7 +140,9 @@ class _Placing:
         namesake = self._tree.named(arrival.id)
         if isinstance(namesake, Member) and namesake.at == sql.micros(entry.at):
             return namesake
-        former = self._tree.member(self._key(arrival.formerly)) if arrival.formerly else None
+        former = (
+            self._tree.member(_key(self._about, arrival.formerly)) if arrival.formerly else None
+        )
         return former or self._tree.member(key)
 
     def _meet_again(self, arrival: Arrival, held: Member) -> None:
@@ -168,9 +176,6 @@ class _Placing:
             self._calls = {**self._tree.recent_calls(), **self._calls}
         return content.with_tool_names(entry, self._calls)
 
-    def _key(self, identity: str) -> str:
-        return hashlib.sha256(f"{self._about.harness}\0{identity}".encode()).hexdigest()[:24]
 
-
-def _identity(id: str, at: datetime) -> str:
-    return f"{id}\0{sql.micros(at)}"
+def _key(about: Described, identity: str) -> str:
+    return hashlib.sha256(f"{about.harness}\0{identity}".encode()).hexdigest()[:24]

@@ -1,7 +1,8 @@
 """An entry is stored once. A session's members say where it stands in that session.
 
 Members are numbered in the order recorded, so a parent's position is below its children's, and
-a flush or a compaction is one position.
+a flush or a compaction is one position. A member has a `path` only if its session has since
+moved on to another transcript.
 """
 
 import threading
@@ -18,8 +19,7 @@ from recalld.sessions.events import (
     Described,
     Flushed,
     Moved,
-    Recorded,
-    SourceRead,
+    Placed,
 )
 from recalld.store import sql
 from recalld.store.events import Projection, Stamp
@@ -35,6 +35,8 @@ CREATE TABLE sessions (
     folder TEXT,
     harness TEXT NOT NULL,
     excluded INTEGER NOT NULL,
+    root TEXT,
+    spawner TEXT,
     about BLOB NOT NULL,
     size INTEGER NOT NULL DEFAULT 0,
     flushed INTEGER NOT NULL DEFAULT 0,
@@ -42,8 +44,12 @@ CREATE TABLE sessions (
     compactions INTEGER NOT NULL DEFAULT 0,
     leaf INTEGER,
     started_at INTEGER,
-    updated_at INTEGER
+    updated_at INTEGER,
+    recorded_at INTEGER,
+    policy BLOB NOT NULL DEFAULT '{}'
 );
+CREATE INDEX sessions_by_root ON sessions (root, updated_at);
+CREATE INDEX sessions_by_spawner ON sessions (spawner) WHERE spawner IS NOT NULL;
 CREATE INDEX sessions_pending ON sessions (num) WHERE flushed < size;
 CREATE TABLE entries (
     num INTEGER PRIMARY KEY,
@@ -66,13 +72,13 @@ CREATE TABLE members (
     parent INTEGER,
     line INTEGER,
     active INTEGER NOT NULL,
+    path TEXT,
     PRIMARY KEY (session, position)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX members_by_entry ON members (entry, session);
 CREATE TABLE member_ids (
     session INTEGER NOT NULL, id TEXT NOT NULL, position INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
-CREATE TABLE sources (path TEXT PRIMARY KEY, progress BLOB NOT NULL) WITHOUT ROWID;
 """
 
 _COMPRESSED_BYTES_MIN = 200
@@ -101,12 +107,20 @@ def _pack(blocks: list[Block]) -> bytes:
 
 
 def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
+    query = "SELECT num, CAST(about AS TEXT) ->> 'path' FROM sessions WHERE id = ?"
+    session, path = db.execute(query, (event.session,)).get or (None, None)
+    if path and path != event.path:
+        db.execute(
+            "UPDATE members SET path = ? WHERE session = ? AND line AND path IS NULL",
+            (path, session),
+        )
     db.execute(
         """
-        INSERT INTO sessions (id, project, folder, harness, excluded, about)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        INSERT INTO sessions (id, project, folder, harness, excluded, about, root, spawner)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
         ON CONFLICT (id) DO UPDATE
-        SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6
+        SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6,
+            root = ?7, spawner = ?8
         """,
         (
             event.session,
@@ -115,20 +129,22 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
             event.harness,
             event.excluded,
             msgspec.json.encode(event),
+            event.root,
+            (event.parent or "") if event.subagent else None,
         ),
     )
 
 
-def _appended(db: apsw.Connection, event: Appended, _: Stamp) -> None:
+def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     session, size = db.execute("SELECT num, size FROM sessions WHERE id = ?", (event.session,)).get
     numbers = _store_entries(db, event)
     new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
 
     def position(key: str | None) -> int | None:
-        return (new.get(key) or _position(db, session, key)) if key else None
+        return (new.get(key) or position_by_key(db, session, key)) if key else None
 
     db.executemany(
-        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, 0)",
+        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, 0, NULL)",
         [
             (session, new[p.key], numbers[p.key], p.id, position(p.parent), p.line)
             for p in event.entries
@@ -140,14 +156,22 @@ def _appended(db: apsw.Connection, event: Appended, _: Stamp) -> None:
         [(session, id, position(key)) for id, key in named],
     )
     db.executemany(
-        "UPDATE members SET line = ? WHERE session = ? AND position = ?",
+        "UPDATE members SET line = ?, path = NULL WHERE session = ? AND position = ?",
         [(line, session, position(key)) for key, line in event.lines.items()],
     )
     if event.entries:
         compacted = max(
-            (new[placed.key] for placed in event.entries if _compacts(placed.content)), default=0
+            (
+                new[placed.key]
+                for placed in event.entries
+                if _compacts(db, placed, numbers[placed.key])
+            ),
+            default=0,
         )
         _grow(db, session, size, len(new), compacted)
+        db.execute(
+            "UPDATE sessions SET recorded_at = ? WHERE num = ?", (sql.micros(stamp.at), session)
+        )
     if leaf := position(event.leaf):
         _activate(db, session, leaf)
 
@@ -185,12 +209,12 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     return numbers
 
 
-def _compacts(entry: Recorded | None) -> bool:
-    return (
-        any(isinstance(block, Summary) and block.compaction for block in entry.blocks)
-        if entry
-        else False
-    )
+def _compacts(db: apsw.Connection, placed: Placed, entry: int) -> bool:
+    if placed.content:
+        blocks = placed.content.blocks
+    else:
+        blocks = unpack(db.execute("SELECT blocks FROM bodies WHERE entry = ?", (entry,)).get)
+    return any(isinstance(block, Summary) and block.compaction for block in blocks)
 
 
 def _grow(db: apsw.Connection, session: int, size: int, added: int, compacted: int) -> None:
@@ -237,7 +261,7 @@ def _activate(db: apsw.Connection, session: int, leaf: int) -> None:
     db.execute("UPDATE sessions SET leaf = ? WHERE num = ?", (leaf, session))
 
 
-def _position(db: apsw.Connection, session: int, key: str) -> int:
+def position_by_key(db: apsw.Connection, session: int, key: str) -> int:
     query = "SELECT position FROM members JOIN entries ON num = entry WHERE key = ? AND session = ?"
     position: int = db.execute(query, (bytes.fromhex(key), session)).get
     return position
@@ -250,7 +274,7 @@ def _number(db: apsw.Connection, session: str) -> int:
 
 def _moved(db: apsw.Connection, event: Moved, _: Stamp) -> None:
     session = _number(db, event.session)
-    _activate(db, session, _position(db, session, event.leaf))
+    _activate(db, session, position_by_key(db, session, event.leaf))
 
 
 def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
@@ -262,14 +286,8 @@ def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
 
 def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
     session = _number(db, event.session)
-    position = _position(db, session, event.through)
+    position = position_by_key(db, session, event.through)
     db.execute("UPDATE sessions SET flushed = ? WHERE num = ?", (position, session))
-
-
-def _source_read(db: apsw.Connection, event: SourceRead, _: Stamp) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO sources VALUES (?, ?)", (event.path, msgspec.json.encode(event))
-    )
 
 
 PROJECTION = Projection(
@@ -280,6 +298,5 @@ PROJECTION = Projection(
         Moved: _moved,
         Compacted: _compacted,
         Flushed: _flushed,
-        SourceRead: _source_read,
     },
 )

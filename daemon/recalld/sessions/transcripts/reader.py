@@ -63,9 +63,10 @@ class Reader:
                 self._parser = FORMATS[earlier.format](path, copy.deepcopy(earlier.state))
                 self._parser.header.session = earlier.session
                 self.offset, self._newlines = earlier.offset, earlier.lines
+                self._missed = earlier.missed
             else:
                 self._parser = self._recognise()(path, {})
-                self.offset, self._newlines = 0, 0
+                self.offset, self._newlines, self._missed = 0, 0, 0
         except BaseException:
             self.close()
             raise
@@ -99,6 +100,7 @@ class Reader:
                 offset=self.offset,
                 lines=self._newlines,
                 check=self._check(self.offset),
+                missed=self._count_missed(part),
                 state=copy.deepcopy(self._parser.state),
             )
         return part
@@ -126,6 +128,12 @@ class Reader:
                 return False
             part.broken.append(Problem(self._path, number, _cause(error)))
         return True
+
+    def _count_missed(self, part: Slice) -> int:
+        last_entry = max((each.line or 0 for each in part.arrivals), default=0)
+        later = sum((each.line or 0) > last_entry for each in (*part.unknown, *part.broken))
+        self._missed = later + (0 if last_entry else self._missed)
+        return self._missed
 
     def _arrival(self, parsed: Message | Link, line: int) -> Arrival:
         if isinstance(parsed, Link):

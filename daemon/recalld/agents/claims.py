@@ -1,0 +1,170 @@
+"""Claims on files and tasks: leases that last as long as their session is held."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal
+
+import apsw
+import trio
+
+from recalld.capability import Capability
+from recalld.leases import queries as leases
+from recalld.leases.events import Ended
+from recalld.leases.keeper import Keeper
+from recalld.leases.rules import Held
+from recalld.server.calls import Call, serves
+from recalld.sessions import holding, queries
+from recalld.sessions.events import Described
+from recalld.sessions.holding import Holds
+from recalld.store.store import Store
+from recalld.store.writer import Transaction
+from recalld_protocol import agents
+from recalld_protocol.common import Empty
+from recalld_protocol.errors import Refusal
+from recalld_protocol.leases import RESERVED_PREFIX
+
+_PREFIX = f"{RESERVED_PREFIX}claim/"
+# After a restart, a client that held its session by a connection returns when it next needs to.
+_RETURN_SECONDS = 3600
+
+
+class Claims(Capability):
+    """A claim whose session is not held counts for nothing, whether or not it has been swept."""
+
+    def __init__(self, store: Store, keeper: Keeper, holds: Holds) -> None:
+        self._store = store
+        self._keeper = keeper
+        self._holds = holds
+        self._left: set[str] = set()
+        self._changed = trio.Event()
+        store.listen(Ended, self._hold_ended)
+
+    @serves(agents.Take)
+    async def take(self, call: Call, params: agents.Take) -> agents.Claim:
+        def decide(tx: Transaction) -> int:
+            about = queries.require(tx.db, params.session).about
+            if not self._holds.is_held(tx.db, about.session):
+                message = f"The session {about.session} is not live, so it can claim nothing."
+                raise Refusal("conflict", message, "Open the session first.")
+            name = _name(about, params.file, params.task)
+            for lease in self._keeper.live(tx.db, name):
+                if lease.holder == about.session:
+                    return lease.token
+                if self._holds.is_held(tx.db, lease.holder):
+                    raise _taken(tx.db, lease)
+                self._keeper.release(tx, lease)
+            return self._keeper.grant(tx, name, "exclusive", about.session, None, None)
+
+        def present(db: apsw.Connection, token: int) -> agents.Claim:
+            if lease := leases.by_token(db, token):
+                return _shown(lease)
+            raise Refusal("stale_token", "That claim has ended.", "Claim it again.")
+
+        return await self._store.write_and_show(call.actor, params, decide, int, present)
+
+    @serves(agents.Drop)
+    async def drop(self, call: Call, params: agents.Drop) -> Empty:
+        def decide(tx: Transaction) -> Empty:
+            about = queries.require(tx.db, params.session).about
+            own = [
+                each for each in leases.with_prefix(tx.db, _PREFIX) if each.holder == about.session
+            ]
+            if params.file or params.task:
+                name = _name(about, params.file, params.task)
+                if not (own := [lease for lease in own if lease.name == name]):
+                    message = f"This session has no claim on {params.file or params.task}."
+                    raise Refusal("not_found", message, "`recall who` lists the claims.")
+            for lease in own:
+                self._keeper.release(tx, lease)
+            return Empty()
+
+        return await self._store.write(call.actor, params, decide)
+
+    def of(self, db: apsw.Connection, session: str) -> list[agents.Claim]:
+        return [_shown(each) for each in leases.with_prefix(db, _PREFIX) if each.holder == session]
+
+    def against(self, db: apsw.Connection, about: Described, paths: Iterable[str]) -> list[str]:
+        """Which of these files, or of the folders that hold them, other live sessions claim."""
+        files = _prefix(about, "file")
+        wanted = [f"{_within(about, path)}/" for path in paths]
+        return [
+            _taken(db, lease).message
+            for lease in leases.with_prefix(db, files)
+            if lease.holder != about.session
+            and any(path.startswith(f"{lease.name.removeprefix(files)}/") for path in wanted)
+            and self._holds.is_held(db, lease.holder)
+        ]
+
+    async def run(self) -> None:
+        everyone_at = trio.current_time() + _RETURN_SECONDS
+        while True:
+            with trio.move_on_at(everyone_at) as waiting:
+                await self._changed.wait()
+            self._changed, left = trio.Event(), set(self._left)
+            if waiting.cancelled_caught:
+                everyone_at = float("inf")
+            with suppress(Refusal):
+                await self._sweep(None if waiting.cancelled_caught else left)
+            self._left -= left
+
+    def backlog(self) -> int:
+        return len(self._left)
+
+    async def _sweep(self, sessions: set[str] | None) -> None:
+        def decide(tx: Transaction) -> None:
+            for lease in leases.with_prefix(tx.db, _PREFIX):
+                chosen = sessions is None or lease.holder in sessions
+                if chosen and not self._holds.is_held(tx.db, lease.holder):
+                    self._keeper.release(tx, lease)
+
+        await self._store.maintain(decide)
+
+    def _hold_ended(self, event: Ended) -> None:
+        if event.reason != "restart" and (session := holding.session_of(event)):
+            self._left.add(session)
+            self._changed.set()
+
+
+def _name(about: Described, file: str | None, task: str | None) -> str:
+    if file and not task:
+        return _prefix(about, "file") + _within(about, file)
+    if task and not file:
+        return _prefix(about, "task") + " ".join(task.casefold().split())
+    raise Refusal("invalid_params", "A claim is on one thing.", "Give either `file` or `task`.")
+
+
+def _prefix(about: Described, kind: Literal["file", "task"]) -> str:
+    return f"{_PREFIX}{about.folder or '-'}/{kind}/"
+
+
+def _within(about: Described, path: str) -> str:
+    """The same in every worktree. A file outside the project keeps its whole path."""
+    whole = os.path.realpath(os.path.join(about.cwd or "/", path.replace("\0", "")))
+    for top in filter(None, (about.root, about.main)):
+        if whole.startswith(f"{top}/"):
+            return whole.removeprefix(f"{top}/")
+    return whole if about.cwd or os.path.isabs(path) else whole.removeprefix("/")
+
+
+def _shown(lease: Held) -> agents.Claim:
+    _, kind, subject = lease.name.removeprefix(_PREFIX).split("/", 2)
+    return agents.Claim(
+        kind="file" if kind == "file" else "task",
+        subject=subject,
+        session=lease.holder,
+        token=lease.token,
+        since=lease.granted_at,
+    )
+
+
+def _taken(db: apsw.Connection, lease: Held) -> Refusal:
+    claim, about = _shown(lease), queries.require(db, lease.holder).about
+    branch = f" on the branch {about.branch}" if about.branch else ""
+    return Refusal(
+        "lease_held",
+        f"The {claim.kind} {claim.subject} is claimed by the {about.harness} session"
+        f" {about.session}{branch}, since {claim.since:%Y-%m-%d %H:%M}Z.",
+        "Work on something else, or ask the user.",
+        holders=[lease.holder],
+    )

@@ -1,0 +1,9 @@
+from recalld.store.events import Event
+
+
+class Attached(Event, tag="agent.attached", kw_only=True):
+    """An agent began to report on a session. `process` is the harness's id and start time."""
+
+    session: str
+    harness: str
+    process: tuple[int, int] | None = None

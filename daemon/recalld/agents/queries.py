@@ -1,0 +1,58 @@
+from collections.abc import Collection
+from datetime import datetime
+
+import apsw
+
+from recalld.agents.events import Attached
+from recalld.sessions import queries as sessions
+from recalld.sessions.context import IN_PROJECT, Context
+from recalld.sessions.queries import Session
+from recalld.store import sql
+from recalld_protocol.agents import HarnessCapture
+
+
+def attached(db: apsw.Connection, session: str) -> tuple[Attached, int] | None:
+    """How the session's agent last attached, and when."""
+    row = db.execute(
+        "SELECT harness, pid, started, at FROM agents WHERE session = ?", (session,)
+    ).get
+    if not row:
+        return None
+    harness, pid, started, at = row
+    return Attached(session=session, harness=harness, process=pid and (pid, started)), at
+
+
+def among(db: apsw.Connection, where: Context, ids: Collection[str]) -> list[Session]:
+    clause = f"WHERE id IN (SELECT value FROM json_each(:ids)) AND {IN_PROJECT} ORDER BY num"
+    return list(sessions.select(db, clause, {**where.bindings, "ids": sql.as_json(ids)}))
+
+
+def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> Session | None:
+    clause = """
+        WHERE root = ? AND size AND spawner IS NULL AND id NOT IN (SELECT value FROM json_each(?))
+        ORDER BY updated_at DESC, num DESC LIMIT 1
+    """
+    return next(iter(list(sessions.select(db, clause, (root, sql.as_json(but))))), None)
+
+
+def captures(db: apsw.Connection) -> list[HarnessCapture]:
+    rows = db.execute(
+        """
+        SELECT s.harness, max(a.at), max(s.recorded_at)
+        FROM sessions s LEFT JOIN agents a ON a.session = s.id GROUP BY s.harness
+        """
+    )
+    return [
+        HarnessCapture(
+            harness=harness, reported_at=_moment(reported), captured_at=_moment(captured)
+        )
+        for harness, reported, captured in rows
+    ]
+
+
+def captured_at(db: apsw.Connection, session: str) -> datetime | None:
+    return _moment(db.execute("SELECT recorded_at FROM sessions WHERE id = ?", (session,)).get)
+
+
+def _moment(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else sql.moment(microseconds)

@@ -1,0 +1,15 @@
+from typing import Annotated
+
+from msgspec import Meta
+
+from recalld.config import Section
+
+
+class AgentSettings(Section):
+    table = "agents"
+    per_project = True
+
+    guidance: bool = True
+    briefs: bool = True
+    peers: bool = True
+    silence_minutes: Annotated[float, Meta(gt=0, le=1440)] = 30

@@ -1,0 +1,85 @@
+"""The notes that hooks leave when they cannot reach the daemon. They name a transcript, no text."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from recalld.agents.presence import Presence, Sighting
+from recalld.agents.settings import AgentSettings
+from recalld.capability import Capability
+from recalld.config import Config
+from recalld_protocol import overrides, processes, wire
+from recalld_protocol.common import FilePath, Name, Overrides
+from recalld_protocol.errors import Refusal
+
+logger = structlog.get_logger()
+
+
+class _Note(msgspec.Struct, kw_only=True):
+    session: Name
+    harness: Name
+    cwd: FilePath | None = None
+    transcript: FilePath | None = None
+    subagent_transcript: FilePath | None = None
+    overrides: Overrides | None = None
+    process: tuple[int, int] | None = None
+    ended: bool = False
+
+
+_notes = msgspec.json.Decoder(_Note)
+
+
+class Spool(Capability):
+    def __init__(self, folder: Path, config: Config, presence: Presence) -> None:
+        self._folder = folder
+        self._config = config
+        self._presence = presence
+
+    async def start(self) -> None:
+        await self.drain()
+
+    async def drain(self) -> None:
+        """Of a session's launches, one with its own retention wins: their lines cannot be told."""
+        notes = sorted(self._read(), key=lambda found: found[2])
+        launches = {
+            note.session: note.overrides
+            for _, note, _ in notes
+            if overrides.RETAIN in (note.overrides or ())
+        }
+        with suppress(Refusal):
+            for path, note, written in notes:
+                await self._presence.note(
+                    Sighting(
+                        session=note.session,
+                        harness=note.harness,
+                        cwd=note.cwd,
+                        transcript=note.transcript,
+                        subagent_transcript=note.subagent_transcript,
+                        overrides=launches.get(note.session, note.overrides),
+                        process=note.process,
+                        alive=self._is_alive(note, written),
+                    )
+                )
+                path.unlink(missing_ok=True)
+
+    def _read(self) -> list[tuple[Path, _Note, float]]:
+        found = []
+        for path in self._folder.glob("*.json"):
+            try:
+                found.append(
+                    (path, wire.decode_json(_notes, path.read_bytes()), path.stat().st_mtime)
+                )
+            except ValueError:
+                logger.warning("a damaged note was dropped from the spool")
+                path.unlink(missing_ok=True)
+            except OSError:
+                continue
+        return found
+
+    def _is_alive(self, note: _Note, written: float) -> bool:
+        if note.ended or note.process:
+            return not note.ended and bool(note.process and processes.is_running(note.process))
+        return time.time() - written < self._config[AgentSettings].silence_minutes * 60

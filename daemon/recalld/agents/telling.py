@@ -1,0 +1,147 @@
+"""Working out, on one snapshot, what an agent is told on each occasion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import apsw
+
+from recalld.agents import queries, rules
+from recalld.agents.claims import Claims
+from recalld.agents.rules import Room
+from recalld.agents.settings import AgentSettings
+from recalld.memory import queries as memories
+from recalld.recall import queries as recall
+from recalld.recall.events import Given, Injected
+from recalld.sessions import activity, briefing
+from recalld.sessions import queries as sessions
+from recalld.sessions.brief import Material
+from recalld.sessions.context import Context
+from recalld.sessions.holding import Holds
+from recalld.sessions.queries import Session
+from recalld.store import sql
+from recalld.text import fence
+from recalld_protocol import agents
+
+
+@dataclass
+class Told:
+    standing: str = ""
+    texts: list[str] = field(default_factory=list)
+    events: list[Injected] = field(default_factory=list)
+
+
+class Teller:
+    """When room is short it goes to rules first, then the brief, the other agents, and pins."""
+
+    def __init__(
+        self,
+        db: apsw.Connection,
+        where: Context,
+        report: agents.Report,
+        holds: Holds,
+        claims: Claims,
+        count: Callable[[str], int],
+    ) -> None:
+        self._db = db
+        self._where = where
+        self._report = report
+        self._holds = holds
+        self._claims = claims
+        self._count = count
+        self._settings = where.settings[AgentSettings]
+        self._session = sessions.require(db, report.session)
+        self._room = Room(report.max_bytes)
+        self._told = Told()
+
+    def tell(self) -> Told:
+        occasion = self._report.occasion
+        if occasion in rules.STANDING_OCCASIONS:
+            self._tell_standing(occasion)
+        elif occasion == "prompt":
+            self._tell_changes()
+        elif occasion == "tool":
+            self._tell_claims()
+        return self._told
+
+    def _tell_standing(self, occasion: str) -> None:
+        in_force = memories.standing(self._db, self._where)
+        standing = rules.Standing(self._room, [rules.GUIDANCE] * self._settings.guidance)
+        standing.add(each for each in in_force if each.kind == "rule")
+        if self._settings.briefs and occasion == "compacted" and self._session.size:
+            material = briefing.material(self._db, self._session)
+            self._tell_brief("brief", rules.OWN_BRIEF, self._session, material)
+        if self._settings.briefs and occasion == "start":
+            self._tell_handoff()
+        if self._settings.peers and occasion != "compacted":
+            self._tell_peers()
+        standing.add(each for each in in_force if each.kind == "pin")
+        self._told.standing = standing.text()
+        self._told.events.insert(0, self._event(occasion, self._told.standing, standing.items))
+
+    def _tell_changes(self) -> None:
+        logged = [event for _, event in recall.injections(self._db, self._report.session)]
+        if (known := rules.known_standing(logged)) is None:
+            # The hook at the session's start did not get through.
+            self._tell_standing("resume" if logged or self._session.flushed else "start")
+            return
+        now = {each.id: each for each in memories.standing(self._db, self._where)}
+        changed = {id for id in known if id not in now or now[id].revision != known[id].revision}
+        then = {id: memories.find(self._db, id, known[id].revision) for id in sorted(changed)}
+        # A change of priority or tags is nothing that a model needs to hear.
+        same = {
+            id for id, old in then.items() if old and id in now and old.content == now[id].content
+        }
+        new = [each for id, each in now.items() if id not in known or id in changed - same]
+        gone = [old for id, old in then.items() if old and id not in same]
+        if new or gone:
+            standing = rules.changed_standing(self._room, new, gone)
+            self._add("rules", standing.text(), standing.items)
+
+    def _tell_handoff(self) -> None:
+        root = self._session.about.root
+        if root and (found := unfinished(self._db, self._holds, root, self._report.session)):
+            self._tell_brief("handoff", rules.HANDOFF, *found)
+
+    def _tell_brief(self, occasion: str, preamble: str, of: Session, material: Material) -> None:
+        at = sql.moment(of.updated_at or 0)
+        key = sessions.at_position(self._db, of, of.size)[1]
+        block = rules.brief_block(self._room, preamble, of.about, at, material)
+        self._add(occasion, block, [Given(key=key, brief=of.about.session)])
+
+    def _tell_peers(self) -> None:
+        others = set(self._holds.held(self._db)) - {self._report.session}
+        found = queries.among(self._db, self._where, others) if self._where.project else []
+        peers = [(each.about, self._claims.of(self._db, each.about.session)) for each in found]
+        self._add("peers", rules.peers_block(self._room, peers), [])
+
+    def _tell_claims(self) -> None:
+        paths = activity.files_to_edit(self._report.tool or "", self._report.arguments)
+        taken = self._claims.against(self._db, self._session.about, paths)
+        self._room.take(fence.block([""], rules.CLAIMED))
+        items = [item for each in taken if self._room.take(item := fence.item(each, ""))]
+        self._add("claim", fence.block(items, rules.CLAIMED), [])
+
+    def _add(self, occasion: str, text: str, items: list[Given]) -> None:
+        if text:
+            self._told.texts.append(text)
+            self._told.events.append(self._event(occasion, text, items))
+
+    def _event(self, occasion: str, text: str, items: list[Given]) -> Injected:
+        tokens = self._count(text)
+        return Injected(session=self._report.session, items=items, tokens=tokens, occasion=occasion)
+
+
+def unfinished(
+    db: apsw.Connection, holds: Holds, root: str, asker: str | None
+) -> tuple[Session, Material] | None:
+    """The worktree's last session that has ended, if it ended mid-task and nobody took it up."""
+    others = [session for session in holds.held(db) if session != asker]
+    last = queries.last_in_worktree(db, root, [*others, asker or ""])
+    if not last or last.about.excluded or last.flushed < last.size:
+        return None
+    for session in others if asker else ():
+        handed = (item.brief for _, event in recall.injections(db, session) for item in event.items)
+        if last.about.session in handed and sessions.require(db, session).size:
+            return None
+    material = briefing.material(db, last, last.policy)
+    return (last, material) if material.unfinished else None

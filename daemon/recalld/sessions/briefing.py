@@ -1,0 +1,39 @@
+"""Reading a session's entries for its brief."""
+
+import apsw
+from msgspec.structs import replace
+
+from recalld.retention.rules import EVERYTHING, Policy
+from recalld.sessions import brief, content, evidence, queries, tables
+from recalld.sessions.queries import Session
+from recalld_protocol.entries import Hit
+
+# Further back, only what the user typed is read.
+_RECENT_ENTRIES = 1500
+
+
+def material(
+    db: apsw.Connection, session: Session, policy: Policy = EVERYTHING, through: int | None = None
+) -> brief.Material:
+    """Of the active branch, up to the position `through`, as far as `policy` admits it."""
+    last = through or session.size
+    rows = db.execute(
+        """
+        SELECT e.role, e.num FROM members m JOIN entries e ON e.num = m.entry
+        WHERE m.session = ? AND m.active AND m.position <= ? AND (m.position > ? OR role = 'user')
+        ORDER BY m.position
+        """,
+        (session.num, last, last - _RECENT_ENTRIES),
+    )
+    said: list[brief.Said] = [
+        (role, content.admitted(queries.blocks(db, entry), role, policy)) for role, entry in rows
+    ]
+    return brief.gather(said, session.about.root)
+
+
+def cited(db: apsw.Connection, id: str, key: str) -> Hit:
+    """The session's brief as it was when the entry with this key was its last."""
+    session = queries.require(db, id)
+    position = tables.position_by_key(db, session.num, key)
+    text = brief.render(material(db, session, session.policy, position))
+    return replace(evidence.cite(db, session, position, text), labels=["brief"])

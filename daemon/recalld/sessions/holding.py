@@ -1,0 +1,59 @@
+"""Who holds a session. A hold is a shared lease, so an agent's hooks and tools can all have one."""
+
+import apsw
+
+from recalld.leases import queries as leases
+from recalld.leases.events import Ended
+from recalld.leases.keeper import Keeper
+from recalld.leases.rules import Held
+from recalld.server.calls import Peer
+from recalld.sessions.events import Described
+from recalld.store.writer import Transaction
+from recalld_protocol.leases import RESERVED_PREFIX
+
+_PREFIX = f"{RESERVED_PREFIX}session/"
+
+
+def session_of(event: Ended) -> str | None:
+    """The session, if the lease that ended was a hold."""
+    return event.name.removeprefix(_PREFIX) if event.name.startswith(_PREFIX) else None
+
+
+class Holds:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+
+    def is_held(self, db: apsw.Connection, session: str) -> bool:
+        return bool(self._keeper.live(db, _PREFIX + session))
+
+    def held(self, db: apsw.Connection) -> list[str]:
+        live = (
+            each for each in leases.with_prefix(db, _PREFIX) if self._keeper.remaining(each) > 0
+        )
+        return list(dict.fromkeys(lease.name.removeprefix(_PREFIX) for lease in live))
+
+    def of(self, db: apsw.Connection, session: str, peer: Peer | None) -> Held | None:
+        """The hold that is bound to this connection, or without one the hold that is not bound."""
+        live = self._keeper.live(db, _PREFIX + session)
+        return next((lease for lease in live if self._keeper.peer_of(lease) is peer), None)
+
+    def take(self, tx: Transaction, about: Described, ttl_ms: int | None, peer: Peer | None) -> int:
+        if lease := self.of(tx.db, about.session, peer):
+            self._keeper.renew(tx, lease, ttl_ms)
+            return lease.token
+        name = _PREFIX + about.session
+        return self._keeper.grant(tx, name, "shared", about.harness, ttl_ms, peer)
+
+    def prolong(self, tx: Transaction, session: str) -> None:
+        if lease := self.of(tx.db, session, None):
+            self._keeper.renew(tx, lease, None)
+
+    def release(self, tx: Transaction, session: str, peer: Peer) -> None:
+        for holder in (peer, None):
+            if lease := self.of(tx.db, session, holder):
+                self._keeper.release(tx, lease)
+
+    def lose(self, tx: Transaction, session: str) -> None:
+        """The process that the unbound hold stood for has gone."""
+        if lease := self.of(tx.db, session, None):
+            tx.emit(Ended(name=lease.name, token=lease.token, reason="disconnected"))

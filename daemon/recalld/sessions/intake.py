@@ -1,0 +1,139 @@
+"""Recording what is new in a transcript, in slices, behind the requests that someone waits for."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+import trio
+from msgspec.structs import replace
+
+from recalld.config import Config
+from recalld.privacy import Privacy
+from recalld.projects.folders import Folder
+from recalld.projects.methods import probe
+from recalld.sessions import keeping, queries, recording, sources
+from recalld.sessions.events import SourceRead
+from recalld.sessions.flushing import Flusher
+from recalld.sessions.holding import Holds
+from recalld.sessions.recording import Outcome
+from recalld.sessions.transcripts.reader import Reader, Slice
+from recalld.sessions.unstored import Unstored
+from recalld.store.store import Store
+from recalld.store.writer import Transaction
+from recalld_protocol.common import Write
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A `live` file is one that an agent is writing. Any other is flushed at its end.
+
+    `session` is what the harness calls the session, whatever the file says.
+    """
+
+    path: str
+    live: bool = False
+    session: str | None = None
+    afresh: bool = False
+    actor: str = "daemon"
+    request: Write[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    part: Slice
+    offset: int
+    outcome: Outcome
+    blocked: Sequence[str]
+
+
+class Intake:
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        privacy: Privacy,
+        holds: Holds,
+        flusher: Flusher,
+        unstored: Unstored,
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._privacy = privacy
+        self._holds = holds
+        self._flusher = flusher
+        self._unstored = unstored
+        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+
+    async def read(
+        self, reading: Reading, report: Callable[[Recorded], Awaitable[None]] | None = None
+    ) -> None:
+        """Raises OSError, NotATranscript or Refusal."""
+        async with self._locks.setdefault(reading.path, trio.Lock()):
+            background = not reading.live
+            query = partial(sources.progress, path=reading.path)
+            earlier = await self._store.read(query, background=background)
+            reader = await trio.to_thread.run_sync(
+                Reader, reading.path, None if reading.afresh else earlier, self._privacy.redactor()
+            )
+            with closing(reader):
+                folder = None
+                while True:
+                    if background:
+                        await self._store.foreground.stand_back()
+                    part = await trio.to_thread.run_sync(reader.next_slice)
+                    cwd = part.header.cwd
+                    folder = folder or await probe(cwd if cwd and _is_absolute(cwd) else None)
+                    outcome, blocked = await self._commit(reading, part, folder, background)
+                    if report:
+                        await report(Recorded(part, reader.offset, outcome, blocked))
+                    if part.last:
+                        return
+                    background = True
+
+    async def _commit(
+        self, reading: Reading, part: Slice, folder: Folder | None, background: bool
+    ) -> tuple[Outcome, Sequence[str]]:
+        if not part.progress:
+            return Outcome(), ()
+        progress = replace(part.progress, session=reading.session or part.progress.session)
+        decide: Callable[[Transaction], tuple[Outcome, Sequence[str]]] = partial(
+            self._record, reading.live, part, progress, folder
+        )
+        if reading.request:
+            decide = self._store.fenced(reading.request, decide)
+        outcome, blocked = await self._store.maintain(
+            decide, actor=reading.actor, background=background
+        )
+        if reading.live:
+            self._unstored.add(progress.session, outcome.unstored)
+        return outcome, blocked
+
+    def _record(
+        self, live: bool, part: Slice, progress: SourceRead, folder: Folder | None, tx: Transaction
+    ) -> tuple[Outcome, Sequence[str]]:
+        settings, id = self._config.settings, progress.session
+        known = {**part.header.about, "harness": progress.format, "path": progress.path}
+        name = known.pop("name", None)
+        session = recording.describe(tx, settings, id, folder, **known)
+        terms = keeping.terms(tx.db, settings, session.about)
+        outcome = recording.append(tx, terms, session, part.arrivals, live=live)
+        # A harness takes a session's name from what was said in it.
+        if name and terms.retained and not outcome.unstored and not terms.pause_at(tx.now):
+            recording.describe(tx, settings, id, name=name)
+        if part.size:
+            tx.emit(progress)
+            if live:
+                self._holds.prolong(tx, id)
+        if not part.last:
+            return outcome, ()
+        session = queries.require(tx.db, id)
+        if live:
+            return outcome, self._flusher.on_late_entries(tx, session).blocked
+        return outcome, recording.flush(tx, settings, [session], "import").blocked
+
+
+def _is_absolute(cwd: str) -> bool:
+    return cwd.startswith("/") and "\0" not in cwd

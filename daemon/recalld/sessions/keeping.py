@@ -1,0 +1,79 @@
+"""Retention, as it applies to one session."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import apsw
+from msgspec.structs import replace
+
+from recalld.config import Settings
+from recalld.retention import queries as retention
+from recalld.retention import rules
+from recalld.retention.rules import Pause, Policy
+from recalld.retention.settings import RetentionSettings
+from recalld.sessions import context, queries
+from recalld.sessions.events import Described
+from recalld_protocol.errors import Refusal
+from recalld_protocol.retention import Decider
+
+_GENERATIONS_MAX = 16
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`retained` leaves any pause aside."""
+
+    about: Described
+    settings: RetentionSettings
+    retained: bool
+    decided_by: Decider
+    pauses: list[Pause]
+
+    @property
+    def policy(self) -> Policy:
+        return rules.policy(self.settings, subagent=self.about.subagent)
+
+    def pause_at(self, moment: datetime) -> Pause | None:
+        return next((pause for pause in self.pauses if pause.covers(moment)), None)
+
+    def check_flush(self) -> None:
+        # A subagent's session is not one that the user knows, so name its parent.
+        named = (self.about.subagent and self.about.parent) or self.about.session
+        rules.guard(self.settings, named, self.about.extra_context)
+
+    def check_saving(self, now: datetime) -> None:
+        if self.pause_at(now):
+            raise Refusal("privacy", "Nothing is saved during a pause.", "Run `recall resume`.")
+        if not self.retained:
+            raise Refusal(
+                "privacy",
+                "Nothing is saved from a session whose retention is off.",
+                f"The user can run `recall retain on --session {self.about.session}`.",
+            )
+
+
+def terms(db: apsw.Connection, settings: Settings, about: Described) -> Terms:
+    """Refuses if the retention settings are wrong."""
+    about = _inheriting(db, about)
+    settings = context.settings_of(db, settings, about).settings
+    retained, decider = rules.decide(
+        settings, about.retained, retention.of_project(db, about.folder)
+    )
+    return Terms(about, rules.in_force(settings), retained, decider, retention.pauses(db))
+
+
+def _inheriting(db: apsw.Connection, about: Described) -> Described:
+    """A fork or a subagent goes by its parent's choices until it makes its own."""
+    child = about
+    for _ in range(_GENERATIONS_MAX):
+        if not child.parent or not (parent := queries.find(db, child.parent)):
+            break
+        inherited = {
+            name: getattr(parent.about, name)
+            for name in ("retained", "extra_context")
+            if getattr(about, name) is None
+        }
+        if child.subagent:
+            inherited["overrides"] = parent.about.overrides
+        about, child = replace(about, **inherited), parent.about
+    return about

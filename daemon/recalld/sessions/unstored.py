@@ -1,0 +1,34 @@
+"""The entries of live sessions that retention keeps off the disk."""
+
+from collections.abc import Sequence
+
+from recalld.sessions.rules import Arrival
+from recalld_protocol import limits
+
+
+class Unstored:
+    """Past its limit it forgets the session that was least recently added to."""
+
+    def __init__(self) -> None:
+        self._arrivals: dict[str, dict[str, Arrival]] = {}
+        self._chars: dict[str, int] = {}
+
+    def of(self, session: str) -> list[Arrival]:
+        return list(self._arrivals.get(session, {}).values())
+
+    def add(self, session: str, arrivals: Sequence[Arrival]) -> int:
+        """Returns how many entries are new."""
+        if not arrivals:
+            return 0
+        held = self._arrivals[session] = self._arrivals.pop(session, {})
+        new = {each.id: each for each in arrivals if each.id not in held}
+        held |= new
+        sizes = [each.content.chars for each in new.values() if each.content]
+        self._chars[session] = self._chars.get(session, 0) + sum(sizes)
+        while sum(self._chars.values()) > limits.UNSTORED_CHARS_MAX:
+            self.forget(next(iter(self._arrivals)))
+        return len(sizes)
+
+    def forget(self, session: str) -> None:
+        self._arrivals.pop(session, None)
+        self._chars.pop(session, None)
