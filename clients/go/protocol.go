@@ -494,6 +494,7 @@ type RecallParams struct {
 	CWD       *string `json:"cwd,omitzero"`
 	Limit     *int64  `json:"limit,omitzero"`
 	MaxTokens *int64  `json:"max_tokens,omitzero"`
+	MaxBytes  *int64  `json:"max_bytes,omitzero"`
 	Auto      bool    `json:"auto,omitzero"`
 	// One of "high", "low", "mid".
 	Budget *string `json:"budget,omitzero"`
@@ -509,6 +510,7 @@ type RecallParams struct {
 
 // Recall calls recall.
 // With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
+// `max_bytes` bounds `text` as a JSON string.
 func (c *Client) Recall(ctx context.Context, params RecallParams, options ...CallOption) (Recalled, error) {
 	return call[Recalled](ctx, c, "recall", params, options)
 }
@@ -628,10 +630,12 @@ type SessionImportParams struct {
 	Lease     *Fence   `json:"lease,omitzero"`
 	Paths     []string `json:"paths"`
 	Progress  bool     `json:"progress,omitzero"`
+	Afresh    bool     `json:"afresh,omitzero"`
 }
 
 // SessionImport calls session.import.
 // Record and flush transcripts (files or folders), and reply when they are searchable.
+// Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
 func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, options ...CallOption) (Imported, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Imported](ctx, c, "session.import", params, options)
@@ -949,6 +953,7 @@ type Health struct {
 	Sessions       int64     `json:"sessions"`
 	Entries        int64     `json:"entries"`
 	PendingEntries int64     `json:"pending_entries"`
+	Paused         bool      `json:"paused"`
 	Leases         int64     `json:"leases"`
 	// One of "loading", "off", "ready", "unavailable".
 	// Default: "off".
@@ -1029,6 +1034,7 @@ type InForce struct {
 }
 
 // `occasion` says why it was given, and each hit's `parts` why that hit was.
+// A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
 type Injection struct {
 	At       time.Time `json:"at"`
 	Occasion string    `json:"occasion"`

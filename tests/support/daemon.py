@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import zstandard
+
 from recalld_protocol.paths import Paths, daemon_pid
 
 BIN = Path(sys.executable).parent
@@ -174,6 +176,14 @@ class Daemon:
     @property
     def segments(self):
         return sorted((self.home / "log").glob("*.jsonl"))
+
+    def files_holding(self, text):
+        def content(path):
+            data = path.read_bytes()
+            return zstandard.decompress(data) if path.suffix == ".zst" else data
+
+        files = (path for path in self.home.rglob("*") if path.is_file())
+        return [path for path in files if text.encode() in content(path)]
 
     def memory_mb(self, measure="VmHWM"):
         status = Path(f"/proc/{self('status')['pid']}/status").read_text()

@@ -1,10 +1,18 @@
+import os
 import sys
 
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    # A hook runs with every prompt, and cannot afford to load the other commands.
+    if arguments in (["hook", "claude-code"], ["hook", "codex"]):
+        from recalld_cli import hook
+
+        hook.run(arguments[1])
+        os._exit(0)
     from recalld_cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run(arguments))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,19 @@ from typing import Literal
 import cyclopts
 
 from recalld_cli import options, output
-from recalld_cli.commands import daemon, leases, mcp, memory, projects, search, service, sessions
+from recalld_cli.commands import (
+    agents,
+    daemon,
+    leases,
+    mcp,
+    memory,
+    projects,
+    purge,
+    retention,
+    search,
+    service,
+    sessions,
+)
 from recalld_protocol import __version__
 from recalld_protocol.errors import RecallError
 
@@ -32,7 +44,19 @@ app = cyclopts.App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for module in (search, memory, sessions, leases, projects, daemon, service, mcp):
+for module in (
+    search,
+    memory,
+    purge,
+    sessions,
+    agents,
+    retention,
+    leases,
+    projects,
+    daemon,
+    service,
+    mcp,
+):
     module.register(app)
 
 

@@ -22,3 +22,9 @@ def pi_package() -> Path:
     beside = Path(__file__).resolve().parents[1]
     in_checkout = beside.parent / "pi"
     return in_checkout if beside.name == "cli" else beside / "recalld_node" / "pi"
+
+
+def current_session() -> str | None:
+    """The session of the harness whose shell this is."""
+    names = ("RECALLD_SESSION", "PI_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+    return next(filter(None, map(os.environ.get, names)), None)

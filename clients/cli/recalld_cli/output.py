@@ -85,6 +85,10 @@ def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
+def entries(number: int) -> str:
+    return counted(number, "entry", "entries")
+
+
 def hits(found: Sequence[Hit], query: str = "") -> None:
     words = re.findall(r"\w{3,}", query)
     for number, hit in enumerate(found):
@@ -101,6 +105,8 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
             (labels, "yellow"),
         )
         indented(hit.text, words)
+        if hit.context:
+            say((f"  note: {hit.context}", "dim"))
         if hit.parts:
             parts = sorted(hit.parts.items(), key=lambda part: -abs(part[1]))
             say(

@@ -407,13 +407,18 @@ export interface PurgeParams {
   preview?: boolean;
 }
 
-/** With `auto`, the query is a raw prompt and the result is empty unless it is relevant. */
+/**
+ * With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
+ *
+ * `max_bytes` bounds `text` as a JSON string.
+ */
 export interface RecallParams {
   query: string;
   session?: string | null;
   cwd?: string | null;
   limit?: number | null;
   max_tokens?: number | null;
+  max_bytes?: number | null;
   auto?: boolean;
   budget?: "high" | "low" | "mid" | null;
   kinds?: ("entry" | "fact" | "pin" | "rule")[] | null;
@@ -493,12 +498,17 @@ export interface SessionFlushParams {
   again?: boolean;
 }
 
-/** Record and flush transcripts (files or folders), and reply when they are searchable. */
+/**
+ * Record and flush transcripts (files or folders), and reply when they are searchable.
+ *
+ * Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+ */
 export interface SessionImportParams {
   request_id?: string | null;
   lease?: Fence | null;
   paths: string[];
   progress?: boolean;
+  afresh?: boolean;
 }
 
 /** Sessions, the last active first; with `cwd`, those of that project. */
@@ -771,6 +781,7 @@ export interface Health {
   sessions?: number;
   entries?: number;
   pending_entries?: number;
+  paused?: boolean;
   leases?: number;
   /** Default: "off". */
   semantic?: "loading" | "off" | "ready" | "unavailable";
@@ -845,7 +856,11 @@ export interface InForce {
   warnings?: string[];
 }
 
-/** `occasion` says why it was given, and each hit's `parts` why that hit was. */
+/**
+ * `occasion` says why it was given, and each hit's `parts` why that hit was.
+ *
+ * A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+ */
 export interface Injection {
   at: string;
   occasion: string;

@@ -160,6 +160,8 @@ def _render_health(health: admin.Health) -> None:
             ("backlog", f"{health.backlog:,}"),
         ]
     )
+    if health.paused:
+        output.warn("Recording is paused. `recall resume` ends that.")
     for warning in health.warnings:
         output.warn(warning)
 

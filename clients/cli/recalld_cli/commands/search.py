@@ -4,10 +4,11 @@ from typing import Annotated
 
 from cyclopts import App, Group, Parameter
 
-from recalld_cli import options, output
-from recalld_cli.connection import show
+from recalld_cli import harnesses, options, output
+from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
-from recalld_protocol import recall
+from recalld_protocol import recall, sessions
+from recalld_protocol.errors import RecallError
 
 GROUP = Group("Remember and recall", sort_key=1)
 
@@ -37,7 +38,7 @@ def search(
         explain: Show the parts of each score.
         block: Print the fenced block that an agent would get.
     """
-    text = options.text_or_stdin(" ".join(query))
+    text = options.text_or_stdin("-") if query == ("-",) else " ".join(query)
 
     def render(found: recall.Recalled) -> None:
         if not found.hits and auto:
@@ -65,8 +66,17 @@ def search(
     show(params, json, render)
 
 
-def injected(session: str, /, *, limit: Limit = None, json: Json = False) -> None:
-    """Show what a session was given unasked, why, and what it cost."""
+def injected(session: str | None = None, /, *, limit: Limit = None, json: Json = False) -> None:
+    """Show what a session was given unasked, why, and what it cost.
+
+    Args:
+        session: By default that of the harness whose shell this is, else the latest.
+    """
+    if not (session := session or harnesses.current_session()):
+        latest = call(sessions.List(limit=1)).sessions
+        if not latest:
+            raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
+        session = latest[0].id
 
     def render(found: recall.Injections) -> None:
         for each in found.injections:
@@ -75,9 +85,8 @@ def injected(session: str, /, *, limit: Limit = None, json: Json = False) -> Non
             )
             output.hits(each.hits)
             output.say("")
-        output.say(
-            f"{output.counted(found.count, 'injection')}, {output.counted(found.tokens, 'token')}."
-        )
+        count = output.counted(found.count, "injection")
+        output.say(f"Session {session}: {count}, {output.counted(found.tokens, 'token')}.")
 
     show(recall.ListInjections(session=session, **options.given(limit=limit)), json, render)
 

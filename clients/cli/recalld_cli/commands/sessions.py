@@ -10,7 +10,7 @@ from rich import progress
 from recalld_cli import connection, harnesses, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Moment, Offset, Where
-from recalld_protocol import entries, sessions
+from recalld_protocol import entries, retention, sessions
 from recalld_protocol.errors import RecallError
 
 GROUP = Group("Sessions", sort_key=2)
@@ -19,11 +19,12 @@ commands = App(name="session", help="List, read, search and label recorded sessi
 _PROBLEMS_SHOWN = 10
 
 
-def import_(*paths: Path, json: Json = False) -> int:
+def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
     """Record transcripts, and return when they are searchable.
 
     Args:
         paths: Files or folders. Without any, the harnesses' usual folders.
+        afresh: Read each file from its start, and not only what it has gained.
     """
     usual = harnesses.transcript_folders()
     chosen = [options.absolute(path) for path in paths] or [
@@ -46,24 +47,27 @@ def import_(*paths: Path, json: Json = False) -> int:
     ) as bar:
         task = bar.add_task("", total=None)
         result = connection.call(
-            sessions.Import(paths=chosen, progress=True),
+            sessions.Import(paths=chosen, progress=True, afresh=afresh),
             lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
         )
     (output.print_json if json else _render_import)(result)
     return 1 if result.failed_files else 0
 
 
-def flush(session: str | None = None, /, *, json: Json = False) -> int:
-    """Hand one session's pending entries to recall now, or every session's."""
+def flush(session: str | None = None, /, *, again: bool = False, json: Json = False) -> int:
+    """Hand one session's pending entries to recall now, or every session's.
+
+    Args:
+        again: Also apply the present filters to what was flushed under others.
+    """
 
     def render(flushed: sessions.Flushed) -> None:
-        output.say(
-            f"Flushed {_entries(flushed.entries)} of {output.counted(flushed.sessions, 'session')}."
-        )
+        count = output.counted(flushed.sessions, "session")
+        output.say(f"Flushed {output.entries(flushed.entries)} of {count}.")
         for reason in flushed.blocked:
             output.warn(reason)
 
-    return 1 if show(sessions.Flush(session=session), json, render).blocked else 0
+    return 1 if show(sessions.Flush(session=session, again=again), json, render).blocked else 0
 
 
 @commands.command(name="list")
@@ -198,6 +202,46 @@ def tag(session: str, /, *tags: str, json: Json = False) -> None:
 
 
 @commands.command
+def context(
+    session: str, text: str | None = None, /, *, unset: bool = False, json: Json = False
+) -> None:
+    """Show or set a session's extra context: a caveat that goes with all recalled from it.
+
+    Args:
+        text: The caveat. "" says that the session needs none.
+        unset: Take back that it was ever given.
+    """
+
+    def render(found: sessions.Session) -> None:
+        unsaid = "It is not set." if found.extra_context is None else "It needs none."
+        output.say(found.extra_context or unsaid)
+
+    given = msgspec.UNSET if text is None and not unset else text
+    show(sessions.Update(session=session, extra_context=given), json, render)
+
+
+@commands.command
+def preview(session: str, /, *, json: Json = False) -> None:
+    """Show what a flush would hand to recall, and what the filters would leave out."""
+
+    def render(found: retention.Outlook) -> None:
+        output.table(
+            [
+                (p.role, p.kind, p.tool, p.entries, p.chars, "kept" if p.kept else "left out")
+                for p in found.portions
+            ],
+            ("ROLE", "KIND", "TOOL", "ENTRIES", "CHARACTERS", ""),
+        )
+        output.say(f"Pending: {output.entries(found.pending)}.")
+        if found.outdated:
+            output.warn("Its last flush had other filters. `recall flush --again` applies these.")
+        if found.blocked:
+            output.warn(found.blocked)
+
+    show(retention.Preview(session=session), json, render)
+
+
+@commands.command
 def exclude(session: str, /, *, json: Json = False) -> None:
     """Keep a session, and the facts and pins saved in it, out of recall. Nothing is erased."""
     show(sessions.Update(session=session, excluded=True), json, _render_sessions)
@@ -221,15 +265,10 @@ def register(app: App) -> None:
     app.command(commands)
 
 
-def _entries(number: int) -> str:
-    return output.counted(number, "entry", "entries")
-
-
 def _render_import(result: sessions.Imported) -> None:
     known = f"; {result.known_entries:,} were already known" if result.known_entries else ""
-    output.say(
-        f"Imported {_entries(result.entries)} from {output.counted(result.files, 'file')}{known}."
-    )
+    files = output.counted(result.files, "file")
+    output.say(f"Imported {output.entries(result.entries)} from {files}{known}.")
     left_out = {
         "unknown line": result.unknown_lines,
         "broken line": result.broken_lines,
@@ -239,6 +278,9 @@ def _render_import(result: sessions.Imported) -> None:
     }
     if listed := [output.counted(count, name) for name, count in left_out.items() if count]:
         output.warn(f"Left out: {', '.join(listed)}.")
+    if result.unretained_entries:
+        kept_out = output.entries(result.unretained_entries)
+        output.warn(f"Retention kept out {kept_out}: see `recall retain --help`.")
     for problem in result.problems[:_PROBLEMS_SHOWN]:
         output.warn(
             f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.cause}"
@@ -250,7 +292,13 @@ def _render_import(result: sessions.Imported) -> None:
 def _render_sessions(*shown: sessions.Session) -> None:
     def notes(each: sessions.Session) -> str:
         states = [
-            state for state, holds in (("live", each.held), ("excluded", each.excluded)) if holds
+            state
+            for state, holds in (
+                ("live", each.held),
+                ("subagent", each.subagent),
+                ("excluded", each.excluded),
+            )
+            if holds
         ]
         return " ".join(
             (

@@ -1,0 +1,17 @@
+"""Questions for the person at the terminal."""
+
+import sys
+
+from rich.prompt import Confirm
+
+from recalld_cli import output
+
+
+def offer(question: str, *, default: bool = False) -> bool:
+    """Where nobody can answer, the answer is no."""
+    if not sys.stdin.isatty():
+        return False
+    try:
+        return Confirm.ask(output.styled(question), console=output.stderr, default=default)
+    except EOFError:
+        return False

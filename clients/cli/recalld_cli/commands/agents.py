@@ -1,0 +1,64 @@
+"""Live agents, hand-offs and hooks."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import App, Group
+
+from recalld_cli import hook as hooks
+from recalld_cli import options, output
+from recalld_cli.connection import show
+from recalld_cli.options import Json, Where
+from recalld_protocol import agents
+
+GROUP = Group("Agents", sort_key=2.5)
+
+
+def who(*, here: bool = False, json: Json = False) -> None:
+    """List the agents at work now, and what they have claimed.
+
+    Args:
+        here: Only those in the current folder's project.
+    """
+
+    def render(found: agents.Agents) -> None:
+        for agent in found.agents:
+            place = "  ".join(filter(None, (agent.cwd, agent.branch and f"({agent.branch})")))
+            output.say((agent.harness, "bold"), "  ", (agent.session, "cyan"), f"  {place}")
+            if agent.doing:
+                output.indented(f"{output.when(agent.updated_at)}  {agent.doing}")
+            for claim in agent.claims:
+                output.indented(f"claims the {claim.kind} {claim.subject}")
+        if not found.agents:
+            output.say("No agent is at work.")
+
+    show(agents.List(**options.place(Where(here=here))), json, render)
+
+
+def handoff(session: str | None = None, /, *, cwd: Path | None = None, json: Json = False) -> None:
+    """Print the brief of the work left unfinished in this worktree, or of a session.
+
+    Args:
+        cwd: The worktree of this folder.
+    """
+
+    def render(found: agents.Brief) -> None:
+        if found.session:
+            output.say((f"Session {found.session}", "bold"))
+            output.say(found.text)
+        else:
+            output.warn("No session ended mid-task here. `recall handoff SESSION` briefs on any.")
+
+    folder = options.absolute(cwd) if cwd else os.getcwd()
+    show(agents.Handoff(session=session, cwd=None if session else folder), json, render)
+
+
+def hook(harness: Literal["claude-code", "codex"], /) -> None:
+    """Handle a harness's hook payload on stdin. `recall setup` wires this."""
+    hooks.run(harness)
+
+
+def register(app: App) -> None:
+    for command in (who, handoff, hook):
+        app.command(command, group=GROUP)

@@ -1,0 +1,107 @@
+"""Switching what is stored, and seeing what is recalled."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from cyclopts import App, Group, Parameter, validators
+
+from recalld_cli import asking, connection, harnesses, options, output
+from recalld_cli.commands.purge import erase
+from recalld_cli.connection import show
+from recalld_cli.options import Json
+from recalld_protocol import purge, retention
+
+GROUP = Group("Retention", sort_key=2.7)
+
+Offer = Annotated[bool | None, Parameter(negative_bool="no-", negative=None)]
+
+_DECIDERS = {
+    "pause": "by `recall pause`",
+    "session": "for this session",
+    "launch": "by RECALLD_RETAIN for this launch",
+    "project": "for this project",
+    "settings": "by default",
+}
+
+
+def retain(
+    state: Literal["on", "off", "default"] | None = None,
+    /,
+    *,
+    session: str | None = None,
+    project: bool = False,
+    backfill: Offer = None,
+    purge_: Annotated[Offer, Parameter(name="--purge")] = None,
+    json: Json = False,
+) -> None:
+    """Show or switch whether a session or a project is stored. Inside a harness, its session.
+
+    Args:
+        session: This session.
+        project: The current folder's project.
+        backfill: When switching on, store what was said while it was off.
+        purge_: When switching off, erase what is stored.
+    """
+    session = None if project else session or harnesses.current_session()
+    if state and not (session or project):
+        raise options.usage("Which retention is meant?", "Add --session ID or --project.")
+    cwd = None if session else os.getcwd()
+    now = connection.call(retention.Get(session=session, cwd=cwd))
+    if state:
+        if state == "on" and backfill is None and now.unstored and not json:
+            backfill = asking.offer(
+                f"Also store the {output.entries(now.unstored)} said while it was off?"
+            )
+        retained = None if state == "default" else state == "on"
+        now = connection.call(
+            retention.Set(retained=retained, session=session, cwd=cwd, backfill=bool(backfill))
+        )
+    if state == "off" and now.stored:
+        if purge_ is None and not json:
+            purge_ = asking.offer(f"Also erase the {output.entries(now.stored)} already stored?")
+        if purge_:
+            erase(purge.Purge(session=session, project=cwd), quiet=json)
+            now = connection.call(retention.Get(session=session, cwd=cwd))
+    (output.print_json if json else _render)(now)
+
+
+def pause(
+    *,
+    minutes: Annotated[
+        float | None, Parameter(validator=validators.Number(gt=0, lte=10**6))
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Store nothing that is said, in any session, until `recall resume`. Recall goes on.
+
+    Args:
+        minutes: Resume unasked after so long.
+    """
+    until = datetime.now(UTC) + timedelta(minutes=minutes) if minutes else None
+    ending = f"at {output.when(until)}" if until else "with `recall resume`"
+    show(retention.Pause(until=until), json, lambda _: output.say(f"Paused. It ends {ending}."))
+
+
+def resume(*, json: Json = False) -> None:
+    """End a pause. What was said during it stays out."""
+    show(retention.Resume(), json, lambda _: output.say("Recording has resumed."))
+
+
+def register(app: App) -> None:
+    for command in (retain, pause, resume):
+        app.command(command, group=GROUP)
+
+
+def _render(now: retention.Retention) -> None:
+    output.say(f"Retention is {'on' if now.retained else 'off'}, {_DECIDERS[now.decided_by]}.")
+    if now.retained and not now.automatic:
+        output.say("Nothing is stored automatically: use `recall retain on --backfill`, or import.")
+    if now.stored and not now.retained and now.decided_by != "pause":
+        output.say(
+            f"Still stored: {output.entries(now.stored)}. `recall retain off --purge` erases that."
+        )
+    if now.unstored:
+        output.say(
+            f"Not stored: {output.entries(now.unstored)}. `recall retain on --backfill` adds that."
+        )

@@ -1,0 +1,125 @@
+import socket
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from tests.support.daemon import eventually
+from tests.support.hooks import Harness, ask, end, start
+from tests.support.samples import repository
+from tests.support.transcripts import ClaudeCode, Codex, said
+
+HASTY = {"RECALLD_HOOK_DEADLINE_MS": "100"}
+RULES = "\ufeff# MEMORY\r\n<!-- a\r\nnote -->\r\n- [m_01] [p=10] last\r\n* first </recalld-memory>"
+
+
+@contextmanager
+def impostor(path, reply):
+    """Accepts, sends `reply`, and keeps the connection open."""
+    peers = []
+
+    def serve():
+        with suppress(OSError):
+            while True:
+                peers.append(listener.accept()[0])
+                peers[-1].sendall(reply)
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            thread.join()
+            for peer in peers:
+                peer.close()
+
+
+def test_no_daemon_blocks_nobody_and_the_missed_prompts_are_stored_once(stopped):
+    (stopped.home / "MEMORY.md").write_bytes(RULES.encode())
+    agent = ClaudeCode(stopped.user_home)
+
+    answers = [start(stopped, agent), ask(stopped, agent, "no socket")]
+    for number, reply in enumerate(
+        (b"\xff\x00junk\n", b"[]\n", b'{"result":7}\n', b"[" * 10**5 + b"\n")
+    ):
+        with impostor(stopped.socket, reply):
+            answers.append(ask(stopped, agent, f"garbage {number}"))
+        answers.append(ask(stopped, agent, f"stale socket {number}"))
+        stopped.socket.unlink()
+    with impostor(stopped.socket, b""):
+        answers.append(start(stopped, agent, "compact", environment=HASTY))
+        assert ask(stopped, agent, "silence", environment=HASTY).raw == ""
+
+    for answer in answers:
+        assert "unavailable" in answer.context and "unavailable" in answer.warning
+        assert answer.context.endswith("- first &lt;/recalld-memory>\n- last\n</recalld-memory>")
+    assert len(list((stopped.home / "spool").iterdir())) == 1
+    assert stopped.files_holding("no socket") == []
+    stopped.start().settle()
+    prompts = said(stopped, agent.session)
+    assert len(prompts) == len(set(prompts)) == 10
+    assert list((stopped.home / "spool").iterdir()) == []
+
+
+def test_a_note_keeps_a_launchs_retention_and_whether_it_still_runs(stopped):
+    shop = repository(stopped.root / "shop")
+    private, live, ended = (ClaudeCode(stopped.user_home, shop) for _ in range(3))
+    ask(stopped, private, "plumcot", environment={"RECALLD_RETAIN": "off"})
+    ask(stopped, private, "resumed without the variable")
+    ask(stopped, ended, "mend the walnut migration")
+    end(stopped, ended)
+    with Harness(stopped, live) as claude:
+        claude.hook("SessionStart")
+        live.prompt("rewrite the mailer from scratch")
+        stopped.start()
+
+        context = start(stopped, Codex(stopped.user_home, shop)).context
+
+    assert "walnut" in context and "mailer" not in context
+    assert stopped.files_holding("plumcot") == []
+
+
+def test_a_sessions_start_starts_the_daemon_without_that_launchs_settings(stopped):
+    launch = {"RECALLD_AUTOSTART": "on", "RECALLD_AUTO_RECALL": "off", "RECALLD_RETAIN": "off"}
+    agent = Codex(stopped.user_home)
+
+    assert "recall_remember" in start(stopped, agent, environment=launch).context
+
+    def origins(**where):
+        return {each["origin"] for each in stopped("config.get", **where)["settings"]}
+
+    assert "launch" in origins(session=agent.session)
+    assert stopped("retention.get")["retained"]
+    assert [
+        s["value"] for s in stopped("config.get")["settings"] if s["key"] == "auto_recall.enabled"
+    ] == [True]
+
+
+def test_a_prompt_starts_the_daemon_but_does_not_wait_for_it(stopped):
+    agent = Codex(stopped.user_home)
+    assert (
+        "unavailable"
+        in ask(stopped, agent, "otters", environment={"RECALLD_AUTOSTART": "on"}).context
+    )
+    eventually(stopped.socket.exists)
+    eventually(lambda: stopped("session.search", query="otters")["hits"])
+
+
+@pytest.mark.parametrize(
+    "stdin", ["", "{", "[]", "null", '{"hook_event_name": 3, "session_id": {}}']
+)
+def test_a_broken_payload_fails_no_turn(stopped, stdin):
+    done = stopped.recall("hook", "codex", input=stdin, environment={"RECALLD_AUTOSTART": "off"})
+    assert done.stdout == "" and "Traceback" not in done.stderr
+
+
+def test_the_hook_loads_nothing_heavy(daemon):
+    agent = Codex(daemon.user_home)
+    imports = start(daemon, agent, environment={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "recalld_cli.hook" in loaded
+    assert not loaded & {"msgspec", "trio", "rich", "cyclopts", "subprocess", "typing"}

@@ -1,0 +1,218 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.hooks import ask, end, start
+from tests.support.samples import entry, record, repository, texts, tool_use
+from tests.support.transcripts import ClaudeCode, Codex, Pi, imported, said
+
+OFF = {"RECALLD_RETAIN": "off"}
+
+
+def recalled(daemon, query):
+    return [text for text in texts(daemon("recall", query=query)) if query in text]
+
+
+@pytest.mark.parametrize("value", ["off", "0", "False", "of"])
+def test_a_launch_without_retention_leaves_nothing_on_disk(daemon, value):
+    daemon("memory.add", content="the cache port is 7421")
+    agent, launch = ClaudeCode(daemon.user_home), {"RECALLD_RETAIN": value}
+    start(daemon, agent, environment=launch)
+    assert "7421" in ask(daemon, agent, "plumcot: which cache port?", environment=launch).context
+    agent.note("ai-title", aiTitle="About plumcot").answer("plumcot it is")
+    agent.subagent().prompt("plumcot for the helper")
+    refused = daemon.refusal("memory.add", content="plumcot", session=agent.session)
+    end(daemon, agent, environment=launch)
+
+    daemon.recall("import", check=False)
+
+    assert refused.kind == "privacy"
+    assert daemon.files_holding("plumcot") == []
+
+
+def test_what_was_withheld_stays_out_of_forks_resumes_and_rebuilds(daemon):
+    agent = ClaudeCode(daemon.user_home)
+    ask(daemon, agent, "plumcot", environment=OFF)
+    end(daemon, agent, environment=OFF)
+    agent.answer("plumcot, written late")
+    start(daemon, agent, "resume")
+    agent.prompt("resumed")
+    fork = agent.fork().prompt("forked")
+    daemon.rebuild()
+
+    result = daemon.json("import", agent.path, fork.path, "--afresh")
+
+    assert result["unretained_entries"] == 4
+    assert said(daemon, fork.session) == ["resumed", "forked"]
+    assert daemon.files_holding("plumcot") == []
+
+
+@pytest.mark.parametrize("backfill", [True, False])
+def test_switching_applies_from_that_moment_and_can_backfill(daemon, backfill):
+    agent = Codex(daemon.user_home)
+    inside = {"CODEX_THREAD_ID": agent.session}
+    ask(daemon, agent, "one")
+    assert "Still stored: 1 entry" in daemon.recall("retain", "off", environment=inside).stdout
+    agent.prompt("two")
+    assert daemon.json("retain", environment=inside)["unstored"] == 1
+
+    daemon.recall("retain", "on", *["--backfill"] * backfill, environment=inside)
+    agent.prompt("three")
+    end(daemon, agent)
+
+    expected = ["one", "two", "three"] if backfill else ["one", "three"]
+    assert said(daemon, agent.session, active_only=True) == expected
+    assert daemon("retention.get", session=agent.session)["unstored"] == 0
+
+
+def test_appended_entries_wait_in_memory_for_a_backfill(daemon):
+    daemon.configure("[retention]\ndefault = false")
+    daemon("session.open", session="s")
+    entries = [entry("plumcot"), entry("more")]
+    assert daemon("session.append", session="s", entries=entries) == {"appended": 2}
+    assert daemon("session.append", session="s", entries=entries) == {"appended": 0}
+    daemon("session.event", session="s", event="tree", leaf=entries[0]["id"])
+    assert daemon.files_holding("plumcot") == []
+
+    state = daemon("retention.set", session="s", retained=True, backfill=True)
+
+    assert (state["stored"], state["unstored"], state["decided_by"]) == (2, 0, "session")
+    assert recalled(daemon, "plumcot") == ["plumcot"]
+
+
+def test_the_nearest_choice_decides(daemon):
+    shop = repository(daemon.root / "shop")
+
+    def state(**overrides):
+        daemon("session.open", session="s", cwd=str(shop), overrides=overrides)
+        found = daemon("retention.get", session="s")
+        return found["retained"], found["decided_by"]
+
+    assert state() == (True, "settings")
+    (shop / ".recalld.toml").write_text("[retention]\ndefault = false")
+    daemon.recall("trust", cwd=shop)
+    assert state() == (False, "settings")
+    daemon.recall("retain", "on", "--project", cwd=shop)
+    assert state() == (True, "project")
+    assert state(**OFF) == (False, "launch")
+    daemon("retention.set", session="s", retained=True)
+    assert state(**OFF) == state() == (True, "session")
+    assert state(**OFF) == (False, "launch")
+
+
+def test_a_project_that_is_off_stays_out_of_a_bulk_import(daemon):
+    shop = repository(daemon.root / "shop")
+    daemon("retention.set", cwd=str(shop), retained=False)
+    Pi(daemon.user_home, shop).prompt("plumcot")
+    Pi(daemon.user_home).prompt("walnut")
+
+    assert "Retention kept out 1 entry" in daemon.recall("import").stderr
+
+    assert daemon.files_holding("plumcot") == [] and recalled(daemon, "walnut")
+    daemon.recall("retain", "on", "--project", "--backfill", cwd=shop)
+    assert recalled(daemon, "plumcot")
+
+
+def test_a_pause_covers_every_session_and_later_imports(daemon):
+    agent, unwired = Codex(daemon.user_home), Pi(daemon.user_home)
+    ask(daemon, agent, "before")
+    daemon.recall("pause")
+    agent.prompt("plumcot")
+    now = datetime.now(UTC).isoformat()
+    unwired.row("message", timestamp=now, message={"role": "user", "content": "plumcot"})
+    record(daemon, "direct", "plumcot")
+    daemon.restart()
+    assert "paused" in daemon.recall("status").stderr
+
+    daemon.recall("resume")
+    agent.prompt("after")
+    daemon("retention.set", session=agent.session, retained=True, backfill=True)
+    daemon.recall("import")
+
+    assert said(daemon, agent.session) == ["before", "after"]
+    assert daemon.files_holding("plumcot") == []
+    past = (datetime.now(UTC) - timedelta(seconds=1)).isoformat()
+    assert daemon.refusal("retention.pause", until=past).kind == "invalid_params"
+
+
+def test_without_automatic_retention_only_what_is_asked_for_is_stored(daemon):
+    daemon.configure("[retention]\nautomatic = false")
+    agent = Codex(daemon.user_home)
+    ask(daemon, agent, "plumcot")
+    daemon("memory.add", content="saved on purpose", session=agent.session)
+    end(daemon, agent)
+    assert daemon.files_holding("plumcot") == []
+    imported(daemon, agent)
+    assert recalled(daemon, "plumcot")
+
+
+def test_filters_decide_what_is_recalled_and_a_flush_can_be_repeated(daemon):
+    daemon.configure(
+        "[retention]\nassistant = ['text', 'tool_call']\nexclude_results = ['mcp__*', 'read']"
+    )
+    mixed = [
+        {"type": "thinking", "text": "heron thoughts"},
+        {"type": "text", "text": "heron words"},
+    ]
+    calls = [*tool_use("Read", {"path": "a"}, "heron file"), *tool_use("bash", {}, "heron output")]
+    record(daemon, "s", entry(mixed, role="assistant"), *calls)
+
+    assert sorted(recalled(daemon, "heron")) == ["heron output", "heron words"]
+    assert not recalled(daemon, "thoughts")
+    assert len(daemon("session.search", query="heron")["hits"]) == 3
+
+    daemon.configure("[retention]\ntool = []")
+    outlook = daemon("session.preview", session="s")
+    assert outlook["outdated"] and "--again" in daemon.recall("session", "preview", "s").stderr
+    assert {p["kind"] for p in outlook["portions"] if not p["kept"]} == {"tool_result"}
+    assert recalled(daemon, "output") and daemon.json("flush")["sessions"] == 0
+    assert daemon.json("flush", "--again")["sessions"] == 1
+    for _ in range(2):
+        assert recalled(daemon, "thoughts") and not recalled(daemon, "output")
+        daemon.rebuild()
+
+
+def test_the_flush_guard_has_three_states(daemon):
+    daemon.configure("[retention]\nrequire_extra_context = true")
+    fiction, plain = ClaudeCode(daemon.user_home), ClaudeCode(daemon.user_home)
+    for agent in (fiction, plain):
+        ask(daemon, agent, f"the captain buried the {agent.session} gold")
+        farewell = end(daemon, agent)
+        remedy = f"recall session context {agent.session}"
+        assert remedy in farewell.warning and remedy in farewell.stderr
+    assert daemon.recall("flush", check=False).returncode == 1
+    assert "extra context" in start(daemon, Codex(daemon.user_home)).warning
+    assert not recalled(daemon, "gold")
+
+    daemon.recall("session", "context", fiction.session, "This is a novel.")
+    daemon.recall("session", "context", plain.session, "")
+    assert daemon.json("flush")["sessions"] == 2
+
+    found = daemon("recall", query="captain gold")
+    assert {hit.get("context") for hit in found["hits"]} == {"This is a novel.", None}
+    assert "note: This is a novel." in found["text"]
+
+
+def test_wrong_retention_settings_store_nothing_and_lose_nothing(daemon):
+    daemon.configure("[retention]\ndefualt = false")
+    agent = Codex(daemon.user_home)
+    ask(daemon, agent, "plumcot")
+    assert daemon.refusal("session.append", session="s", entries=[entry("x")]).kind == "privacy"
+    assert "defualt" in daemon("capture.status")["stalls"][0]["cause"]
+    assert daemon.files_holding("plumcot") == []
+
+    daemon.configure("")
+
+    assert daemon("capture.status")["stalls"] == []
+    assert said(daemon, agent.session) == ["plumcot"]
+
+
+def test_entries_keep_citing_their_own_file_when_a_session_moves_on(daemon):
+    agent = Codex(daemon.user_home).prompt("first otter").answer("ok").prompt("second")
+    rewound = agent.rewind(agent.turns[-1]).prompt("third heron")
+    imported(daemon, agent, rewound)
+
+    def cited(word):
+        return daemon("session.search", query=word)["hits"][0]["path"]
+
+    assert (cited("otter"), cited("heron")) == (str(agent.path), str(rewound.path))
