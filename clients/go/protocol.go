@@ -132,6 +132,46 @@ func (c *Client) ClaimTake(ctx context.Context, params ClaimTakeParams, options 
 	return call[Claim](ctx, c, "claim.take", params, options)
 }
 
+type CodeRefreshParams struct {
+	CWD string `json:"cwd"`
+	// Default: 120000.
+	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+}
+
+// CodeRefresh calls code.refresh.
+// Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`.
+func (c *Client) CodeRefresh(ctx context.Context, params CodeRefreshParams, options ...CallOption) (CodeIndex, error) {
+	return call[CodeIndex](ctx, c, "code.refresh", params, options)
+}
+
+type CodeSearchParams struct {
+	CWD   string `json:"cwd"`
+	Query string `json:"query"`
+	// Default: 8.
+	Limit *int64 `json:"limit,omitzero"`
+	Auto  bool   `json:"auto,omitzero"`
+	// Default: 20000.
+	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+}
+
+// CodeSearch calls code.search.
+// Search the worktree at `cwd`, once its index is up to date or `timeout_ms` have passed.
+// With `auto`, the query is a raw prompt and the result is empty unless it names something.
+// Error `forbidden`, if the worktree may not be indexed.
+func (c *Client) CodeSearch(ctx context.Context, params CodeSearchParams, options ...CallOption) (Snippets, error) {
+	return call[Snippets](ctx, c, "code.search", params, options)
+}
+
+type CodeStatusParams struct {
+	CWD string `json:"cwd"`
+}
+
+// CodeStatus calls code.status.
+// The index of the worktree at `cwd`. It indexes nothing.
+func (c *Client) CodeStatus(ctx context.Context, params CodeStatusParams, options ...CallOption) (CodeIndex, error) {
+	return call[CodeIndex](ctx, c, "code.status", params, options)
+}
+
 type ConfigGetParams struct {
 	Session *string `json:"session,omitzero"`
 	CWD     *string `json:"cwd,omitzero"`
@@ -853,6 +893,19 @@ type Claim struct {
 	Since   time.Time `json:"since"`
 }
 
+// `skipped` counts files by cause, as of `refreshed_at`, which a restart clears.
+// `problem` says why the worktree may not be indexed, or why the last refresh failed.
+type CodeIndex struct {
+	Root        string           `json:"root"`
+	Files       int64            `json:"files"`
+	Bytes       int64            `json:"bytes"`
+	Chunks      int64            `json:"chunks"`
+	Skipped     map[string]int64 `json:"skipped"`
+	RefreshedAt *time.Time       `json:"refreshed_at"`
+	Refreshing  bool             `json:"refreshing"`
+	Problem     *string          `json:"problem"`
+}
+
 // One line of the log, with its blobs filled in. A clean stop is a commit of no events.
 type Commit struct {
 	Seq    int64            `json:"seq"`
@@ -1207,6 +1260,25 @@ type Setting struct {
 	Value any    `json:"value"`
 	// One of "default", "environment", "file", "launch", "project".
 	Origin string `json:"origin"`
+}
+
+// Lines of a file as it is now, redacted. `path` starts at the worktree's root.
+// Lines count from 1, and `last_line` is included. `content_hash` is the whole file's SHA-256.
+type Snippet struct {
+	Path        string  `json:"path"`
+	FirstLine   int64   `json:"first_line"`
+	LastLine    int64   `json:"last_line"`
+	Symbol      *string `json:"symbol"`
+	Text        string  `json:"text"`
+	Score       float64 `json:"score"`
+	ContentHash string  `json:"content_hash"`
+}
+
+// If `complete` is false, indexing is still going on.
+type Snippets struct {
+	Root     string    `json:"root"`
+	Snippets []Snippet `json:"snippets"`
+	Complete bool      `json:"complete"`
 }
 
 // A followed transcript that is not being recorded, and its last good capture.

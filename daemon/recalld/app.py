@@ -21,6 +21,8 @@ from recalld.agents.presence import Presence
 from recalld.agents.settings import AgentSettings
 from recalld.agents.spool import Spool
 from recalld.capability import Capability
+from recalld.codebase.methods import Codebase
+from recalld.codebase.settings import CodeSettings
 from recalld.config import Config, Section
 from recalld.leases import tables as lease_tables
 from recalld.leases.keeper import Keeper
@@ -86,6 +88,7 @@ CATALOG = Catalog(
 SECTIONS: Sequence[type[Section]] = (
     AgentSettings,
     AutoRecallSettings,
+    CodeSettings,
     EmbeddingSettings,
     FlushSettings,
     LogSettings,
@@ -160,6 +163,7 @@ def _capabilities(
         Agents(
             store, config, router, mirror, tokens, holds, follower, presence, spool, claims, capture
         ),
+        Codebase(store, config, privacy, keeper, Path(paths.derived)),
         Tools(store, config, router),
     ]
 

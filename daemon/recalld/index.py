@@ -100,6 +100,12 @@ class TextIndex:
         db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         db.executemany(f"INSERT INTO {self.terms} (rowid, text) VALUES (?, ?)", texts)
 
+    def remove(self, db: apsw.Connection, owners: Iterable[int]) -> None:
+        rows = [(owner,) for owner in owners]
+        owned = f"FROM {self.passages} WHERE owner = ?"
+        db.executemany(f"DELETE FROM {self.terms} WHERE rowid IN (SELECT id {owned})", rows)
+        db.executemany(f"DELETE {owned}", rows)
+
     def matching(self, required: Sequence[str]) -> tuple[str, dict[str, str]]:
         """SQL for each owner that has all `required` somewhere, with its best passage and rank."""
         required = required[:_REQUIRED_MAX]

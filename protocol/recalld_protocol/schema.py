@@ -9,6 +9,7 @@ import msgspec
 from recalld_protocol import (
     admin,
     agents,
+    code,
     errors,
     leases,
     memory,
@@ -27,6 +28,7 @@ METHODS: dict[str, type[Params[Any]]] = {
     for module in (
         admin,
         agents,
+        code,
         leases,
         memory,
         projects,

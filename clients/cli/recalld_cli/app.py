@@ -10,6 +10,7 @@ import cyclopts
 from recalld_cli import options, output
 from recalld_cli.commands import (
     agents,
+    code,
     daemon,
     leases,
     mcp,
@@ -53,6 +54,7 @@ for module in (
     retention,
     leases,
     projects,
+    code,
     daemon,
     service,
     mcp,
@@ -68,7 +70,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 def run(arguments: list[str]) -> int:
     try:
-        code = app(arguments, exit_on_error=False, print_error=False)
+        status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except cyclopts.CycloptsError as error:
         return _failed(options.usage(str(error), "Add --help to see what it takes."), arguments)
@@ -80,7 +82,7 @@ def run(arguments: list[str]) -> int:
         # The reader, such as `head`, has all it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    return code or 0
+    return status or 0
 
 
 def _failed(error: RecallError, arguments: list[str]) -> int:

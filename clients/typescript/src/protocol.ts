@@ -8,6 +8,9 @@ export interface Methods {
   "capture.status": { params: CaptureStatusParams; result: Capture };
   "claim.drop": { params: ClaimDropParams; result: Empty };
   "claim.take": { params: ClaimTakeParams; result: Claim };
+  "code.refresh": { params: CodeRefreshParams; result: CodeIndex };
+  "code.search": { params: CodeSearchParams; result: Snippets };
+  "code.status": { params: CodeStatusParams; result: CodeIndex };
   "config.get": { params: ConfigGetParams; result: Configuration };
   "config.reload": { params: ConfigReloadParams; result: Configuration };
   "hello": { params: HelloParams; result: Greeting };
@@ -176,6 +179,34 @@ export interface ClaimTakeParams {
   session: string;
   file?: string | null;
   task?: string | null;
+}
+
+/** Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`. */
+export interface CodeRefreshParams {
+  cwd: string;
+  /** Default: 120000. */
+  timeout_ms?: number;
+}
+
+/**
+ * Search the worktree at `cwd`, once its index is up to date or `timeout_ms` have passed.
+ *
+ * With `auto`, the query is a raw prompt and the result is empty unless it names something.
+ * Error `forbidden`, if the worktree may not be indexed.
+ */
+export interface CodeSearchParams {
+  cwd: string;
+  query: string;
+  /** Default: 8. */
+  limit?: number;
+  auto?: boolean;
+  /** Default: 20000. */
+  timeout_ms?: number;
+}
+
+/** The index of the worktree at `cwd`. It indexes nothing. */
+export interface CodeStatusParams {
+  cwd: string;
 }
 
 /** The settings in force, with secrets masked; with `session` or `cwd`, those there. */
@@ -682,6 +713,22 @@ export interface Claim {
   since: string;
 }
 
+/**
+ * `skipped` counts files by cause, as of `refreshed_at`, which a restart clears.
+ *
+ * `problem` says why the worktree may not be indexed, or why the last refresh failed.
+ */
+export interface CodeIndex {
+  root: string;
+  files?: number;
+  bytes?: number;
+  chunks?: number;
+  skipped?: { [key: string]: number };
+  refreshed_at?: string | null;
+  refreshing?: boolean;
+  problem?: string | null;
+}
+
 /** One line of the log, with its blobs filled in. A clean stop is a commit of no events. */
 export interface Commit {
   seq: number;
@@ -1030,6 +1077,28 @@ export interface Setting {
   key: string;
   value: unknown;
   origin: "default" | "environment" | "file" | "launch" | "project";
+}
+
+/**
+ * Lines of a file as it is now, redacted. `path` starts at the worktree's root.
+ *
+ * Lines count from 1, and `last_line` is included. `content_hash` is the whole file's SHA-256.
+ */
+export interface Snippet {
+  path: string;
+  first_line: number;
+  last_line: number;
+  symbol: string | null;
+  text: string;
+  score: number;
+  content_hash: string;
+}
+
+/** If `complete` is false, indexing is still going on. */
+export interface Snippets {
+  root: string;
+  snippets: Snippet[];
+  complete: boolean;
 }
 
 /** A followed transcript that is not being recorded, and its last good capture. */

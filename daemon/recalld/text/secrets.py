@@ -98,7 +98,8 @@ class Redactor:
         except re2.error as error:
             raise ValueError("not a valid RE2 pattern") from error
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, *, keep_lines: bool = False) -> str:
+        """With `keep_lines`, a secret leaves its line breaks, so that line numbers still hold."""
         data = text.encode()
         spans = [found.span() for extra in self._extra for found in extra.finditer(data)]
         if _suspect.search(data):
@@ -109,6 +110,8 @@ class Redactor:
         for start, end in sorted(spans):
             if position <= start < end:
                 kept += [data[position:start], MASK.encode()]
+            if keep_lines:
+                kept.append(b"\n" * data.count(b"\n", max(position, start), end))
             position = max(position, end) if start < end else position
         return b"".join([*kept, data[position:]]).decode(errors="replace")
 

@@ -1,0 +1,65 @@
+"""Bringing one index in line with its files, a slice at a time."""
+
+from collections import Counter, deque
+
+import apsw
+
+from recalld.codebase import chunks, files, tables
+from recalld.codebase.settings import CodeSettings
+from recalld.codebase.tables import Index
+from recalld.text.secrets import Redactor
+
+SLICE_FILES = 32
+SLICE_BYTES = 128_000
+
+
+class Update:
+    """Making it surveys the worktree. Both that and `advance` block, and belong on a thread."""
+
+    def __init__(
+        self, index: Index, settings: CodeSettings, redactor: Redactor, store: str
+    ) -> None:
+        self._index = index
+        self._redactor = redactor
+        self._bytes_max = settings.max_file_bytes
+        wanted, self._skipped = files.survey(index.root, settings, redactor, store)
+        with index.reading() as db:
+            known = tables.known(db) if db else {}
+        self._gone = deque(known.keys() - {file.path for file in wanted})
+        self._hashes = {file.path: known[file.path][1] for file in wanted if file.path in known}
+        self._changed = deque(
+            file
+            for file in wanted
+            if not file.stamp or file.path not in known or known[file.path][0] != file.stamp
+        )
+
+    @property
+    def done(self) -> bool:
+        return not self._gone and not self._changed
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        binary = sum(content_hash is None for content_hash in self._hashes.values())
+        return dict(self._skipped + Counter({"not text": binary}))
+
+    def advance(self) -> None:
+        """Removals go first, so that what is newly ignored is not found meanwhile."""
+        with self._index.writing() as db:
+            size = 0
+            for _ in range(SLICE_FILES):
+                if self._gone:
+                    tables.remove(db, self._gone.popleft())
+                elif self._changed and size < SLICE_BYTES:
+                    file = self._changed.popleft()
+                    size += file.size
+                    self._store(db, file)
+
+    def _store(self, db: apsw.Connection, file: files.File) -> None:
+        source = files.read(self._index.root, file.path, self._bytes_max)
+        if source and source.content_hash == self._hashes.get(file.path):
+            tables.restamp(db, file)
+            return
+        self._hashes[file.path] = content_hash = source.content_hash if source else None
+        tables.remove(db, file.path)
+        cut = chunks.cut(file.path, source.text, self._redactor) if source else []
+        tables.add(db, file, content_hash, cut)
