@@ -42,7 +42,7 @@ def parse(prompt: str, *, auto: bool) -> Mentions:
     paths = [
         (path.removeprefix("./"), int(line or 0))
         for path, line in _PATH.findall(prompt)
-        if "." in path or "/" in path or path.endswith("file")
+        if "." in path or "/" in path or (path.istitle() and path.endswith("file"))
     ]
     alone = None if auto else prompt.strip()
     identifiers = [

@@ -1,0 +1,252 @@
+"""`recall mcp`, driven by the SDK's client and by bare JSON lines."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters, types
+
+from recalld_protocol.tools import TOOLS
+from tests.support.daemon import BIN, eventually
+from tests.support.samples import outside_data, repository
+
+RULE = {"content": "indent with tabs", "kind": "rule"}
+
+
+class Host:
+    """A host that cannot ask its user anything."""
+
+    def __init__(self, daemon, cwd, environment):
+        self.process = subprocess.Popen(
+            [BIN / "recall", "mcp"],
+            cwd=cwd,
+            env={**daemon.environment, **environment},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def send(self, message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def receive(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ask(self, method, **params):
+        self.send({"id": 1, "method": method, "params": params})
+        return self.receive()["result"]
+
+    def greet(self, **capabilities):
+        about = {"name": "test", "version": "1"}
+        self.ask(
+            "initialize", protocolVersion="2025-06-18", capabilities=capabilities, clientInfo=about
+        )
+        self.send({"method": "notifications/initialized"})
+        return self
+
+    def names(self):
+        return [tool["name"] for tool in self.ask("tools/list")["tools"]]
+
+    def __call__(self, tool, *, fails=False, meta=None, **arguments):
+        result = self.ask("tools/call", name=tool, arguments=arguments, _meta=meta or {})
+        assert result["isError"] == fails, result
+        return result["content"][0]["text"]
+
+    def hang_up(self):
+        self.process.stdin.close()
+        return self.process.wait(60)
+
+
+@pytest.fixture
+def project(stopped):
+    return repository(stopped.root / "shop")
+
+
+@pytest.fixture
+def launch(stopped, project):
+    hosts = []
+
+    def launch(**environment):
+        hosts.append(Host(stopped, project, environment))
+        return hosts[-1]
+
+    yield launch
+    for host in hosts:
+        with host.process:
+            host.process.kill()
+
+
+def claims(daemon):
+    agents = daemon("agent.list")["agents"]
+    return {claim["subject"]: agent["session"] for agent in agents for claim in agent["claims"]}
+
+
+def rules(daemon, project):
+    return [rule["content"] for rule in daemon("memory.standing", cwd=str(project))["rules"]]
+
+
+def test_two_bridges_lose_nothing_and_outlive_a_restart(daemon, launch):
+    left, right = launch(), launch()
+    hosts = {"left": left.greet(), "right": right.greet()}
+    notes = [(side, f"{side}-{number}") for number in range(1, 31) for side in hosts]
+    for side, note in notes:
+        hosts[side]("recall_remember", content=note)
+        other = right if side == "left" else left
+        assert f"> {note}\n" in other("recall_search", query=note, limit=1)
+    daemon.restart()
+    for host in hosts.values():
+        listed = "".join(host("recall_search", limit=30, offset=offset) for offset in (0, 30))
+        assert all(f"> {note}\n" in listed for _, note in notes)
+
+
+def test_a_bridge_ends_with_its_host_and_takes_its_claims_along(daemon, launch):
+    def open_sockets():
+        folder = f"/proc/{daemon.process.pid}/fd"
+        links = (os.path.realpath(f"{folder}/{name}") for name in os.listdir(folder))
+        return sum("socket:" in link for link in links)
+
+    before = open_sockets()
+    closed, killed = launch(), launch()
+    closed.greet(elicitation={})("recall_search", query="anything")
+    assert daemon("session.list")["sessions"] == []
+    closed("recall_claim", action="claim", file="a.py")
+    killed.greet()("recall_claim", action="claim", file="b.py")
+    killed("recall_claim", action="claim", file="a.py", fails=True)
+    assert len(set(claims(daemon).values())) == 2
+
+    # It ends even while it waits for the user.
+    call = {"name": "recall_remember", "arguments": RULE}
+    closed.send({"id": 2, "method": "tools/call", "params": call})
+    assert closed.receive()["method"] == "elicitation/create"
+    assert closed.hang_up() == 0
+    killed.process.kill()
+    eventually(lambda: not daemon("lease.list")["leases"] and open_sockets() == before)
+
+
+def test_without_a_daemon_tools_are_listed_and_calls_say_why_they_fail(stopped, launch):
+    host = launch(RECALLD_AUTOSTART="off").greet()
+    assert host.names() == list(TOOLS)
+    assert "recall start" in host("recall_search", query="x", fails=True)
+    stopped.start()
+    assert "Nothing was found" in host("recall_search", query="x")
+
+
+def test_a_launch_sets_its_own_session_and_not_the_daemon_it_starts(stopped, launch):
+    host = launch(RECALLD_TOOLS_DISABLED="recall_forget", RECALLD_RETAIN="off").greet()
+    assert "Retention is off, by the environment" in host("recall_session")
+    assert set(TOOLS) - set(host.names()) == {"recall_forget"}
+    assert "switched off" in host("recall_forget", id="m_0", fails=True)
+    assert stopped("tool.list")["names"] == list(TOOLS)
+    assert stopped("retention.get")["retained"]
+
+
+def test_the_session_is_the_thread_then_the_reporting_agent_then_the_variable(
+    daemon, launch, project
+):
+    host = launch(CLAUDE_CODE_SESSION_ID="at-launch").greet()
+    host("recall_claim", action="claim", task="one")
+
+    # A process that holds a session, as pi does, is that session's agent.
+    daemon("session.open", session="after-clear", harness="claude-code", cwd=str(project))
+    host("recall_claim", action="claim", task="two")
+    host("recall_claim", action="claim", task="three", meta={"threadId": "thread"})
+    assert claims(daemon) == {"one": "at-launch", "two": "after-clear", "three": "thread"}
+
+    assert host.hang_up() == 0
+    eventually(lambda: claims(daemon) == {"two": "after-clear"})
+
+
+def test_a_bridge_without_overrides_keeps_those_of_the_hooks(daemon, launch, project):
+    hook = daemon.connect()
+    hook("session.open", session="t", cwd=str(project), overrides={"RECALLD_RETAIN": "off"})
+    hook.close()
+    eventually(lambda: not daemon("agent.list")["agents"])
+    assert "Retention is off" in launch().greet()("recall_session", meta={"threadId": "t"})
+
+
+def test_a_host_that_cannot_ask_gets_no_rule(daemon, launch, project):
+    mute, links_only, failing = launch(), launch(), launch()
+    for host in (mute.greet(), links_only.greet(elicitation={"url": {}})):
+        assert "confirmation" in host("recall_remember", **RULE, fails=True)
+
+    call = {"name": "recall_remember", "arguments": RULE}
+    failing.greet(elicitation={}).send({"id": 2, "method": "tools/call", "params": call})
+    failing.send({"id": failing.receive()["id"], "error": {"code": -32603, "message": "no UI"}})
+    assert failing.receive()["result"]["isError"]
+    assert rules(daemon, project) == []
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_the_user_confirms_through_the_host(daemon, project, mode):
+    questions, answers = [], []
+
+    async def ask_the_user(_context, params):
+        questions.append(params.message)
+        action, content, *meanwhile = answers.pop(0)
+        for happening in meanwhile:
+            happening()
+        return types.ElicitResult(action=action, content=content)
+
+    bridge = StdioServerParameters(
+        command=str(BIN / "recall"), args=["mcp"], env=daemon.environment, cwd=project
+    )
+    async with Client(bridge, mode=mode, elicitation_callback=ask_the_user) as client:
+        listed = (await client.list_tools()).tools
+        assert {tool.name for tool in listed if tool.annotations.read_only_hint} == {
+            "recall_search",
+            "recall_sessions",
+        }
+        # Codex can accept on the user's behalf, and then fills in nothing.
+        for no in (
+            ("decline", None),
+            ("cancel", None),
+            ("accept", {}),
+            ("accept", {"allow": False}),
+        ):
+            answers.append(no)
+            assert (await client.call_tool("recall_remember", RULE)).is_error
+        assert rules(daemon, project) == []
+
+        answers.append(("accept", {"allow": True}))
+        assert not (await client.call_tool("recall_remember", RULE)).is_error
+        assert len(questions) == 5 and "indent with tabs" in questions[-1]
+
+        (rule,) = daemon("memory.standing", cwd=str(project))["rules"]
+
+        def reword():
+            daemon("memory.edit", id=rule["id"], content="never push to main")
+
+        answers += [("accept", {"allow": True}, reword), ("decline", None)]
+        assert (await client.call_tool("recall_forget", {"id": rule["id"]})).is_error
+        assert "never push to main" in questions[-1]
+        assert rules(daemon, project) == ["never push to main"]
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex", "pi"])
+def test_what_the_harnesses_really_send(stopped, launch, project, harness):
+    captured = outside_data(f"captures/{harness}/mcp-requests.jsonl").read_text()
+    requests = [json.loads(line) for line in captured.splitlines()]
+    stopped.start()("memory.add", content="prices are in cents", cwd=str(project))
+    # They were captured with a server that refused discovery. After ours there is no handshake.
+    if requests[0]["method"] == "server/discover":
+        discovering = launch()
+        discovering.send(requests.pop(0))
+        assert "tools" in discovering.receive()["result"]["capabilities"]
+
+    host, results = launch(), {}
+    requests[-1]["params"]["name"] = "recall_search"
+    for request in requests:
+        host.send(request)
+        if "id" in request:
+            results[request["method"]] = host.receive()["result"]
+    assert [tool["name"] for tool in results["tools/list"]["tools"]] == list(TOOLS)
+    assert "prices are in cents" in results["tools/call"]["content"][0]["text"]
+    thread = requests[-1]["params"]["_meta"].get("threadId")
+    assert [each["session"] for each in stopped("agent.list")["agents"]] == [thread] * bool(thread)
+
+
+def test_other_commands_do_not_import_the_sdk():
+    check = "import sys, recalld_cli.app; sys.exit('mcp' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
