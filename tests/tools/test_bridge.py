@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters, types
@@ -148,8 +149,12 @@ def test_the_session_is_the_thread_then_the_reporting_agent_then_the_variable(
     host = launch(CLAUDE_CODE_SESSION_ID="at-launch").greet()
     host("recall_claim", action="claim", task="one")
 
-    # A process that holds a session, as pi does, is that session's agent.
-    daemon("session.open", session="after-clear", harness="claude-code", cwd=str(project))
+    # This process plays the harness: the bridge is its child, and so is this hook.
+    hook = (
+        "import os, sys; from recalld_client import Client; from recalld_protocol import agents;"
+        "Client().call(agents.Report(session='after-clear', harness=sys.argv[1], cwd=os.getcwd()))"
+    )
+    daemon.run(sys.executable, "-c", hook, Path("/proc/self/comm").read_text().strip(), cwd=project)
     host("recall_claim", action="claim", task="two")
     host("recall_claim", action="claim", task="three", meta={"threadId": "thread"})
     assert claims(daemon) == {"one": "at-launch", "two": "after-clear", "three": "thread"}

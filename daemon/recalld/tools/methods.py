@@ -29,7 +29,7 @@ _UNCONFIRMED = (
 )
 # The methods' own hints for these name commands, where a model has tools.
 _HINTS = {
-    "not_found": "Take ids from the results of recall_search or recall_sessions.",
+    "not_found": "recall_search and recall_sessions show ids, and recall_claim lists claims.",
     "lease_held": "Work on something else, or ask the user. The action list shows all claims.",
 }
 
@@ -78,7 +78,8 @@ class Tools(Capability):
             lambda db: context.resolve(db, self._config.settings, params.session, folder)
         )
         cwd = (where.session.about.cwd if where.session else None) or params.cwd
-        return where.settings.with_environment(params.overrides or {}), cwd
+        launched = {name: value for name, value in (params.overrides or {}).items() if value}
+        return where.settings.with_environment(launched), cwd
 
 
 def _explained(refusal: Refusal) -> str:

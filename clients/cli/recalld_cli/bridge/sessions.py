@@ -19,7 +19,7 @@ class Sessions:
         self._cwd = cwd
         self._overrides = overrides
         self._own = f"mcp-{uuid.uuid4()}"
-        self._held: set[str] = set()
+        self._own_is_open = False
 
     async def of_call(self, thread: str | None, *, read_only: bool) -> str | None:
         """The session, held by this connection if nothing else holds it.
@@ -28,7 +28,7 @@ class Sessions:
         """
         live = (await self._client.call(agents.List())).agents
         session, harness = self._identify(thread, live)
-        if session == self._own and read_only and session not in self._held:
+        if session == self._own and read_only and not self._own_is_open:
             return None
         if all(agent.session != session for agent in live):
             await self._client.call(
@@ -36,7 +36,7 @@ class Sessions:
                     session=session, harness=harness, cwd=self._cwd, overrides=self._overrides
                 )
             )
-            self._held.add(session)
+            self._own_is_open |= session == self._own
         return session
 
     def _identify(self, thread: str | None, live: list[agents.Agent]) -> tuple[str, str]:
@@ -44,7 +44,7 @@ class Sessions:
             return thread, "codex"
         # Hooks know better than the environment, which keeps the old id after a /clear.
         for agent in live:
-            if agent.own and agent.session not in self._held:
+            if agent.own:
                 return agent.session, agent.harness
         for variable, harness in _VARIABLES.items():
             if session := os.environ.get(variable):
