@@ -1,0 +1,64 @@
+"""pi when no daemon answers."""
+
+import socket
+
+import pytest
+
+from recalld_protocol.tools import TOOLS
+from tests.harnesses.dialects import Call
+from tests.harnesses.pi_user import PiUser, assert_cache_kept, install, system, tool_names
+
+UNAVAILABLE = "Memory is unavailable"
+
+
+@pytest.fixture
+def alone(rig):
+    install(rig)
+    return PiUser(rig, rig.project)
+
+
+def test_the_turn_goes_on_and_a_daemon_that_comes_later_catches_up(alone):
+    rules = "\ufeff# MEMORY\r\n<!-- One rule\r\na line. -->\r\n- [m_1a] [p=50] Indent with tabs."
+    (alone.daemon.home / "MEMORY.md").write_bytes(rules.encode())
+    pi = alone.open(RECALLD_AUTOSTART="off")
+    first, second = pi.prompt("Said early: walnut.", Call("recall_search", {"query": "nuts"}))
+    assert "MEMORY.md:\n- Indent with tabs.\n</recalld>" in system(first)
+    assert set(TOOLS) < set(tool_names(first))
+    assert UNAVAILABLE in first
+    assert UNAVAILABLE in second.messages[-1]["content"]
+    assert pi.shown("setStatus")[-1] == "memory ✗"
+    assert "recall start" in pi.slash("/recall")
+
+    alone.daemon.start()
+    alone.remember("Never push on Fridays.", kind="rule")
+    (third,) = pi.prompt("Hello again.")
+    assert "Memory is available again" in third
+    assert "Never push on Fridays." in third
+    assert pi.shown("setStatus")[-1] == "memory ✓"
+    assert alone.stored("walnut")
+    assert_cache_kept(pi.run.requests)
+
+
+def test_a_daemon_that_never_answers_holds_up_nothing(alone):
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.bind(str(alone.daemon.socket))
+        silent.listen()
+        run = alone.print("Write it.", alone.rig.pi.write("a.txt", "a"), RECALLD_PI_TIMEOUT_MS="100")
+    assert run.requests[-1].text.count(UNAVAILABLE) == 1
+    assert (alone.project / "a.txt").exists()
+    assert run.output.count("did not answer") == 1
+
+
+def test_pi_starts_the_daemon_again_and_keeps_its_overrides_to_itself(alone):
+    assert UNAVAILABLE not in alone.print("Hello.", RECALLD_PI="off").requests[0]
+    assert not alone.daemon.socket.exists()
+    pi = alone.open(RECALLD_PI_ROLE="assistant")
+    pi.prompt("Said before: hazel.")
+    alone.daemon.recall("stop")
+    assert UNAVAILABLE not in pi.prompt("Said after: rowan.")[0]
+    assert alone.stored("hazel")
+    assert alone.stored("rowan")
+    assert alone.sessions()[pi.id]["held"]
+    assert {each["key"]: each["value"] for each in alone.daemon("config.get")["settings"]}[
+        "pi.role"
+    ] == "user"
