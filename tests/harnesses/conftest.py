@@ -1,6 +1,11 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests.harnesses.drivers import Rig
+from tests.harnesses.pi_user import PiUser, install
+from tests.support.daemon import Daemon
 
 
 @pytest.fixture
@@ -8,3 +13,21 @@ def rig(stopped):
     """Nothing is wired, and no daemon runs yet."""
     with Rig(stopped) as rig:
         yield rig
+
+
+@pytest.fixture(scope="session")
+def rig_with_pi():
+    with Daemon() as daemon, Rig(daemon) as rig:
+        install(rig)
+        daemon.start()
+        yield rig
+
+
+@pytest.fixture
+def pi_user(rig_with_pi):
+    """The daemon is shared, but has the default settings, and the project is new."""
+    rig = rig_with_pi
+    rig.daemon.configure("")
+    with PiUser(rig, Path(tempfile.mkdtemp(prefix="project-", dir=rig.daemon.root))) as user:
+        yield user
+    assert "a request failed" not in rig.daemon.stderr

@@ -1,6 +1,7 @@
 """A user of pi with the extension installed, in a project of their own."""
 
 import json
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,12 +17,14 @@ def install(rig):
     path.write_text(json.dumps({**json.loads(path.read_text()), "packages": [str(pi_package())]}))
 
 
-class PiUser:
+class PiUser(ExitStack):
     def __init__(self, rig, project):
+        super().__init__()
         self.rig, self.daemon, self.project = rig, rig.daemon, project
 
     def open(self, *flags, **variables):
         run = self.rig.pi.rpc(*flags, cwd=self.project, environment={**PATIENT, **variables})
+        self.callback(run.kill)
         return PiSession(run)
 
     def print(self, prompt, *steps, flags=(), **variables):

@@ -43,7 +43,9 @@ def test_a_daemon_that_never_answers_holds_up_nothing(alone):
     with socket.socket(socket.AF_UNIX) as silent:
         silent.bind(str(alone.daemon.socket))
         silent.listen()
-        run = alone.print("Write it.", alone.rig.pi.write("a.txt", "a"), RECALLD_PI_TIMEOUT_MS="100")
+        run = alone.print(
+            "Write it.", alone.rig.pi.write("a.txt", "a"), RECALLD_PI_TIMEOUT_MS="100"
+        )
     assert run.requests[-1].text.count(UNAVAILABLE) == 1
     assert (alone.project / "a.txt").exists()
     assert run.output.count("did not answer") == 1
