@@ -79,12 +79,13 @@ export class Briefer {
   async #brief(): Promise<void> {
     const prompts = this.#prompts.splice(0);
     await (prompts.length > 0 ? this.#settleOwed() : this.catchUp());
+    const prompt = prompts.join("\n\n").slice(0, PROMPT_CHARS_MAX);
+    const due = prompts.length > 0 && !this.#owed;
+    const briefing = due ? await this.#session.report({ occasion: "prompt", prompt }) : undefined;
+    this.#standing = briefing?.standing || this.#standing;
     if (this.#standing !== this.#given) this.#notes.add(this.#standing);
     this.#given = this.#standing;
-    if (prompts.length > 0 && !this.#owed) {
-      const prompt = prompts.join("\n\n").slice(0, PROMPT_CHARS_MAX);
-      this.#notes.add((await this.#session.report({ occasion: "prompt", prompt }))?.text);
-    }
+    this.#notes.add(briefing?.text);
     if (this.#toldUnavailable === this.#session.available) {
       this.#toldUnavailable = !this.#session.available;
       this.#notes.add(this.#toldUnavailable ? UNAVAILABLE : AVAILABLE_AGAIN);

@@ -5,7 +5,8 @@ import { rulesPath } from "../../typescript/src/index.ts";
 import { explain, type User } from "./user.ts";
 
 export const UNAVAILABLE =
-  "[recalld] Memory is unavailable: nothing can be recalled or saved for now. Go on without it.";
+  "[recalld] Memory is unavailable just now, which does not mean that it is empty. " +
+  "Go on without it, and tell the user if the task depends on it.";
 export const AVAILABLE_AGAIN = "[recalld] Memory is available again.";
 
 const RULES_CHARS_MAX = 32_000;
