@@ -138,7 +138,7 @@ def _capabilities(
     intake = Intake(store, config, privacy, holds, flusher, unstored)
     follower = Follower(store, config, intake, holds, watcher)
     presence = Presence(store, config, holds, follower)
-    spool = Spool(Path(paths.spool), config, presence)
+    spool = Spool(Path(paths.spool), store, config, presence)
     claims, capture = Claims(store, keeper, holds), Capture(store, follower)
     tokens = TokenCounter(Path(paths.cache))
     mirror = Mirror(store, privacy, watcher, paths)

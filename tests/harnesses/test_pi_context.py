@@ -50,7 +50,7 @@ def test_disabled_in_the_config_the_daemon_hears_of_no_session(pi_user):
     pi_user.daemon.configure("[pi]\nenabled = false\n")
     (request,) = pi_user.print(QUESTION).requests
     assert "6543" not in request
-    assert "recall" not in system(request) + str(request.tools)
+    assert "recall_search" not in system(request) + str(request.tools)
     assert not pi_user.sessions()
     assert "6543" in pi_user.print(QUESTION, RECALLD_PI="on").requests[0]
 

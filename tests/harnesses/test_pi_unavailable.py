@@ -39,6 +39,20 @@ def test_the_turn_goes_on_and_a_daemon_that_comes_later_catches_up(alone):
     assert_cache_kept(pi.run.requests)
 
 
+def test_sessions_that_ended_without_a_daemon_are_recorded_if_they_may_be(alone):
+    alone.daemon.configure("[pi]\nenabled = false\n")
+    launches = {
+        "maple": {"RECALLD_PI": "on"},
+        "larch": {"RECALLD_PI": "on", "RECALLD_RETAIN": "off"},
+        "aspen": {},
+    }
+    for word, variables in launches.items():
+        alone.print(f"Said alone: {word}.", RECALLD_AUTOSTART="off", **variables)
+    alone.daemon.start()
+    assert [word for word in launches if alone.stored(word)] == ["maple"]
+    assert not list((alone.daemon.home / "spool").iterdir())
+
+
 def test_a_daemon_that_never_answers_holds_up_nothing(alone):
     with socket.socket(socket.AF_UNIX) as silent:
         silent.bind(str(alone.daemon.socket))

@@ -3,6 +3,7 @@
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Params } from "../../typescript/src/index.ts";
 import type { Session } from "./session.ts";
+import { leaveWord } from "./spool.ts";
 
 type Lifecycle = Params<"session.event">["event"];
 
@@ -26,7 +27,9 @@ export function reportLifecycle(pi: ExtensionAPI, session: Session): void {
   pi.on("session_shutdown", async ({ reason }, ctx) => {
     const event = ENDINGS[reason];
     if (event === "quit" && ctx.mode === "tui") session.user.loseScreen();
-    if ((await report(session, event)) && event !== "quit") {
+    if (!(await report(session, event))) {
+      await leaveWord(session);
+    } else if (event !== "quit") {
       if (event === "reload") {
         await session.attempt("session.open", { session: session.id, ttl_ms: RELOAD_MS });
       }

@@ -40,6 +40,11 @@ export class Session {
     return this.settings.enabled;
   }
 
+  get identity() {
+    const { id: session, cwd, file: transcript, overrides } = this;
+    return { session, harness: "pi", cwd, transcript, overrides };
+  }
+
   async begin(): Promise<void> {
     await this.#tolerating(() => this.#opened(STARTING));
   }
@@ -68,9 +73,7 @@ export class Session {
 
   /** Each report names the transcript, so that a daemon that was away catches up. */
   async report(report: Report): Promise<Briefing | undefined> {
-    const { id: session, cwd, file: transcript, overrides } = this;
-    const params = { session, harness: "pi", cwd, transcript, overrides, ...report };
-    const briefing = await this.attempt("agent.report", params);
+    const briefing = await this.attempt("agent.report", { ...this.identity, ...report });
     for (const warning of briefing?.warnings ?? []) this.user.warnOnce(warning);
     return briefing;
   }

@@ -1,4 +1,4 @@
-"""The pi extension's settings. It reads them with `config.get`; the daemon uses none."""
+"""The pi extension's settings. It reads them with `config.get`."""
 
 from typing import Annotated, Literal
 

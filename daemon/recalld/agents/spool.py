@@ -7,10 +7,14 @@ from pathlib import Path
 import msgspec
 import structlog
 
+from recalld.agents.pi import PiSettings
 from recalld.agents.presence import Presence, Sighting
 from recalld.agents.settings import AgentSettings
 from recalld.capability import Capability
 from recalld.config import Config
+from recalld.projects.methods import probe
+from recalld.sessions import context
+from recalld.store.store import Store
 from recalld_protocol import overrides, processes, wire
 from recalld_protocol.common import FilePath, Name, Overrides
 from recalld_protocol.errors import Refusal
@@ -33,8 +37,9 @@ _notes = msgspec.json.Decoder(_Note)
 
 
 class Spool(Capability):
-    def __init__(self, folder: Path, config: Config, presence: Presence) -> None:
+    def __init__(self, folder: Path, store: Store, config: Config, presence: Presence) -> None:
         self._folder = folder
+        self._store = store
         self._config = config
         self._presence = presence
 
@@ -51,19 +56,28 @@ class Spool(Capability):
         }
         with suppress(Refusal):
             for path, note, written in notes:
-                await self._presence.note(
-                    Sighting(
-                        session=note.session,
-                        harness=note.harness,
-                        cwd=note.cwd,
-                        transcript=note.transcript,
-                        subagent_transcript=note.subagent_transcript,
-                        overrides=launches.get(note.session, note.overrides),
-                        process=note.process,
-                        alive=self._is_alive(note, written),
+                if await self._is_wanted(note):
+                    await self._presence.note(
+                        Sighting(
+                            session=note.session,
+                            harness=note.harness,
+                            cwd=note.cwd,
+                            transcript=note.transcript,
+                            subagent_transcript=note.subagent_transcript,
+                            overrides=launches.get(note.session, note.overrides),
+                            process=note.process,
+                            alive=self._is_alive(note, written),
+                        )
                     )
-                )
                 path.unlink(missing_ok=True)
+
+    async def _is_wanted(self, note: _Note) -> bool:
+        """Without a daemon to ask, pi's extension cannot know that it is switched off."""
+        if note.harness != "pi":
+            return True
+        folder, settings = await probe(note.cwd), self._config.settings
+        where = await self._store.read(lambda db: context.resolve(db, settings, None, folder))
+        return where.settings.with_environment(note.overrides or {}, "launch")[PiSettings].enabled
 
     def _read(self) -> list[tuple[Path, _Note, float]]:
         found = []

@@ -10,6 +10,8 @@ export const commands: Record<string, Command> = {
     summary: "show the daemon and this session",
     async run(_, { session }) {
       const own = { session: session.id };
+      // First, because it has the daemon read the transcript to its end.
+      const retention = await session.request("retention.get", own);
       const health = await session.request("status", {});
       const about = await stored(session);
       const given = await session.request("recall.injections", { ...own, limit: 1 });
@@ -17,7 +19,7 @@ export const commands: Record<string, Command> = {
       return [
         `recalld ${health.version}: ${memories}, semantic search ${health.semantic}.`,
         `Session ${about.id}: ${entries(about.entries)}, ${about.pending} pending.`,
-        describeRetention(await session.request("retention.get", own)),
+        describeRetention(retention),
         describeTags(about),
         describeContext(about),
         `Given unasked: ${count(given.tokens, "token")}.`,
