@@ -141,6 +141,8 @@ def test_stored_text_is_no_markup_and_cannot_drive_the_terminal(shared, recall, 
         shown, as_json = recall(command).out, recall(f"{command} --json").out
         assert "[bold]otter[/bold] :smile:" in shown
         assert not set(shown + as_json) & set("\x1b\x07\x9b")
+    in_ascii = {"environment": {"PYTHONIOENCODING": "ascii"}, "cwd": tmp_path}
+    assert "\\ufffd2J" in shared.recall("search", "otter", "--here", **in_ascii).stdout
 
 
 def test_the_daemon_starts_when_needed_and_stops_and_restarts(stopped):

@@ -97,6 +97,13 @@ def test_a_projects_own_file_applies_once_trusted_in_all_its_worktrees(shared, t
     assert knows(web) == set()
 
 
+def test_a_name_is_the_same_however_it_was_typed(shared, project, tmp_path):
+    shared("project.trust", cwd=project.cwd)
+    for name in ("café shop", " cafe\u0301\u00a0shop"):
+        (tmp_path / ".recalld.toml").write_text(f'[project]\nname = "{name}"', "utf-8")
+        assert shared("project.get", cwd=project.cwd)["id"] == "name:café shop"
+
+
 def test_naming_a_project_keeps_its_keys_duplicates_and_rule_limit(shared, project, tmp_path):
     id = project.add("port 5432", key="port")
     project.add("a" * 3000, kind="rule")

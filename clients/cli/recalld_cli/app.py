@@ -1,5 +1,6 @@
 """The tree of commands, and how their failures end."""
 
+import io
 import os
 import sys
 from itertools import takewhile
@@ -69,6 +70,9 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 
 def run(arguments: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Stored text may have characters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

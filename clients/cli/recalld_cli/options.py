@@ -88,8 +88,9 @@ def moment(text: str | None) -> datetime | None:
 
 def text_or_stdin(text: str) -> str:
     try:
-        content = sys.stdin.buffer.read().rstrip(b"\r\n") if text == "-" else text.encode()
-        return content.decode("utf-8-sig")
+        if text == "-":
+            return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+        return text.encode(errors="surrogateescape").decode()
     except UnicodeError as error:
         raise usage("The input is not UTF-8 text.", "Convert it to UTF-8.") from error
 

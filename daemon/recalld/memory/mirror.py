@@ -255,7 +255,7 @@ def _decoded(content: bytes) -> str:
     with suppress(UnicodeDecodeError):
         if "\0" not in (text := content.decode("utf-8-sig")):
             return text
-    raise ValueError("it is not UTF-8 text; save it as UTF-8")
+    raise ValueError("it is not UTF-8 text, or has NUL bytes; save it as plain UTF-8")
 
 
 def _version(path: Path) -> object:

@@ -1,6 +1,7 @@
 """A project's own settings file, which applies only once the user has trusted the project."""
 
 import os
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def load(db: apsw.Connection, settings: Settings, project: str, root: str, main:
     if not isinstance(name, str) or not 0 < len(name.strip()) <= limits.TAG_CHARS_MAX:
         problem = f"project.name in {path} must be a text of 1 to {limits.TAG_CHARS_MAX} characters"
         return Local(settings, path, problem=problem)
-    return Local(settings, path, name.strip())
+    return Local(settings, path, " ".join(unicodedata.normalize("NFC", name).split()))
 
 
 def unresolved(problem: str, session: str | None = None) -> Refusal:
