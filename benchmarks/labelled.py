@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 
 @dataclass
@@ -73,7 +74,15 @@ def coding_session(data):
 
 
 def facts(data):
-    content = json.loads((data / "coding/facts.json").read_bytes())
+    return _facts(data / "coding/facts.json")
+
+
+def held_out_facts():
+    return _facts(Path(__file__).with_name("held_out_facts.json"))
+
+
+def _facts(path):
+    content = json.loads(path.read_bytes())
     texts = {fact["id"]: fact["text"] for fact in content["facts"]}
 
     def load(daemon):

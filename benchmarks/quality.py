@@ -18,12 +18,14 @@ _MEASURES = {
 
 
 def report(data):
+    corpora = [*labelled.conversations(data), labelled.coding_session(data), labelled.facts(data)]
+    _report("Recall quality, on the data that the ranker was fitted on", corpora)
+    _report("Recall quality, on held-out facts", [labelled.held_out_facts()])
+
+
+def _report(title, corpora):
     scores = defaultdict(lambda: ([], [], []))
-    for corpus in (
-        *labelled.conversations(data),
-        labelled.coding_session(data),
-        labelled.facts(data),
-    ):
+    for corpus in corpora:
         answers = (
             _through_recalld(corpus, True),
             _through_recalld(corpus, False),
@@ -36,11 +38,11 @@ def report(data):
                 )
                 scores[corpus.kind if evidence else "silence"][system].append(value)
     rows = [
-        [name, len(scores[kind][0]), *map(mean, scores[kind])] for kind, name in _MEASURES.items()
+        [name, len(scores[kind][0]), *map(mean, scores[kind])]
+        for kind, name in _MEASURES.items()
+        if kind in scores
     ]
-    print_table(
-        "Recall quality", ["measure", "questions", "recalld", "no embeddings", "plain FTS5"], rows
-    )
+    print_table(title, ["measure", "questions", "recalld", "no embeddings", "plain FTS5"], rows)
 
 
 def _through_recalld(corpus, embeddings):

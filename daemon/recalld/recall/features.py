@@ -119,13 +119,14 @@ def of(evidence: Evidence) -> dict[str, Floats]:
     beside = _Neighbours(items)
     own = match(evidence)
     marks = np.array([item.traits for item in items])
+    tells_when = marks & traits.TELLS_WHEN > 0
     prose = np.array([item.prose for item in items])
     exact = asked.idf * [term.exact for term in question.terms]
     findable = asked.idf[asked.known].sum() or 1
     first_named = question.names[0] if question.names else ""
     found = {
         "words": evidence.words,
-        "exact": exact @ evidence.has / (asked.idf.sum() or 1),
+        "exact": exact @ evidence.has / (exact.sum() or 1),
         "meaning": evidence.meaning,
         "answers": beside.step(own * (marks & traits.ASKS > 0), -1),
         "words_before": asked.idf @ beside.best(evidence.has, -2, 0) / findable,
@@ -133,10 +134,10 @@ def of(evidence: Evidence) -> dict[str, Floats]:
         "topic": beside.best(
             own * (np.arange(len(items)) < evidence.chosen), -_TOPIC_REACH, _TOPIC_REACH
         ),
-        "date": _closeness(np.array([item.at for item in items]), asked.window),
+        "date": _closeness(np.array([item.at for item in items]), tells_when, asked.window),
         "author": np.array([item.author == first_named for item in items]) | evidence.naming,
         "role": np.array([item.role in question.roles for item in items]),
-        "tells_when": (marks & traits.TELLS_WHEN > 0) & question.asks_when,
+        "tells_when": tells_when & question.asks_when,
         "length": np.log(np.clip(prose, 20, 600) / _USUAL_PROSE_CHARS) * (prose > 0),
         "is_question": marks & traits.ENDS_ASKING > 0,
         "opens_session": np.array([item.position == 1 for item in items]),
@@ -146,12 +147,17 @@ def of(evidence: Evidence) -> dict[str, Floats]:
     return {name: values[: evidence.chosen].astype(np.float64) for name, values in found.items()}
 
 
-def _closeness(times: NDArray[np.int64], window: tuple[int, int] | None) -> Floats:
+def _closeness(
+    times: NDArray[np.int64], tells_when: Flags, window: tuple[int, int] | None
+) -> Floats:
     """1 within the window, a half on the day before it, and fading over the days after."""
     if not window:
         return np.zeros(times.size)
     start, end = window
-    after = 0.8 * np.exp(-np.maximum(times - end, 0) / TOLD_WITHIN_MICROS)
+    # What is told of an earlier day usually says so.
+    after = np.where(tells_when, 0.8, 0.4) * np.exp(
+        -np.maximum(times - end, 0) / TOLD_WITHIN_MICROS
+    )
     return np.select([times < start - _DAY_MICROS, times < start, times < end], [0, 0.5, 1], after)
 
 

@@ -4,22 +4,22 @@ from recalld.recall.features import Floats
 
 # Each feature's weight with embeddings, and without.
 WEIGHTS = {
-    "words": (0.49, 2.24),
-    "exact": (7.83, 6.12),
-    "meaning": (4.20, 0.0),
-    "answers": (1.30, 1.61),
-    "words_before": (1.68, 1.84),
-    "words_nearby": (1.64, 1.45),
-    "topic": (2.54, 3.40),
-    "date": (4.05, 4.26),
-    "author": (2.20, 2.16),
-    "role": (1.19, 1.19),
-    "tells_when": (1.94, 1.97),
-    "length": (0.70, 0.67),
-    "is_question": (-0.65, -0.62),
-    "opens_session": (0.68, 0.84),
-    "tool": (-1.55, -1.79),
-    "memory": (2.81, 2.18),
+    "words": (0.34, 2.09),
+    "exact": (4.09, 2.76),
+    "meaning": (4.15, 0.00),
+    "answers": (1.33, 1.56),
+    "words_before": (1.46, 1.75),
+    "words_nearby": (1.51, 1.51),
+    "topic": (2.80, 3.02),
+    "date": (3.87, 3.90),
+    "author": (2.22, 2.17),
+    "role": (1.17, 1.29),
+    "tells_when": (1.93, 1.94),
+    "length": (0.70, 0.72),
+    "is_question": (-0.63, -0.67),
+    "opens_session": (0.71, 0.82),
+    "tool": (-1.62, -1.92),
+    "memory": (2.48, 2.18),
 }
 
 # These are set, not fitted: no labelled data has such items.

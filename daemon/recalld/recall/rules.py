@@ -148,6 +148,8 @@ def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
         return len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
             len(dropped) <= 2 and shared <= asked
         )
+    if earlier.parts.get("exact", 0) > later.parts.get("exact", 0):
+        return False
     restated = len(shared) >= _RESTATED_OVERLAP * max(len(later.words), len(earlier.words))
     one_value = len(dropped) == len(added) == 1 and shared <= asked
     return (restated or one_value) and bool(dropped) and not dropped & asked
