@@ -1015,7 +1015,8 @@ type Health struct {
 	ToEmbed  int64  `json:"to_embed"`
 	// One of "estimated", "exact", "loading".
 	// Default: "estimated".
-	TokenCounts string `json:"token_counts"`
+	TokenCounts  string  `json:"token_counts"`
+	WriteFailure *string `json:"write_failure"`
 }
 
 // An excerpt of a memory (`id`) or of an entry (`session` and `entry`).

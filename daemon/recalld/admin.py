@@ -61,6 +61,7 @@ class Admin(Capability):
             connections=len(self._server.connections),
             backlog=backlog,
             warnings=list(self._warnings()),
+            write_failure=self._store.writer.failure,
             **await self._store.read(counts),
         )
 

@@ -29,6 +29,7 @@ class Health(Struct, kw_only=True):
     embedded: int = 0
     to_embed: int = 0
     token_counts: Literal["exact", "estimated", "loading"] = "estimated"
+    write_failure: str | None = None
 
 
 class Status(Params[Health]):

@@ -31,3 +31,15 @@ def pi_user(rig_with_pi):
     with PiUser(rig, Path(tempfile.mkdtemp(prefix="project-", dir=rig.daemon.root))) as user:
         yield user
     assert "a request failed" not in rig.daemon.stderr
+
+
+@pytest.fixture
+def wired(rig):
+    """After `recall setup`, which also starts the daemon."""
+    yield rig.set_up()
+    assert "a request failed" not in (rig.daemon.home / "daemon.log").read_text()
+
+
+@pytest.fixture(params=["pi", "claude-code", "codex"])
+def harness(request, wired):
+    return wired.harnesses[request.param]

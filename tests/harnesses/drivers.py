@@ -1,11 +1,8 @@
 """The real pi, Claude Code and Codex, in a scratch home and an otherwise empty environment."""
 
 import json
-import os
 from contextlib import ExitStack
 from pathlib import Path
-
-import pytest
 
 from tests.harnesses.dialects import Call
 from tests.harnesses.model import Model
@@ -22,8 +19,7 @@ class Rig(ExitStack):
         super().__init__()
         node = Path(toolchains.node("Running the harnesses")).parent
         if not (PROGRAMS.parents[1] / "pins").exists():
-            give_up = pytest.fail if "CI" in os.environ else pytest.skip
-            give_up("pi, Claude Code and Codex are not installed: run .ci/harnesses")
+            toolchains.missing("pi, Claude Code and Codex are not installed: run .ci/harnesses")
         self.daemon = daemon
         daemon.environment["PATH"] = f"{PROGRAMS}:{node}:{daemon.environment['PATH']}"
         self.home = daemon.user_home
@@ -34,6 +30,18 @@ class Rig(ExitStack):
         self.git("commit", "--allow-empty", "--message=Begin")
         self.pi, self.claude, self.codex = Pi(self), Claude(self), Codex(self)
         self.harnesses = {each.name: each for each in (self.pi, self.claude, self.codex)}
+
+    def set_up(self, *names):
+        """What a user does once: `recall setup`, and trusting the hooks in Codex."""
+        self.daemon.recall("setup", "--yes", *names)
+        if not names or "codex" in names:
+            self.codex.trust_hooks()
+        return self
+
+    def after(self, harness):
+        """The next harness, going round."""
+        ring = list(self.harnesses.values())
+        return ring[(ring.index(harness) + 1) % len(ring)]
 
     def git(self, *arguments):
         identity = ("-c", "user.name=dev", "-c", "user.email=dev@example.com")
@@ -110,6 +118,9 @@ class Pi(Harness):
     def write(self, path, content):
         return Call("write", {"path": str(path), "content": content})
 
+    def tool(self, name, /, **arguments):
+        return Call(name, arguments)
+
 
 class Claude(Harness):
     name, program = "claude-code", "claude"
@@ -138,6 +149,9 @@ class Claude(Harness):
 
     def write(self, path, content):
         return Call("Write", {"file_path": str(path), "content": content})
+
+    def tool(self, name, /, **arguments):
+        return Call(f"mcp__recalld__{name}", arguments)
 
 
 class Codex(Harness):
@@ -169,9 +183,27 @@ wire_api = "responses"
     def server(self, **where):
         return self.launch(CodexServer, ["app-server"], **where)
 
+    def hooks(self, **where):
+        server = self.server(**where)
+        (listed,) = server.call("hooks/list", cwds=[str(self.rig.project)])["data"]
+        server.finish()
+        assert not listed["warnings"] + listed["errors"]
+        return listed["hooks"]
+
+    def trust_hooks(self, **where):
+        """The request that Codex's /hooks screen makes."""
+        state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in self.hooks(**where)}
+        edit = {"keyPath": "hooks.state", "value": state, "mergeStrategy": "upsert"}
+        server = self.server(**where)
+        server.call("config/batchWrite", edits=[edit])
+        server.finish()
+
     def shell(self, command):
         return Call("exec_command", {"cmd": command, "login": False})
 
     def write(self, path, content):
         added = "".join(f"+{line}\n" for line in content.splitlines())
         return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch")
+
+    def tool(self, name, /, **arguments):
+        return Call(name, arguments, namespace="mcp__recalld")

@@ -26,7 +26,10 @@ def _require(name, version_argument, oldest, purpose):
         said = subprocess.run([program, version_argument], capture_output=True, text=True).stdout
         if tuple(map(int, re.findall(r"\d+", said)[:2])) >= oldest:
             return program
-    reason = f"{purpose} needs {name} {oldest[0]}.{oldest[1]} or newer: run .ci/toolchains"
+    return missing(f"{purpose} needs {name} {oldest[0]}.{oldest[1]} or newer: run .ci/toolchains")
+
+
+def missing(reason):
     if "CI" in os.environ:
         pytest.fail(reason)
     pytest.skip(reason)

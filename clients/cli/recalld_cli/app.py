@@ -13,6 +13,7 @@ from recalld_cli.commands import (
     agents,
     code,
     daemon,
+    doctor,
     leases,
     mcp,
     memory,
@@ -22,6 +23,7 @@ from recalld_cli.commands import (
     search,
     service,
     sessions,
+    setup,
 )
 from recalld_protocol import __version__
 from recalld_protocol.errors import RecallError
@@ -47,6 +49,8 @@ app = cyclopts.App(
     suppress_keyboard_interrupt=False,
 )
 for module in (
+    setup,
+    doctor,
     search,
     memory,
     purge,

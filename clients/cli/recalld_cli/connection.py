@@ -38,11 +38,15 @@ def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
     return result
 
 
-def warn_if_outdated(version: str) -> None:
+def is_outdated(version: str) -> bool:
     def numbers(text: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", text)[:3]]
 
-    if numbers(version) < numbers(__version__):
+    return numbers(version) < numbers(__version__)
+
+
+def warn_if_outdated(version: str) -> None:
+    if is_outdated(version):
         output.warn(
             f"The daemon ({version}) is older than this command ({__version__})."
             " Run `recall restart`."

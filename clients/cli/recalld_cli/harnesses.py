@@ -3,18 +3,30 @@
 import os
 from pathlib import Path
 
+_FOLDERS = {
+    "pi": ("PI_CODING_AGENT_DIR", "~/.pi/agent"),
+    "claude-code": ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    "codex": ("CODEX_HOME", "~/.codex"),
+}
+_TRANSCRIPTS = {
+    "pi": ["sessions"],
+    "claude-code": ["projects"],
+    "codex": ["archived_sessions", "sessions"],
+}
 
-def transcript_folders() -> list[str]:
-    pi = os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
-    claude_code = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    codex = os.environ.get("CODEX_HOME") or "~/.codex"
-    folders = (
-        f"{pi}/sessions",
-        f"{claude_code}/projects",
-        f"{codex}/archived_sessions",
-        f"{codex}/sessions",
-    )
-    return [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
+
+def folder(harness: str) -> str:
+    variable, usual = _FOLDERS[harness]
+    return os.path.abspath(os.path.expanduser(os.environ.get(variable) or usual))
+
+
+def transcript_folders(*harnesses: str) -> list[str]:
+    """Those of all harnesses, unless some are named."""
+    return [
+        os.path.join(folder(harness), name)
+        for harness in harnesses or _TRANSCRIPTS
+        for name in _TRANSCRIPTS[harness]
+    ]
 
 
 def pi_package() -> Path:

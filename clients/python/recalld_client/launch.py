@@ -67,7 +67,7 @@ def connect(paths: Paths, *, autostart: bool, patience: float = 0) -> socket.soc
     """Without `autostart`, wait `patience` seconds for a daemon that someone else starts."""
     deadline = time.monotonic() + patience
     while not (peer := try_connect(paths)):
-        if autostart and _may_start():
+        if autostart and may_start():
             return start(paths)
         if time.monotonic() >= deadline:
             raise Unavailable(
@@ -91,7 +91,7 @@ def start(paths: Paths) -> socket.socket:
 
 def start_in_background(paths: Paths) -> bool:
     """For an agent's helpers, which cannot wait. False if no daemon is on its way."""
-    if not _may_start() or paths.socket_problem():
+    if not may_start() or paths.socket_problem():
         return False
     if daemon_pid(paths) is not None:
         return True
@@ -106,7 +106,7 @@ def start_in_background(paths: Paths) -> bool:
     return True
 
 
-def _may_start() -> bool:
+def may_start() -> bool:
     return os.environ.get("RECALLD_AUTOSTART", "").lower() not in ("0", "off", "false", "no")
 
 

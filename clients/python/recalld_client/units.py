@@ -9,7 +9,8 @@ from recalld_protocol.paths import Paths
 SERVICE = "recalld.service"
 SOCKET = "recalld.socket"
 # -P keeps a folder named recalld in the working directory from being taken for the package.
-SERVE = (sys.executable, "-P", "-m", "recalld", "serve")
+PROGRAM = (sys.executable, "-P", "-m", "recalld")
+SERVE = (*PROGRAM, "serve")
 
 _SYSTEMCTL_SECONDS = 120
 

@@ -836,6 +836,7 @@ export interface Health {
   to_embed?: number;
   /** Default: "estimated". */
   token_counts?: "estimated" | "exact" | "loading";
+  write_failure?: string | null;
 }
 
 /**

@@ -4,6 +4,7 @@ import os
 import re
 from importlib import resources
 from pathlib import Path
+from typing import Literal
 
 from cyclopts import App
 
@@ -15,6 +16,8 @@ from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
 
 commands = App(name="service", help="Run the daemon as a systemd user service.", group=GROUP)
+
+Standing = Literal["no_manager", "absent", "other_store", "outdated", "inactive", "active"]
 
 # A user manager has its own environment, which may lack what this shell has.
 _CARRIED = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE")
@@ -47,10 +50,7 @@ def uninstall(*, json: Json = False) -> None:
 def status(*, json: Json = False) -> int:
     """Show whether the units are installed and active."""
     installed = units.installed_for(Paths())
-    states = {
-        unit: units.systemctl("is-active", unit).stdout.strip() or "unknown"
-        for unit in (units.SOCKET, units.SERVICE)
-    }
+    states = {unit: state_of(unit) for unit in (units.SOCKET, units.SERVICE)}
     if json:
         output.print_json({"installed": installed, **states})
     elif installed:
@@ -64,6 +64,21 @@ def status(*, json: Json = False) -> int:
 
 def register(app: App) -> None:
     app.command(commands)
+
+
+def state_of(unit: str) -> str:
+    return units.systemctl("is-active", unit).stdout.strip() or "unknown"
+
+
+def standing(paths: Paths) -> Standing:
+    if units.systemctl("show-environment").returncode:
+        return "no_manager"
+    if not units.installed_for(paths):
+        return "other_store" if Path(units.folder(), units.SOCKET).exists() else "absent"
+    service = Path(units.folder(), units.SERVICE)
+    if not service.exists() or _start_line() not in service.read_text(errors="replace"):
+        return "outdated"
+    return "active" if state_of(units.SOCKET) == "active" else "inactive"
 
 
 def install_units(paths: Paths) -> list[str]:
@@ -100,11 +115,15 @@ def _rendered(paths: Paths) -> dict[str, str]:
     start = [
         f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items() if value
     ]
-    start.append(f"ExecStart={' '.join(map(_quoted, units.SERVE))}")
+    start.append(_start_line())
     return {
         units.SOCKET: _with(units.SOCKET, "ListenStream", units.listen_line(paths)),
         units.SERVICE: _with(units.SERVICE, "ExecStart", "\n".join(start)),
     }
+
+
+def _start_line() -> str:
+    return f"ExecStart={' '.join(map(_quoted, units.SERVE))}"
 
 
 def _with(unit: str, setting: str, replacement: str) -> str:

@@ -36,6 +36,12 @@ def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
             f"There are no transcripts in {', '.join(usual)}.",
             "Name a file or folder.",
         )
+    result = import_with_progress(chosen, afresh=afresh)
+    (output.print_json if json else render_import)(result)
+    return 1 if result.failed_files else 0
+
+
+def import_with_progress(paths: list[str], *, afresh: bool = False) -> sessions.Imported:
     columns = (
         "Importing",
         progress.BarColumn(),
@@ -46,12 +52,10 @@ def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
         *columns, console=output.stderr, transient=True, disable=not output.stderr.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
-        result = connection.call(
-            sessions.Import(paths=chosen, progress=True, afresh=afresh),
+        return connection.call(
+            sessions.Import(paths=paths, progress=True, afresh=afresh),
             lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
         )
-    (output.print_json if json else _render_import)(result)
-    return 1 if result.failed_files else 0
 
 
 def flush(session: str | None = None, /, *, again: bool = False, json: Json = False) -> int:
@@ -265,7 +269,7 @@ def register(app: App) -> None:
     app.command(commands)
 
 
-def _render_import(result: sessions.Imported) -> None:
+def render_import(result: sessions.Imported) -> None:
     known = f"; {result.known_entries:,} were already known" if result.known_entries else ""
     files = output.counted(result.files, "file")
     output.say(f"Imported {output.entries(result.entries)} from {files}{known}.")

@@ -1,0 +1,1 @@
+"""What `recall doctor` looks at. No check changes anything."""

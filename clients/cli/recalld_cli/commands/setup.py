@@ -1,0 +1,217 @@
+"""Connecting every installed harness in one step, and taking that back."""
+
+import os
+import sys
+from typing import Annotated, Literal
+
+from cyclopts import App, Group, Parameter
+from msgspec import Struct
+
+from recalld_cli import connection, harnesses, options, output
+from recalld_cli.commands import service
+from recalld_cli.commands.sessions import import_with_progress, render_import
+from recalld_cli.options import Json
+from recalld_cli.wiring.catalog import WIRINGS, Name
+from recalld_cli.wiring.harness import recall_path
+from recalld_client import launch, units
+from recalld_protocol import admin
+from recalld_protocol.errors import RecallError
+from recalld_protocol.paths import Paths
+from recalld_protocol.sessions import Imported
+
+GROUP = Group("Getting started", sort_key=0)
+
+ServiceStep = Literal["install", "remove", "keep", "none"]
+_SERVICE_NOTES = {
+    "install": "install the systemd user units, which start the daemon",
+    "remove": "stop and remove the systemd user units",
+    "keep": "the systemd user units are in place",
+    "none": "none; the daemon starts on demand",
+}
+
+
+class Problem(Struct):
+    message: str
+    hint: str
+
+
+class FileChanges(Struct):
+    path: str
+    changes: list[str]
+
+
+class HarnessChanges(Struct):
+    """With an `error`, the harness is left alone. `to_do` is what only the user can do."""
+
+    name: str
+    files: list[FileChanges] = []
+    to_do: list[Problem] = []
+    error: Problem | None = None
+
+
+class Outcome(Struct):
+    """`history` names the folders of transcripts that are offered for import."""
+
+    harnesses: list[HarnessChanges]
+    service: ServiceStep
+    history: list[str] = []
+    applied: bool = False
+    imported: Imported | None = None
+    errors: list[Problem] = []
+
+    @property
+    def has_changes(self) -> bool:
+        return self.service in ("install", "remove") or any(each.files for each in self.harnesses)
+
+
+def setup(
+    *names: Name,
+    dry_run: bool = False,
+    remove: bool = False,
+    yes: Annotated[bool, Parameter(alias="-y")] = False,
+    no_service: bool = False,
+    no_import: bool = False,
+    json: Json = False,
+) -> int:
+    """Connect your coding agents to recalld. It shows the changes and asks first.
+
+    Args:
+        names: Only these harnesses. Without any, all that are installed.
+        dry_run: Show the changes and make none.
+        remove: Take recalld out of the harnesses. The store stays.
+        yes: Agree to the changes, and to importing existing history.
+        no_service: Leave the systemd service as it is.
+        no_import: Do not import existing history.
+    """
+    if json and not (yes or dry_run):
+        raise options.usage("With --json, setup cannot ask.", "Add --yes or --dry-run.")
+    chosen = [
+        name for name, each in WIRINGS.items() if (name in names if names else each.is_installed())
+    ]
+    outcome = Outcome(
+        [_edit(name, remove, save=False) for name in chosen],
+        _service_step(remove, leave=no_service or (remove and bool(names))),
+    )
+    if not (remove or no_import):
+        outcome.history = _history(outcome)
+    if not json:
+        _render_plan(outcome, remove)
+    if not dry_run:
+        if outcome.has_changes and not (yes or _agrees("Make these changes?")):
+            output.warn("Nothing was changed. --yes agrees without being asked.")
+            return 1
+        _apply(outcome, remove, ask=not yes)
+    if json:
+        output.print_json(outcome)
+    else:
+        _render_end(outcome, remove)
+    unread = outcome.imported and outcome.imported.failed_files
+    return 1 if unread or outcome.errors or any(each.error for each in outcome.harnesses) else 0
+
+
+def register(app: App) -> None:
+    app.command(setup, group=GROUP)
+
+
+def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:
+    """Each call reads the files anew, since a harness may write them while the user decides."""
+    try:
+        wiring = WIRINGS[name]()
+        if remove:
+            wiring.unwire()
+        else:
+            wiring.wire(recall_path())
+        files = [FileChanges(str(file.path), file.changes) for file in wiring.changed()]
+        to_do = [] if remove else list(map(_problem, wiring.obstacles()))
+        if save:
+            wiring.save(wired=not remove)
+    except RecallError as error:
+        return HarnessChanges(name, error=_problem(error))
+    return HarnessChanges(name, files, to_do)
+
+
+def _service_step(remove: bool, *, leave: bool) -> ServiceStep:
+    if units.installed_for(paths := Paths()) and (leave or remove):
+        return "keep" if leave else "remove"
+    standing = "no_manager" if leave or remove else service.standing(paths)
+    if standing in ("no_manager", "other_store"):
+        return "none"
+    return "keep" if standing == "active" else "install"
+
+
+def _history(outcome: Outcome) -> list[str]:
+    """Only of harnesses that are wired now: who has said no once is not asked again."""
+    return [
+        folder
+        for each in outcome.harnesses
+        if each.files
+        for folder in harnesses.transcript_folders(each.name)
+        if any(name.endswith(".jsonl") for _, _, names in os.walk(folder) for name in names)
+    ]
+
+
+def _apply(outcome: Outcome, remove: bool, *, ask: bool) -> None:
+    outcome.harnesses = [
+        each if each.error else _edit(each.name, remove, save=True) for each in outcome.harnesses
+    ]
+    outcome.applied = True
+    try:
+        if outcome.service == "install":
+            service.install_units(Paths())
+        elif outcome.service == "remove":
+            service.remove_units()
+    except RecallError as error:
+        outcome.errors.append(_problem(error))
+    try:
+        # Started now, it has its models by the first session.
+        if not remove and launch.may_start():
+            connection.call(admin.Status())
+        if outcome.history and (not ask or _agrees("Import the existing history?")):
+            outcome.imported = import_with_progress(outcome.history)
+    except RecallError as error:
+        outcome.errors.append(_problem(error))
+
+
+def _agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _problem(error: RecallError) -> Problem:
+    return Problem(error.message, error.hint)
+
+
+def _render_plan(outcome: Outcome, remove: bool) -> None:
+    if not outcome.harnesses:
+        output.warn("Found neither Claude Code, Codex nor pi. Any MCP host can run `recall mcp`.")
+    for each in outcome.harnesses:
+        state = "left alone" if each.error else "not wired" if remove else "already wired"
+        output.say((WIRINGS[each.name].title, "bold"), "" if each.files else f": {state}")
+        for file in each.files:
+            output.say((f"  {file.path}", "cyan"))
+            for change in file.changes:
+                output.say(f"    {change}")
+    if not remove or outcome.service != "none":
+        output.say(("Service", "bold"), f": {_SERVICE_NOTES[outcome.service]}")
+    if outcome.history:
+        output.say(("History", "bold"), f": can be imported from {', '.join(outcome.history)}")
+
+
+def _render_end(outcome: Outcome, remove: bool) -> None:
+    errors = [*(each.error for each in outcome.harnesses if each.error), *outcome.errors]
+    if outcome.imported:
+        render_import(outcome.imported)
+    elif outcome.applied and outcome.history:
+        output.say("`recall import` records the history whenever you like.")
+    if not outcome.has_changes:
+        output.say("Nothing was changed." if errors else "Nothing to change.")
+    elif not outcome.applied:
+        output.say("This was a dry run: nothing was changed.")
+    elif remove:
+        output.say(f"Removed. Your memory stays in {Paths().data}.")
+    else:
+        output.say("Wired. Agents that you start from now on use it; `recall doctor` checks.")
+    for step in (step for each in outcome.harnesses for step in each.to_do):
+        output.say((step.message, "yellow"), f" {step.hint}")
+    for error in errors:
+        output.fail(RecallError("setup", error.message, error.hint))

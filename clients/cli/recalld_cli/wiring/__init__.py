@@ -1,0 +1,1 @@
+"""Connecting the harnesses to recalld, by editing their own settings."""

@@ -1,0 +1,53 @@
+"""pi: the extension, as a local package in settings.json."""
+
+import os
+
+from recalld_cli import harnesses
+from recalld_cli.wiring.harness import Wiring
+from recalld_cli.wiring.json_text import Key
+from recalld_cli.wiring.settings import JsonSettings
+
+_PACKAGES = ("packages",)
+
+
+class Pi(Wiring):
+    name = title = program = "pi"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._settings = self._open(JsonSettings, self.folder / "settings.json")
+        self._package = str(harnesses.pi_package())
+
+    def wire(self, recall: str) -> None:
+        entries = self._entries()
+        if not entries:
+            self._settings.append(_PACKAGES, self._package)
+            self._settings.changes.append(f"add the package {self._package}")
+        elif not any(map(self._is_current, entries.values())):
+            self._settings.put(next(iter(entries)), self._package)
+            self._settings.changes.append(f"point recalld's package at {self._package}")
+        self.receipt.package = self._package
+
+    def unwire(self) -> None:
+        for key, path in reversed(self._entries().items()):
+            self._settings.delete(key[:2])
+            self._settings.changes.append(f"remove the package {path}")
+
+    def wired_paths(self) -> list[str]:
+        return list(self._entries().values())
+
+    def _entries(self) -> dict[Key, str]:
+        """Where the settings name the extension of this or an earlier installation, and its path.
+
+        An entry is a source or an object that has one. `pi install` makes it relative.
+        """
+        found = {}
+        for index, entry in enumerate(self._settings.get(_PACKAGES, list)):
+            key: Key = (*_PACKAGES, index, *(["source"] if isinstance(entry, dict) else []))
+            path = os.path.normpath(self.folder / os.path.expanduser(self._settings.get(key, str)))
+            if path == self.receipt.package or self._is_current(path):
+                found[key] = path
+        return found
+
+    def _is_current(self, path: str) -> bool:
+        return os.path.realpath(path) == os.path.realpath(self._package)

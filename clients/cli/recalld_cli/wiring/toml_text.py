@@ -1,0 +1,82 @@
+"""Edits of valid TOML that leave every other line as it is. Pure.
+
+Libraries that keep comments tie them to the table above, and so move or drop the comment that
+introduces the next one. Here the text is a list of statements, and it ends with a newline.
+Tables that are written inline are not edited: the caller checks what came out.
+"""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+Key = tuple[str | int, ...]
+
+_LINE = re.compile(r"[^\n]*\n")
+_MAY_CLOSE = re.compile(r"""[\]}]|'''|\"\"\"""")
+
+
+class _Statement(NamedTuple):
+    """A table's header, or a value. Comments and blank lines have an empty key."""
+
+    key: Key
+    text: str
+    is_header: bool
+
+
+def add_table(text: str, key: Key, values: Mapping[str, Any], newline: str) -> str:
+    lines = [f"[{'.'.join(map(str, key))}]", *map(_assignment, values, values.values())]
+    return text + (newline if text else "") + "".join(line + newline for line in lines)
+
+
+def put(text: str, key: Key, value: Any, newline: str) -> str:
+    """Set a value in a table that has a header of its own."""
+    statements = list(_statements(text))
+    line = _assignment(key[-1], value) + newline
+    if any(each.key == key for each in statements):
+        return "".join(line if each.key == key else each.text for each in statements)
+    return "".join(
+        each.text + line if each.is_header and each.key == key[:-1] else each.text
+        for each in statements
+    )
+
+
+def remove(text: str, key: Key) -> str:
+    """Take out everything under `key`, and the blank line that sets off each header."""
+    kept: list[str] = []
+    for each in _statements(text):
+        if each.key[: len(key)] != key:
+            kept.append(each.text)
+        elif each.is_header and kept and kept[-1].isspace():
+            kept.pop()
+    return "".join(kept)
+
+
+def _assignment(name: str | int, value: Any) -> str:
+    """JSON's strings, and lists of them, are also TOML's."""
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _statements(text: str) -> Iterator[_Statement]:
+    table: Key = ()
+    pending = ""
+    for line in _LINE.findall(text):
+        pending += line
+        if pending != line and not _MAY_CLOSE.search(line):
+            continue
+        try:
+            key = _only_key(tomllib.loads(pending))
+        except tomllib.TOMLDecodeError:
+            continue
+        if is_header := pending.lstrip().startswith("["):
+            table = key
+        yield _Statement(key if is_header or not key else table + key, pending, is_header)
+        pending = ""
+
+
+def _only_key(value: Any) -> Key:
+    if not isinstance(value, dict) or len(value) != 1:
+        return ()
+    ((name, inner),) = value.items()
+    return (name, *_only_key(inner))
