@@ -1,5 +1,6 @@
 """The MCP server. It speaks both the protocol with a handshake and the one without."""
 
+import gc
 import os
 from contextlib import suppress
 from typing import Any
@@ -37,6 +38,8 @@ _INSTRUCTIONS = (
 
 def serve() -> None:
     trio.run(_serve)
+    # Collecting the SDK's many objects would be most of the time that exiting takes.
+    gc.freeze()
 
 
 async def _serve() -> None:
