@@ -191,6 +191,12 @@ def test_a_repository_cannot_make_git_run_a_program(daemon, shop, tmp_path):
     assert (tmp_path / "ran").exists()
 
 
+def test_a_file_that_would_crash_the_parser_is_indexed_as_text(daemon, shop):
+    nested = "".join(" " * depth + "if x:\n" for depth in range(511))
+    fill(shop, {"deep.py": nested + " " * 511 + "'heron'\n"})
+    assert paths(daemon, shop, "heron") == ["deep.py"]
+
+
 def test_each_worktree_and_plain_folder_has_its_own_index(daemon, shop, tmp_path):
     git(shop, "worktree", "add", tmp_path / "fix")
     fix = fill(tmp_path / "fix", {"fix.py": "walrus"})

@@ -1,6 +1,7 @@
 """The declarations of a source file, as tree-sitter sees them."""
 
 import importlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _NESTING_MAX = 4
+# Python's grammar overruns a buffer, and ends the process, from 384 levels of indentation on.
+_INDENTATIONS_MAX = 300
+_INDENTATION = re.compile(r"^[ \t]+", re.MULTILINE)
 # The parser holds the GIL between two reads, so it is fed little at a time.
 _READ_BYTES = 2048
 
@@ -68,8 +72,9 @@ class Declaration:
 
 
 def find(path: str, text: str) -> list[Declaration]:
-    """In order, and on rows of their own. None for a language without a grammar."""
-    if not (grammar := _GRAMMARS.get(path.rpartition(".")[2])):
+    """In order, and on rows of their own. Empty for a language without a grammar."""
+    grammar = _GRAMMARS.get(path.rpartition(".")[2])
+    if not grammar or len(set(_INDENTATION.findall(text))) > _INDENTATIONS_MAX:
         return []
     from tree_sitter import Parser
 

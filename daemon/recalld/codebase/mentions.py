@@ -11,7 +11,7 @@ TOPICS_MAX = 12
 # Of a longer prompt, the two ends are read: the middle is mostly pasted.
 PROMPT_CHARS_MAX = 4000
 
-_PATH = re.compile(r"""([\w@+./-]*\w)(?:(?::|#L|", line |\()(\d{1,7})\b)?""")
+_PATH = re.compile(r"""(?<![\w@+./-])([\w@+./-]*\w)(?:(?::|#L|", line |\()(\d{1,7})\b)?""")
 _IDENTIFIER = re.compile(r"(`?)(?<![\w/-])([^\W\d]\w*(?:(?:\.|::)[^\W\d]\w*)*+)(\(?)(?![/-])")
 _SPELLED_AS_CODE = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 # What any request to a coding agent may say.

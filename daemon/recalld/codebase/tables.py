@@ -145,7 +145,8 @@ def remove(db: apsw.Connection, path: str) -> None:
         index.remove(db, gone)
 
 
-def add(db: apsw.Connection, file: File, content_hash: str | None, chunks: Sequence[Chunk]) -> None:
+def put(db: apsw.Connection, file: File, content_hash: str | None, chunks: Sequence[Chunk]) -> None:
+    remove(db, file.path)
     name = file.path.rpartition("/")[2]
     row = (file.path, name, file.size, file.stamp, content_hash)
     num = db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?) RETURNING num", row).get

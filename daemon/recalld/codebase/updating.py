@@ -1,6 +1,8 @@
 """Bringing one index in line with its files, a slice at a time."""
 
 from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
 
 import apsw
 
@@ -11,6 +13,8 @@ from recalld.text.secrets import Redactor
 
 SLICE_FILES = 32
 SLICE_BYTES = 128_000
+
+_Write = Callable[[apsw.Connection], None]
 
 
 class Update:
@@ -44,22 +48,24 @@ class Update:
 
     def advance(self) -> None:
         """Removals go first, so that what is newly ignored is not found meanwhile."""
+        writes: list[_Write] = []
+        size = 0
+        while not self.done and len(writes) < SLICE_FILES and size < SLICE_BYTES:
+            if self._gone:
+                writes.append(partial(tables.remove, path=self._gone.popleft()))
+            else:
+                file = self._changed.popleft()
+                size += file.size
+                writes.append(self._prepared(file))
+        # Parsing is over by now, so that it cannot hold up the dropping of the index.
         with self._index.writing() as db:
-            size = 0
-            for _ in range(SLICE_FILES):
-                if self._gone:
-                    tables.remove(db, self._gone.popleft())
-                elif self._changed and size < SLICE_BYTES:
-                    file = self._changed.popleft()
-                    size += file.size
-                    self._store(db, file)
+            for write in writes:
+                write(db)
 
-    def _store(self, db: apsw.Connection, file: files.File) -> None:
+    def _prepared(self, file: files.File) -> _Write:
         source = files.read(self._index.root, file.path, self._bytes_max)
         if source and source.content_hash == self._hashes.get(file.path):
-            tables.restamp(db, file)
-            return
+            return partial(tables.restamp, file=file)
         self._hashes[file.path] = content_hash = source.content_hash if source else None
-        tables.remove(db, file.path)
         cut = chunks.cut(file.path, source.text, self._redactor) if source else []
-        tables.add(db, file, content_hash, cut)
+        return partial(tables.put, file=file, content_hash=content_hash, chunks=cut)
