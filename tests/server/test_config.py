@@ -15,7 +15,7 @@ def test_variables_override_the_file_and_secrets_are_masked(stopped):
         '[flush]\nidle_seconds = 5\npending_on = []\n[embedding]\napi_key = "hush-hush"'
     )
     stopped.environment |= {"RECALLD_FLUSH_PENDING_ON": "stop, quit", "RECALLD_AUTO_RECALL": "off"}
-    shown = stopped.json("config")
+    shown = stopped.start().json("config")
     assert shown["warnings"] == []
     assert (
         settings(shown).items()
