@@ -9,7 +9,7 @@ import trio
 from recalld.config import Config, Section
 from recalld.text.secrets import Redactor
 from recalld_protocol import limits, wire
-from recalld_protocol.common import Params, Write
+from recalld_protocol.common import Classification, Params, Write
 from recalld_protocol.errors import Refusal
 
 T = TypeVar("T")
@@ -25,9 +25,15 @@ class PrivacySettings(Section):
 
     redact_patterns: tuple[str, ...] = ()
     allow_remote_embedding: tuple[str, ...] = ()
+    default_classification: Classification = "normal"
+    local_providers: tuple[str, ...] = ("ollama", "llama.cpp", "llama-cpp", "lmstudio")
+    remote_allowed: tuple[Classification, ...] = ("normal", "internal")
+    providers: dict[str, tuple[Classification, ...]] = {}
 
     def __post_init__(self) -> None:
         _redactor(self.redact_patterns)
+        if "local-only" in self.remote_allowed:
+            raise ValueError("local-only cannot be allowed to remote providers")
 
 
 @lru_cache(maxsize=2)

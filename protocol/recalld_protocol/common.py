@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from msgspec import Meta, Struct
 
@@ -17,6 +17,7 @@ Query = Annotated[str, Meta(max_length=limits.QUERY_CHARS_MAX)]
 Count = Annotated[int, Meta(ge=0, le=limits.INTEGER_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=limits.INTEGER_MAX)]
 Time = Annotated[datetime, Meta(tz=True)]
+Classification = Literal["normal", "internal", "sensitive", "local-only"]
 # The RECALLD_* variables of one launch of an agent. They replace those of its last launch.
 Overrides = Annotated[dict[Name, Note], Meta(max_length=limits.OVERRIDES_MAX)]
 

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from recalld_protocol import limits
 from recalld_protocol.common import (
+    Classification,
     Count,
     FilePath,
     Name,
@@ -23,7 +24,6 @@ R = TypeVar("R")
 Kind = Literal["fact", "rule", "pin"]
 Scope = Literal["global", "project", "session", "branch"]
 Status = Literal["active", "superseded", "invalid", "expired", "deleted"]
-Classification = Literal["normal", "internal", "sensitive", "local-only"]
 SearchMode = Literal["any", "all", "phrase", "literal", "browse"]
 Content = Annotated[str, Meta(max_length=limits.MEMORY_CHARS_MAX)]
 Priority = Annotated[int, Meta(ge=0, le=100)]

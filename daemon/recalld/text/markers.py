@@ -1,0 +1,65 @@
+"""Inline classification: `[recalld:local-only]…[/recalld:local-only]`. Pure.
+
+A marker can only raise a text's level. One that is never closed covers the rest of its text, and
+a closing one that was never opened all that precedes it, since a harness may have cut the start.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import cast, get_args
+
+from recalld_protocol.common import Classification
+
+LEVELS: tuple[Classification, ...] = get_args(Classification)
+Span = tuple[int, int, Classification]
+
+# `ds4:` is how users of that tool have marked their text.
+_MARKER = re.compile(
+    r"\[(/?)(?:recalld|ds4): ?(normal|internal|sensitive|local[-_ ]?only)\]", re.IGNORECASE
+)
+
+
+def strictest(*levels: Classification) -> Classification:
+    return max(levels, key=LEVELS.index, default="normal")
+
+
+def present(text: str) -> bool:
+    return bool(_MARKER.search(text))
+
+
+def spans(text: str, base: Classification = "normal") -> Iterator[Span]:
+    """The whole text in consecutive parts, each with its level. Markers lie inside their part."""
+    found = [(marker, _level(marker), bool(marker[1])) for marker in _MARKER.finditer(text)]
+    depth: Counter[Classification] = Counter()
+    opened: Counter[Classification] = Counter()
+    for _, level, closes in found:
+        if closes and not opened[level]:
+            depth[level] += 1
+        else:
+            opened[level] += -1 if closes else 1
+    start = 0
+    for marker, level, closes in found:
+        edge = marker.end() if closes else marker.start()
+        if edge > start:
+            yield start, edge, strictest(base, *+depth)
+        depth[level] += -1 if closes else 1
+        start = edge
+    if start < len(text):
+        yield start, len(text), strictest(base, *+depth)
+
+
+def level_of(text: str, base: Classification = "normal") -> Classification:
+    return strictest(base, *(level for _, _, level in spans(text)))
+
+
+def marked(text: str, level: Classification) -> str:
+    """The text with its level on it, so that the level goes wherever the text is copied."""
+    if level == "normal":
+        return text
+    return f"[recalld:{level}]{_MARKER.sub('', text)}[/recalld:{level}]"
+
+
+def _level(marker: re.Match[str]) -> Classification:
+    name = marker[2].casefold()
+    return cast(Classification, name) if name in LEVELS else "local-only"
