@@ -36,8 +36,9 @@ type CommitNotification = CommitNotice
 type ProgressNotification = ImportProgress
 
 type AgentHandoffParams struct {
-	Session *string `json:"session,omitzero"`
-	CWD     *string `json:"cwd,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
 }
 
 // AgentHandoff calls agent.handoff.
@@ -47,8 +48,9 @@ func (c *Client) AgentHandoff(ctx context.Context, params AgentHandoffParams, op
 }
 
 type AgentListParams struct {
-	Session *string `json:"session,omitzero"`
-	CWD     *string `json:"cwd,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
 }
 
 // AgentList calls agent.list.
@@ -58,6 +60,7 @@ func (c *Client) AgentList(ctx context.Context, params AgentListParams, options 
 }
 
 type AgentReportParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
@@ -72,6 +75,8 @@ type AgentReportParams struct {
 	Prompt             string            `json:"prompt,omitzero"`
 	Tool               *string           `json:"tool,omitzero"`
 	Arguments          any               `json:"arguments,omitzero"`
+	// Default: true.
+	Recall *bool `json:"recall,omitzero"`
 	// Default: 32000.
 	MaxBytes *int64 `json:"max_bytes,omitzero"`
 }
@@ -83,17 +88,38 @@ type AgentReportParams struct {
 // `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
 // The daemon follows `transcript`. Unless this connection has opened the session, it is held
 // until the harness's process ends or, if that cannot be found, it falls silent.
-// `max_bytes` bounds both texts together, as JSON strings.
+// `max_bytes` bounds both texts together, as JSON strings. A host
+// that plans its context gets recall from the plan, and sets `recall` to false.
 func (c *Client) AgentReport(ctx context.Context, params AgentReportParams, options ...CallOption) (Briefing, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Briefing](ctx, c, "agent.report", params, options)
 }
 
-type CancelParams struct {
-	ID any `json:"id"`
+type ArtifactSearchParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  string  `json:"session"`
+	Artifact string  `json:"artifact"`
+	Query    string  `json:"query,omitzero"`
+	// Default: 1.
+	Line *int64 `json:"line,omitzero"`
 }
 
-type CaptureStatusParams struct{}
+// ArtifactSearch calls artifact.search.
+// The lines of a large tool result that hold `query`, in any case; without one, all lines.
+// `artifact` is the reference that a plan gave. Error `not_found` off the active branch, and
+// `conflict` if the stored text no longer has the reference's hash.
+func (c *Client) ArtifactSearch(ctx context.Context, params ArtifactSearchParams, options ...CallOption) (ArtifactMatches, error) {
+	return call[ArtifactMatches](ctx, c, "artifact.search", params, options)
+}
+
+type CancelParams struct {
+	Provider *string `json:"provider,omitzero"`
+	ID       any     `json:"id"`
+}
+
+type CaptureStatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
 
 // CaptureStatus calls capture.status.
 // Read what the followed transcripts have gained, and say whether recording works.
@@ -102,6 +128,7 @@ func (c *Client) CaptureStatus(ctx context.Context, params CaptureStatusParams, 
 }
 
 type ClaimDropParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
@@ -117,6 +144,7 @@ func (c *Client) ClaimDrop(ctx context.Context, params ClaimDropParams, options 
 }
 
 type ClaimTakeParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
@@ -133,7 +161,8 @@ func (c *Client) ClaimTake(ctx context.Context, params ClaimTakeParams, options 
 }
 
 type CodeRefreshParams struct {
-	CWD string `json:"cwd"`
+	Provider *string `json:"provider,omitzero"`
+	CWD      string  `json:"cwd"`
 	// Default: 120000.
 	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
 }
@@ -145,8 +174,9 @@ func (c *Client) CodeRefresh(ctx context.Context, params CodeRefreshParams, opti
 }
 
 type CodeSearchParams struct {
-	CWD   string `json:"cwd"`
-	Query string `json:"query"`
+	Provider *string `json:"provider,omitzero"`
+	CWD      string  `json:"cwd"`
+	Query    string  `json:"query"`
 	// Default: 8.
 	Limit *int64 `json:"limit,omitzero"`
 	Auto  bool   `json:"auto,omitzero"`
@@ -163,7 +193,8 @@ func (c *Client) CodeSearch(ctx context.Context, params CodeSearchParams, option
 }
 
 type CodeStatusParams struct {
-	CWD string `json:"cwd"`
+	Provider *string `json:"provider,omitzero"`
+	CWD      string  `json:"cwd"`
 }
 
 // CodeStatus calls code.status.
@@ -173,8 +204,9 @@ func (c *Client) CodeStatus(ctx context.Context, params CodeStatusParams, option
 }
 
 type ConfigGetParams struct {
-	Session *string `json:"session,omitzero"`
-	CWD     *string `json:"cwd,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
 }
 
 // ConfigGet calls config.get.
@@ -183,7 +215,9 @@ func (c *Client) ConfigGet(ctx context.Context, params ConfigGetParams, options 
 	return call[Configuration](ctx, c, "config.get", params, options)
 }
 
-type ConfigReloadParams struct{}
+type ConfigReloadParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
 
 // ConfigReload calls config.reload.
 // Read the configuration again, as SIGHUP does.
@@ -191,7 +225,80 @@ func (c *Client) ConfigReload(ctx context.Context, params ConfigReloadParams, op
 	return call[Configuration](ctx, c, "config.reload", params, options)
 }
 
-type HelloParams struct{}
+type ContextManifestParams struct {
+	Provider *string `json:"provider,omitzero"`
+	ID       *string `json:"id,omitzero"`
+	Session  *string `json:"session,omitzero"`
+}
+
+// ContextManifest calls context.manifest.
+// The manifest with this `id`, else the session's latest, else the latest of all.
+func (c *Client) ContextManifest(ctx context.Context, params ContextManifestParams, options ...CallOption) (Manifest, error) {
+	return call[Manifest](ctx, c, "context.manifest", params, options)
+}
+
+type ContextManifestsParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	// Default: 100.
+	Limit *int64 `json:"limit,omitzero"`
+}
+
+// ContextManifests calls context.manifests.
+// The latest manifests, oldest first, without their lines.
+func (c *Client) ContextManifests(ctx context.Context, params ContextManifestsParams, options ...CallOption) (Manifests, error) {
+	return call[Manifests](ctx, c, "context.manifests", params, options)
+}
+
+type ContextPlanParams struct {
+	Provider       *string `json:"provider,omitzero"`
+	Session        string  `json:"session"`
+	Model          Model   `json:"model"`
+	OverheadTokens int64   `json:"overhead_tokens,omitzero"`
+	Leaf           *string `json:"leaf,omitzero"`
+	// One of "managed", "observer".
+	Mode *string `json:"mode,omitzero"`
+	// Default: true.
+	Standing *bool `json:"standing,omitzero"`
+}
+
+// ContextPlan calls context.plan.
+// What to send for the branch that ends at `leaf` (default: the active one). Error `privacy`.
+// `overhead_tokens` is the system prompt and tools. Without `standing`, rules and pins are left
+// to a host that has them in its system prompt.
+func (c *Client) ContextPlan(ctx context.Context, params ContextPlanParams, options ...CallOption) (Plan, error) {
+	return call[Plan](ctx, c, "context.plan", params, options)
+}
+
+type ContextProfileParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Model    Model   `json:"model"`
+	Session  *string `json:"session,omitzero"`
+}
+
+// ContextProfile calls context.profile.
+// The limits that a plan for this model would have.
+func (c *Client) ContextProfile(ctx context.Context, params ContextProfileParams, options ...CallOption) (Profile, error) {
+	return call[Profile](ctx, c, "context.profile", params, options)
+}
+
+type ContextUsageParams struct {
+	Provider         *string `json:"provider,omitzero"`
+	Manifest         string  `json:"manifest"`
+	InputTokens      int64   `json:"input_tokens"`
+	CacheReadTokens  int64   `json:"cache_read_tokens,omitzero"`
+	CacheWriteTokens int64   `json:"cache_write_tokens,omitzero"`
+}
+
+// ContextUsage calls context.usage.
+// What the provider counted for a plan that it answered. The three counts do not overlap.
+func (c *Client) ContextUsage(ctx context.Context, params ContextUsageParams, options ...CallOption) (Calibration, error) {
+	return call[Calibration](ctx, c, "context.usage", params, options)
+}
+
+type HelloParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
 
 // Hello calls hello.
 // The daemon's version and methods. No client has to ask.
@@ -200,6 +307,7 @@ func (c *Client) Hello(ctx context.Context, params HelloParams, options ...CallO
 }
 
 type LeaseAcquireParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Name      string  `json:"name"`
@@ -221,7 +329,8 @@ func (c *Client) LeaseAcquire(ctx context.Context, params LeaseAcquireParams, op
 }
 
 type LeaseListParams struct {
-	Prefix string `json:"prefix,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Prefix   string  `json:"prefix,omitzero"`
 }
 
 // LeaseList calls lease.list.
@@ -231,6 +340,7 @@ func (c *Client) LeaseList(ctx context.Context, params LeaseListParams, options 
 }
 
 type LeaseReleaseParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Name      string  `json:"name"`
@@ -245,6 +355,7 @@ func (c *Client) LeaseRelease(ctx context.Context, params LeaseReleaseParams, op
 }
 
 type LeaseRenewParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Name      string  `json:"name"`
@@ -260,7 +371,8 @@ func (c *Client) LeaseRenew(ctx context.Context, params LeaseRenewParams, option
 }
 
 type LogReadParams struct {
-	After int64 `json:"after,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	After    int64   `json:"after,omitzero"`
 	// Default: 100.
 	Limit *int64 `json:"limit,omitzero"`
 }
@@ -272,6 +384,7 @@ func (c *Client) LogRead(ctx context.Context, params LogReadParams, options ...C
 }
 
 type MemoryAddParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Content   string  `json:"content"`
@@ -305,6 +418,7 @@ func (c *Client) MemoryAdd(ctx context.Context, params MemoryAddParams, options 
 }
 
 type MemoryDeleteParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -322,6 +436,7 @@ func (c *Client) MemoryDelete(ctx context.Context, params MemoryDeleteParams, op
 }
 
 type MemoryEditParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -352,6 +467,7 @@ func (c *Client) MemoryEdit(ctx context.Context, params MemoryEditParams, option
 }
 
 type MemoryExpireParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -369,8 +485,9 @@ func (c *Client) MemoryExpire(ctx context.Context, params MemoryExpireParams, op
 }
 
 type MemoryGetParams struct {
-	ID       string `json:"id"`
-	Revision *int64 `json:"revision,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	ID       string  `json:"id"`
+	Revision *int64  `json:"revision,omitzero"`
 }
 
 // MemoryGet calls memory.get.
@@ -380,7 +497,8 @@ func (c *Client) MemoryGet(ctx context.Context, params MemoryGetParams, options 
 }
 
 type MemoryHistoryParams struct {
-	ID string `json:"id"`
+	Provider *string `json:"provider,omitzero"`
+	ID       string  `json:"id"`
 	// Default: 100.
 	Limit  *int64 `json:"limit,omitzero"`
 	Offset int64  `json:"offset,omitzero"`
@@ -393,6 +511,7 @@ func (c *Client) MemoryHistory(ctx context.Context, params MemoryHistoryParams, 
 }
 
 type MemoryInvalidateParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -410,7 +529,8 @@ func (c *Client) MemoryInvalidate(ctx context.Context, params MemoryInvalidatePa
 }
 
 type MemorySearchParams struct {
-	Query string `json:"query,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Query    string  `json:"query,omitzero"`
 	// One of "all", "any", "browse", "literal", "phrase".
 	// Default: "any".
 	Mode string   `json:"mode,omitzero"`
@@ -438,8 +558,9 @@ func (c *Client) MemorySearch(ctx context.Context, params MemorySearchParams, op
 }
 
 type MemoryStandingParams struct {
-	Session *string `json:"session,omitzero"`
-	CWD     *string `json:"cwd,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
 }
 
 // MemoryStanding calls memory.standing.
@@ -449,6 +570,7 @@ func (c *Client) MemoryStanding(ctx context.Context, params MemoryStandingParams
 }
 
 type MemorySupersedeParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -467,6 +589,7 @@ func (c *Client) MemorySupersede(ctx context.Context, params MemorySupersedePara
 }
 
 type MemoryUndoParams struct {
+	Provider         *string    `json:"provider,omitzero"`
 	RequestID        *string    `json:"request_id,omitzero"`
 	Lease            *Fence     `json:"lease,omitzero"`
 	ID               string     `json:"id"`
@@ -484,8 +607,30 @@ func (c *Client) MemoryUndo(ctx context.Context, params MemoryUndoParams, option
 	return call[Memory](ctx, c, "memory.undo", params, options)
 }
 
+type PrivacyCheckParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Payload  any     `json:"payload"`
+}
+
+// PrivacyCheck calls privacy.check.
+// The last check of a request to `provider`, of any shape. After an error, send nothing.
+func (c *Client) PrivacyCheck(ctx context.Context, params PrivacyCheckParams, options ...CallOption) (Checked, error) {
+	return call[Checked](ctx, c, "privacy.check", params, options)
+}
+
+type PrivacyClearanceParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// PrivacyClearance calls privacy.clearance.
+// What a provider may be sent. One that is unknown, or not named, counts as remote.
+func (c *Client) PrivacyClearance(ctx context.Context, params PrivacyClearanceParams, options ...CallOption) (Clearance, error) {
+	return call[Clearance](ctx, c, "privacy.clearance", params, options)
+}
+
 type ProjectGetParams struct {
-	CWD string `json:"cwd"`
+	Provider *string `json:"provider,omitzero"`
+	CWD      string  `json:"cwd"`
 }
 
 // ProjectGet calls project.get.
@@ -495,6 +640,7 @@ func (c *Client) ProjectGet(ctx context.Context, params ProjectGetParams, option
 }
 
 type ProjectTrustParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	CWD       string  `json:"cwd"`
@@ -510,6 +656,7 @@ func (c *Client) ProjectTrust(ctx context.Context, params ProjectTrustParams, op
 }
 
 type PurgeParams struct {
+	Provider  *string    `json:"provider,omitzero"`
 	RequestID *string    `json:"request_id,omitzero"`
 	Lease     *Fence     `json:"lease,omitzero"`
 	Memory    *string    `json:"memory,omitzero"`
@@ -529,6 +676,7 @@ func (c *Client) Purge(ctx context.Context, params PurgeParams, options ...CallO
 }
 
 type RecallParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	Query     string  `json:"query"`
 	Session   *string `json:"session,omitzero"`
 	CWD       *string `json:"cwd,omitzero"`
@@ -556,7 +704,8 @@ func (c *Client) Recall(ctx context.Context, params RecallParams, options ...Cal
 }
 
 type RecallInjectionsParams struct {
-	Session string `json:"session"`
+	Provider *string `json:"provider,omitzero"`
+	Session  string  `json:"session"`
 	// Default: 50.
 	Limit *int64 `json:"limit,omitzero"`
 }
@@ -568,8 +717,9 @@ func (c *Client) RecallInjections(ctx context.Context, params RecallInjectionsPa
 }
 
 type RetentionGetParams struct {
-	Session *string `json:"session,omitzero"`
-	CWD     *string `json:"cwd,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
 }
 
 // RetentionGet calls retention.get.
@@ -579,6 +729,7 @@ func (c *Client) RetentionGet(ctx context.Context, params RetentionGetParams, op
 }
 
 type RetentionPauseParams struct {
+	Provider  *string    `json:"provider,omitzero"`
 	RequestID *string    `json:"request_id,omitzero"`
 	Lease     *Fence     `json:"lease,omitzero"`
 	Until     *time.Time `json:"until,omitzero"`
@@ -592,6 +743,7 @@ func (c *Client) RetentionPause(ctx context.Context, params RetentionPauseParams
 }
 
 type RetentionResumeParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 }
@@ -604,6 +756,7 @@ func (c *Client) RetentionResume(ctx context.Context, params RetentionResumePara
 }
 
 type RetentionSetParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Retained  *bool   `json:"retained"`
@@ -621,6 +774,7 @@ func (c *Client) RetentionSet(ctx context.Context, params RetentionSetParams, op
 }
 
 type SessionAppendParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
@@ -635,6 +789,7 @@ func (c *Client) SessionAppend(ctx context.Context, params SessionAppendParams, 
 }
 
 type SessionEventParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
@@ -651,6 +806,7 @@ func (c *Client) SessionEvent(ctx context.Context, params SessionEventParams, op
 }
 
 type SessionFlushParams struct {
+	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   *string `json:"session,omitzero"`
@@ -666,6 +822,7 @@ func (c *Client) SessionFlush(ctx context.Context, params SessionFlushParams, op
 }
 
 type SessionImportParams struct {
+	Provider  *string  `json:"provider,omitzero"`
 	RequestID *string  `json:"request_id,omitzero"`
 	Lease     *Fence   `json:"lease,omitzero"`
 	Paths     []string `json:"paths"`
@@ -682,9 +839,10 @@ func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, 
 }
 
 type SessionListParams struct {
-	CWD     *string `json:"cwd,omitzero"`
-	Harness *string `json:"harness,omitzero"`
-	Pending bool    `json:"pending,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
+	Harness  *string `json:"harness,omitzero"`
+	Pending  bool    `json:"pending,omitzero"`
 	// Default: 50.
 	Limit  *int64 `json:"limit,omitzero"`
 	Offset int64  `json:"offset,omitzero"`
@@ -697,6 +855,7 @@ func (c *Client) SessionList(ctx context.Context, params SessionListParams, opti
 }
 
 type SessionOpenParams struct {
+	Provider  *string           `json:"provider,omitzero"`
 	RequestID *string           `json:"request_id,omitzero"`
 	Lease     *Fence            `json:"lease,omitzero"`
 	Session   string            `json:"session"`
@@ -715,7 +874,8 @@ func (c *Client) SessionOpen(ctx context.Context, params SessionOpenParams, opti
 }
 
 type SessionPreviewParams struct {
-	Session string `json:"session"`
+	Provider *string `json:"provider,omitzero"`
+	Session  string  `json:"session"`
 }
 
 // SessionPreview calls session.preview.
@@ -725,6 +885,7 @@ func (c *Client) SessionPreview(ctx context.Context, params SessionPreviewParams
 }
 
 type SessionReadParams struct {
+	Provider   *string `json:"provider,omitzero"`
 	Session    string  `json:"session"`
 	Entry      *string `json:"entry,omitzero"`
 	ActiveOnly bool    `json:"active_only,omitzero"`
@@ -740,7 +901,8 @@ func (c *Client) SessionRead(ctx context.Context, params SessionReadParams, opti
 }
 
 type SessionSearchParams struct {
-	Query string `json:"query"`
+	Provider *string `json:"provider,omitzero"`
+	Query    string  `json:"query"`
 	// One of "all", "any", "literal", "phrase".
 	// Default: "literal".
 	Mode    string  `json:"mode,omitzero"`
@@ -764,6 +926,7 @@ func (c *Client) SessionSearch(ctx context.Context, params SessionSearchParams, 
 }
 
 type SessionUpdateParams struct {
+	Provider     *string          `json:"provider,omitzero"`
 	RequestID    *string          `json:"request_id,omitzero"`
 	Lease        *Fence           `json:"lease,omitzero"`
 	Session      string           `json:"session"`
@@ -783,7 +946,9 @@ func (c *Client) SessionUpdate(ctx context.Context, params SessionUpdateParams, 
 	return call[Session](ctx, c, "session.update", params, options)
 }
 
-type StatusParams struct{}
+type StatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
 
 // Status calls status.
 // The daemon's state. `backlog` is the background work left, 0 when settled.
@@ -792,11 +957,13 @@ func (c *Client) Status(ctx context.Context, params StatusParams, options ...Cal
 }
 
 type SubscribeParams struct {
-	After *int64  `json:"after,omitzero"`
-	Epoch *string `json:"epoch,omitzero"`
+	Provider *string `json:"provider,omitzero"`
+	After    *int64  `json:"after,omitzero"`
+	Epoch    *string `json:"epoch,omitzero"`
 }
 
 type ToolCallParams struct {
+	Provider     *string           `json:"provider,omitzero"`
 	RequestID    *string           `json:"request_id,omitzero"`
 	Lease        *Fence            `json:"lease,omitzero"`
 	Name         string            `json:"name"`
@@ -817,6 +984,7 @@ func (c *Client) ToolCall(ctx context.Context, params ToolCallParams, options ..
 }
 
 type ToolListParams struct {
+	Provider  *string           `json:"provider,omitzero"`
 	Session   *string           `json:"session,omitzero"`
 	CWD       *string           `json:"cwd,omitzero"`
 	Overrides map[string]string `json:"overrides,omitzero"`
@@ -858,6 +1026,18 @@ type Appended struct {
 	Appended int64 `json:"appended"`
 }
 
+type ArtifactMatch struct {
+	Line int64  `json:"line"`
+	Text string `json:"text"`
+}
+
+// `lines` is the artifact's length, and `next_line` where to go on if there is more.
+type ArtifactMatches struct {
+	Matches  []ArtifactMatch `json:"matches"`
+	Lines    int64           `json:"lines"`
+	NextLine *int64          `json:"next_line"`
+}
+
 // Without a `session` there is nothing to hand off, and `text` is empty.
 type Brief struct {
 	Session *string `json:"session"`
@@ -874,6 +1054,13 @@ type Briefing struct {
 	Warnings []string `json:"warnings"`
 }
 
+// `ratio` is the model's count over ours: the median of the `accepted` samples.
+type Calibration struct {
+	Ratio    float64 `json:"ratio"`
+	Samples  int64   `json:"samples"`
+	Accepted int64   `json:"accepted"`
+}
+
 type Cancellation struct {
 	Cancelled bool `json:"cancelled"`
 }
@@ -881,6 +1068,12 @@ type Cancellation struct {
 type Capture struct {
 	Harnesses []HarnessCapture `json:"harnesses"`
 	Stalls    []Stall          `json:"stalls"`
+}
+
+// `payload` is what to send if it was `changed`, and else null.
+type Checked struct {
+	Changed bool `json:"changed"`
+	Payload any  `json:"payload"`
 }
 
 // A file's `subject` is its path within the project. `token` is that of the claim's lease.
@@ -891,6 +1084,12 @@ type Claim struct {
 	Session string    `json:"session"`
 	Token   int64     `json:"token"`
 	Since   time.Time `json:"since"`
+}
+
+type Clearance struct {
+	Local bool `json:"local"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	Allowed []string `json:"allowed"`
 }
 
 // `skipped` counts files by cause, as of `refreshed_at`, which a restart clears.
@@ -1031,17 +1230,20 @@ type Hit struct {
 	Session *string   `json:"session"`
 	Entry   *string   `json:"entry"`
 	// One of "assistant", "tool", "user".
-	Role    *string            `json:"role"`
-	Author  *string            `json:"author"`
-	Harness *string            `json:"harness"`
-	Project *string            `json:"project"`
-	Branch  *string            `json:"branch"`
-	Path    *string            `json:"path"`
-	Line    *int64             `json:"line"`
-	Context *string            `json:"context"`
-	Labels  []string           `json:"labels"`
-	Score   *float64           `json:"score"`
-	Parts   map[string]float64 `json:"parts"`
+	Role    *string `json:"role"`
+	Author  *string `json:"author"`
+	Harness *string `json:"harness"`
+	Project *string `json:"project"`
+	Branch  *string `json:"branch"`
+	Path    *string `json:"path"`
+	Line    *int64  `json:"line"`
+	Context *string `json:"context"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	// Default: "normal".
+	Classification string             `json:"classification"`
+	Labels         []string           `json:"labels"`
+	Score          *float64           `json:"score"`
+	Parts          map[string]float64 `json:"parts"`
 }
 
 // Stands for an image. The pixels are never stored.
@@ -1119,6 +1321,68 @@ type Leases struct {
 	Leases []Lease `json:"leases"`
 }
 
+// History fills `target`, what is retrieved `soft`, and only what is mandatory `hard`.
+// They and the `caps` are in recalld's tokens, of which the model counts `ratio` times as many.
+type Limits struct {
+	Window  int64            `json:"window"`
+	Reserve int64            `json:"reserve"`
+	Target  int64            `json:"target"`
+	Soft    int64            `json:"soft"`
+	Hard    int64            `json:"hard"`
+	Ratio   float64          `json:"ratio"`
+	Caps    map[string]int64 `json:"caps"`
+}
+
+// Why a plan is as it is. In observer mode it describes the plan that was not applied.
+// `reused_tokens` repeat the start of the session's previous plan. Unless `detailed`, lines
+// have been dropped to bound its size.
+type Manifest struct {
+	ID      string    `json:"id"`
+	Session string    `json:"session"`
+	Leaf    *string   `json:"leaf"`
+	At      time.Time `json:"at"`
+	Model   Model     `json:"model"`
+	// One of "managed", "observer".
+	Mode     string  `json:"mode"`
+	Fallback *string `json:"fallback"`
+	// One of "estimated", "exact".
+	Estimator      string           `json:"estimator"`
+	Limits         Limits           `json:"limits"`
+	Tokens         int64            `json:"tokens"`
+	HostTokens     *int64           `json:"host_tokens"`
+	ReusedTokens   int64            `json:"reused_tokens"`
+	ReportedTokens *int64           `json:"reported_tokens"`
+	CachedTokens   *int64           `json:"cached_tokens"`
+	Categories     map[string]int64 `json:"categories"`
+	// Default: true.
+	Detailed *bool          `json:"detailed"`
+	Included []ManifestLine `json:"included"`
+	Excluded []ManifestLine `json:"excluded"`
+}
+
+// One item, or the `count` entries from `entry` `through` another. It holds no text.
+// `session` is set for another session's entry, and `source` names a file's lines or a summary.
+// `tokens` is an estimate for what was left out as `older`.
+type ManifestLine struct {
+	// One of "code", "history", "memory", "overhead", "pins", "recent", "request", "summaries".
+	Category string `json:"category"`
+	// One of "artifact", "mandatory", "no_room", "older", "orphan", "privacy", "recent", "relevant", "replaced", "shortened", "summary".
+	Reason  string  `json:"reason"`
+	Tokens  int64   `json:"tokens"`
+	Entry   *string `json:"entry"`
+	Through *string `json:"through"`
+	// Default: 1.
+	Count   *int64   `json:"count"`
+	Session *string  `json:"session"`
+	Memory  *string  `json:"memory"`
+	Source  *string  `json:"source"`
+	Score   *float64 `json:"score"`
+}
+
+type Manifests struct {
+	Manifests []Manifest `json:"manifests"`
+}
+
 // One revision of a memory. `session` and `entry` say where it was written.
 // If its project has a local name, `folder` is the id that the project has without it.
 type Memory struct {
@@ -1153,6 +1417,13 @@ type Memory struct {
 	SupersededBy   *string `json:"superseded_by"`
 }
 
+type Model struct {
+	Provider        string `json:"provider"`
+	ID              string `json:"id"`
+	ContextWindow   int64  `json:"context_window"`
+	MaxOutputTokens *int64 `json:"max_output_tokens,omitzero"`
+}
+
 // `token` is that of the shared lease `recalld/session/<session>`.
 type Opened struct {
 	Session string `json:"session"`
@@ -1165,6 +1436,27 @@ type Outlook struct {
 	Pending  int64     `json:"pending"`
 	Outdated bool      `json:"outdated"`
 	Blocked  *string   `json:"blocked"`
+}
+
+// `tokens` and `hard_limit` are for the whole prompt, overhead included.
+// Unless `managed`, the items are the host's own context, less what privacy forbids, and may be
+// over the limit. `fallback` then says why, if the mode was not observer.
+type Plan struct {
+	Items     []PlanItem `json:"items"`
+	Tokens    int64      `json:"tokens"`
+	HardLimit int64      `json:"hard_limit"`
+	Manifest  string     `json:"manifest"`
+	// Default: true.
+	Managed  *bool   `json:"managed"`
+	Fallback *string `json:"fallback"`
+}
+
+// `entry` alone: send your own message. `text` alone: insert it as a user's message.
+// Both: send the message with this in place of its text or tool result. Its tool calls,
+// thinking and images stay. If it has several texts or results, the first takes it all.
+type PlanItem struct {
+	Entry *string `json:"entry"`
+	Text  *string `json:"text"`
 }
 
 // A session's content of one role, kind and tool.
@@ -1184,6 +1476,13 @@ type Problem struct {
 	Path  string `json:"path"`
 	Line  *int64 `json:"line"`
 	Cause string `json:"cause"`
+}
+
+// `overrides` are the patterns of `[context.models]` that applied, the weakest first.
+type Profile struct {
+	Limits      Limits      `json:"limits"`
+	Calibration Calibration `json:"calibration"`
+	Overrides   []string    `json:"overrides"`
 }
 
 // `config` is the project's own file, if any.

@@ -21,6 +21,7 @@ from recalld.sessions import context
 from recalld.store.store import Store
 from recalld_protocol import __version__, admin, limits
 from recalld_protocol.errors import Refusal
+from recalld_protocol.privacy import USER
 
 logger = structlog.get_logger()
 
@@ -86,6 +87,7 @@ class Admin(Capability):
 
     @serves(admin.ReadLog)
     async def read_log(self, _: Call, params: admin.ReadLog) -> admin.Commits:
+        _check_unscreened(params)
         cursor = Cursor(self._store.log.folder, params.after)
         commits = await self._next_commits(cursor, min(params.limit, limits.PAGE_ITEMS_MAX))
         return admin.Commits(commits, self._store.seq)
@@ -93,6 +95,7 @@ class Admin(Capability):
     @serves(admin.Subscribe)
     async def subscribe(self, call: Call, params: admin.Subscribe) -> admin.Subscription:
         """A subscriber reads the log at its own pace, so it can miss nothing and queues nothing."""
+        _check_unscreened(params)
         after = self._store.seq if params.after is None else params.after
         epoch = self._store.log.epoch
         if after > self._store.seq or params.epoch not in (None, epoch):
@@ -146,6 +149,12 @@ class Admin(Capability):
             yield f"The last write was refused: {failure}."
         for capability in self._others:
             yield from capability.warnings()
+
+
+def _check_unscreened(params: admin.ReadLog | admin.Subscribe) -> None:
+    if params.provider not in (None, USER):
+        message = "The log holds text of every classification, so it is not for a model."
+        raise Refusal("privacy", message, "The user can run `recall log` in a terminal.")
 
 
 def announce(config: Config) -> None:

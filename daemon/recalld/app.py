@@ -20,6 +20,7 @@ from recalld.agents.pi import PiSettings
 from recalld.agents.presence import Presence
 from recalld.agents.settings import AgentSettings
 from recalld.agents.spool import Spool
+from recalld.audience import Egress
 from recalld.capability import Capability
 from recalld.codebase.methods import Codebase
 from recalld.codebase.settings import CodeSettings
@@ -170,12 +171,13 @@ def _capabilities(
 
 async def _run(paths: Paths, config: Config, store: Store) -> None:
     privacy = Privacy(config)
-    router = Router(privacy.admit)
+    egress = Egress(config)
+    router = Router(privacy.admit, egress.screen)
     server = Server(router)
     with closing(Watcher()) as watcher:
         capabilities = _capabilities(paths, config, store, privacy, watcher, router)
         control = admin.Admin(store, config, server, capabilities)
-        for capability in (*capabilities, control):
+        for capability in (*capabilities, control, egress):
             router.mount(capability)
 
         async with trio.open_nursery() as core:

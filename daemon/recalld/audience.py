@@ -4,100 +4,139 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from recalld.config import Settings
+import trio
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from recalld.capability import Capability
+from recalld.config import Config, Settings
 from recalld.privacy import PrivacySettings
+from recalld.server.calls import Call, serves
 from recalld.text import markers
-from recalld_protocol import limits, wire
+from recalld_protocol import limits, privacy, wire
 from recalld_protocol.common import Classification
+from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
 from recalld_protocol.privacy import USER
 
 PLACEHOLDER = "[withheld for privacy]"
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
 class Audience:
-    """`level` below is that of the memory or session that a text belongs to.
-
-    `floor` is the level of all that is not classified higher.
-    """
+    """`floor` is the level of all that is not classified higher."""
 
     allowed: frozenset[Classification]
-    local: bool
+    local: bool = False
     floor: Classification = "normal"
     person: bool = False
 
+    def allows(self, level: Classification) -> bool:
+        return markers.strictest(self.floor, level) in self.allowed
+
     def admits(self, text: str, level: Classification = "normal") -> bool:
-        """Whether all of it may go."""
-        base = markers.strictest(self.floor, level)
-        return base in self.allowed and all(
-            part in self.allowed for _, _, part in markers.spans(text, base)
+        """Whether all may go of a text that belongs to something of this `level`."""
+        return self.allows(level) and all(
+            self.allows(part[2]) for part in markers.spans(text, level)
         )
 
-    def masked(self, text: str, level: Classification = "normal") -> str:
+    def masked(self, text: str) -> str:
         """With a placeholder for each part that may not go."""
-        if self.admits(text, level):
+        if not markers.present(text):
             return text
-        parts = markers.spans(text, markers.strictest(self.floor, level))
         return "".join(
             "".join(text[start:stop] for start, stop, _ in run) if allowed else PLACEHOLDER
-            for allowed, run in groupby(parts, lambda part: part[2] in self.allowed)
+            for allowed, run in groupby(markers.spans(text), lambda part: self.allows(part[2]))
         )
 
-    def quoted(self, excerpt: str, whole: str, level: Classification = "normal") -> str | None:
-        """An excerpt of `whole` as a supplement: entire and with its level on it, or not at all."""
-        if self.person:
-            return excerpt
-        base = markers.strictest(self.floor, level)
-        found = _levels_of(excerpt, whole, base)
-        if not found <= self.allowed:
-            return None
-        highest = markers.strictest(*found)
-        return excerpt if highest == self.floor else markers.marked(excerpt, highest)
+    def quoted(self, text: str, level: Classification = "normal") -> str | None:
+        """A supplement goes entire and with its level on it, or not at all."""
+        if self.person or not self.admits(text, level):
+            return text if self.person else None
+        return markers.marked(text, markers.level_of(text, level))
 
-    def checked(self, value: Any, withheld: list[None], depth: int = 0) -> Any:
-        """Any JSON value with its marked parts masked. `withheld` grows by one for each text."""
-        if depth > limits.NESTING_DEPTH_MAX:
+    def hit(self, hit: Hit) -> Hit | None:
+        text = self.quoted(hit.text, hit.classification)
+        return None if text is None else replace(hit, text=text)
+
+    def screened(self, value: Any, depth: int = 0) -> Any:
+        """Any result or JSON value, less what may not go. Lists lose whole hits and memories."""
+        if depth > 2 * limits.NESTING_DEPTH_MAX:
             raise wire.too_deep()
-        if isinstance(value, list):
-            return [self.checked(item, withheld, depth + 1) for item in value]
+        if isinstance(value, str):
+            return self.masked(value)
+        if isinstance(value, list | tuple):
+            return type(value)(self.screened(each, depth + 1) for each in value if self._may(each))
         if isinstance(value, dict):
             return {
-                self.checked(name, withheld): self.checked(item, withheld, depth + 1)
-                for name, item in value.items()
+                self.masked(name): self.screened(each, depth + 1) for name, each in value.items()
             }
-        if not isinstance(value, str) or self.admits(value):
+        if not isinstance(value, Struct):
             return value
-        withheld.append(None)
-        return self.masked(value)
+        if not self._may(value):
+            hint = "The user can read it with the `recall` command in a terminal."
+            raise Refusal("privacy", "It is classified above what this model may be sent.", hint)
+        if isinstance(value, Hit):
+            value = self.hit(value)
+        elif isinstance(value, Memory):
+            value = replace(value, content=self.quoted(value.content, value.classification))
+        return replace(value, **self.screened(asdict(value), depth + 1))
+
+    def _may(self, value: object) -> bool:
+        if isinstance(value, Hit):
+            return self.admits(value.text, value.classification)
+        return not isinstance(value, Memory) or self.admits(value.content, value.classification)
 
 
-EVERYONE_HERE = Audience(frozenset(markers.LEVELS), local=True, person=True)
+PERSON = Audience(frozenset(markers.LEVELS), local=True, person=True)
+# For text that is cut up and put together anew, where a marker could not stay with its span.
+UNMARKED = Audience(frozenset({"normal"}))
 
 
 def of(settings: Settings, provider: str | None) -> Audience:
-    """An unknown provider counts as remote. Refuses while the privacy settings are wrong."""
+    """An unknown provider counts as remote. Refuses if it may be sent nothing at all."""
     if provider == USER:
-        return EVERYONE_HERE
+        return PERSON
     if mistake := settings.closed.get(PrivacySettings.table):
         raise Refusal(
             "privacy",
             f"Nothing is sent to a model while the privacy settings are wrong: {mistake}.",
             "Correct them, then run `recall config --reload`.",
         )
-    privacy, name = settings[PrivacySettings], (provider or "").casefold()
-    local = name in map(str.casefold, privacy.local_providers)
-    own = {each.casefold(): levels for each, levels in privacy.providers.items()}.get(name)
-    allowed = own if own is not None else markers.LEVELS if local else privacy.remote_allowed
+    rules, name = settings[PrivacySettings], (provider or UNKNOWN).casefold()
+    local = name in map(str.casefold, rules.local_providers)
+    own = {each.casefold(): levels for each, levels in rules.providers.items()}.get(name)
+    listed = own if own is not None else markers.LEVELS if local else rules.remote_allowed
     # Whatever a rule says, local-only never leaves.
-    kept = frozenset(level for level in allowed if local or level != "local-only")
-    return Audience(kept, local, privacy.default_classification)
+    allowed = frozenset(level for level in listed if local or level != "local-only")
+    if rules.default_classification not in allowed:
+        raise Refusal(
+            "privacy",
+            f"All text counts as {rules.default_classification}, which {name} may not be sent.",
+            "Use a local provider, or change [privacy] in the settings.",
+        )
+    return Audience(allowed, local, rules.default_classification)
 
 
-def _levels_of(excerpt: str, whole: str, base: Classification) -> set[Classification]:
-    """An excerpt may have lost the markers around it, so look where it stands in the whole."""
-    parts = list(markers.spans(whole, base))
-    core = excerpt.strip("…")
-    if len(parts) > 1 and (at := whole.find(core)) >= 0 and whole.find(core, at + 1) < 0:
-        parts = [part for part in parts if part[0] < at + len(core) and part[1] > at]
-    return {level for _, _, level in parts} or {base}
+class Egress(Capability):
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def screen(self, provider: str, result: Any) -> Any:
+        audience = of(self._config.settings, provider)
+        return result if audience.person else audience.screened(result)
+
+    @serves(privacy.GetClearance)
+    async def clearance(self, _: Call, params: privacy.GetClearance) -> privacy.Clearance:
+        audience = of(self._config.settings, params.provider)
+        allowed = [level for level in markers.LEVELS if audience.allows(level)]
+        return privacy.Clearance(local=audience.local, allowed=allowed)
+
+    @serves(privacy.Check)
+    async def check(self, _: Call, params: privacy.Check) -> privacy.Checked:
+        audience = of(self._config.settings, params.provider)
+        clean = await trio.to_thread.run_sync(audience.screened, params.payload)
+        changed = clean != params.payload
+        return privacy.Checked(changed=changed, payload=clean if changed else None)

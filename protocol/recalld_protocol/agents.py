@@ -32,11 +32,12 @@ class Report(Write[Briefing], kw_only=True):
     `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
     The daemon follows `transcript`. Unless this connection has opened the session, it is held
     until the harness's process ends or, if that cannot be found, it falls silent.
-    `max_bytes` bounds both texts together, as JSON strings. `provider` is that of the agent's
-    model. A host that plans its context gets recall from the plan, and sets `recall` to false.
+    `max_bytes` bounds both texts together, as JSON strings. A host
+    that plans its context gets recall from the plan, and sets `recall` to false.
     """
 
     method = "agent.report"
+    screens_itself = True
     session: Name
     harness: Name
     occasion: Occasion = "activity"
@@ -47,7 +48,6 @@ class Report(Write[Briefing], kw_only=True):
     prompt: Annotated[str, Meta(max_length=limits.PROMPT_CHARS_MAX)] = ""
     tool: Name | None = None
     arguments: Any = None
-    provider: Name | None = None
     recall: bool = True
     max_bytes: Annotated[int, Meta(ge=2000, le=limits.FRAME_BYTES_MAX)] = 32_000
 

@@ -23,9 +23,16 @@ Overrides = Annotated[dict[Name, Note], Meta(max_length=limits.OVERRIDES_MAX)]
 
 
 class Params(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The parameters of one method, whose result has the type `R`."""
+    """The parameters of one method, whose result has the type `R`.
+
+    With `provider`, the result is for that provider's model, and loses what it may not be sent.
+    """
 
     method: ClassVar[str]
+    # Such a result is always for a model, so without a `provider` it is for a remote one.
+    screens_itself: ClassVar[bool] = False
+
+    provider: Name | None = None
 
     def waits(self) -> bool:
         """Whether later requests on the same connection may overtake this one."""

@@ -67,6 +67,7 @@ class MakePlan(Params[Plan], kw_only=True):
     """
 
     method = "context.plan"
+    screens_itself = True
     session: Name
     model: Model
     overhead_tokens: Count = 0
@@ -211,8 +212,8 @@ class SearchArtifact(Params[ArtifactMatches], kw_only=True):
     """
 
     method = "artifact.search"
+    screens_itself = True
     session: Name
     artifact: Annotated[str, Meta(max_length=2 * limits.NAME_CHARS_MAX)]
     query: Query = ""
     line: Positive = 1
-    provider: Name | None = None

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from recalld_protocol.common import Count, Name, Time
+from recalld_protocol.common import Classification, Count, Name, Time
 
 Role = Literal["user", "assistant", "tool"]
 
@@ -85,6 +85,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     path: str | None = None
     line: int | None = None
     context: str | None = None
+    classification: Classification = "normal"
     labels: list[str] = []
     score: float | None = None
     parts: dict[str, float] | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from recalld_protocol.common import Classification, Name, Params
+from recalld_protocol.common import Classification, Params
 
 # As a `provider`: the person at this machine, who may see everything.
 USER = "user"
@@ -19,20 +19,19 @@ class GetClearance(Params[Clearance], kw_only=True):
     """What a provider may be sent. One that is unknown, or not named, counts as remote."""
 
     method = "privacy.clearance"
-    provider: Name | None = None
+    screens_itself = True
 
 
 class Checked(Struct, kw_only=True):
-    """`payload` is null if nothing had to be `withheld`: send the original."""
+    """`payload` is what to send if it was `changed`, and else null."""
 
-    withheld: int
+    changed: bool
     payload: Any = None
 
 
 class Check(Params[Checked], kw_only=True):
-    """The last check of a request to a provider, of any JSON shape. After an error, send nothing."""
+    """The last check of a request to `provider`, of any shape. After an error, send nothing."""
 
     method = "privacy.check"
-    provider: Name
+    screens_itself = True
     payload: Any
-    session: Name | None = None

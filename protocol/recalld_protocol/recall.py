@@ -29,6 +29,7 @@ class Recall(Params[Recalled], kw_only=True):
     """
 
     method = "recall"
+    screens_itself = True
     query: Annotated[str, Meta(max_length=limits.PROMPT_CHARS_MAX)]
     session: Name | None = None
     cwd: FilePath | None = None

@@ -1,44 +1,22 @@
 """The list of methods, and their JSON Schema: `python -m recalld_protocol.schema`."""
 
+import importlib
 import inspect
 import json
+import pkgutil
 from typing import Any, get_args
 
 import msgspec
 
-from recalld_protocol import (
-    admin,
-    agents,
-    code,
-    errors,
-    leases,
-    memory,
-    overrides,
-    projects,
-    purge,
-    recall,
-    retention,
-    sessions,
-    tools,
-)
+import recalld_protocol
+from recalld_protocol import admin, errors, overrides, sessions, tools
 from recalld_protocol.common import Params, Write, result_type
 
 METHODS: dict[str, type[Params[Any]]] = {
     member.method: member
-    for module in (
-        admin,
-        agents,
-        code,
-        leases,
-        memory,
-        projects,
-        purge,
-        recall,
-        retention,
-        sessions,
-        tools,
-    )
-    for member in vars(module).values()
+    for module in pkgutil.iter_modules(recalld_protocol.__path__)
+    if module.name != "schema"
+    for member in vars(importlib.import_module(f"recalld_protocol.{module.name}")).values()
     if inspect.isclass(member) and issubclass(member, Params) and hasattr(member, "method")
 }
 NOTIFICATIONS = {"commit": admin.CommitNotice, "progress": sessions.ImportProgress}

@@ -237,6 +237,7 @@ class Call(Write[ToolOutcome], kw_only=True):
     """
 
     method = "tool.call"
+    screens_itself = True
     name: Name
     arguments: dict[str, Any] = {}
     session: Name | None = None

@@ -2,15 +2,16 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from recalld_cli import output
+from recalld_cli import harnesses, output
 from recalld_client.blocking import Client
-from recalld_protocol import __version__, admin
+from recalld_protocol import __version__, admin, privacy
 from recalld_protocol.common import Fence, Params, Write
 from recalld_protocol.sessions import ImportProgress
 
@@ -25,7 +26,12 @@ def client() -> Client:
 
 
 def call(params: Params[R], progress: Callable[[ImportProgress], None] | None = None) -> R:
-    """Inside `recall lease run`, a write is refused once that lease is lost."""
+    """Inside `recall lease run`, a write is refused once that lease is lost.
+
+    What a harness's shell prints goes to its model, whose provider is not known here.
+    """
+    for_model = harnesses.current_session() and not sys.stdout.isatty()
+    params = replace(params, provider="unknown" if for_model else privacy.USER)
     name, token = os.environ.get("RECALLD_LEASE_NAME"), os.environ.get("RECALLD_LEASE_TOKEN", "")
     if isinstance(params, Write) and name and token.isdecimal():
         params = replace(params, lease=Fence(name, int(token)))

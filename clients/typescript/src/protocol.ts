@@ -4,6 +4,7 @@ export interface Methods {
   "agent.handoff": { params: AgentHandoffParams; result: Brief };
   "agent.list": { params: AgentListParams; result: Agents };
   "agent.report": { params: AgentReportParams; result: Briefing };
+  "artifact.search": { params: ArtifactSearchParams; result: ArtifactMatches };
   "cancel": { params: CancelParams; result: Cancellation };
   "capture.status": { params: CaptureStatusParams; result: Capture };
   "claim.drop": { params: ClaimDropParams; result: Empty };
@@ -13,6 +14,11 @@ export interface Methods {
   "code.status": { params: CodeStatusParams; result: CodeIndex };
   "config.get": { params: ConfigGetParams; result: Configuration };
   "config.reload": { params: ConfigReloadParams; result: Configuration };
+  "context.manifest": { params: ContextManifestParams; result: Manifest };
+  "context.manifests": { params: ContextManifestsParams; result: Manifests };
+  "context.plan": { params: ContextPlanParams; result: Plan };
+  "context.profile": { params: ContextProfileParams; result: Profile };
+  "context.usage": { params: ContextUsageParams; result: Calibration };
   "hello": { params: HelloParams; result: Greeting };
   "lease.acquire": { params: LeaseAcquireParams; result: Grant };
   "lease.list": { params: LeaseListParams; result: Leases };
@@ -30,6 +36,8 @@ export interface Methods {
   "memory.standing": { params: MemoryStandingParams; result: InForce };
   "memory.supersede": { params: MemorySupersedeParams; result: Memory };
   "memory.undo": { params: MemoryUndoParams; result: Memory };
+  "privacy.check": { params: PrivacyCheckParams; result: Checked };
+  "privacy.clearance": { params: PrivacyClearanceParams; result: Clearance };
   "project.get": { params: ProjectGetParams; result: Project };
   "project.trust": { params: ProjectTrustParams; result: Trusted };
   "purge": { params: PurgeParams; result: Purged };
@@ -113,12 +121,14 @@ export const OVERRIDE_PREFIXES = ["RECALLD_RETAIN", "RECALLD_AGENTS_", "RECALLD_
 
 /** The brief of `session`, or of the work left unfinished in the worktree at `cwd`. */
 export interface AgentHandoffParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
 }
 
 /** The sessions that are held now; with `session` or `cwd`, those of that project. */
 export interface AgentListParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
 }
@@ -131,9 +141,11 @@ export interface AgentListParams {
  * `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
  * The daemon follows `transcript`. Unless this connection has opened the session, it is held
  * until the harness's process ends or, if that cannot be found, it falls silent.
- * `max_bytes` bounds both texts together, as JSON strings.
+ * `max_bytes` bounds both texts together, as JSON strings. A host
+ * that plans its context gets recall from the plan, and sets `recall` to false.
  */
 export interface AgentReportParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -147,20 +159,41 @@ export interface AgentReportParams {
   prompt?: string;
   tool?: string | null;
   arguments?: unknown;
+  /** Default: true. */
+  recall?: boolean;
   /** Default: 32000. */
   max_bytes?: number;
 }
 
+/**
+ * The lines of a large tool result that hold `query`, in any case; without one, all lines.
+ *
+ * `artifact` is the reference that a plan gave. Error `not_found` off the active branch, and
+ * `conflict` if the stored text no longer has the reference's hash.
+ */
+export interface ArtifactSearchParams {
+  provider?: string | null;
+  session: string;
+  artifact: string;
+  query?: string;
+  /** Default: 1. */
+  line?: number;
+}
+
 /** End a request or subscription of this connection. A write that has begun finishes. */
 export interface CancelParams {
+  provider?: string | null;
   id: number | string;
 }
 
 /** Read what the followed transcripts have gained, and say whether recording works. */
-export type CaptureStatusParams = { [key: string]: never };
+export interface CaptureStatusParams {
+  provider?: string | null;
+}
 
 /** Give up the claim on a `file` or a `task`; with neither, all of the session's. */
 export interface ClaimDropParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -174,6 +207,7 @@ export interface ClaimDropParams {
  * A relative path starts at the session's folder.
  */
 export interface ClaimTakeParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -183,6 +217,7 @@ export interface ClaimTakeParams {
 
 /** Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`. */
 export interface CodeRefreshParams {
+  provider?: string | null;
   cwd: string;
   /** Default: 120000. */
   timeout_ms?: number;
@@ -195,6 +230,7 @@ export interface CodeRefreshParams {
  * Error `forbidden`, if the worktree may not be indexed.
  */
 export interface CodeSearchParams {
+  provider?: string | null;
   cwd: string;
   query: string;
   /** Default: 8. */
@@ -206,23 +242,78 @@ export interface CodeSearchParams {
 
 /** The index of the worktree at `cwd`. It indexes nothing. */
 export interface CodeStatusParams {
+  provider?: string | null;
   cwd: string;
 }
 
 /** The settings in force, with secrets masked; with `session` or `cwd`, those there. */
 export interface ConfigGetParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
 }
 
 /** Read the configuration again, as SIGHUP does. */
-export type ConfigReloadParams = { [key: string]: never };
+export interface ConfigReloadParams {
+  provider?: string | null;
+}
+
+/** The manifest with this `id`, else the session's latest, else the latest of all. */
+export interface ContextManifestParams {
+  provider?: string | null;
+  id?: string | null;
+  session?: string | null;
+}
+
+/** The latest manifests, oldest first, without their lines. */
+export interface ContextManifestsParams {
+  provider?: string | null;
+  session?: string | null;
+  /** Default: 100. */
+  limit?: number;
+}
+
+/**
+ * What to send for the branch that ends at `leaf` (default: the active one). Error `privacy`.
+ *
+ * `overhead_tokens` is the system prompt and tools. Without `standing`, rules and pins are left
+ * to a host that has them in its system prompt.
+ */
+export interface ContextPlanParams {
+  provider?: string | null;
+  session: string;
+  model: Model;
+  overhead_tokens?: number;
+  leaf?: string | null;
+  mode?: "managed" | "observer" | null;
+  /** Default: true. */
+  standing?: boolean;
+}
+
+/** The limits that a plan for this model would have. */
+export interface ContextProfileParams {
+  provider?: string | null;
+  model: Model;
+  session?: string | null;
+}
+
+/** What the provider counted for a plan that it answered. The three counts do not overlap. */
+export interface ContextUsageParams {
+  provider?: string | null;
+  manifest: string;
+  input_tokens: number;
+  cache_read_tokens?: number;
+  cache_write_tokens?: number;
+}
 
 /** The daemon's version and methods. No client has to ask. */
-export type HelloParams = { [key: string]: never };
+export interface HelloParams {
+  provider?: string | null;
+}
 
 /** Take a lease, waiting in line for up to `wait_ms`. Error `lease_held`. */
 export interface LeaseAcquireParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   name: string;
@@ -237,11 +328,13 @@ export interface LeaseAcquireParams {
 
 /** The leases in force whose names start with `prefix`, and who waits for each. */
 export interface LeaseListParams {
+  provider?: string | null;
   prefix?: string;
 }
 
 /** End a lease. Error `stale_token`. */
 export interface LeaseReleaseParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   name: string;
@@ -250,6 +343,7 @@ export interface LeaseReleaseParams {
 
 /** Start the lease's lifetime again, or a new one of `ttl_ms`. Error `stale_token`. */
 export interface LeaseRenewParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   name: string;
@@ -259,6 +353,7 @@ export interface LeaseRenewParams {
 
 /** The commits that follow `after`, oldest first. `seq` is the newest in the log. */
 export interface LogReadParams {
+  provider?: string | null;
   after?: number;
   /** Default: 100. */
   limit?: number;
@@ -271,6 +366,7 @@ export interface LogReadParams {
  * It must be at `supersedes_revision`, if that is given.
  */
 export interface MemoryAddParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   content: string;
@@ -293,6 +389,7 @@ export interface MemoryAddParams {
 
 /** Hide a memory from every search. Its history stays, and `memory.undo` restores it. */
 export interface MemoryDeleteParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -304,6 +401,7 @@ export interface MemoryDeleteParams {
 
 /** Change the given fields. Error `conflict`, whose `data.current` is the memory now. */
 export interface MemoryEditParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -325,6 +423,7 @@ export interface MemoryEditParams {
 
 /** Mark a memory as no longer true. */
 export interface MemoryExpireParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -336,12 +435,14 @@ export interface MemoryExpireParams {
 
 /** A memory as it is now, or at `revision`. Error `not_found`, also once it is deleted. */
 export interface MemoryGetParams {
+  provider?: string | null;
   id: string;
   revision?: number | null;
 }
 
 /** The revisions of a memory, oldest first. */
 export interface MemoryHistoryParams {
+  provider?: string | null;
   id: string;
   /** Default: 100. */
   limit?: number;
@@ -350,6 +451,7 @@ export interface MemoryHistoryParams {
 
 /** Mark a memory as never having been true. */
 export interface MemoryInvalidateParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -361,6 +463,7 @@ export interface MemoryInvalidateParams {
 
 /** Find memories by their words. An empty query browses, newest first. */
 export interface MemorySearchParams {
+  provider?: string | null;
   query?: string;
   /** Default: "any". */
   mode?: "all" | "any" | "browse" | "literal" | "phrase";
@@ -380,12 +483,14 @@ export interface MemorySearchParams {
 
 /** The rules and pins for a session or folder (else the global ones), highest priority first. */
 export interface MemoryStandingParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
 }
 
 /** Mark a memory as replaced by the existing memory `by`. */
 export interface MemorySupersedeParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -398,6 +503,7 @@ export interface MemorySupersedeParams {
 
 /** Restore `revision` (default: the one before the last) as a new revision. */
 export interface MemoryUndoParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   id: string;
@@ -408,13 +514,26 @@ export interface MemoryUndoParams {
   revision?: number | null;
 }
 
+/** The last check of a request to `provider`, of any shape. After an error, send nothing. */
+export interface PrivacyCheckParams {
+  provider?: string | null;
+  payload: unknown;
+}
+
+/** What a provider may be sent. One that is unknown, or not named, counts as remote. */
+export interface PrivacyClearanceParams {
+  provider?: string | null;
+}
+
 /** The project that a folder belongs to. Error `project_unresolved`. */
 export interface ProjectGetParams {
+  provider?: string | null;
   cwd: string;
 }
 
 /** Let the project's own `.recalld.toml` apply in all its worktrees, or stop it. */
 export interface ProjectTrustParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   cwd: string;
@@ -428,6 +547,7 @@ export interface ProjectTrustParams {
  * `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
  */
 export interface PurgeParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   memory?: string | null;
@@ -444,6 +564,7 @@ export interface PurgeParams {
  * `max_bytes` bounds `text` as a JSON string.
  */
 export interface RecallParams {
+  provider?: string | null;
   query: string;
   session?: string | null;
   cwd?: string | null;
@@ -462,6 +583,7 @@ export interface RecallParams {
 
 /** The last things that a session was given unasked, oldest first. */
 export interface RecallInjectionsParams {
+  provider?: string | null;
   session: string;
   /** Default: 50. */
   limit?: number;
@@ -469,12 +591,14 @@ export interface RecallInjectionsParams {
 
 /** What holds for a session, for a folder's project, or with neither for all. */
 export interface RetentionGetParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
 }
 
 /** Store nothing that is said in any session from now, or from now `until` then. */
 export interface RetentionPauseParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   until?: string | null;
@@ -482,6 +606,7 @@ export interface RetentionPauseParams {
 
 /** End a pause. What was said during it stays out, also of later imports. */
 export interface RetentionResumeParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
 }
@@ -492,6 +617,7 @@ export interface RetentionResumeParams {
  * `backfill` also stores what was said since retention went off. Switching off erases nothing.
  */
 export interface RetentionSetParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   retained: boolean | null;
@@ -502,6 +628,7 @@ export interface RetentionSetParams {
 
 /** Record entries. Those that the session already holds are not counted. */
 export interface SessionAppendParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -510,6 +637,7 @@ export interface SessionAppendParams {
 
 /** Report a lifecycle event, and reply after any flush. `quit` releases the session. */
 export interface SessionEventParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -523,6 +651,7 @@ export interface SessionEventParams {
  * With `again`, sessions that were flushed under another policy get the present one.
  */
 export interface SessionFlushParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session?: string | null;
@@ -535,6 +664,7 @@ export interface SessionFlushParams {
  * Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
  */
 export interface SessionImportParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   paths: string[];
@@ -544,6 +674,7 @@ export interface SessionImportParams {
 
 /** Sessions, the last active first; with `cwd`, those of that project. */
 export interface SessionListParams {
+  provider?: string | null;
   cwd?: string | null;
   harness?: string | null;
   pending?: boolean;
@@ -554,6 +685,7 @@ export interface SessionListParams {
 
 /** Hold a session while the connection lives or, with `ttl_ms`, for that long from now. */
 export interface SessionOpenParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -566,11 +698,13 @@ export interface SessionOpenParams {
 
 /** What a flush would hand to recall under the present policy. It changes nothing. */
 export interface SessionPreviewParams {
+  provider?: string | null;
   session: string;
 }
 
 /** A session's entries in the order recorded, starting at `entry` if one is given. */
 export interface SessionReadParams {
+  provider?: string | null;
   session: string;
   entry?: string | null;
   active_only?: boolean;
@@ -581,6 +715,7 @@ export interface SessionReadParams {
 
 /** Search all entries, on all branches, pending ones too. `after` is inclusive. */
 export interface SessionSearchParams {
+  provider?: string | null;
   query: string;
   /** Default: "literal". */
   mode?: "all" | "any" | "literal" | "phrase";
@@ -603,6 +738,7 @@ export interface SessionSearchParams {
  * says that none is needed, and null that nobody has said.
  */
 export interface SessionUpdateParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   session: string;
@@ -614,10 +750,13 @@ export interface SessionUpdateParams {
 }
 
 /** The daemon's state. `backlog` is the background work left, 0 when settled. */
-export type StatusParams = { [key: string]: never };
+export interface StatusParams {
+  provider?: string | null;
+}
 
 /** Reply, then send every commit that follows `after` (default: now) as a notification. */
 export interface SubscribeParams {
+  provider?: string | null;
   after?: number | null;
   epoch?: string | null;
 }
@@ -629,6 +768,7 @@ export interface SubscribeParams {
  * `confirmation`. If the target has changed meanwhile, the new outcome says so or asks anew.
  */
 export interface ToolCallParams {
+  provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
   name: string;
@@ -641,6 +781,7 @@ export interface ToolCallParams {
 
 /** The tools that are switched on for a session or a folder. */
 export interface ToolListParams {
+  provider?: string | null;
   session?: string | null;
   cwd?: string | null;
   overrides?: { [key: string]: string } | null;
@@ -676,6 +817,18 @@ export interface Appended {
   appended: number;
 }
 
+export interface ArtifactMatch {
+  line: number;
+  text: string;
+}
+
+/** `lines` is the artifact's length, and `next_line` where to go on if there is more. */
+export interface ArtifactMatches {
+  matches: ArtifactMatch[];
+  lines: number;
+  next_line: number | null;
+}
+
 /** Without a `session` there is nothing to hand off, and `text` is empty. */
 export interface Brief {
   session?: string | null;
@@ -695,6 +848,13 @@ export interface Briefing {
   warnings?: string[];
 }
 
+/** `ratio` is the model's count over ours: the median of the `accepted` samples. */
+export interface Calibration {
+  ratio: number;
+  samples: number;
+  accepted: number;
+}
+
 export interface Cancellation {
   cancelled: boolean;
 }
@@ -704,6 +864,12 @@ export interface Capture {
   stalls: Stall[];
 }
 
+/** `payload` is what to send if it was `changed`, and else null. */
+export interface Checked {
+  changed: boolean;
+  payload?: unknown;
+}
+
 /** A file's `subject` is its path within the project. `token` is that of the claim's lease. */
 export interface Claim {
   kind: "file" | "task";
@@ -711,6 +877,11 @@ export interface Claim {
   session: string;
   token: number;
   since: string;
+}
+
+export interface Clearance {
+  local: boolean;
+  allowed: ("internal" | "local-only" | "normal" | "sensitive")[];
 }
 
 /**
@@ -860,6 +1031,8 @@ export interface Hit {
   path?: string | null;
   line?: number | null;
   context?: string | null;
+  /** Default: "normal". */
+  classification?: "internal" | "local-only" | "normal" | "sensitive";
   labels?: string[];
   score?: number | null;
   parts?: { [key: string]: number } | null;
@@ -939,6 +1112,73 @@ export interface Leases {
 }
 
 /**
+ * History fills `target`, what is retrieved `soft`, and only what is mandatory `hard`.
+ *
+ * They and the `caps` are in recalld's tokens, of which the model counts `ratio` times as many.
+ */
+export interface Limits {
+  window: number;
+  reserve: number;
+  target: number;
+  soft: number;
+  hard: number;
+  ratio: number;
+  caps: { [key: string]: number };
+}
+
+/**
+ * Why a plan is as it is. In observer mode it describes the plan that was not applied.
+ *
+ * `reused_tokens` repeat the start of the session's previous plan. Unless `detailed`, lines
+ * have been dropped to bound its size.
+ */
+export interface Manifest {
+  id: string;
+  session: string;
+  leaf: string | null;
+  at: string;
+  model: Model;
+  mode: "managed" | "observer";
+  fallback: string | null;
+  estimator: "estimated" | "exact";
+  limits: Limits;
+  tokens: number;
+  host_tokens: number | null;
+  reused_tokens: number;
+  reported_tokens?: number | null;
+  cached_tokens?: number | null;
+  categories: { [key: string]: number };
+  /** Default: true. */
+  detailed?: boolean;
+  included?: ManifestLine[];
+  excluded?: ManifestLine[];
+}
+
+/**
+ * One item, or the `count` entries from `entry` `through` another. It holds no text.
+ *
+ * `session` is set for another session's entry, and `source` names a file's lines or a summary.
+ * `tokens` is an estimate for what was left out as `older`.
+ */
+export interface ManifestLine {
+  category: "code" | "history" | "memory" | "overhead" | "pins" | "recent" | "request" | "summaries";
+  reason: "artifact" | "mandatory" | "no_room" | "older" | "orphan" | "privacy" | "recent" | "relevant" | "replaced" | "shortened" | "summary";
+  tokens: number;
+  entry?: string | null;
+  through?: string | null;
+  /** Default: 1. */
+  count?: number;
+  session?: string | null;
+  memory?: string | null;
+  source?: string | null;
+  score?: number | null;
+}
+
+export interface Manifests {
+  manifests: Manifest[];
+}
+
+/**
  * One revision of a memory. `session` and `entry` say where it was written.
  *
  * If its project has a local name, `folder` is the id that the project has without it.
@@ -971,6 +1211,13 @@ export interface Memory {
   superseded_by?: string | null;
 }
 
+export interface Model {
+  provider: string;
+  id: string;
+  context_window: number;
+  max_output_tokens?: number | null;
+}
+
 /** `token` is that of the shared lease `recalld/session/<session>`. */
 export interface Opened {
   session: string;
@@ -983,6 +1230,33 @@ export interface Outlook {
   pending: number;
   outdated: boolean;
   blocked: string | null;
+}
+
+/**
+ * `tokens` and `hard_limit` are for the whole prompt, overhead included.
+ *
+ * Unless `managed`, the items are the host's own context, less what privacy forbids, and may be
+ * over the limit. `fallback` then says why, if the mode was not observer.
+ */
+export interface Plan {
+  items: PlanItem[];
+  tokens: number;
+  hard_limit: number;
+  manifest: string;
+  /** Default: true. */
+  managed?: boolean;
+  fallback?: string | null;
+}
+
+/**
+ * `entry` alone: send your own message. `text` alone: insert it as a user's message.
+ *
+ * Both: send the message with this in place of its text or tool result. Its tool calls,
+ * thinking and images stay. If it has several texts or results, the first takes it all.
+ */
+export interface PlanItem {
+  entry?: string | null;
+  text?: string | null;
 }
 
 /** A session's content of one role, kind and tool. */
@@ -1000,6 +1274,13 @@ export interface Problem {
   path: string;
   line: number | null;
   cause: string;
+}
+
+/** `overrides` are the patterns of `[context.models]` that applied, the weakest first. */
+export interface Profile {
+  limits: Limits;
+  calibration: Calibration;
+  overrides: string[];
 }
 
 /** `config` is the project's own file, if any. */

@@ -162,10 +162,14 @@ class Agents(Capability):
         self, call: Call, params: agents.Report, told: Told
     ) -> recall.Recalled | None:
         left = params.max_bytes - fence.size("\n\n".join((told.standing, *told.texts, "")))
-        if left < _RECALL_BYTES_MIN:
+        if left < _RECALL_BYTES_MIN or not params.recall:
             return None
         asked = recall.Recall(
-            query=params.prompt, session=params.session, auto=True, max_bytes=left
+            query=params.prompt,
+            session=params.session,
+            auto=True,
+            max_bytes=left,
+            provider=told.provider,
         )
         try:
             return await self._router.invoke(call, asked)
@@ -176,7 +180,9 @@ class Agents(Capability):
         about, doing = session.about, None
         if request := sessions.last_request(db, session):
             entry = sessions.at_position(db, session, sessions.position_of(db, session, request))[0]
-            said = " ".join(" ".join(map(content.text_of, sessions.blocks(db, entry))).split())
+            said = " ".join(
+                " ".join(map(content.text_of, briefing.plain(sessions.blocks(db, entry)))).split()
+            )
             doing = passages.around(said, 0, 0, _DOING_CHARS)
         return agents.Agent(
             session=about.session,

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from recalld.audience import UNKNOWN
 from recalld.config import Section
 
 
@@ -12,4 +13,6 @@ class AgentSettings(Section):
     guidance: bool = True
     briefs: bool = True
     peers: bool = True
+    # For a harness that does not say whose model it uses.
+    provider: str = UNKNOWN
     silence_minutes: Annotated[float, Meta(gt=0, le=1440)] = 30

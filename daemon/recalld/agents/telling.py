@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import apsw
 
+from recalld import audience
 from recalld.agents import queries, rules
 from recalld.agents.claims import Claims
 from recalld.agents.rules import Room
@@ -21,10 +22,12 @@ from recalld.sessions.queries import Session
 from recalld.store import sql
 from recalld.text import fence
 from recalld_protocol import agents
+from recalld_protocol.memory import Memory
 
 
 @dataclass
 class Told:
+    provider: str
     standing: str = ""
     texts: list[str] = field(default_factory=list)
     events: list[Injected] = field(default_factory=list)
@@ -49,9 +52,10 @@ class Teller:
         self._claims = claims
         self._count = count
         self._settings = where.settings[AgentSettings]
+        self._told = Told(report.provider or self._settings.provider)
+        self._audience = audience.of(where.settings, self._told.provider)
         self._session = sessions.require(db, report.session)
         self._room = Room(report.max_bytes)
-        self._told = Told()
 
     def tell(self) -> Told:
         occasion = self._report.occasion
@@ -64,7 +68,7 @@ class Teller:
         return self._told
 
     def _tell_standing(self, occasion: str) -> None:
-        in_force = memories.standing(self._db, self._where)
+        in_force = self._standing()
         standing = rules.Standing(self._room, [rules.GUIDANCE] * self._settings.guidance)
         standing.add(each for each in in_force if each.kind == "rule")
         if self._settings.briefs and occasion == "compacted" and self._session.size:
@@ -84,7 +88,7 @@ class Teller:
             # The hook at the session's start did not get through.
             self._tell_standing("resume" if logged or self._session.flushed else "start")
             return
-        now = {each.id: each for each in memories.standing(self._db, self._where)}
+        now = {each.id: each for each in self._standing()}
         changed = {id for id in known if id not in now or now[id].revision != known[id].revision}
         then = {id: memories.find(self._db, id, known[id].revision) for id in sorted(changed)}
         # A change of priority or tags is nothing that a model needs to hear.
@@ -92,10 +96,13 @@ class Teller:
             id for id, old in then.items() if old and id in now and old.content == now[id].content
         }
         new = [each for id, each in now.items() if id not in known or id in changed - same]
-        gone = [old for id, old in then.items() if old and id not in same]
+        gone = self._audience.screened([old for id, old in then.items() if old and id not in same])
         if new or gone:
             standing = rules.changed_standing(self._room, new, gone)
             self._add("rules", standing.text(), standing.items)
+
+    def _standing(self) -> list[Memory]:
+        return memories.cleared(self._db, self._where, self._audience)
 
     def _tell_handoff(self) -> None:
         root = self._session.about.root

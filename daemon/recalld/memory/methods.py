@@ -18,6 +18,7 @@ from recalld.sessions import context, keeping
 from recalld.sessions import queries as sessions
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
+from recalld.text import markers
 from recalld.text.synonyms import SynonymFile
 from recalld_protocol import limits, memory
 from recalld_protocol.errors import Refusal
@@ -256,7 +257,7 @@ class Memories(Capability):
             priority=default_priority if params.priority is None else params.priority,
             key=params.key or (old.key if old else None),
             source=params.source,
-            classification=rules.stricter(
+            classification=markers.strictest(
                 params.classification, old.classification if old else "normal"
             ),
             reason=params.reason,
@@ -284,7 +285,7 @@ def _reuse(tx: Transaction, twin: Memory, new: Memory) -> memory.Added:
     added = {
         "key": twin.key or new.key,
         "tags": tuple(dict.fromkeys((*twin.tags, *new.tags)))[: limits.TAGS_MAX],
-        "classification": rules.stricter(twin.classification, new.classification),
+        "classification": markers.strictest(twin.classification, new.classification),
     }
     if replace(twin, **added) != twin:
         twin = rules.revise(twin, new.updated_at, new.reason, **added)

@@ -5,14 +5,16 @@ from typing import Any
 import apsw
 import msgspec
 
+from recalld.audience import Audience
 from recalld.memory import rules
 from recalld.memory.tables import INDEX
 from recalld.sessions.context import Context
 from recalld.store import sql
 from recalld.tags import TagFilter
-from recalld.text import passages, terms
+from recalld.text import markers, passages, terms
 from recalld.text.terms import Synonyms
 from recalld_protocol import memory
+from recalld_protocol.common import Classification
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 
@@ -77,9 +79,9 @@ def by_number(db: apsw.Connection, num: int) -> Memory:
     return decode(db.execute("SELECT record FROM memories WHERE num = ?", (num,)).get)
 
 
-def is_confidential(db: apsw.Connection, id: str) -> bool:
+def classification(db: apsw.Connection, memory: Memory) -> Classification:
     """The latest classification covers the earlier revisions too."""
-    return require(db, id).classification in ("sensitive", "local-only")
+    return markers.strictest(memory.classification, require(db, memory.id).classification)
 
 
 def twin(db: apsw.Connection, candidate: Memory) -> Memory | None:
@@ -132,6 +134,12 @@ def standing(db: apsw.Connection, context: Context) -> list[Memory]:
     clause = f"WHERE kind != 'fact' AND +status = 'active' AND {VISIBLE} ORDER BY born"
     found = select(db, clause, {**context.bindings, "everywhere": False, "as_of": None})
     return sorted(found, key=lambda each: -each.priority)
+
+
+def cleared(db: apsw.Connection, context: Context, audience: Audience) -> list[Memory]:
+    """The rules and pins that the audience may have."""
+    screened: list[Memory] = audience.screened(standing(db, context))
+    return screened
 
 
 def retired(db: apsw.Connection, limit: int, as_of: datetime | None) -> list[Memory]:

@@ -3,14 +3,14 @@
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 from msgspec.structs import replace
 
 from recalld.index import digest
 from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
-from recalld_protocol.memory import ARCHIVE_TAG, Classification, Kind, Memory
+from recalld_protocol.memory import ARCHIVE_TAG, Kind, Memory
 
 # The ids of one project: a named one still has what was saved under its folder's id.
 Home = tuple[str | None, ...]
@@ -44,10 +44,6 @@ def shares_place(one: Memory, other: Memory) -> bool:
     if one.scope == other.scope == "project":
         return _holds_in(one, _home(other)) or _holds_in(other, _home(one))
     return _place(one) == _place(other)
-
-
-def stricter(one: Classification, other: Classification) -> Classification:
-    return max(one, other, key=get_args(Classification).index)
 
 
 def check_expectations(current: Memory, revision: int | None, content: str | None = None) -> None:
@@ -122,7 +118,9 @@ def size(rules: Sequence[Memory]) -> int:
 
 
 def is_mirrored(memory: Memory) -> bool:
-    return (memory.kind, memory.scope, memory.status) == ("rule", "global", "active")
+    """A hook reads the file when no daemon can say who may have what."""
+    public = memory.classification == "normal"
+    return public and (memory.kind, memory.scope, memory.status) == ("rule", "global", "active")
 
 
 def _home(memory: Memory) -> Home:

@@ -17,7 +17,8 @@ import numpy as np
 import structlog
 import trio
 
-from recalld import host
+from recalld import audience, host
+from recalld.audience import Audience
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory import events as memory_events
@@ -87,7 +88,9 @@ class Embedding(Capability):
         if not model or not query.strip():
             return None
         try:
-            text = self._privacy.redactor().redact(query) if model.settings.url else query
+            text = query
+            if model.settings.url:
+                text = self._audience(model).masked(self._privacy.redactor().redact(query))
             (vector,) = model.embedder.embed([text], timeout=QUERY_SECONDS)
             return {source: model.cache.sets[source.name].compare(vector) for source in SOURCES}
         except Exception as error:
@@ -123,6 +126,11 @@ class Embedding(Capability):
         model = self._model
         embedded = sum(map(len, model.cache.sets.values())) if model else 0
         return {"semantic": self.state, "embedded": embedded, "to_embed": self._waiting()}
+
+    def _audience(self, model: _Model) -> Audience:
+        """An endpoint goes by the rules for the provider `embedding`."""
+        remote = model.settings.url
+        return audience.of(self._config.settings, "embedding") if remote else audience.PERSON
 
     def _choice(self) -> tuple[EmbeddingSettings, bool]:
         """The settings, and whether privacy permits them."""
@@ -203,7 +211,7 @@ class Embedding(Capability):
         queue = self._queues[source]
         chosen = queue.ids[-SLICE_PASSAGES:].tolist()
         query = partial(
-            queries.passage_texts, source=source, ids=chosen, remote=bool(model.settings.url)
+            queries.passage_texts, source=source, ids=chosen, audience=self._audience(model)
         )
         texts = await self._store.read(query, background=True)
 

@@ -47,3 +47,12 @@ def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
     by_meaning = (closeness >= np.where(entry, _ENTRY, memory_bar)) | ((share >= 0.7) & several)
     passed: Flags = allowed & np.where(np.isnan(cosine), by_words, by_meaning)
     return passed
+
+
+def familiar(evidence: Evidence, session: int) -> Flags:
+    """What a model was once shown in this very session is worth less proof: shared words do."""
+    chosen = evidence.chosen
+    own = np.array([bool(session) and item.session == session for item in evidence.items[:chosen]])
+    share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
+    passed: Flags = own & ((share >= 0.5) | ((share >= 0.2) & several))
+    return passed

@@ -6,7 +6,7 @@ import apsw
 import trio
 from msgspec.structs import replace
 
-from recalld import tags
+from recalld import audience, tags
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory import queries as memories
@@ -50,6 +50,7 @@ class Recall(Capability):
     @serves(recall.Recall)
     async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
         folder = await probe(params.cwd)
+        params = replace(params, provider=call.provider)
         await self._mirror.sync()
 
         def query(db: apsw.Connection) -> tuple[list[Ranked], recall.Recalled]:
@@ -108,6 +109,7 @@ class Recall(Capability):
             candidates=effort.candidates if params.budget else max(effort.candidates, limit),
             as_of=params.as_of,
             auto=params.auto,
+            audience=audience.of(where.settings, params.provider),
         )
         tagged = tags.make_filter(
             params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
@@ -181,7 +183,7 @@ def _name(item: Given) -> tuple[object, ...]:
 def _given(db: apsw.Connection, item: Given) -> Hit:
     if item.id:
         memory = memories.require(db, item.id, item.revision)
-        hit = memory_hit(memory, memory.content[: evidence.EXCERPT_CHARS])
+        hit = memory_hit(db, memory, memory.content[: evidence.EXCERPT_CHARS])
     elif item.brief:
         hit = briefing.cited(db, item.brief, item.key or "")
     else:

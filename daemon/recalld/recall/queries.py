@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from recalld.audience import Audience
 from recalld.index import TextIndex
 from recalld.memory import queries as memories
 from recalld.memory import tables as memory_tables
@@ -23,6 +24,8 @@ from recalld.sessions.context import IN_PROJECT, Context
 from recalld.sessions.withholding import UNFILTERED, any_filtered
 from recalld.store import sql
 from recalld.tags import TagFilter
+from recalld.text import markers
+from recalld_protocol.common import Classification
 from recalld_protocol.recall import HitKind
 
 Ids = NDArray[np.int64]
@@ -244,9 +247,9 @@ def embeddable(db: apsw.Connection, source: Source, after: int) -> tuple[Ids, Id
 
 
 def passage_texts(
-    db: apsw.Connection, source: Source, ids: list[int], *, remote: bool
+    db: apsw.Connection, source: Source, ids: list[int], audience: Audience
 ) -> dict[int, str]:
-    """Texts by digest. For a `remote` embedder, without what must stay on this machine."""
+    """Texts by digest. They lack what the embedder may not be sent."""
     rows: list[Any] = db.execute(
         f"SELECT digest, owner, piece, start, stop FROM {source.index.passages}"
         " WHERE id IN (SELECT value FROM json_each(?)) ORDER BY owner",
@@ -254,16 +257,16 @@ def passage_texts(
     ).fetchall()
     texts: dict[int, str] = {}
     for owner, passages in groupby(rows, itemgetter(1)):
+        level: Classification = "normal"
         if source is ENTRIES:
             pieces = [content.text_of(block) for block in sessions.blocks(db, owner)]
         else:
             memory = memories.by_number(db, owner)
-            if remote and memories.is_confidential(db, memory.id):
-                continue
-            pieces = [memory.content]
-        texts |= {
-            digest: pieces[piece][start:stop].strip() for digest, _, piece, start, stop in passages
-        }
+            pieces, level = [memory.content], memories.classification(db, memory)
+        for digest, _, piece, start, stop in passages:
+            text = pieces[piece][start:stop].strip()
+            if audience.person or audience.allows(markers.level_within(text, pieces[piece], level)):
+                texts[digest] = text
     return texts
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import apsw
 import numpy as np
 from msgspec.structs import replace
 
+from recalld.audience import Audience
 from recalld.memory import queries as memories
 from recalld.recall import features, gate, queries, question, ranker, rules
 from recalld.recall.candidates import Gathered, Gatherer, Passage
@@ -16,7 +18,7 @@ from recalld.recall.queries import MEMORIES, SOURCES, Item, Reach
 from recalld.recall.rules import Ranked
 from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
-from recalld.text import passages
+from recalld.text import markers, passages
 from recalld.text.terms import Synonyms, Term
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
@@ -35,6 +37,9 @@ class Request:
     candidates: int
     as_of: datetime | None
     auto: bool
+    audience: Audience
+    # The entries of this session need less to count as relevant.
+    familiar: int = 0
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Search:
                 for at, scored in enumerate(waiting)
                 if at < size and (scored.relevant or not pool)
             ]
-            pool += self._labelled([self._ranked(scored) for scored in chosen])
+            pool += self._labelled([each for scored in chosen if (each := self._ranked(scored))])
             pool = rules.distinct(sorted(pool, key=lambda each: -each.score), asked)
             waiting = [scored for scored in waiting[size:] if scored.relevant]
         return rules.corrections_first(pool, asked, self._request.limit)
@@ -106,6 +111,7 @@ class Search:
         if self._request.auto:
             stored = queries.passage_count(self._db, MEMORIES)
             relevant = gate.relevant(found, stored, calibrated=self._embedding.calibrated)
+            relevant |= gate.familiar(found, self._request.familiar)
         for index, (score, passes) in enumerate(
             zip(scores.tolist(), relevant.tolist(), strict=True)
         ):
@@ -127,18 +133,22 @@ class Search:
         }
         return {name: ranker.PENALTIES[name] for name, holds in faults.items() if holds}
 
-    def _ranked(self, scored: _Scored) -> Ranked:
+    def _ranked(self, scored: _Scored) -> Ranked | None:
         item, passage = scored.item, scored.passage
         if item.session:
             blocks = sessions.blocks(self._db, item.num)
             session = sessions.by_number(self._db, item.session)
-            text = self._shown(content.text_of(blocks[passage.piece]), passage)
-            hit = evidence.cite(self._db, session, item.position, text)
+            whole = content.text_of(blocks[passage.piece])
+            hit = evidence.cite(
+                self._db, session, item.position, self._shown(whole, passage), whole
+            )
             identity = Given(key=sessions.at_position(self._db, session, item.position)[1])
         else:
             memory = memories.by_number(self._db, item.num)
-            hit = memory_hit(memory, self._shown(memory.content, passage))
+            hit = memory_hit(self._db, memory, self._shown(memory.content, passage))
             identity = Given(id=memory.id, revision=memory.revision)
+        if not (cleared := self._request.audience.hit(hit)):
+            return None
         penalties = self._penalties(scored)
         parts = {
             name: value
@@ -147,7 +157,7 @@ class Search:
         }
         relevant = scored.relevant and not (self._request.auto and penalties)
         return Ranked(
-            hit, identity, scored.score + sum(penalties.values()), relevant, parts | penalties
+            cleared, identity, scored.score + sum(penalties.values()), relevant, parts | penalties
         )
 
     def _shown(self, text: str, passage: Passage) -> str:
@@ -173,9 +183,18 @@ class Search:
         return pool
 
 
-def memory_hit(memory: Memory, text: str) -> Hit:
+def memory_hit(db: apsw.Connection, memory: Memory, text: str) -> Hit:
     project = None if memory.scope == "global" else memory.project
-    return Hit(text=text, kind=memory.kind, at=memory.updated_at, id=memory.id, project=project)
+    return Hit(
+        text=text,
+        kind=memory.kind,
+        at=memory.updated_at,
+        id=memory.id,
+        project=project,
+        classification=markers.level_within(
+            text, memory.content, memories.classification(db, memory)
+        ),
+    )
 
 
 def _order(scored: _Scored, penalty: float = 0) -> tuple[float, int, int]:

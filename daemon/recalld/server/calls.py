@@ -37,6 +37,8 @@ class Call:
     # The parameters before redaction. Nothing of them but paths and sizes may be stored.
     sent: Any = None
     answered: bool = False
+    # Whose model the result is for. The methods that this one invokes inherit it.
+    provider: str | None = None
 
     @property
     def actor(self) -> str:
@@ -71,10 +73,18 @@ class Route:
 
 
 class Router:
-    """`admit` sees all parameters before their handler does, and may replace or refuse them."""
+    """`admit` sees all parameters before their handler does, and may replace or refuse them.
 
-    def __init__(self, admit: Callable[[Params[Any]], Awaitable[Params[Any]]]) -> None:
-        self.admit = admit
+    `screen` does the same for a result that is meant for a provider's model.
+    """
+
+    def __init__(
+        self,
+        admit: Callable[[Params[Any]], Awaitable[Params[Any]]],
+        screen: Callable[[str, Any], Any],
+    ) -> None:
+        self._admit = admit
+        self._screen = screen
         self.routes: dict[str, Route] = {}
 
     def mount(self, capability: object) -> None:
@@ -88,9 +98,20 @@ class Router:
         route = self.find(params.method)
         request = requests.Request(msgspec.UNSET, params.method, msgspec.json.encode(params))
         sent = requests.decode_params(route.decoder, request)
-        inner = Call(call.peer, msgspec.UNSET, sent)
-        result: R = await route.handler(inner, await self.admit(sent))
+        result: R = await self.run(Call(call.peer, msgspec.UNSET, sent, provider=call.provider))
         return result
+
+    async def run(self, call: Call) -> Any:
+        handler = self.find(call.sent.method).handler
+        provider = call.provider = call.sent.provider or call.provider
+        if not provider or call.sent.screens_itself:
+            return await handler(call, await self._admit(call.sent))
+        try:
+            result = await handler(call, await self._admit(call.sent))
+        except Refusal as refusal:
+            refusal.details = self._screen(provider, refusal.details)
+            raise
+        return self._screen(provider, result)
 
     def find(self, method: str) -> Route:
         if method not in self.routes:

@@ -171,8 +171,7 @@ class Connection:
         try:
             with job.scope:
                 await trio.lowlevel.checkpoint_if_cancelled()
-                params = await self._router.admit(call.sent)
-                call.answer(result=await self._router.find(method).handler(call, params))
+                call.answer(result=await self._router.run(call))
             if job.scope.cancelled_caught:
                 raise self._interrupted()
         except Refusal as refusal:

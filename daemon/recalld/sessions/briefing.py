@@ -3,10 +3,11 @@
 import apsw
 from msgspec.structs import replace
 
+from recalld.audience import UNMARKED
 from recalld.retention.rules import EVERYTHING, Policy
 from recalld.sessions import brief, content, evidence, queries, tables
 from recalld.sessions.queries import Session
-from recalld_protocol.entries import Hit
+from recalld_protocol.entries import Block, Hit
 
 # Further back, only what the user typed is read.
 _RECENT_ENTRIES = 1500
@@ -26,9 +27,16 @@ def material(
         (session.num, last, last - _RECENT_ENTRIES),
     )
     said: list[brief.Said] = [
-        (role, content.admitted(queries.blocks(db, entry), role, policy)) for role, entry in rows
+        (role, plain(content.admitted(queries.blocks(db, entry), role, policy)))
+        for role, entry in rows
     ]
     return brief.gather(said, session.about.root)
+
+
+def plain(blocks: list[Block]) -> list[Block]:
+    """A brief goes to any provider, so it holds nothing that is marked."""
+    screened: list[Block] = UNMARKED.screened(blocks)
+    return screened
 
 
 def cited(db: apsw.Connection, id: str, key: str) -> Hit:
@@ -36,4 +44,4 @@ def cited(db: apsw.Connection, id: str, key: str) -> Hit:
     session = queries.require(db, id)
     position = tables.position_by_key(db, session.num, key)
     text = brief.render(material(db, session, session.policy, position))
-    return replace(evidence.cite(db, session, position, text), labels=["brief"])
+    return replace(evidence.cite(db, session, position, text, text), labels=["brief"])

@@ -14,7 +14,7 @@ from recalld.sessions.context import IN_PROJECT, Context
 from recalld.sessions.queries import Session
 from recalld.sessions.tables import INDEX, unpack
 from recalld.store import sql
-from recalld.text import passages, terms
+from recalld.text import markers, passages, terms
 from recalld.text.terms import Synonyms, Term
 from recalld_protocol import sessions
 from recalld_protocol.entries import Hit
@@ -34,11 +34,14 @@ _WANTED = f"""
 
 @dataclass(frozen=True)
 class _Match:
+    """`texts` gives the excerpt and the text that it is from. Most matches are never shown."""
+
     entry: int
-    excerpt: Callable[[], str]
+    texts: Callable[[], tuple[str, str]]
 
 
-def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit:
+def cite(db: apsw.Connection, session: Session, position: int, text: str, whole: str) -> Hit:
+    """`text` is an excerpt of `whole`."""
     id, line, path, active, at, role, author = db.execute(
         "SELECT id, line, path, active, at, role, author FROM members JOIN entries ON num = entry"
         " WHERE session = ? AND position = ?",
@@ -65,6 +68,7 @@ def cite(db: apsw.Connection, session: Session, position: int, text: str) -> Hit
         path=(path or about.path) if line else None,
         line=line,
         context=about.extra_context or None,
+        classification=markers.level_within(text, whole),
         labels=[label for label, holds in states.items() if holds],
     )
 
@@ -78,7 +82,7 @@ def opening_of(db: apsw.Connection, key: str) -> Hit:
     ).get
     text = "\n".join(piece.text for piece in content.pieces(queries.blocks(db, entry)))
     return cite(
-        db, queries.by_number(db, num), position, passages.around(text, 0, 0, EXCERPT_CHARS)
+        db, queries.by_number(db, num), position, passages.around(text, 0, 0, EXCERPT_CHARS), text
     )
 
 
@@ -132,9 +136,11 @@ class Search:
         for entry, *where in rows:
             yield _Match(entry, partial(self._passage, wanted, entry, *where))
 
-    def _passage(self, wanted: list[Term], entry: int, piece: int, start: int, stop: int) -> str:
+    def _passage(
+        self, wanted: list[Term], entry: int, piece: int, start: int, stop: int
+    ) -> tuple[str, str]:
         text = content.text_of(queries.blocks(self._db, entry)[piece])
-        return passages.excerpt(text, start, stop, wanted, EXCERPT_CHARS)
+        return passages.excerpt(text, start, stop, wanted, EXCERPT_CHARS), text
 
     def _literal(self) -> Iterator[_Match]:
         """Newest first. An empty query matches every entry."""
@@ -152,9 +158,7 @@ class Search:
             texts = [piece.text for piece in content.pieces(unpack(body)) if piece.text]
             for text in texts or [""]:
                 if (at := passages.caseless(text).find(needle)) >= 0:
-                    yield _Match(
-                        entry, partial(passages.around, text, at, len(needle), EXCERPT_CHARS)
-                    )
+                    yield _Match(entry, partial(_around, text, at, len(needle)))
                     break
 
     def _hit(self, match: _Match) -> Hit:
@@ -164,4 +168,8 @@ class Search:
             " ORDER BY m.active DESC, s.num LIMIT 1",
             {**self._bindings, "entry": match.entry},
         ).get
-        return cite(self._db, queries.by_number(self._db, num), position, match.excerpt())
+        return cite(self._db, queries.by_number(self._db, num), position, *match.texts())
+
+
+def _around(text: str, position: int, length: int) -> tuple[str, str]:
+    return passages.around(text, position, length, EXCERPT_CHARS), text

@@ -53,6 +53,14 @@ def level_of(text: str, base: Classification = "normal") -> Classification:
     return strictest(base, *(level for _, _, level in spans(text)))
 
 
+def level_within(excerpt: str, whole: str, base: Classification = "normal") -> Classification:
+    """An excerpt may have lost the markers around it, so look where it stands in the whole."""
+    parts, core = list(spans(whole, base)), excerpt.strip("…")
+    if len(parts) > 1 and (at := whole.find(core)) >= 0 and whole.find(core, at + 1) < 0:
+        parts = [part for part in parts if part[0] < at + len(core) and part[1] > at]
+    return strictest(base, *(level for _, _, level in parts))
+
+
 def marked(text: str, level: Classification) -> str:
     """The text with its level on it, so that the level goes wherever the text is copied."""
     if level == "normal":

@@ -2,6 +2,7 @@ import secrets
 
 import msgspec
 
+from recalld.agents.settings import AgentSettings
 from recalld.capability import Capability
 from recalld.config import Config, Settings
 from recalld.projects.methods import probe
@@ -63,6 +64,7 @@ class Tools(Capability):
             why = "The user has switched off" if request.name in tools.TOOLS else "There is no tool"
             hint = f"The tools are {', '.join(names)}." if names else "Go on without memory."
             raise Refusal("forbidden", f"{why} {request.name}.", hint)
+        call.provider = call.provider or settings[AgentSettings].provider
         tool = tools.TOOLS[request.name]
         try:
             arguments = msgspec.convert(request.arguments, tool, strict=False)

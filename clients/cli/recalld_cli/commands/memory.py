@@ -10,6 +10,7 @@ from recalld_cli.commands.search import GROUP
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
 from recalld_protocol import memory
+from recalld_protocol.common import Classification
 from recalld_protocol.memory import Memory
 
 commands = App(name="memory", help="Save, find and correct facts, rules and pins.", group=GROUP)
@@ -27,9 +28,7 @@ class Fields:
     scope: Annotated[memory.Scope | None, Parameter(help="Where it holds.")] = None
     key: Annotated[str | None, Parameter(help="A name that only one value can have.")] = None
     source: Annotated[str | None, Parameter(help="Where it comes from.")] = None
-    classification: Annotated[
-        memory.Classification | None, Parameter(help="How private it is.")
-    ] = None
+    classification: Annotated[Classification | None, Parameter(help="How private it is.")] = None
 
 
 @Parameter(name="*")

@@ -16,12 +16,15 @@ _REPLY_BYTES_MAX = 2**20
 
 
 class Unanswered(Exception):
-    """`absent` if nobody listens, and `late` if a daemon does but took too long."""
+    """`absent` if nobody listens, `late` if a daemon took too long, `forbidden` by privacy."""
 
-    def __init__(self, cause: str, *, absent: bool = False, late: bool = False) -> None:
+    def __init__(
+        self, cause: str, *, absent: bool = False, late: bool = False, forbidden: bool = False
+    ) -> None:
         self.cause = cause
         self.absent = absent
         self.late = late
+        self.forbidden = forbidden
 
 
 def exchange(paths: Paths, event: payloads.Event) -> "list[dict[str, Any]]":
@@ -65,7 +68,8 @@ def _ask(paths: Paths, event: payloads.Event, deadline: float) -> "list[dict[str
     replies = [json.loads(line) for line in received.split(b"\n")[: len(frames)]]
     for reply in replies:
         if "error" in reply:
-            raise Unanswered(reply["error"]["message"].rstrip("."))
+            forbidden = reply["error"].get("data", {}).get("kind") == "privacy"
+            raise Unanswered(reply["error"]["message"].rstrip("."), forbidden=forbidden)
     return [dict(reply["result"].items()) for reply in replies]
 
 
