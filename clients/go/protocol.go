@@ -203,6 +203,46 @@ func (c *Client) CodeStatus(ctx context.Context, params CodeStatusParams, option
 	return call[CodeIndex](ctx, c, "code.status", params, options)
 }
 
+type CompactionGraphParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  string  `json:"session"`
+}
+
+// CompactionGraph calls compaction.graph.
+// A session's summaries, each after its children.
+func (c *Client) CompactionGraph(ctx context.Context, params CompactionGraphParams, options ...CallOption) (SummaryGraph, error) {
+	return call[SummaryGraph](ctx, c, "compaction.graph", params, options)
+}
+
+type CompactionPreviewParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  string  `json:"session"`
+	Through  *string `json:"through,omitzero"`
+}
+
+// CompactionPreview calls compaction.preview.
+// What `compaction.run` would do. It stores nothing and calls no model.
+func (c *Client) CompactionPreview(ctx context.Context, params CompactionPreviewParams, options ...CallOption) (CompactionPreview, error) {
+	return call[CompactionPreview](ctx, c, "compaction.preview", params, options)
+}
+
+type CompactionRunParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	Session   string  `json:"session"`
+	Through   *string `json:"through,omitzero"`
+	MaxTokens *int64  `json:"max_tokens,omitzero"`
+	WaitMs    int64   `json:"wait_ms,omitzero"`
+}
+
+// CompactionRun calls compaction.run.
+// Summarise the branch from its root `through` an entry (default: the active leaf).
+// With model jobs on it queues them and waits up to `wait_ms`, during which the caller may lease
+// them. Failing that the summary is extractive. Asking again for the same repeats no work.
+// Error `conflict` if retention keeps some of the session off the disk.
+func (c *Client) CompactionRun(ctx context.Context, params CompactionRunParams, options ...CallOption) (Compaction, error) {
+	return call[Compaction](ctx, c, "compaction.run", params, options)
+}
+
 type ConfigGetParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Session  *string `json:"session,omitzero"`
@@ -304,6 +344,105 @@ type HelloParams struct {
 // The daemon's version and methods. No client has to ask.
 func (c *Client) Hello(ctx context.Context, params HelloParams, options ...CallOption) (Greeting, error) {
 	return call[Greeting](ctx, c, "hello", params, options)
+}
+
+type JobCancelParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Job       *string `json:"job,omitzero"`
+}
+
+// JobCancel calls job.cancel.
+// End one open job, or without `job` all of them.
+func (c *Client) JobCancel(ctx context.Context, params JobCancelParams, options ...CallOption) (JobCount, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[JobCount](ctx, c, "job.cancel", params, options)
+}
+
+type JobCompleteParams struct {
+	Provider     *string `json:"provider,omitzero"`
+	RequestID    *string `json:"request_id,omitzero"`
+	Lease        *Fence  `json:"lease,omitzero"`
+	Job          string  `json:"job"`
+	Token        int64   `json:"token"`
+	Text         string  `json:"text"`
+	Truncated    bool    `json:"truncated,omitzero"`
+	InputTokens  *int64  `json:"input_tokens,omitzero"`
+	OutputTokens *int64  `json:"output_tokens,omitzero"`
+}
+
+// JobComplete calls job.complete.
+// The model's answer, `truncated` if it hit the output limit. Error `stale_token`.
+// Counts that are left out are estimated. `input_tokens` includes those read from a cache.
+func (c *Client) JobComplete(ctx context.Context, params JobCompleteParams, options ...CallOption) (JobOutcome, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[JobOutcome](ctx, c, "job.complete", params, options)
+}
+
+type JobFailParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Job       string  `json:"job"`
+	Token     int64   `json:"token"`
+	Transport bool    `json:"transport,omitzero"`
+}
+
+// JobFail calls job.fail.
+// There was no answer. Only after a `transport` error is the job offered again.
+func (c *Client) JobFail(ctx context.Context, params JobFailParams, options ...CallOption) (JobOutcome, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[JobOutcome](ctx, c, "job.fail", params, options)
+}
+
+type JobLeaseParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Model    *string `json:"model,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	// One of "distil", "reflect", "summary".
+	Kinds         []string `json:"kinds,omitzero"`
+	ContextWindow *int64   `json:"context_window,omitzero"`
+	// Default: 300000.
+	TTLMs  *int64 `json:"ttl_ms,omitzero"`
+	WaitMs int64  `json:"wait_ms,omitzero"`
+}
+
+// JobLease calls job.lease.
+// Take the most urgent job, holding only what `provider` may be sent. Run it on no other.
+// The lease ends with the connection. Nothing is offered while jobs are off, beyond the day's
+// tokens, or if it would not fit `context_window`.
+func (c *Client) JobLease(ctx context.Context, params JobLeaseParams, options ...CallOption) (Offer, error) {
+	return call[Offer](ctx, c, "job.lease", params, options)
+}
+
+type JobListParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	// Default: 20.
+	Limit *int64 `json:"limit,omitzero"`
+	// Default: 7.
+	Days *int64 `json:"days,omitzero"`
+}
+
+// JobList calls job.list.
+// The latest jobs, newest first, and the spend of the last `days`.
+func (c *Client) JobList(ctx context.Context, params JobListParams, options ...CallOption) (Jobs, error) {
+	return call[Jobs](ctx, c, "job.list", params, options)
+}
+
+type JobRetryParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Job       *string `json:"job,omitzero"`
+}
+
+// JobRetry calls job.retry.
+// Queue a distillation that failed again, or without `job` all of them.
+func (c *Client) JobRetry(ctx context.Context, params JobRetryParams, options ...CallOption) (JobCount, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[JobCount](ctx, c, "job.retry", params, options)
 }
 
 type LeaseAcquireParams struct {
@@ -716,6 +855,29 @@ func (c *Client) RecallInjections(ctx context.Context, params RecallInjectionsPa
 	return call[Injections](ctx, c, "recall.injections", params, options)
 }
 
+type ReflectParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Query    string  `json:"query"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
+	// One of "high", "low", "mid".
+	// Default: "mid".
+	Budget    string   `json:"budget,omitzero"`
+	MaxTokens *int64   `json:"max_tokens,omitzero"`
+	Tags      []string `json:"tags,omitzero"`
+	// One of "all", "all_strict", "any", "any_strict", "exact".
+	TagsMatch *string    `json:"tags_match,omitzero"`
+	TagGroups []TagGroup `json:"tag_groups,omitzero"`
+	// Default: 90000.
+	WaitMs *int64 `json:"wait_ms,omitzero"`
+}
+
+// Reflect calls reflect.
+// `budget` and `max_tokens` bound the evidence, and `wait_ms` the wait for a model.
+func (c *Client) Reflect(ctx context.Context, params ReflectParams, options ...CallOption) (Reflection, error) {
+	return call[Reflection](ctx, c, "reflect", params, options)
+}
+
 type RetentionGetParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Session  *string `json:"session,omitzero"`
@@ -1038,6 +1200,21 @@ type ArtifactMatches struct {
 	NextLine *int64          `json:"next_line"`
 }
 
+// One model call without tools: a `system` prompt and one user's message, `prompt`.
+// It is yours while the lease lasts, which `lease.renew` extends given `lease` and `token`.
+type Assignment struct {
+	Job string `json:"job"`
+	// One of "distil", "reflect", "summary".
+	Kind            string `json:"kind"`
+	Lease           string `json:"lease"`
+	Token           int64  `json:"token"`
+	System          string `json:"system"`
+	Prompt          string `json:"prompt"`
+	MaxOutputTokens int64  `json:"max_output_tokens"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	Classification string `json:"classification"`
+}
+
 // Without a `session` there is nothing to hand off, and `text` is empty.
 type Brief struct {
 	Session *string `json:"session"`
@@ -1123,6 +1300,35 @@ type CommitNotice struct {
 type Commits struct {
 	Commits []Commit `json:"commits"`
 	Seq     int64    `json:"seq"`
+}
+
+// `text` is the summary as a fenced block of `tokens` tokens.
+// `open_jobs` are still at work on a better one, which a later call will use.
+type Compaction struct {
+	Summary  SummaryNode `json:"summary"`
+	Text     string      `json:"text"`
+	Tokens   int64       `json:"tokens"`
+	OpenJobs int64       `json:"open_jobs"`
+}
+
+// The `steps` that a model would take, on top of the stored summary `base`.
+type CompactionPreview struct {
+	Entries     int64            `json:"entries"`
+	JobsEnabled bool             `json:"jobs_enabled"`
+	Base        *string          `json:"base"`
+	Steps       []CompactionStep `json:"steps"`
+	Extractive  string           `json:"extractive"`
+}
+
+// One model call, which reads its `children` and `tokens` of entries.
+type CompactionStep struct {
+	ID       string   `json:"id"`
+	First    string   `json:"first"`
+	Last     string   `json:"last"`
+	Entries  int64    `json:"entries"`
+	Children []string `json:"children"`
+	Level    int64    `json:"level"`
+	Tokens   int64    `json:"tokens"`
 }
 
 type Configuration struct {
@@ -1305,6 +1511,44 @@ type Injections struct {
 	Tokens     int64       `json:"tokens"`
 }
 
+// `provider` and `model` are those of the last attempt, and `tokens` the cost of all.
+type Job struct {
+	ID string `json:"id"`
+	// One of "distil", "reflect", "summary".
+	Kind string `json:"kind"`
+	// One of "cancelled", "done", "failed", "queued", "running".
+	State    string    `json:"state"`
+	Session  *string   `json:"session"`
+	At       time.Time `json:"at"`
+	Attempts int64     `json:"attempts"`
+	Tokens   int64     `json:"tokens"`
+	Provider *string   `json:"provider"`
+	Model    *string   `json:"model"`
+	Cause    *string   `json:"cause"`
+}
+
+type JobCount struct {
+	Jobs int64 `json:"jobs"`
+}
+
+// An answer that could not be used leaves the job `failed`, and `cause` says why.
+type JobOutcome struct {
+	// One of "cancelled", "done", "failed", "queued", "running".
+	State string  `json:"state"`
+	Cause *string `json:"cause"`
+}
+
+// `endpoint` names the model of the configured endpoint, if there is one.
+type Jobs struct {
+	Enabled     bool    `json:"enabled"`
+	Endpoint    *string `json:"endpoint"`
+	DailyTokens int64   `json:"daily_tokens"`
+	SpentToday  int64   `json:"spent_today"`
+	Open        int64   `json:"open"`
+	Jobs        []Job   `json:"jobs"`
+	Spend       []Spend `json:"spend"`
+}
+
 type Lease struct {
 	Name  string `json:"name"`
 	Token int64  `json:"token"`
@@ -1424,6 +1668,13 @@ type Model struct {
 	MaxOutputTokens *int64 `json:"max_output_tokens,omitzero"`
 }
 
+// `open` counts the unfinished jobs that the request matches, including those under way.
+type Offer struct {
+	Assignment *Assignment `json:"assignment"`
+	Open       int64       `json:"open"`
+	Enabled    bool        `json:"enabled"`
+}
+
 // `token` is that of the shared lease `recalld/session/<session>`.
 type Opened struct {
 	Session string `json:"session"`
@@ -1512,6 +1763,17 @@ type Recalled struct {
 	Semantic bool   `json:"semantic"`
 }
 
+// `evidence` is in time order, and [1] in the `answer` cites the first of it.
+// Without an answer, `note` says why. `text` is all of it for a model, fenced.
+type Reflection struct {
+	Answer   *string `json:"answer"`
+	Note     *string `json:"note"`
+	Model    *string `json:"model"`
+	Evidence []Hit   `json:"evidence"`
+	Cited    []int64 `json:"cited"`
+	Text     string  `json:"text"`
+}
+
 // `stored` counts the entries on disk, and `unstored` those that a backfill would add.
 // Without `automatic`, entries are stored only by a backfill or an import.
 type Retention struct {
@@ -1581,6 +1843,16 @@ type Snippets struct {
 	Complete bool      `json:"complete"`
 }
 
+// A day is a UTC day. A call that is under way, or was abandoned, counts as its most.
+type Spend struct {
+	Day          string  `json:"day"`
+	Provider     string  `json:"provider"`
+	Model        *string `json:"model"`
+	Calls        int64   `json:"calls"`
+	InputTokens  int64   `json:"input_tokens"`
+	OutputTokens int64   `json:"output_tokens"`
+}
+
 // A followed transcript that is not being recorded, and its last good capture.
 type Stall struct {
 	Path         string     `json:"path"`
@@ -1621,6 +1893,30 @@ type Summary struct {
 func (v Summary) MarshalJSON() ([]byte, error) {
 	type plain Summary
 	return marshalTagged(`"type": "summary"`, plain(v))
+}
+
+type SummaryGraph struct {
+	Summaries []SummaryNode `json:"summaries"`
+}
+
+// It covers the branch from `first` through `last`, by way of its `children` if it has any.
+// Without a `model` it is extractive, and `fallback` says why if one was asked. `unverified`
+// counts the model's quotations that its input did not hold. `text` is null if it is withheld.
+type SummaryNode struct {
+	ID       string    `json:"id"`
+	Session  string    `json:"session"`
+	At       time.Time `json:"at"`
+	First    string    `json:"first"`
+	Last     string    `json:"last"`
+	Entries  int64     `json:"entries"`
+	Children []string  `json:"children"`
+	Level    int64     `json:"level"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	Classification string  `json:"classification"`
+	Model          *string `json:"model"`
+	Fallback       *string `json:"fallback"`
+	Unverified     int64   `json:"unverified"`
+	Text           *string `json:"text"`
 }
 
 // Exactly one of `tags` (with `match`), `and`, `or` and `not`.

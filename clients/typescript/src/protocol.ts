@@ -12,6 +12,9 @@ export interface Methods {
   "code.refresh": { params: CodeRefreshParams; result: CodeIndex };
   "code.search": { params: CodeSearchParams; result: Snippets };
   "code.status": { params: CodeStatusParams; result: CodeIndex };
+  "compaction.graph": { params: CompactionGraphParams; result: SummaryGraph };
+  "compaction.preview": { params: CompactionPreviewParams; result: CompactionPreview };
+  "compaction.run": { params: CompactionRunParams; result: Compaction };
   "config.get": { params: ConfigGetParams; result: Configuration };
   "config.reload": { params: ConfigReloadParams; result: Configuration };
   "context.manifest": { params: ContextManifestParams; result: Manifest };
@@ -20,6 +23,12 @@ export interface Methods {
   "context.profile": { params: ContextProfileParams; result: Profile };
   "context.usage": { params: ContextUsageParams; result: Calibration };
   "hello": { params: HelloParams; result: Greeting };
+  "job.cancel": { params: JobCancelParams; result: JobCount };
+  "job.complete": { params: JobCompleteParams; result: JobOutcome };
+  "job.fail": { params: JobFailParams; result: JobOutcome };
+  "job.lease": { params: JobLeaseParams; result: Offer };
+  "job.list": { params: JobListParams; result: Jobs };
+  "job.retry": { params: JobRetryParams; result: JobCount };
   "lease.acquire": { params: LeaseAcquireParams; result: Grant };
   "lease.list": { params: LeaseListParams; result: Leases };
   "lease.release": { params: LeaseReleaseParams; result: Empty };
@@ -43,6 +52,7 @@ export interface Methods {
   "purge": { params: PurgeParams; result: Purged };
   "recall": { params: RecallParams; result: Recalled };
   "recall.injections": { params: RecallInjectionsParams; result: Injections };
+  "reflect": { params: ReflectParams; result: Reflection };
   "retention.get": { params: RetentionGetParams; result: Retention };
   "retention.pause": { params: RetentionPauseParams; result: Retention };
   "retention.resume": { params: RetentionResumeParams; result: Retention };
@@ -72,6 +82,10 @@ export const WRITES: ReadonlySet<string> = new Set([
   "agent.report",
   "claim.drop",
   "claim.take",
+  "job.cancel",
+  "job.complete",
+  "job.fail",
+  "job.retry",
   "lease.acquire",
   "lease.release",
   "lease.renew",
@@ -246,6 +260,34 @@ export interface CodeStatusParams {
   cwd: string;
 }
 
+/** A session's summaries, each after its children. */
+export interface CompactionGraphParams {
+  provider?: string | null;
+  session: string;
+}
+
+/** What `compaction.run` would do. It stores nothing and calls no model. */
+export interface CompactionPreviewParams {
+  provider?: string | null;
+  session: string;
+  through?: string | null;
+}
+
+/**
+ * Summarise the branch from its root `through` an entry (default: the active leaf).
+ *
+ * With model jobs on it queues them and waits up to `wait_ms`, during which the caller may lease
+ * them. Failing that the summary is extractive. Asking again for the same repeats no work.
+ * Error `conflict` if retention keeps some of the session off the disk.
+ */
+export interface CompactionRunParams {
+  provider?: string | null;
+  session: string;
+  through?: string | null;
+  max_tokens?: number | null;
+  wait_ms?: number;
+}
+
 /** The settings in force, with secrets masked; with `session` or `cwd`, those there. */
 export interface ConfigGetParams {
   provider?: string | null;
@@ -309,6 +351,76 @@ export interface ContextUsageParams {
 /** The daemon's version and methods. No client has to ask. */
 export interface HelloParams {
   provider?: string | null;
+}
+
+/** End one open job, or without `job` all of them. */
+export interface JobCancelParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  job?: string | null;
+}
+
+/**
+ * The model's answer, `truncated` if it hit the output limit. Error `stale_token`.
+ *
+ * Counts that are left out are estimated. `input_tokens` includes those read from a cache.
+ */
+export interface JobCompleteParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  job: string;
+  token: number;
+  text: string;
+  truncated?: boolean;
+  input_tokens?: number | null;
+  output_tokens?: number | null;
+}
+
+/** There was no answer. Only after a `transport` error is the job offered again. */
+export interface JobFailParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  job: string;
+  token: number;
+  transport?: boolean;
+}
+
+/**
+ * Take the most urgent job, holding only what `provider` may be sent. Run it on no other.
+ *
+ * The lease ends with the connection. Nothing is offered while jobs are off, beyond the day's
+ * tokens, or if it would not fit `context_window`.
+ */
+export interface JobLeaseParams {
+  provider?: string | null;
+  model?: string | null;
+  session?: string | null;
+  kinds?: ("distil" | "reflect" | "summary")[] | null;
+  context_window?: number | null;
+  /** Default: 300000. */
+  ttl_ms?: number;
+  wait_ms?: number;
+}
+
+/** The latest jobs, newest first, and the spend of the last `days`. */
+export interface JobListParams {
+  provider?: string | null;
+  session?: string | null;
+  /** Default: 20. */
+  limit?: number;
+  /** Default: 7. */
+  days?: number;
+}
+
+/** Queue a distillation that failed again, or without `job` all of them. */
+export interface JobRetryParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  job?: string | null;
 }
 
 /** Take a lease, waiting in line for up to `wait_ms`. Error `lease_held`. */
@@ -589,6 +701,22 @@ export interface RecallInjectionsParams {
   limit?: number;
 }
 
+/** `budget` and `max_tokens` bound the evidence, and `wait_ms` the wait for a model. */
+export interface ReflectParams {
+  provider?: string | null;
+  query: string;
+  session?: string | null;
+  cwd?: string | null;
+  /** Default: "mid". */
+  budget?: "high" | "low" | "mid";
+  max_tokens?: number | null;
+  tags?: string[] | null;
+  tags_match?: "all" | "all_strict" | "any" | "any_strict" | "exact" | null;
+  tag_groups?: TagGroup[] | null;
+  /** Default: 90000. */
+  wait_ms?: number;
+}
+
 /** What holds for a session, for a folder's project, or with neither for all. */
 export interface RetentionGetParams {
   provider?: string | null;
@@ -829,6 +957,22 @@ export interface ArtifactMatches {
   next_line: number | null;
 }
 
+/**
+ * One model call without tools: a `system` prompt and one user's message, `prompt`.
+ *
+ * It is yours while the lease lasts, which `lease.renew` extends given `lease` and `token`.
+ */
+export interface Assignment {
+  job: string;
+  kind: "distil" | "reflect" | "summary";
+  lease: string;
+  token: number;
+  system: string;
+  prompt: string;
+  max_output_tokens: number;
+  classification: "internal" | "local-only" | "normal" | "sensitive";
+}
+
 /** Without a `session` there is nothing to hand off, and `text` is empty. */
 export interface Brief {
   session?: string | null;
@@ -918,6 +1062,38 @@ export interface CommitNotice {
 export interface Commits {
   commits: Commit[];
   seq: number;
+}
+
+/**
+ * `text` is the summary as a fenced block of `tokens` tokens.
+ *
+ * `open_jobs` are still at work on a better one, which a later call will use.
+ */
+export interface Compaction {
+  summary: SummaryNode;
+  text: string;
+  tokens: number;
+  open_jobs: number;
+}
+
+/** The `steps` that a model would take, on top of the stored summary `base`. */
+export interface CompactionPreview {
+  entries: number;
+  jobs_enabled: boolean;
+  base: string | null;
+  steps: CompactionStep[];
+  extractive: string;
+}
+
+/** One model call, which reads its `children` and `tokens` of entries. */
+export interface CompactionStep {
+  id: string;
+  first: string;
+  last: string;
+  entries: number;
+  children: string[];
+  level: number;
+  tokens: number;
 }
 
 export interface Configuration {
@@ -1096,6 +1272,41 @@ export interface Injections {
   tokens: number;
 }
 
+/** `provider` and `model` are those of the last attempt, and `tokens` the cost of all. */
+export interface Job {
+  id: string;
+  kind: "distil" | "reflect" | "summary";
+  state: "cancelled" | "done" | "failed" | "queued" | "running";
+  session: string | null;
+  at: string;
+  attempts: number;
+  tokens: number;
+  provider: string | null;
+  model: string | null;
+  cause: string | null;
+}
+
+export interface JobCount {
+  jobs: number;
+}
+
+/** An answer that could not be used leaves the job `failed`, and `cause` says why. */
+export interface JobOutcome {
+  state: "cancelled" | "done" | "failed" | "queued" | "running";
+  cause?: string | null;
+}
+
+/** `endpoint` names the model of the configured endpoint, if there is one. */
+export interface Jobs {
+  enabled: boolean;
+  endpoint: string | null;
+  daily_tokens: number;
+  spent_today: number;
+  open: number;
+  jobs: Job[];
+  spend: Spend[];
+}
+
 export interface Lease {
   name: string;
   token: number;
@@ -1218,6 +1429,13 @@ export interface Model {
   max_output_tokens?: number | null;
 }
 
+/** `open` counts the unfinished jobs that the request matches, including those under way. */
+export interface Offer {
+  assignment: Assignment | null;
+  open: number;
+  enabled: boolean;
+}
+
 /** `token` is that of the shared lease `recalld/session/<session>`. */
 export interface Opened {
   session: string;
@@ -1311,6 +1529,20 @@ export interface Recalled {
 }
 
 /**
+ * `evidence` is in time order, and [1] in the `answer` cites the first of it.
+ *
+ * Without an answer, `note` says why. `text` is all of it for a model, fenced.
+ */
+export interface Reflection {
+  answer: string | null;
+  note: string | null;
+  model: string | null;
+  evidence: Hit[];
+  cited: number[];
+  text: string;
+}
+
+/**
  * `stored` counts the entries on disk, and `unstored` those that a backfill would add.
  *
  * Without `automatic`, entries are stored only by a backfill or an import.
@@ -1383,6 +1615,16 @@ export interface Snippets {
   complete: boolean;
 }
 
+/** A day is a UTC day. A call that is under way, or was abandoned, counts as its most. */
+export interface Spend {
+  day: string;
+  provider: string;
+  model: string | null;
+  calls: number;
+  input_tokens: number;
+  output_tokens: number;
+}
+
 /** A followed transcript that is not being recorded, and its last good capture. */
 export interface Stall {
   path: string;
@@ -1418,6 +1660,32 @@ export interface Summary {
   type: "summary";
   text: string;
   compaction?: boolean;
+}
+
+export interface SummaryGraph {
+  summaries: SummaryNode[];
+}
+
+/**
+ * It covers the branch from `first` through `last`, by way of its `children` if it has any.
+ *
+ * Without a `model` it is extractive, and `fallback` says why if one was asked. `unverified`
+ * counts the model's quotations that its input did not hold. `text` is null if it is withheld.
+ */
+export interface SummaryNode {
+  id: string;
+  session: string;
+  at: string;
+  first: string;
+  last: string;
+  entries: number;
+  children: string[];
+  level: number;
+  classification: "internal" | "local-only" | "normal" | "sensitive";
+  model: string | null;
+  fallback: string | null;
+  unverified: number;
+  text: string | null;
 }
 
 /** Exactly one of `tags` (with `match`), `and`, `or` and `not`. */
