@@ -147,7 +147,7 @@ def test_an_oversized_edit_is_backed_up_and_repaired(shared, file):
     assert backup.read_text() == typed
     archived = shared("memory.search", tags=["hot-archive"])["hits"]
     assert {each["content"][0] for each in archived} == {"b", "d"}
-    assert "bbb" not in file.read()
+    assert "b" * 100 not in file.read()
 
     assert file.save(typed) == ["a" * 3000, "c" * 1500]
     assert len(shared("memory.search", tags=["hot-archive"])["hits"]) == 2

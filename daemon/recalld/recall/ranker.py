@@ -4,22 +4,22 @@ from recalld.recall.features import Floats
 
 # Each feature's weight with embeddings, and without.
 WEIGHTS = {
-    "words": (0.34, 2.09),
+    "words": (0.33, 2.09),
     "exact": (4.09, 2.76),
     "meaning": (4.15, 0.00),
     "answers": (1.33, 1.56),
     "words_before": (1.46, 1.75),
-    "words_nearby": (1.51, 1.51),
-    "topic": (2.80, 3.02),
-    "date": (3.87, 3.90),
+    "words_nearby": (1.51, 1.50),
+    "topic": (2.81, 3.02),
+    "date": (3.86, 3.86),
     "author": (2.22, 2.17),
-    "role": (1.17, 1.29),
+    "role": (1.17, 1.30),
     "tells_when": (1.93, 1.94),
     "length": (0.70, 0.72),
-    "is_question": (-0.63, -0.67),
+    "is_question": (-0.62, -0.67),
     "opens_session": (0.71, 0.82),
     "tool": (-1.62, -1.92),
-    "memory": (2.48, 2.18),
+    "memory": (2.48, 2.20),
 }
 
 # These are set, not fitted: no labelled data has such items.
