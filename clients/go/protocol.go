@@ -1610,7 +1610,7 @@ type Manifest struct {
 type ManifestLine struct {
 	// One of "code", "history", "memory", "overhead", "pins", "recent", "request", "summaries".
 	Category string `json:"category"`
-	// One of "artifact", "mandatory", "no_room", "older", "orphan", "privacy", "recent", "relevant", "replaced", "shortened", "summary".
+	// One of "artifact", "mandatory", "no_room", "older", "orphan", "privacy", "recent", "relevant", "shortened", "summary".
 	Reason  string  `json:"reason"`
 	Tokens  int64   `json:"tokens"`
 	Entry   *string `json:"entry"`

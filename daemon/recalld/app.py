@@ -25,6 +25,10 @@ from recalld.capability import Capability
 from recalld.codebase.methods import Codebase
 from recalld.codebase.settings import CodeSettings
 from recalld.config import Config, Section
+from recalld.context.engine import Engine
+from recalld.context.methods import Contexts
+from recalld.context.settings import ContextSettings
+from recalld.context.supplements import Retriever
 from recalld.leases import tables as lease_tables
 from recalld.leases.keeper import Keeper
 from recalld.leases.methods import Leases
@@ -90,6 +94,7 @@ SECTIONS: Sequence[type[Section]] = (
     AgentSettings,
     AutoRecallSettings,
     CodeSettings,
+    ContextSettings,
     EmbeddingSettings,
     FlushSettings,
     LogSettings,
@@ -145,6 +150,9 @@ def _capabilities(
     mirror = Mirror(store, privacy, watcher, paths)
     embedding = Embedding(store, config, privacy, Path(paths.derived))
     synonyms = SynonymFile(Path(paths.synonyms))
+    recall = Recall(store, config, mirror, embedding, tokens, synonyms)
+    codebase = Codebase(store, config, privacy, keeper, Path(paths.derived))
+    engine = Engine(tokens, Retriever(recall, codebase, tokens.count))
     return [
         Leases(store, keeper),
         Projects(store, config),
@@ -158,13 +166,14 @@ def _capabilities(
         mirror,
         Memories(store, config, mirror, synonyms),
         embedding,
-        Recall(store, config, mirror, embedding, tokens, synonyms),
+        recall,
         claims,
         capture,
         Agents(
             store, config, router, mirror, tokens, holds, follower, presence, spool, claims, capture
         ),
-        Codebase(store, config, privacy, keeper, Path(paths.derived)),
+        codebase,
+        Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
         Tools(store, config, router),
     ]
 

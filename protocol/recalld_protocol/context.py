@@ -22,7 +22,6 @@ Reason = Literal[
     "older",
     "no_room",
     "orphan",
-    "replaced",
 ]
 
 

@@ -168,6 +168,20 @@ class Claim(Tool, kw_only=True):
     offset: _Offset | None = None
 
 
+class Artifact(Tool, kw_only=True):
+    """Search or read a large result that was shortened in this conversation. Use it only with a
+    reference that such a result gives.
+    """
+
+    tool = "recall_artifact"
+    read_only = True
+    artifact: Annotated[str, _about("The reference, exactly as given.")]
+    query: Annotated[Query, _about("Literal text to find. Without it, lines are read.")] | None = (
+        None
+    )
+    line: Annotated[int, Meta(ge=1), _about("The line to start at.")] | None = None
+
+
 TOOLS: dict[str, type[Tool]] = {each.tool: each for each in Tool.__subclasses__()}
 
 

@@ -12,6 +12,7 @@ from recalld_cli import options, output
 from recalld_cli.commands import (
     agents,
     code,
+    context,
     daemon,
     doctor,
     leases,
@@ -56,6 +57,7 @@ for module in (
     purge,
     sessions,
     agents,
+    context,
     retention,
     leases,
     projects,

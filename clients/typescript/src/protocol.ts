@@ -131,7 +131,7 @@ export type RefusalKind =
   | "cancelled"
   | "stopping";
 
-export const OVERRIDE_PREFIXES = ["RECALLD_RETAIN", "RECALLD_AGENTS_", "RECALLD_AUTO_RECALL", "RECALLD_PI", "RECALLD_RETENTION_", "RECALLD_TAGS_", "RECALLD_TOOLS"];
+export const OVERRIDE_PREFIXES = ["RECALLD_RETAIN", "RECALLD_AGENTS_", "RECALLD_AUTO_RECALL", "RECALLD_CONTEXT_", "RECALLD_PI", "RECALLD_RETENTION_", "RECALLD_TAGS_", "RECALLD_TOOLS"];
 
 /** The brief of `session`, or of the work left unfinished in the worktree at `cwd`. */
 export interface AgentHandoffParams {
@@ -1373,7 +1373,7 @@ export interface Manifest {
  */
 export interface ManifestLine {
   category: "code" | "history" | "memory" | "overhead" | "pins" | "recent" | "request" | "summaries";
-  reason: "artifact" | "mandatory" | "no_room" | "older" | "orphan" | "privacy" | "recent" | "relevant" | "replaced" | "shortened" | "summary";
+  reason: "artifact" | "mandatory" | "no_room" | "older" | "orphan" | "privacy" | "recent" | "relevant" | "shortened" | "summary";
   tokens: number;
   entry?: string | null;
   through?: string | null;
@@ -2054,6 +2054,32 @@ export const TOOLS = [
       },
       "required": [
         "action"
+      ]
+    }
+  },
+  {
+    "name": "recall_artifact",
+    "description": "Search or read a large result that was shortened in this conversation. Use it only with a reference that such a result gives.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "artifact": {
+          "type": "string",
+          "description": "The reference, exactly as given."
+        },
+        "query": {
+          "type": "string",
+          "description": "Literal text to find. Without it, lines are read."
+        },
+        "line": {
+          "type": "integer",
+          "description": "The line to start at.",
+          "minimum": 1
+        }
+      },
+      "required": [
+        "artifact"
       ]
     }
   }

@@ -1,6 +1,6 @@
 """The texts that an agent is given unasked, and fitting them into a harness's cap. Pure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -40,12 +40,13 @@ _CLAIMS_SHOWN = 5
 
 @dataclass
 class Room:
-    """What is left of a cap, in the bytes that texts take as JSON strings."""
+    """What is left of a cap: by default, of the bytes that texts take as JSON strings."""
 
     left: int
+    size: Callable[[str], int] = fence.size
 
     def take(self, text: str) -> bool:
-        size = fence.size(text) + fence.size("\n\n")
+        size = self.size(text) + self.size("\n\n")
         fits = size <= self.left
         self.left -= size * fits
         return fits
@@ -61,9 +62,9 @@ class Standing:
     _lines: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.room.take(
-            fence.standing([*self.opening, *_HEADINGS.values(), _LEFT_OUT.format(10**6)])
-        )
+        frame = fence.standing([*self.opening, *_HEADINGS.values(), _LEFT_OUT.format(10**6)])
+        if not self.room.take(frame):
+            self.room.left = 0
 
     def add(self, memories: Iterable[Memory], *, withdrawn: bool = False) -> None:
         for memory in memories:

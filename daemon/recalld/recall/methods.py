@@ -93,9 +93,15 @@ class Recall(Capability):
     def health(self, db: apsw.Connection) -> dict[str, Any]:
         return {"token_counts": self._tokens.state}
 
-    def _recalled(
-        self, db: apsw.Connection, where: Context, params: recall.Recall
-    ) -> tuple[list[Ranked], recall.Recalled]:
+    def ranked(
+        self,
+        db: apsw.Connection,
+        where: Context,
+        params: recall.Recall,
+        *,
+        dropped_through: int | None = None,
+    ) -> tuple[list[Ranked], bool]:
+        """Also whether embeddings helped. A plan says how far it has dropped its own session."""
         auto = where.settings[AutoRecallSettings]
         if params.auto:
             params = _with_settings(params, auto)
@@ -110,6 +116,7 @@ class Recall(Capability):
             as_of=params.as_of,
             auto=params.auto,
             audience=audience.of(where.settings, params.provider),
+            familiar=where.session.num if where.session and dropped_through else 0,
         )
         tagged = tags.make_filter(
             params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
@@ -121,9 +128,20 @@ class Recall(Capability):
             tagged,
             params.as_of,
             auto=params.auto,
+            dropped_through=dropped_through,
         )
         search = Search(reach, request, self._embedding, self._synonyms.current())
-        ranked = search.run() if auto.enabled or not params.auto else []
+        return search.run(), search.semantic
+
+    def _recalled(
+        self, db: apsw.Connection, where: Context, params: recall.Recall
+    ) -> tuple[list[Ranked], recall.Recalled]:
+        auto = where.settings[AutoRecallSettings]
+        if params.auto:
+            params = _with_settings(params, auto)
+        effort = EFFORTS[params.budget or "mid"]
+        wanted = auto.enabled or not params.auto
+        ranked, semantic = self.ranked(db, where, params) if wanted else ([], False)
         if params.auto and ranked:
             # After the cut, so that the same prompt does not dredge up what ranked lower.
             given = _already_given(db, where)
@@ -144,7 +162,7 @@ class Recall(Capability):
             )
             for each in kept
         ]
-        return kept, recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=search.semantic)
+        return kept, recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=semantic)
 
 
 def _with_settings(params: recall.Recall, settings: AutoRecallSettings) -> recall.Recall:

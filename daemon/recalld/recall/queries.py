@@ -110,14 +110,18 @@ class Reach:
         as_of: datetime | None,
         *,
         auto: bool,
+        dropped_through: int | None = None,
     ) -> None:
+        """The model sees its session after the last compaction, or after `dropped_through`."""
+        if dropped_through is None:
+            dropped_through = context.session.compacted if context.session else 0
         self.db = db
         self._filtered = any_filtered(db)
         wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
         self.sources = [source for source in SOURCES if source in wanted]
         self._bindings = {
             **context.bindings,
-            "compacted": context.session.compacted if context.session else 0,
+            "compacted": dropped_through,
             "as_of": as_of and sql.micros(as_of),
             "auto": auto,
             "kinds": sql.as_json(kinds),

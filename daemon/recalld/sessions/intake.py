@@ -100,7 +100,7 @@ class Intake:
             return Outcome(), ()
         progress = replace(part.progress, session=reading.session or part.progress.session)
         decide: Callable[[Transaction], tuple[Outcome, Sequence[str]]] = partial(
-            self._record, reading.live, part, progress, folder
+            self._record, reading.live, not background, part, progress, folder
         )
         if reading.request:
             decide = self._store.fenced(reading.request, decide)
@@ -112,7 +112,13 @@ class Intake:
         return outcome, blocked
 
     def _record(
-        self, live: bool, part: Slice, progress: SourceRead, folder: Folder | None, tx: Transaction
+        self,
+        live: bool,
+        first: bool,
+        part: Slice,
+        progress: SourceRead,
+        folder: Folder | None,
+        tx: Transaction,
     ) -> tuple[Outcome, Sequence[str]]:
         settings, id = self._config.settings, progress.session
         known = {**part.header.about, "harness": progress.format, "path": progress.path}
@@ -123,6 +129,8 @@ class Intake:
         # A harness takes a session's name from what was said in it.
         if name and terms.retained and not outcome.unstored and not terms.pause_at(tx.now):
             recording.describe(tx, settings, id, name=name)
+        # Even a last slice that is empty may follow others.
+        grew = bool(part.size) or not first
         if part.size:
             tx.emit(progress)
             if live:
@@ -131,7 +139,7 @@ class Intake:
             return outcome, ()
         session = queries.require(tx.db, id)
         if live:
-            return outcome, self._flusher.on_late_entries(tx, session).blocked
+            return outcome, self._flusher.on_late_entries(tx, session).blocked if grew else ()
         return outcome, recording.flush(tx, settings, [session], "import").blocked
 
 

@@ -83,7 +83,7 @@ class Sessions(Capability):
     async def event(self, call: Call, params: sessions.Event) -> sessions.Flushed:
         await self._follower.catch_up(params.session)
         # Retention may have kept the new leaf off the disk.
-        off_disk = any(each.id == params.leaf for each in self._unstored.of(params.session))
+        off_disk = params.leaf and self._unstored.move(params.session, params.leaf)
 
         def decide(tx: Transaction) -> sessions.Flushed:
             session = queries.require(tx.db, params.session)

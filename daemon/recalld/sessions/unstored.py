@@ -12,12 +12,24 @@ class Unstored:
     def __init__(self) -> None:
         self._arrivals: dict[str, dict[str, Arrival]] = {}
         self._chars: dict[str, int] = {}
+        self._leaves: dict[str, str] = {}
 
     def of(self, session: str) -> list[Arrival]:
         return list(self._arrivals.get(session, {}).values())
 
+    def leaf_of(self, session: str) -> str | None:
+        """Where the agent has moved to since the last entry, if anywhere."""
+        return self._leaves.get(session)
+
+    def move(self, session: str, leaf: str) -> bool:
+        """False if the entry is not one of these."""
+        if session in self._arrivals:
+            self._leaves[session] = leaf
+        return leaf in self._arrivals.get(session, ())
+
     def add(self, session: str, arrivals: Sequence[Arrival]) -> int:
         """Returns how many entries are new."""
+        self._leaves.pop(session, None)
         if not arrivals:
             return 0
         held = self._arrivals[session] = self._arrivals.pop(session, {})
@@ -32,3 +44,4 @@ class Unstored:
     def forget(self, session: str) -> None:
         self._arrivals.pop(session, None)
         self._chars.pop(session, None)
+        self._leaves.pop(session, None)

@@ -61,6 +61,13 @@ def neither_stored_nor_withheld(
     return [key for (key,) in db.execute(query, (sql.as_json(keys), session.num))]
 
 
+def count(db: apsw.Connection, session: Session) -> int:
+    withheld: int = db.execute(
+        "SELECT count(*) FROM withheld WHERE session = ?", (session.num,)
+    ).get
+    return withheld
+
+
 def releasable(db: apsw.Connection, session: Session) -> int:
     query = "SELECT count(*) FROM withheld WHERE session = ? AND size = ?"
     count: int = db.execute(query, (session.num, session.size)).get

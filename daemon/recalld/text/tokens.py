@@ -38,6 +38,10 @@ class TokenCounter:
         self._looked_locally = threading.Event()
         self.state: Literal["exact", "estimated", "loading"] = "loading"
 
+    def is_exact(self) -> bool:
+        self._looked_locally.wait()
+        return self._encoding is not None
+
     def count(self, text: str) -> int:
         self._looked_locally.wait()
         if not self._encoding:

@@ -1,0 +1,81 @@
+"""Replaying a real session, with a plan before every model call, beside a sliding window."""
+
+import time
+from collections import Counter
+
+from benchmarks.common import default_daemon, percentile, print_table
+from tests.support import plans
+
+WINDOWS = (32_000, 64_000, 200_000)
+OVERHEAD_TOKENS = 2000
+FAULTS = ("over the limit", "split tool group", "lost request")
+
+
+def entries_of(daemon, path):
+    daemon("session.import", paths=[str(path)])
+    (session,) = (each["id"] for each in daemon("session.list")["sessions"])
+    found, offset = [], 0
+    while offset is not None:
+        page = daemon("session.read", session=session, active_only=True, offset=offset, limit=1000)
+        found += page["entries"]
+        offset = page["next_offset"]
+    return [{name: each[name] for name in ("id", "at", "role", "blocks")} for each in found]
+
+
+def sliding(branch, entries, tokens):
+    """The longest end of the branch that fits and starts with no tool result."""
+    items = []
+    for entry in reversed(branch):
+        if (tokens := tokens - plans.tokens_of({"entry": entry["id"]}, entries)) < 0:
+            break
+        items.append({"entry": entry["id"]})
+    while items and entries[items[-1]["entry"]]["role"] == "tool":
+        items.pop()
+    return items[::-1]
+
+
+def replay(daemon, branch, window):
+    entries = {entry["id"]: entry for entry in branch}
+    model = plans.model(window)
+    budget = daemon("context.profile", model=model)["limits"]["target"] - OVERHEAD_TOKENS
+    totals, seconds, last, appended = Counter(), [], {"plan": [], "sliding": []}, 0
+    daemon("session.open", session="replay")
+    for call in (at for at, entry in enumerate(branch) if at and entry["role"] == "assistant"):
+        daemon("session.append", session="replay", entries=branch[appended:call])
+        appended, started = call, time.perf_counter()
+        plan = daemon(
+            "context.plan", session="replay", model=model, overhead_tokens=OVERHEAD_TOKENS
+        )
+        seconds.append(time.perf_counter() - started)
+        totals.update(plans.faults(plan, branch[:call], OVERHEAD_TOKENS))
+        totals["fell back"] += not plan["managed"]
+        for name, items in (
+            ("plan", plan["items"]),
+            ("sliding", sliding(branch[:call], entries, budget)),
+        ):
+            totals[name] += sum(plans.tokens_of(item, entries) for item in items)
+            totals[f"{name} repeated"] += plans.repeated(items, last[name], entries)
+            last[name] = items
+    return [
+        f"{window:,}",
+        len(seconds),
+        *(totals[fault] for fault in (*FAULTS, "fell back")),
+        f"{totals['plan'] // len(seconds):,}",
+        totals["plan repeated"] / totals["plan"],
+        totals["sliding repeated"] / totals["sliding"],
+        f"{percentile(seconds, 0.95) * 1000:.1f}",
+    ]
+
+
+def report(data):
+    with default_daemon(embeddings=False) as daemon:
+        branch = entries_of(daemon, data / "coding/session.jsonl")
+    rows = []
+    for window in WINDOWS:
+        with default_daemon() as daemon:
+            rows.append(replay(daemon, branch, window))
+    print_table(
+        "Plans for the coding session, and the share of tokens that repeat the last call's prefix",
+        ["window", "plans", *FAULTS, "fell back", "mean tokens", "prefix", "sliding", "p95 ms"],
+        rows,
+    )

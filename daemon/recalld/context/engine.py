@@ -1,0 +1,175 @@
+"""From a request for a plan to the plan and its manifest. It never writes to the store."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import takewhile
+from typing import Literal
+
+import apsw
+import msgspec
+import structlog
+
+from recalld import audience
+from recalld.config import Settings
+from recalld.context import profiles
+from recalld.context.branches import Branch
+from recalld.context.parts import Part
+from recalld.context.planner import Inputs, Memo, Overflow, Planner
+from recalld.context.settings import ContextSettings
+from recalld.context.supplements import Retriever
+from recalld.sessions import context as places
+from recalld.sessions import queries
+from recalld.sessions.queries import Session
+from recalld.sessions.rules import Arrival
+from recalld.text.tokens import TokenCounter
+from recalld_protocol.context import Category, MakePlan, Manifest, Plan
+from recalld_protocol.errors import Refusal
+
+logger = structlog.get_logger()
+
+
+@dataclass
+class Workspace:
+    """What is kept from one plan of a session to its next. One plan uses it at a time."""
+
+    branch: Branch = field(default_factory=Branch)
+    memo: Memo = field(default_factory=Memo)
+    last: list[Part] = field(default_factory=list)
+    last_overhead: int | None = None
+
+
+@dataclass(frozen=True)
+class Held:
+    """The session's entries that are only in memory. `lost` if some have gone since."""
+
+    arrivals: Sequence[Arrival] = ()
+    leaf: str | None = None
+    lost: bool = False
+
+
+class Engine:
+    def __init__(self, tokens: TokenCounter, retriever: Retriever) -> None:
+        self._tokens = tokens
+        self._retriever = retriever
+
+    @property
+    def estimator(self) -> Literal["exact", "estimated"]:
+        return "exact" if self._tokens.is_exact() else "estimated"
+
+    def plan(
+        self,
+        db: apsw.Connection,
+        settings: Settings,
+        params: MakePlan,
+        space: Workspace,
+        held: Held,
+        ratio: float = 1,
+    ) -> tuple[Plan, Manifest]:
+        """`settings` are the user's. Any failure but one of privacy gives the host's context."""
+        session = queries.require(db, params.session)
+        own = places.settings_of(db, settings, session.about).settings[ContextSettings]
+        inputs = Inputs(
+            session=session,
+            branch=branch_of(db, session, params.leaf, space.branch, held),
+            params=params,
+            audience=audience.of(settings, params.model.provider),
+            limits=profiles.limits(own, params.model, ratio if own.calibrate else 1),
+            step_target=profiles.limits(own, params.model).target,
+            artifact_chars=own.artifact_chars,
+            memories=db.execute("SELECT max(num) FROM memories").get or 0,
+        )
+        planner = Planner(db, inputs, space.memo, self._tokens.count)
+        planned, fallback = self._attempt(db, settings, planner, params.session, held)
+        mode = params.mode or own.mode
+        managed = mode == "managed" and not fallback
+        sent = planned if managed else planner.host_context()
+        space.memo.turn_over()
+        manifest = self._manifest(inputs, space, sent if fallback else planned, mode, fallback)
+        tokens = params.overhead_tokens + sum(part.tokens for part in sent)
+        # A host keeps some messages from before its compaction, and does not say which.
+        manifest.host_tokens = None if managed or session.compacted else tokens
+        plan = Plan(
+            items=[part.item for part in sent if part.item],
+            tokens=tokens,
+            hard_limit=inputs.limits.hard,
+            manifest=manifest.id,
+            managed=managed,
+            fallback=fallback,
+        )
+        return plan, manifest
+
+    def _attempt(
+        self, db: apsw.Connection, settings: Settings, planner: Planner, session: str, held: Held
+    ) -> tuple[list[Part], str | None]:
+        if held.lost:
+            return [], "the entries that retention kept off the disk are no longer in memory"
+        try:
+            return planner.plan(places.resolve(db, settings, session, None), self._retriever), None
+        except Overflow as overflow:
+            return [], str(overflow)
+        except Refusal as refusal:
+            if refusal.kind == "privacy":
+                raise
+            return [], f"a refusal of the kind {refusal.kind}"
+        except (apsw.CorruptError, apsw.NotADBError):
+            # The store rebuilds its read model, and asks again.
+            raise
+        except Exception:
+            logger.exception("a plan failed")
+            return [], "a fault in recalld, which its log locates"
+
+    def _manifest(
+        self,
+        inputs: Inputs,
+        space: Workspace,
+        planned: list[Part],
+        mode: Literal["managed", "observer"],
+        fallback: str | None,
+    ) -> Manifest:
+        params, nodes = inputs.params, inputs.branch.nodes
+        sent = [part for part in planned if part.item]
+        included = [line for part in planned for line in part.included]
+        categories: Counter[Category] = Counter({"overhead": params.overhead_tokens})
+        for line in included:
+            categories[line.category] += line.tokens
+        same = takewhile(
+            lambda pair: pair[0].item == pair[1].item, zip(sent, space.last, strict=False)
+        )
+        reused = params.overhead_tokens + sum(part.tokens for part, _ in same)
+        reused *= space.last_overhead == params.overhead_tokens
+        space.last, space.last_overhead = sent, params.overhead_tokens
+        leaf = nodes[-1].id if nodes else None
+        # The same plan has the same id. It is no hash of any text.
+        identity = msgspec.json.encode((params, leaf, mode, inputs.limits, included))
+        return Manifest(
+            id=f"p_{hashlib.sha256(identity).hexdigest()[:16]}",
+            session=params.session,
+            leaf=leaf,
+            at=datetime.now(UTC),
+            model=params.model,
+            mode=mode,
+            fallback=fallback,
+            estimator=self.estimator,
+            limits=inputs.limits,
+            tokens=categories.total(),
+            host_tokens=None,
+            reused_tokens=reused,
+            categories=dict(+categories),
+            included=included,
+            excluded=[line for part in planned for line in part.excluded],
+        )
+
+
+def branch_of(
+    db: apsw.Connection, session: Session, leaf: str | None, stored: Branch, held: Held
+) -> Branch:
+    """The branch that ends at `leaf`, by default the active one."""
+    in_memory = any(arrival.id == leaf for arrival in held.arrivals)
+    position = queries.position_of(db, session, leaf) if leaf and not in_memory else session.leaf
+    stored.move_to(db, session, position)
+    if not held.arrivals:
+        return stored
+    return stored.including(held.arrivals, leaf or held.leaf)
