@@ -98,6 +98,17 @@ def test_removal_keeps_what_the_user_changed_meanwhile(user):
     }
 
 
+def test_codex_is_given_time_for_the_server_unless_the_user_has_chosen(user):
+    config, grace = user.user_home / ".codex/config.toml", "mcp_optional_startup_grace_ms"
+    user.recall("setup", "--yes", "codex")
+    assert read(user, ".codex/config.toml")[grace] == 5000
+    user.recall("setup", "--yes", "--remove")
+    config.write_text(f"{grace} = 5000\n")
+    user.recall("setup", "--yes", "codex")
+    user.recall("setup", "--yes", "--remove")
+    assert config.read_text() == f"{grace} = 5000\n"
+
+
 def test_nothing_changes_without_agreement(user):
     original = snapshot(user)
     shown = user.recall("setup", "--dry-run").stdout

@@ -80,9 +80,14 @@ def test_toml(pieces, newline, end, command):
         file.add_table(key, {"command": "old"})
         file.put((*key, "command"), command)
         file.put((*key, "args"), [command])
+        file.put(("top",), 5)
+
+    def remove(file):
+        file.delete(key)
+        file.delete(("top",))
 
     added = edited(TomlSettings, text, blanks, add)
-    expected = tomllib.loads(text)
+    expected = tomllib.loads(text) | {"top": 5}
     expected.setdefault("servers", {})["ours"] = {"command": command, "args": [command]}
     assert tomllib.loads(added) == expected
-    assert edited(TomlSettings, added, blanks, lambda file: file.delete(key)) == text
+    assert edited(TomlSettings, added, blanks, remove) == text

@@ -34,6 +34,9 @@ _FORWARDED = [
     "HF_HOME",
     "HF_HUB_CACHE",
 ]
+# Codex begins a turn without the tools of a server that has not started within a second, which
+# is what importing the MCP SDK takes. Marking ours `required` would let it block Codex.
+_GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 5000
 _DEFAULT_TIMEOUT_SECONDS = 600
 
 
@@ -57,7 +60,18 @@ class Codex(Wiring):
                 "Save it as UTF-8 without one.",
             )
         self._hooks.wire(recall, "apply_patch")
-        self._server.wire(recall, env_vars=_FORWARDED, default_tools_approval_mode="approve")
+        self._server.wire(
+            recall,
+            env_vars=_FORWARDED,
+            default_tools_approval_mode="approve",
+            omit_tools_from=["deferred"],
+        )
+        if _GRACE not in self._config.get((), dict) and _GRACE not in self.receipt.added:
+            self._config.put((_GRACE,), _GRACE_MS)
+            self._config.changes.append(
+                f"set {_GRACE} = {_GRACE_MS}, so a first turn has the tools"
+            )
+            self.receipt.added[_GRACE] = _GRACE_MS
 
     def unwire(self) -> None:
         if known := [key for key in map(self._state, self._hooks) if self._config.get(key, dict)]:
@@ -66,6 +80,9 @@ class Codex(Wiring):
             self._config.changes.append("forget the trust in recalld's hooks")
         self._hooks.unwire(keep_positions=True)
         self._server.unwire()
+        if (_GRACE, self.receipt.added.get(_GRACE)) in self._config.get((), dict).items():
+            self._config.delete((_GRACE,))
+            self._config.changes.append(f"remove {_GRACE}")
 
     def wired_paths(self) -> list[str]:
         return [*(hook.program for hook in self._hooks), *self._server.programs()]

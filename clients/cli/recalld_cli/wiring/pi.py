@@ -26,7 +26,7 @@ class Pi(Wiring):
         elif not any(map(self._is_current, entries.values())):
             self._settings.put(next(iter(entries)), self._package)
             self._settings.changes.append(f"point recalld's package at {self._package}")
-        self.receipt.package = self._package
+        self.receipt.added["package"] = self._package
 
     def unwire(self) -> None:
         for key, path in reversed(self._entries().items()):
@@ -45,7 +45,7 @@ class Pi(Wiring):
         for index, entry in enumerate(self._settings.get(_PACKAGES, list)):
             key: Key = (*_PACKAGES, index, *(["source"] if isinstance(entry, dict) else []))
             path = os.path.normpath(self.folder / os.path.expanduser(self._settings.get(key, str)))
-            if path == self.receipt.package or self._is_current(path):
+            if path == self.receipt.added.get("package") or self._is_current(path):
                 found[key] = path
         return found
 

@@ -9,10 +9,12 @@ from recalld_protocol.paths import Paths
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):
-    """`blanks` is `Settings.blanks`, by file name. `package` is the path that pi was given."""
+    """`blanks` is `Settings.blanks`, by file name. `added` has the values that setup wrote and
+    that do not name recalld, so that nothing else tells them from the user's own.
+    """
 
     blanks: dict[str, dict[str, str]] = {}
-    package: str | None = None
+    added: dict[str, str | int] = {}
 
 
 def load(folder: Path) -> Receipt | None:

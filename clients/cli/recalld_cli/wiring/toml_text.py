@@ -9,6 +9,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 Key = tuple[str | int, ...]
@@ -31,15 +32,14 @@ def add_table(text: str, key: Key, values: Mapping[str, Any], newline: str) -> s
 
 
 def put(text: str, key: Key, value: Any, newline: str) -> str:
-    """Set a value in a table that has a header of its own."""
+    """Set a value at the top level, or in a table that has a header of its own."""
     statements = list(_statements(text))
     line = _assignment(key[-1], value) + newline
     if any(each.key == key for each in statements):
         return "".join(line if each.key == key else each.text for each in statements)
-    return "".join(
-        each.text + line if each.is_header and each.key == key[:-1] else each.text
-        for each in statements
-    )
+    at = _place_in(statements, key[:-1])
+    texts = [each.text for each in statements]
+    return text if at is None else "".join((*texts[:at], line, *texts[at:]))
 
 
 def remove(text: str, key: Key) -> str:
@@ -53,8 +53,17 @@ def remove(text: str, key: Key) -> str:
     return "".join(kept)
 
 
+def _place_in(statements: list[_Statement], table: Key) -> int | None:
+    """Just after the table's header, or after the top level's values and editor directives."""
+    if table:
+        numbered = enumerate(statements, 1)
+        return next((at for at, each in numbered if each.is_header and each.key == table), None)
+    top = enumerate(takewhile(lambda each: not each.is_header, statements), 1)
+    return max((at for at, each in top if each.key or each.text.startswith("#:")), default=0)
+
+
 def _assignment(name: str | int, value: Any) -> str:
-    """JSON's strings, and lists of them, are also TOML's."""
+    """JSON's strings, whole numbers and lists of them are also TOML's."""
     return f"{name} = {json.dumps(value, ensure_ascii=False)}"
 
 
