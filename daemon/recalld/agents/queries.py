@@ -27,12 +27,17 @@ def among(db: apsw.Connection, where: Context, ids: Collection[str]) -> list[Ses
     return list(sessions.select(db, clause, {**where.bindings, "ids": sql.as_json(ids)}))
 
 
-def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> Session | None:
-    clause = """
+def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> list[Session]:
+    """The session that was last active there, then those that were still live at that time."""
+    there = """
         WHERE root = ? AND size AND spawner IS NULL AND id NOT IN (SELECT value FROM json_each(?))
-        ORDER BY updated_at DESC, num DESC LIMIT 1
     """
-    return next(iter(list(sessions.select(db, clause, (root, sql.as_json(but))))), None)
+    order, bindings = "ORDER BY updated_at DESC, num DESC", (root, sql.as_json(but))
+    if not (last := list(sessions.select(db, f"{there} {order} LIMIT 1", bindings))):
+        return []
+    outlived = "AND id != ? AND (SELECT at FROM departures WHERE session = id) > ?"
+    since = (last[0].about.session, last[0].updated_at)
+    return [*last, *sessions.select(db, f"{there} {outlived} {order}", (*bindings, *since))]
 
 
 def captures(db: apsw.Connection) -> list[HarnessCapture]:

@@ -1,6 +1,8 @@
 import apsw
 
 from recalld.agents.events import Attached
+from recalld.leases.events import Ended
+from recalld.sessions import holding
 from recalld.store import sql
 from recalld.store.events import Projection, Stamp
 
@@ -12,6 +14,7 @@ CREATE TABLE agents (
     started INTEGER,
     at INTEGER NOT NULL
 ) WITHOUT ROWID;
+CREATE TABLE departures (session TEXT PRIMARY KEY, at INTEGER NOT NULL) WITHOUT ROWID;
 """
 
 
@@ -20,4 +23,12 @@ def _attached(db: apsw.Connection, event: Attached, stamp: Stamp) -> None:
     db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {Attached: _attached})
+def _ended(db: apsw.Connection, event: Ended, stamp: Stamp) -> None:
+    """A hold that expires does not say when its agent left."""
+    if (session := holding.session_of(event)) and event.reason in ("released", "disconnected"):
+        db.execute(
+            "INSERT OR REPLACE INTO departures VALUES (?, ?)", (session, sql.micros(stamp.at))
+        )
+
+
+PROJECTION = Projection(_SCHEMA, {Attached: _attached, Ended: _ended})

@@ -141,14 +141,18 @@ class Teller:
 def unfinished(
     db: apsw.Connection, holds: Holds, root: str, asker: str | None
 ) -> tuple[Session, Material] | None:
-    """The worktree's last session that has ended, if it ended mid-task and nobody took it up."""
+    """One of the worktree's last sessions, if it ended mid-task and nobody took it up."""
     others = [session for session in holds.held(db) if session != asker]
-    last = queries.last_in_worktree(db, root, [*others, asker or ""])
-    if not last or last.about.excluded or last.flushed < last.size:
-        return None
-    for session in others if asker else ():
-        handed = (item.brief for _, event in recall.injections(db, session) for item in event.items)
-        if last.about.session in handed and sessions.require(db, session).size:
-            return None
-    material = briefing.material(db, last, last.policy)
-    return (last, material) if material.unfinished else None
+    taken = {
+        item.brief
+        for session in (others if asker else ())
+        if sessions.require(db, session).size
+        for _, event in recall.injections(db, session)
+        for item in event.items
+    }
+    for last in queries.last_in_worktree(db, root, [*others, asker or ""]):
+        if last.about.excluded or last.flushed < last.size or last.about.session in taken:
+            continue
+        if (material := briefing.material(db, last, last.policy)).unfinished:
+            return last, material
+    return None
