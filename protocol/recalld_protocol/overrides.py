@@ -17,3 +17,15 @@ PREFIXES = (
 
 def of_this_process() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(PREFIXES)}
+
+
+def common_to(launches: list[dict[str, str]]) -> dict[str, str]:
+    """For a session that is any one of these: what all say, but not retained if one forbids it."""
+    first, *others = launches
+    common = {
+        name: value for name, value in first.items() if all(o.get(name) == value for o in others)
+    }
+    retained = all(
+        each.get(RETAIN, "on").lower() in ("on", "yes", "true", "1") for each in launches
+    )
+    return common if retained else {RETAIN: "off", **common}

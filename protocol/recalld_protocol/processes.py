@@ -7,6 +7,7 @@ Process = tuple[int, int]
 
 _GENERATIONS_MAX = 8
 _PROGRAMS = {"claude-code": "claude", "codex": "codex", "pi": "pi"}
+_NOT_A_TERMINAL = frozenset({"app-server", "exec", "e", "review", "mcp-server", "--no-daemon"})
 
 
 def ancestors(pid: int) -> list[Process]:
@@ -18,10 +19,40 @@ def ancestors(pid: int) -> list[Process]:
     return found
 
 
-def harness_process(pid: int, harness: str) -> "Process | None":
-    """The nearest ancestor that is this harness."""
+def harness_process(pid: int, harness: str, cwd: "str | None" = None) -> "Process | None":
+    """The nearest ancestor that is this harness, or the only terminal that it serves in `cwd`."""
     program = _PROGRAMS.get(harness, harness)
-    return next((each for each in ancestors(pid)[1:] if program in _names(each[0])), None)
+    found = next((each for each in ancestors(pid)[1:] if program in _names(each[0])), None)
+    served = terminals(found, cwd) if found and cwd and _is_shared(found) else []
+    return served[0] if len(served) == 1 else found
+
+
+def shared_server(pid: int) -> "Process | None":
+    """The server that runs the sessions of all Codex terminals, if it started this process.
+
+    Its children have the environment of whichever terminal happened to start it.
+    """
+    found = harness_process(pid, "codex")
+    return found if found and _is_shared(found) else None
+
+
+def terminals(server: Process, cwd: "str | None" = None) -> list[Process]:
+    """The interactive Codex programs that use this server; with `cwd`, those started there."""
+    home = _codex_home(server)
+    found = (
+        process
+        for name in os.listdir("/proc")
+        if name.isdecimal()
+        and _read(int(name), "comm") == "codex\n"
+        and _NOT_A_TERMINAL.isdisjoint(_arguments(int(name)))
+        for process in ancestors(int(name))[:1]
+    )
+    return [each for each in found if _codex_home(each) == home and (not cwd or _is_in(each, cwd))]
+
+
+def variables(process: Process, prefixes: tuple[str, ...]) -> dict[str, str]:
+    pairs = (each.partition("=") for each in _read(process[0], "environ").split("\0"))
+    return {name: value for name, _, value in pairs if name.startswith(prefixes)}
 
 
 def serves_many(process: Process) -> bool:
@@ -32,6 +63,22 @@ def serves_many(process: Process) -> bool:
 def is_running(process: Process) -> bool:
     status = _status(process[0])
     return bool(status and status[1] == process[1])
+
+
+def _is_shared(process: Process) -> bool:
+    return "--managed-daemon" in _arguments(process[0])
+
+
+def _codex_home(process: Process) -> str:
+    homes = variables(process, ("HOME", "CODEX_HOME"))
+    return os.path.realpath(homes.get("CODEX_HOME") or f"{homes.get('HOME')}/.codex")
+
+
+def _is_in(process: Process, folder: str) -> bool:
+    try:
+        return os.path.samefile(f"/proc/{process[0]}/cwd", folder)
+    except OSError:
+        return False
 
 
 def _status(pid: int) -> "tuple[int, int] | None":

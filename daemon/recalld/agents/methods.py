@@ -206,7 +206,7 @@ def _sighting(call: Call, params: agents.Report) -> Sighting:
         transcript=call.sent.transcript,
         subagent_transcript=call.sent.subagent_transcript,
         overrides=params.overrides,
-        process=processes.harness_process(call.peer.pid, params.harness),
+        process=processes.harness_process(call.peer.pid, params.harness, call.sent.cwd),
         peer=call.peer,
         actor=call.actor,
     )

@@ -15,7 +15,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from recalld_cli.bridge.sessions import Sessions
 from recalld_client.aio import AsyncClient, open_client
-from recalld_protocol import __version__, overrides, tools
+from recalld_protocol import __version__, overrides, processes, tools
 from recalld_protocol.errors import RecallError
 
 Context = ServerRequestContext[Any]
@@ -60,7 +60,8 @@ class _Bridge:
         self._client = client
         self._cwd = os.getcwd()
         # Codex hides the launch's variables from us. An empty set would replace its hooks' own.
-        self._overrides = overrides.of_this_process() or None
+        is_of_launch = not processes.shared_server(os.getpid())
+        self._overrides = (overrides.of_this_process() or None) if is_of_launch else None
         self._sessions = Sessions(client, self._cwd, self._overrides)
 
     async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:

@@ -11,6 +11,7 @@ import sys
 
 from recalld_cli.hook import payloads
 from recalld_cli.hook.exchange import Unanswered, exchange
+from recalld_protocol import overrides, processes
 from recalld_protocol.paths import Paths
 
 # Past the exchange's deadline, this is for leaving a note and starting the daemon.
@@ -30,6 +31,8 @@ def run(harness: str) -> None:
 def _handle(harness: str, payload: dict[str, object]) -> None:
     if not (event := payloads.parse(harness, payload)):
         return
+    if harness == "codex" and (server := processes.shared_server(os.getpid())):
+        event.report["overrides"] = _terminal_overrides(server, event)
     paths = Paths()
     try:
         answer = payloads.answer(event, exchange(paths, event))
@@ -43,3 +46,14 @@ def _handle(harness: str, payload: dict[str, object]) -> None:
     if event.name == "SessionEnd" and (said := answer.get("systemMessage")):
         # No conversation is left to show it in.
         print(said, file=sys.stderr)
+
+
+def _terminal_overrides(
+    server: processes.Process, event: payloads.Event
+) -> "dict[str, str] | None":
+    """The launch's variables, which ours are not. None keeps those of the session's start."""
+    if event.report["occasion"] not in ("start", "resume"):
+        return None
+    found = processes.terminals(server, event.report["cwd"]) or processes.terminals(server)
+    launches = [processes.variables(each, overrides.PREFIXES) for each in found]
+    return overrides.common_to(launches) if launches else None

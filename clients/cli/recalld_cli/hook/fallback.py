@@ -55,7 +55,7 @@ def _leave_note(paths: Paths, event: payloads.Event) -> None:
     note = {name: event.report[name] for name in _NOTED}
     name = json.dumps({**note, "cwd": None}).encode()
     path = os.path.join(paths.spool, f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
-    note["process"] = processes.harness_process(os.getpid(), note["harness"])
+    note["process"] = processes.harness_process(os.getpid(), note["harness"], note["cwd"])
     note["ended"] = event.lifecycle == "quit"
     os.umask(0o077)
     os.makedirs(paths.spool, exist_ok=True)
