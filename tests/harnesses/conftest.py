@@ -33,10 +33,18 @@ def pi_user(rig_with_pi):
     assert "a request failed" not in rig.daemon.stderr
 
 
+@pytest.fixture(scope="session")
+def rig_after_setup():
+    with Daemon() as daemon, Rig(daemon) as rig:
+        yield rig.set_up()
+
+
 @pytest.fixture
-def wired(rig):
-    """After `recall setup`, which also starts the daemon."""
-    yield rig.set_up()
+def wired(rig_after_setup):
+    """All harnesses, wired by `recall setup`. The daemon is shared, and the project is new."""
+    rig = rig_after_setup
+    rig.new_project()
+    yield rig
     assert "a request failed" not in (rig.daemon.home / "daemon.log").read_text()
 
 

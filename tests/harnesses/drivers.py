@@ -1,12 +1,13 @@
 """The real pi, Claude Code and Codex, in a scratch home and an otherwise empty environment."""
 
 import json
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.harnesses.dialects import Call
 from tests.harnesses.model import Model
-from tests.harnesses.processes import CodexServer, PiRpc, Run
+from tests.harnesses.processes import CodexServer, PiRpc, Run, Terminal
 from tests.support import toolchains
 
 PROGRAMS = toolchains.ROOT / ".cache/harnesses/node_modules/.bin"
@@ -23,13 +24,20 @@ class Rig(ExitStack):
         self.daemon = daemon
         daemon.environment["PATH"] = f"{PROGRAMS}:{node}:{daemon.environment['PATH']}"
         self.home = daemon.user_home
+        # A busy machine must not look like a missing daemon.
+        self.patience = {"RECALLD_HOOK_DEADLINE_MS": "9000", "RECALLD_PI_TIMEOUT_MS": "30000"}
         self.model = self.enter_context(Model())
-        self.project = daemon.root / "shop"
-        self.project.mkdir()
-        self.git("init", "--initial-branch=main")
-        self.git("commit", "--allow-empty", "--message=Begin")
+        self.new_project()
         self.pi, self.claude, self.codex = Pi(self), Claude(self), Codex(self)
         self.harnesses = {each.name: each for each in (self.pi, self.claude, self.codex)}
+
+    def new_project(self):
+        self.project = Path(tempfile.mkdtemp(dir=self.daemon.root), "shop")
+        self.project.mkdir()
+        self.git("init", "--initial-branch=main")
+        self.git("commit", "--allow-empty", f"--message=Begin {self.project}")
+        # Claude Code shows the model `git status`, which would give file names away.
+        (self.project / ".git/info/exclude").write_text("*\n")
 
     def set_up(self, *names):
         """What a user does once: `recall setup`, and trusting the hooks in Codex."""
@@ -37,6 +45,13 @@ class Rig(ExitStack):
         if not names or "codex" in names:
             self.codex.trust_hooks()
         return self
+
+    def ask(self, method, /, **params):
+        """Ask the daemon about this project."""
+        return self.daemon(method, cwd=str(self.project), **params)
+
+    def said(self, words, **params):
+        return self.ask("session.search", query=words, mode="phrase", **params)["hits"]
 
     def after(self, harness):
         """The next harness, going round."""
@@ -48,8 +63,8 @@ class Rig(ExitStack):
         return self.daemon.run("git", *identity, *arguments, cwd=self.project).stdout
 
     def worktree(self, branch):
-        self.git("worktree", "add", "-b", branch, self.daemon.root / branch)
-        return self.daemon.root / branch
+        self.git("worktree", "add", "-b", branch, self.project.parent / branch)
+        return self.project.parent / branch
 
 
 class Harness:
@@ -75,6 +90,7 @@ class Harness:
             **self.rig.daemon.environment,
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "https_proxy"), model.url),
             "NO_PROXY": "127.0.0.1",
+            **self.rig.patience,
             **self.variables(script.key),
             **(environment or {}),
         }
@@ -168,6 +184,11 @@ sandbox_mode = "danger-full-access"  # Containers rarely allow its sandbox.
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
+features.daemon_updates = false
+mcp_optional_startup_grace_ms = 30000
+
+[notice.model_migrations]
+"gpt-5.5" = "gpt-6-sol"
 
 [model_providers.mock]
 name = "mock"
@@ -182,6 +203,15 @@ wire_api = "responses"
 
     def server(self, **where):
         return self.launch(CodexServer, ["app-server"], **where)
+
+    def terminal(self, prompt, **where):
+        """Interactive Codex. The first starts a server, which runs all sessions on its script."""
+        with open(self.folder / "config.toml", "a+") as config:
+            config.seek(0)
+            if (trusted := f'[projects."{self.rig.project}"]') not in config.read():
+                config.write(f'\n{trusted}\ntrust_level = "trusted"\n')
+        self.rig.callback(self.rig.daemon.run, "codex", "app-server", "daemon", "stop")
+        return self.launch(Terminal, [prompt], **where)
 
     def hooks(self, **where):
         server = self.server(**where)

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import tempfile
+import termios
+import threading
 from contextlib import suppress
 
 _SECONDS = 120
@@ -13,7 +15,7 @@ _SECONDS = 120
 class Run:
     """In a process group of its own, so that `close` leaves none of its children behind."""
 
-    def __init__(self, command, script, cwd, environment, talks=False):
+    def __init__(self, command, script, cwd, environment, **streams):
         self.script = script
         self.requests = script.requests
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
@@ -21,8 +23,7 @@ class Run:
             [str(word) for word in command],
             cwd=cwd,
             env=environment,
-            stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
-            stdout=subprocess.PIPE if talks else self._output,
+            **{"stdin": subprocess.DEVNULL, "stdout": self._output, **streams},
             stderr=self._output,
             start_new_session=True,
         )
@@ -57,11 +58,28 @@ class Run:
                 file.close()
 
 
+class Terminal(Run):
+    """A harness on a pseudo-terminal. `output` is what it has drawn."""
+
+    def __init__(self, command, script, cwd, environment):
+        screen, device = os.openpty()
+        termios.tcsetwinsize(device, (40, 120))
+        environment = {"TERM": "xterm", **environment}
+        super().__init__(command, script, cwd, environment, stdin=device, stdout=device)
+        os.close(device)
+        threading.Thread(target=self._watch, args=(screen,), daemon=True).start()
+
+    def _watch(self, screen):
+        with open(screen, "rb", buffering=0) as file, suppress(OSError, ValueError):
+            while drawn := file.read(4096):
+                os.write(self._output.fileno(), drawn)
+
+
 class Dialogue(Run):
     """A harness that takes and gives JSON lines. `events` is all that it has said."""
 
     def __init__(self, *arguments):
-        super().__init__(*arguments, talks=True)
+        super().__init__(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.events = []
 
     def send(self, message):

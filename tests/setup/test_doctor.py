@@ -1,11 +1,13 @@
 import json
 import os
+import re
 import resource
 import sys
 
 import pytest
 
 from recalld_protocol.paths import Paths, daemon_pid
+from tests.support.samples import pi_header, pi_message
 
 # A sandbox such as Codex's refuses the system call itself.
 SANDBOXED = """
@@ -115,3 +117,18 @@ def test_a_service_that_would_not_start_the_daemon_fails(user, user_manager):
     unit.write_text(unit.read_text().replace(sys.executable, "/gone/python"))
     assert "recall service install" in failures(user)["service"]
     assert user.json("setup", "--yes", "pi")["service"] == "install"
+
+
+def test_a_transcript_that_is_no_longer_understood_is_named_with_its_backlog(wired):
+    transcript = wired.root / "session.jsonl"
+    lines = [pi_header(), pi_message("a", None, "the kiln fires on Tuesdays")]
+    transcript.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    wired("agent.report", session="s1", harness="pi", transcript=str(transcript))
+    assert not failures(wired)
+
+    with transcript.open("a") as file:
+        file.write('{"kind": "novel", "words": "unheard of"}\n' * 40)
+    said = failures(wired)["pi capture"]
+    assert str(transcript) in said
+    assert "Backlog: 40 lines" in said
+    assert re.search(r"Last good capture: \d{4}-", said)
