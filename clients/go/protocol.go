@@ -1748,11 +1748,15 @@ type Project struct {
 }
 
 // What was erased, or in a preview would be. `unreachable` names copies that remain.
+// `removed_files` had been set aside in the store. `remaining` are the store's files in which
+// the closing check still found it.
 type Purged struct {
-	Memories    int64    `json:"memories"`
-	Sessions    int64    `json:"sessions"`
-	Entries     int64    `json:"entries"`
-	Unreachable []string `json:"unreachable"`
+	Memories     int64    `json:"memories"`
+	Sessions     int64    `json:"sessions"`
+	Entries      int64    `json:"entries"`
+	RemovedFiles []string `json:"removed_files"`
+	Remaining    []string `json:"remaining"`
+	Unreachable  []string `json:"unreachable"`
 }
 
 // `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.

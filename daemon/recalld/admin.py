@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import apsw
 import structlog
-import trio
 
 from recalld.capability import Capability
 from recalld.config import Config, Settings
@@ -19,6 +19,7 @@ from recalld.server.calls import Call, serves
 from recalld.server.listener import Server
 from recalld.sessions import context
 from recalld.store.store import Store
+from recalld.store.writer import damage_refusal
 from recalld_protocol import __version__, admin, limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.privacy import USER
@@ -131,10 +132,9 @@ class Admin(Capability):
             return commits
 
         try:
-            return await trio.to_thread.run_sync(read, self._store.seq)
+            return await self._store.read_log(partial(read, self._store.seq))
         except Damaged as damage:
-            message = f"{damage.path} is damaged at byte {damage.offset}: {damage.cause}."
-            raise Refusal("storage", message, "Run `recalld verify`.") from damage
+            raise damage_refusal(damage) from damage
 
     def _configuration(self, settings: Settings) -> admin.Configuration:
         return admin.Configuration(
@@ -143,7 +143,7 @@ class Admin(Capability):
 
     def _warnings(self) -> Iterator[str]:
         yield from self._config.settings.warnings
-        if kept := self._store.log.set_aside:
+        if (kept := self._store.log.set_aside) and kept.exists():
             yield f"The log's last write was torn by a crash. Its bytes are set aside in {kept}."
         if failure := self._store.writer.failure:
             yield f"The last write was refused: {failure}."

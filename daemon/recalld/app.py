@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 import trio
 
-from recalld import admin
+from recalld import admin, tombstones
 from recalld.agents import tables as agent_tables
 from recalld.agents.capture import Capture
 from recalld.agents.claims import Claims
@@ -38,6 +38,7 @@ from recalld.memory.mirror import Mirror
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.projects import tables as project_tables
 from recalld.projects.methods import Projects
+from recalld.purge.methods import Purging
 from recalld.recall import tables as recall_tables
 from recalld.recall.embedding import Embedding
 from recalld.recall.methods import Recall
@@ -48,7 +49,7 @@ from recalld.server import systemd
 from recalld.server.calls import Router
 from recalld.server.diagnostics import LogSettings
 from recalld.server.listener import Server, listening
-from recalld.sessions import sources, withholding
+from recalld.sessions import erasing, sources, withholding
 from recalld.sessions import tables as session_tables
 from recalld.sessions.flushing import Flusher, FlushSettings
 from recalld.sessions.following import Follower
@@ -78,12 +79,14 @@ CATALOG = Catalog(
     [
         module.PROJECTION
         for module in (
+            tombstones,
             lease_tables,
             project_tables,
             retention_tables,
             session_tables,
             sources,
             withholding,
+            erasing,
             memory_tables,
             recall_tables,
             agent_tables,
@@ -153,7 +156,7 @@ def _capabilities(
     recall = Recall(store, config, mirror, embedding, tokens, synonyms)
     codebase = Codebase(store, config, privacy, keeper, Path(paths.derived))
     engine = Engine(tokens, Retriever(recall, codebase, tokens.count))
-    return [
+    capabilities = [
         Leases(store, keeper),
         Projects(store, config),
         Sessions(store, config, holds, flusher, follower, unstored, synonyms),
@@ -176,6 +179,7 @@ def _capabilities(
         Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
         Tools(store, config, router),
     ]
+    return [*capabilities, Purging(store, config, paths, follower, capabilities)]
 
 
 async def _run(paths: Paths, config: Config, store: Store) -> None:

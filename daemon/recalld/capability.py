@@ -1,11 +1,13 @@
 """What the daemon asks of each capability, and the paging that they all share."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import islice
 from typing import Any, TypeVar
 
 import apsw
 
+from recalld.store.doom import Doom
 from recalld_protocol import limits
 
 T = TypeVar("T")
@@ -25,6 +27,17 @@ class Capability:
 
     def reconfigure(self) -> None:
         """The settings were reloaded."""
+
+    def erasing(self, doom: Doom) -> AbstractAsyncContextManager[None]:
+        """Encloses a purge's commit. Entering it is the last sure chance to use the doomed text."""
+        return nullcontext()
+
+    async def erase(self, doom: Doom) -> None:
+        """Forget what it holds outside the log: in files, caches and memory.
+
+        The log and the read model have just lost it. After a crash this runs at the next start,
+        when `doom` has only the identities: nothing stores the text.
+        """
 
     def backlog(self) -> int:
         return 0

@@ -7,13 +7,21 @@ from msgspec import Meta, Struct
 from recalld_protocol import limits
 from recalld_protocol.common import FilePath, Name, Time, Write
 
+TEXT_CHARS_MIN = 3
+
 
 class Purged(Struct, kw_only=True):
-    """What was erased, or in a preview would be. `unreachable` names copies that remain."""
+    """What was erased, or in a preview would be. `unreachable` names copies that remain.
+
+    `removed_files` had been set aside in the store. `remaining` are the store's files in which
+    the closing check still found it.
+    """
 
     memories: int = 0
     sessions: int = 0
     entries: int = 0
+    removed_files: tuple[str, ...] = ()
+    remaining: tuple[str, ...] = ()
     unreachable: tuple[str, ...] = ()
 
 
@@ -28,7 +36,9 @@ class Purge(Write[Purged], kw_only=True):
     session: Name | None = None
     project: FilePath | None = None
     before: Time | None = None
-    text: Annotated[str, Meta(min_length=3, max_length=limits.QUERY_CHARS_MAX)] | None = None
+    text: (
+        Annotated[str, Meta(min_length=TEXT_CHARS_MIN, max_length=limits.QUERY_CHARS_MAX)] | None
+    ) = None
     preview: bool = False
 
     def waits(self) -> bool:

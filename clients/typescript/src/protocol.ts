@@ -1512,11 +1512,18 @@ export interface Project {
   warnings: string[];
 }
 
-/** What was erased, or in a preview would be. `unreachable` names copies that remain. */
+/**
+ * What was erased, or in a preview would be. `unreachable` names copies that remain.
+ *
+ * `removed_files` had been set aside in the store. `remaining` are the store's files in which
+ * the closing check still found it.
+ */
 export interface Purged {
   memories?: number;
   sessions?: number;
   entries?: number;
+  removed_files?: string[];
+  remaining?: string[];
   unreachable?: string[];
 }
 

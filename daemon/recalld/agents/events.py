@@ -1,3 +1,6 @@
+from typing import Self
+
+from recalld.store.doom import Doom
 from recalld.store.events import Event
 
 
@@ -7,3 +10,6 @@ class Attached(Event, tag="agent.attached", kw_only=True):
     session: str
     harness: str
     process: tuple[int, int] | None = None
+
+    def erased(self, doom: Doom) -> Self | None:
+        return None if doom.vanishes(self.session) else self

@@ -1,7 +1,9 @@
 """The notes that hooks leave when they cannot reach the daemon. They name a transcript, no text."""
 
+import json
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -12,8 +14,10 @@ from recalld.agents.presence import Presence, Sighting
 from recalld.agents.settings import AgentSettings
 from recalld.capability import Capability
 from recalld.config import Config
+from recalld.log import disk
 from recalld.projects.methods import probe
 from recalld.sessions import context
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld_protocol import overrides, processes, wire
 from recalld_protocol.common import FilePath, Name, Overrides
@@ -45,6 +49,17 @@ class Spool(Capability):
 
     async def start(self) -> None:
         await self.drain()
+
+    @asynccontextmanager
+    async def erasing(self, doom: Doom) -> AsyncIterator[None]:
+        """A note, or the draft of one, could have an erased session read again."""
+        for path in self._folder.glob("*"):
+            with suppress(FileNotFoundError):
+                note = path.read_text(errors="replace")
+                named = any(json.dumps(session) in note for session in doom.sessions)
+                if named or (doom.text and doom.text.within(note)):
+                    disk.remove(path)
+        yield
 
     async def drain(self) -> None:
         """Of a session's launches, one with its own retention wins: their lines cannot be told."""

@@ -17,6 +17,7 @@ from recalld.projects import folders
 from recalld.projects import queries as projects
 from recalld.projects.events import Seen, TrustChanged
 from recalld.server.calls import Call, serves
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld_protocol import code
 from recalld_protocol.errors import Refusal
@@ -98,6 +99,11 @@ class Codebase(Capability):
 
     async def run(self) -> None:
         await self._indexer.run()
+
+    async def erase(self, doom: Doom) -> None:
+        """An index holds only the worktree's files, and is made again when it is asked for."""
+        if not (doom.memory or doom.session or doom.before):
+            await trio.to_thread.run_sync(self.forget_all)
 
     def reconfigure(self) -> None:
         """What the new settings keep out must go."""

@@ -2,6 +2,7 @@ import apsw
 
 from recalld.leases.events import Carried, Ended, Granted
 from recalld.store import sql
+from recalld.store.doom import Doom
 from recalld.store.events import Projection, Stamp
 
 _SCHEMA = """
@@ -35,4 +36,13 @@ def _ended(db: apsw.Connection, event: Ended, _: Stamp) -> None:
     db.execute("DELETE FROM leases WHERE token = ?", (event.token,))
 
 
-PROJECTION = Projection(_SCHEMA, {Granted: _granted, Carried: _carried, Ended: _ended})
+def _survey(db: apsw.Connection, doom: Doom) -> None:
+    for token, name, holder in db.execute("SELECT token, name, holder FROM leases"):
+        if doom.text and (doom.text.within(name) or doom.text.within(holder)):
+            doom.held.add(token)
+            doom.unreachable.append("A lease that is held has the text. Purge again once it ends.")
+
+
+PROJECTION = Projection(
+    _SCHEMA, {Granted: _granted, Carried: _carried, Ended: _ended}, survey=_survey
+)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from recalld.log import disk, lines, recovery, segments
+from recalld.log import disk, lines, recovery, segments, swapping
 from recalld.log.blobs import Blobs
 from recalld.log.errors import SyncFailed
 from recalld.log.lines import Line
@@ -34,6 +34,7 @@ class Log:
         self._sealed = not tail.last or tail.last.seal
         self._size = tail.good_bytes
         self._descriptor = self._open(tail.segment or segments.path_of(self.folder, 1))
+        swapping.settle(self.folder, self.blobs, tail.last)
 
     def append(self, batch: Sequence[Line]) -> None:
         """Make a batch durable. After an OSError, none of it is in the log."""
@@ -70,6 +71,12 @@ class Log:
         self.append([line])
         return line
 
+    def close_segment(self) -> int:
+        """Make the next commit begin a segment. Returns the last commit of the closed ones."""
+        if self._size:
+            self._roll()
+        return self.seq
+
     def close(self) -> None:
         os.close(self._descriptor)
 
@@ -90,7 +97,7 @@ class Log:
 
     def _truncate(self) -> None:
         try:
-            os.ftruncate(self._descriptor, self._size)
+            disk.truncate(self._descriptor, self._size)
         except OSError as error:
             raise SyncFailed(f"Removing a partial write failed: {error.strerror}") from error
         disk.sync(self._descriptor)

@@ -8,6 +8,7 @@ import zstandard
 
 from recalld.log import disk
 from recalld.log.errors import Damaged
+from recalld.log.lines import Line
 
 INLINE_BYTES_MAX = 16 * 1024
 
@@ -49,6 +50,9 @@ class Blobs:
         if hashlib.sha256(content).hexdigest() != digest:
             raise Damaged(path, 0, "the blob does not match its hash")
         return msgspec.Raw(content)
+
+    def named_by(self, line: Line) -> list[Path]:
+        return [self.path(digest) for event in line.events if (digest := _stubs.decode(event).blob)]
 
     def path(self, digest: str) -> Path:
         return self.folder / f"{digest}.zst"

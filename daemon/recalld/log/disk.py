@@ -1,6 +1,7 @@
 """The few file operations on which durability rests."""
 
 import os
+import shutil
 from pathlib import Path
 
 from recalld import host
@@ -42,8 +43,39 @@ def write_file(path: Path, data: bytes) -> None:
     try:
         write_all(descriptor, data)
         sync(descriptor)
-        os.rename(draft, path)
+        rename(draft, path)
     finally:
         os.close(descriptor)
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """For a file that is held open elsewhere, and whose content may be lost."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
+    try:
+        truncate(descriptor, 0)
+        write_all(descriptor, data)
+        sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def truncate(file: int | Path, size: int) -> None:
+    os.truncate(file, size)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Durable once the target's folder is synced."""
+    os.rename(source, target)
+
+
+def remove(*paths: Path) -> None:
+    """Remove files and whole folders durably. One that is missing is no error."""
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    for folder in {path.parent for path in paths}:
+        sync_folder(folder)

@@ -16,6 +16,8 @@ import msgspec
 from recalld.log.errors import NewerFormat
 
 FORMAT = 1
+# What a purge leaves of a fingerprint. Any request with that id is then a repeat.
+ANY_FINGERPRINT = ""
 
 _START = re.compile(rb'\{"v":(\d{1,9}),')
 _ENDING_BYTES = len(b',"crc":"00000000"}\n')
@@ -39,6 +41,8 @@ class Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     request: Receipt | None = None
     events: list[msgspec.Raw]
     seal: bool = False
+    # A purge's commit names the rewritten segments that it puts in force.
+    swap: str | None = None
 
 
 _decoder = msgspec.json.Decoder(Line)

@@ -5,7 +5,6 @@ So damage that a later batch, segment or seal follows has hit acknowledged commi
 start. Other damage is a torn tail: it is moved to a file of its own.
 """
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -63,5 +62,5 @@ def set_aside(tail: Tail, folder: Path) -> Path | None:
     disk.make_folder(folder)
     kept = folder / f"torn-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{tail.segment.name}"
     disk.write_file(kept, tail.torn)
-    os.truncate(tail.segment, tail.good_bytes)
+    disk.truncate(tail.segment, tail.good_bytes)
     return kept

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from recalld.log import lines
 from recalld.log.errors import Damaged
@@ -38,7 +39,7 @@ class Cursor:
             segment = self._locate()
             before = self.after
             with segment.open("rb") as file:
-                file.seek(self._offset)
+                self._resume(file)
                 # Lines are numbered without gaps, so earlier ones need not be decoded.
                 skip = 0 if self._offset else self.after + 1 - first_seq(segment)
                 for index, data in enumerate(file):
@@ -51,6 +52,15 @@ class Cursor:
                         return
             if self.after == before:
                 raise Damaged(segment, self._offset, f"commit {self.after + 1} is missing")
+
+    def _resume(self, file: BinaryIO) -> None:
+        """A purge may have replaced the file, which moves its lines and keeps their numbers."""
+        if self._offset:
+            file.seek(self._offset)
+            line = lines.decode(file.readline())
+            if line is None or line.seq != self.after + 1:
+                self._offset = 0
+        file.seek(self._offset)
 
     def _locate(self) -> Path:
         segments = listed(self._folder)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from recalld.memory import rules
+from recalld.store.doom import Needle
 from recalld_protocol.memory import DEFAULT_PRIORITY, Memory
 
 BY_HAND = "edited in MEMORY.md"
@@ -81,6 +82,14 @@ def render(document: Document, current: Sequence[Memory], seq: int) -> str:
     stamp = f"<!-- recalld: as of commit {seq}. Keep this line. -->"
     titled = 1 if rows and rows[0].startswith("#") else 0
     return "\n".join((*rows[:titled], stamp, *rows[titled:])).rstrip() + "\n"
+
+
+def scrubbed(document: Document, needle: Needle) -> Document:
+    rows = [
+        needle.scrub(row) if isinstance(row, str) else replace(row, text=needle.scrub(row.text))
+        for row in document.rows
+    ]
+    return Document(rows, document.stamp)
 
 
 def merge(

@@ -5,8 +5,8 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -16,12 +16,13 @@ from typing import BinaryIO
 import structlog
 import trio
 
-from recalld import host
+from recalld import host, tombstones
 from recalld.capability import Capability
 from recalld.log import disk
 from recalld.memory import markdown, queries, rules, saving
 from recalld.memory.events import Added, Revised
 from recalld.privacy import Privacy
+from recalld.store.doom import Doom, Needle
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld.watch import Watcher
@@ -99,6 +100,20 @@ class Mirror(Capability):
         for replaced in self._replaced:
             replaced.file.close()
 
+    @asynccontextmanager
+    async def erasing(self, doom: Doom) -> AsyncIterator[None]:
+        """The file loses a text before the log does, or it would come back as an edit."""
+        async with self._lock:
+            await self._guarded(partial(self._sync, doom.text))
+            try:
+                yield
+            finally:
+                self.reconfigure()
+
+    async def erase(self, doom: Doom) -> None:
+        await self.sync()
+        doom.unreachable += self.warnings()
+
     def reconfigure(self) -> None:
         self._stale = True
         self._wake.set()
@@ -127,7 +142,7 @@ class Mirror(Capability):
             if isinstance(error, Refusal) and error.kind == "storage":
                 self._later(_RETRY_SECONDS)
 
-    async def _sync(self) -> None:
+    async def _sync(self, without: Needle | None = None) -> None:
         self._stale, self._seen = False, _version(self._link)
         path = Path(os.path.realpath(self._link))  # noqa: ASYNC240
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -149,6 +164,8 @@ class Mirror(Capability):
         self._stale = False
         seq, current = await self._store.maintain(_snapshot)
         self._mirrored = {rule.id for rule in current}
+        if without:
+            document, current = markdown.scrubbed(document, without), without.scrub(current)
         if content != (text := markdown.render(document, current, seq).encode()):
             self._written, old = await trio.to_thread.run_sync(_swap_in, path, text)
             self._seen = self._written
@@ -208,10 +225,13 @@ def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
     current = queries.mirrored_at(tx.db, tx.seq)
     base = current if document.stamp is None else queries.mirrored_at(tx.db, document.stamp)
     latest = partial(queries.find, tx.db)
-    ids = [line.id for line in document.lines if line.id]
+    # The file, or an editor's old buffer, may still show a rule that was purged.
+    erased = tombstones.among(tx.db, "memories", (line.id or "" for line in document.lines))
+    lines = [line for line in document.lines if line.id not in erased]
+    ids = [line.id for line in lines if line.id]
     if ids and not any(map(latest, ids)):
         base = []  # Another store's file says nothing about the rules that it lacks.
-    changes = list(markdown.merge(document.lines, base, current, latest, saving.new_id, tx.now))
+    changes = list(markdown.merge(lines, base, current, latest, saving.new_id, tx.now))
     for memory in changes:
         saving.record(tx, memory)
     displaced = rules.overflow(queries.active_rules(tx.db)) if changes else []

@@ -1,11 +1,15 @@
 import apsw
 import msgspec
 
+from recalld import tombstones
 from recalld.index import Piece, TextIndex
 from recalld.memory import rules
 from recalld.memory.events import Added, Revised
 from recalld.store import sql
+from recalld.store.doom import Doom
 from recalld.store.events import Projection, Stamp
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
 
 INDEX = TextIndex("memory")
 
@@ -36,6 +40,23 @@ CREATE INDEX memories_standing ON memories (born) WHERE kind != 'fact';
 CREATE INDEX memories_retired ON memories (num) WHERE status != 'active';
 """
 
+# A memory goes with the session or the entry that it was saved from, but by its own date.
+_DOOMED = """
+SELECT id FROM memories m WHERE CASE WHEN :before IS NOT NULL THEN at < :before ELSE
+    id = :id
+    OR session IN (SELECT value FROM json_each(:sessions))
+    OR scope != 'global' AND EXISTS (
+        SELECT 1 FROM json_each(:projects)
+        WHERE value IN (m.project, CAST(m.record AS TEXT) ->> 'folder')
+    )
+    OR (
+        SELECT lower(hex(e.key)) FROM sessions s JOIN member_ids i ON i.session = s.num
+        JOIN members p ON (p.session, p.position) = (i.session, i.position)
+        JOIN entries e ON e.num = p.entry WHERE s.id = m.session AND i.id = m.entry
+    ) IN (SELECT value FROM json_each(:entries))
+END
+"""
+
 
 def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
     memory = event.memory
@@ -60,4 +81,26 @@ def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None
     INDEX.add(db, [(num, Piece(0, memory.content, also=labels))])
 
 
-PROJECTION = Projection(_SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded})
+def _survey(db: apsw.Connection, doom: Doom) -> None:
+    if doom.text:
+        for (record,) in db.execute("SELECT record FROM memories"):
+            memory = msgspec.json.decode(record, type=Memory)
+            if doom.text.scrub(memory) != memory:
+                doom.altered_memories.add(memory.id)
+        return
+    bindings = {
+        "id": doom.memory,
+        "before": doom.before and sql.micros(doom.before),
+        "projects": sql.as_json(doom.projects),
+        "sessions": sql.as_json(doom.sessions),
+        "entries": sql.as_json(doom.entries),
+    }
+    doom.memories |= {id for (id,) in db.execute(_DOOMED, bindings)}
+    if doom.memory and not doom.memories and not tombstones.among(db, "memories", [doom.memory]):
+        hint = "Find it with `recall memory search`."
+        raise Refusal("not_found", f"There is no memory {doom.memory}.", hint)
+
+
+PROJECTION = Projection(
+    _SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded}, survey=_survey
+)

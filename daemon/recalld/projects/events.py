@@ -1,3 +1,6 @@
+from typing import Self
+
+from recalld.store.doom import Doom
 from recalld.store.events import Event
 
 
@@ -11,7 +14,13 @@ class Seen(Event, tag="project.seen", kw_only=True):
     birthmark: str | None = None
     origin: str | None = None
 
+    def erased(self, doom: Doom) -> Self:
+        return self
+
 
 class TrustChanged(Event, tag="project.trust_changed", kw_only=True):
     project: str
     trusted: bool
+
+    def erased(self, doom: Doom) -> Self:
+        return self

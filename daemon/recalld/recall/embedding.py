@@ -25,8 +25,9 @@ from recalld.memory import events as memory_events
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
 from recalld.recall.queries import SOURCES, Source
-from recalld.recall.vectors import Digests, Similarities, VectorCache
+from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld.text import embedders
 from recalld.text.embedders import Embedder, EmbeddingSettings
@@ -113,6 +114,17 @@ class Embedding(Capability):
             self.state = "loading" if choice[0].enabled else "off"
             self._unload()
             self._running.cancel()
+
+    async def erase(self, doom: Doom) -> None:
+        """The passages have new ids, so start over, with the vectors of those that are left."""
+        left = await self._store.read(
+            lambda db: {each.name: queries.embeddable(db, each, 0)[1] for each in SOURCES}
+        )
+        self.state = "loading" if self._wanted[0].enabled else "off"
+        self._unload()
+        self._running.cancel()
+        # The one worker does this after the last slice, and before it loads the cache again.
+        await self._offload(partial(prune, self._folder, left))
 
     def backlog(self) -> int:
         if self.state != "ready":

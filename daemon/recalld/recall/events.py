@@ -1,7 +1,9 @@
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from recalld.store.doom import Doom
 from recalld.store.events import Event
 
 State = Literal["given", "omitted", "withdrawn"]
@@ -28,3 +30,17 @@ class Injected(Event, tag="recall.injected", kw_only=True):
     items: list[Given]
     tokens: int
     occasion: str = "prompt"
+
+    identities = frozenset({"items", "occasion"})
+
+    def erased(self, doom: Doom) -> Self | None:
+        if self.session in doom.sessions:
+            return None
+        items = [
+            item
+            for item in self.items
+            if item.id not in doom.memories
+            and item.key not in doom.entries
+            and item.brief not in doom.sessions
+        ]
+        return replace(self, items=items)

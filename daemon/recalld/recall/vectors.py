@@ -1,7 +1,8 @@
 """Passages' vectors by content hash: in memory for search, and cached on disk for each model."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -128,3 +129,18 @@ class VectorCache:
                 np.frombuffer(b"".join(blobs), np.int8).reshape(len(block), -1),
             )
         return vectors
+
+
+def prune(folder: Path, kept: Mapping[str, Digests]) -> None:
+    """Leave no trace of any other vector in any model's cache. None may be open."""
+    for path in folder.glob("vectors-*.db"):
+        try:
+            with closing(sql.connect(path)) as db:
+                for name, digests in kept.items():
+                    db.execute(
+                        f"DELETE FROM {name} WHERE digest NOT IN (SELECT value FROM json_each(?))",
+                        (sql.as_json(digests.tolist()),),
+                    )
+                db.execute("VACUUM")
+        except apsw.Error:
+            sql.remove(path)

@@ -1,5 +1,7 @@
 from datetime import datetime
+from typing import Self
 
+from recalld.store.doom import Doom
 from recalld.store.events import Event
 
 
@@ -8,11 +10,18 @@ class Paused(Event, tag="retention.paused", kw_only=True):
 
     until: datetime | None = None
 
+    def erased(self, doom: Doom) -> Self:
+        return self
+
 
 class Resumed(Event, tag="retention.resumed"):
-    pass
+    def erased(self, doom: Doom) -> Self:
+        return self
 
 
 class ProjectSwitched(Event, tag="retention.project_switched", kw_only=True):
     project: str
     retained: bool | None = None
+
+    def erased(self, doom: Doom) -> Self:
+        return self

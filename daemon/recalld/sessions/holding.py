@@ -19,6 +19,11 @@ def session_of(event: Ended) -> str | None:
     return event.name.removeprefix(_PREFIX) if event.name.startswith(_PREFIX) else None
 
 
+def has_hold(db: apsw.Connection, session: str) -> bool:
+    """By the log alone: one that has just expired still counts."""
+    return bool(db.execute("SELECT 1 FROM leases WHERE name = ? LIMIT 1", (_PREFIX + session,)).get)
+
+
 class Holds:
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper

@@ -14,7 +14,7 @@ from recalld.config import Config
 from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
-from recalld.sessions import keeping, queries, recording, sources
+from recalld.sessions import erasing, keeping, queries, recording, sources
 from recalld.sessions.events import SourceRead
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.holding import Holds
@@ -127,7 +127,8 @@ class Intake:
         terms = keeping.terms(tx.db, settings, session.about)
         outcome = recording.append(tx, terms, session, part.arrivals, live=live)
         # A harness takes a session's name from what was said in it.
-        if name and terms.retained and not outcome.unstored and not terms.pause_at(tx.now):
+        sayable = terms.retained and not outcome.unstored and not terms.pause_at(tx.now)
+        if name and sayable and not erasing.was_purged(tx.db, id):
             recording.describe(tx, settings, id, name=name)
         # Even a last slice that is empty may follow others.
         grew = bool(part.size) or not first

@@ -9,7 +9,7 @@ from recalld.capability import Capability, page
 from recalld.config import Config
 from recalld.projects.methods import probe
 from recalld.server.calls import Call, serves
-from recalld.sessions import content, context, evidence, keeping, queries, recording, rules
+from recalld.sessions import content, context, erasing, evidence, keeping, queries, recording, rules
 from recalld.sessions.events import Compacted, Moved
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.following import Follower
@@ -87,7 +87,8 @@ class Sessions(Capability):
 
         def decide(tx: Transaction) -> sessions.Flushed:
             session = queries.require(tx.db, params.session)
-            if params.leaf and not off_disk:
+            erased = erasing.lacks(tx.db, session, params.leaf)
+            if params.leaf and not off_disk and not erased:
                 leaf = queries.position_of(tx.db, session, params.leaf)
                 if leaf != session.leaf:
                     key = queries.at_position(tx.db, session, leaf)[1]

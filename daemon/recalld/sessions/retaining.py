@@ -20,6 +20,7 @@ from recalld.sessions.following import Follower, size_of
 from recalld.sessions.intake import Intake, Reading
 from recalld.sessions.queries import Session
 from recalld.sessions.unstored import Unstored
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld_protocol import retention
@@ -108,6 +109,9 @@ class Retaining(Capability):
             )
 
         return await self._store.read(query)
+
+    async def erase(self, doom: Doom) -> None:
+        self._unstored.erase(doom)
 
     def health(self, db: apsw.Connection) -> dict[str, bool]:
         now = datetime.now(UTC)

@@ -1,8 +1,10 @@
 """The entries of live sessions that retention keeps off the disk."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from recalld.sessions.rules import Arrival
+from recalld.store.doom import Doom
 from recalld_protocol import limits
 
 
@@ -45,3 +47,14 @@ class Unstored:
         self._arrivals.pop(session, None)
         self._chars.pop(session, None)
         self._leaves.pop(session, None)
+
+    def erase(self, doom: Doom) -> None:
+        for session, held in list(self._arrivals.items()):
+            if session in doom.sessions:
+                self.forget(session)
+                continue
+            for id, arrival in list(held.items()):
+                if doom.before and arrival.content and arrival.content.at < doom.before:
+                    held[id] = replace(arrival, content=None)
+                elif doom.text:
+                    held[id] = replace(arrival, content=doom.text.scrub(arrival.content))

@@ -13,6 +13,7 @@ from recalld.sessions.queries import Session
 from recalld.sessions.tables import INDEX
 from recalld.store import sql
 from recalld.store.events import Projection, Stamp
+from recalld.tombstones import Erased
 from recalld_protocol.retention import Portion
 
 # `size` is the session's when the entry was withheld, and NULL if that is final.
@@ -129,4 +130,12 @@ def _released(db: apsw.Connection, event: Released, _: Stamp) -> None:
     db.execute("DELETE FROM withheld WHERE session = ? AND size = ?", (session.num, session.size))
 
 
-PROJECTION = Projection(_SCHEMA, {Flushed: _flushed, Withheld: _withheld, Released: _released})
+def _erased(db: apsw.Connection, event: Erased, _: Stamp) -> None:
+    """For good, and for no session in particular."""
+    rows = [(bytes.fromhex(key),) for key in event.entries]
+    db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, 0, NULL)", rows)
+
+
+PROJECTION = Projection(
+    _SCHEMA, {Flushed: _flushed, Withheld: _withheld, Released: _released, Erased: _erased}
+)

@@ -6,16 +6,28 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import apsw
 import msgspec
 
 from recalld.log.errors import NewerFormat
+from recalld.store.doom import IDENTITIES, Doom
 
 
 class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
     """Each subclass has an explicit tag. A new field needs a default; none is ever removed."""
+
+    # The fields, at any depth, that others refer to. A purge takes no text out of them.
+    identities: ClassVar[frozenset[str]] = frozenset()
+
+    def erased(self, doom: Doom) -> Self | None:
+        """What a purge leaves of it, or None. Each subclass must say, and the rest must replay."""
+        return self
+
+    def without(self, doom: Doom) -> Self | None:
+        left = self.erased(doom)
+        return doom.text.scrub(left, IDENTITIES | self.identities) if doom.text else left
 
 
 @dataclass(frozen=True)
@@ -31,11 +43,15 @@ Apply = Callable[[apsw.Connection, Any, Stamp], None]
 
 @dataclass(frozen=True)
 class Projection:
-    """A capability's tables. Raise `revision` when rows change meaning but the SQL does not."""
+    """A capability's tables. Raise `revision` when rows change meaning but the SQL does not.
+
+    `survey` adds to a purge's doom what these tables hold of it, after the earlier projections.
+    """
 
     schema: str
     appliers: dict[type[Event], Apply]
     revision: int = 1
+    survey: Callable[[apsw.Connection, Doom], None] | None = None
 
 
 class Catalog:
@@ -49,6 +65,8 @@ class Catalog:
         for projection in projections:
             for kind, apply in projection.appliers.items():
                 self._appliers.setdefault(kind, []).append(apply)
+        self.kinds = list(self._appliers)
+        self._surveys = [each.survey for each in projections if each.survey]
         self._decoder = msgspec.json.Decoder(
             functools.reduce(operator.or_, list[Any](self._appliers))
         )
@@ -67,3 +85,8 @@ class Catalog:
     def apply(self, db: apsw.Connection, event: Event, stamp: Stamp) -> None:
         for apply in self._appliers[type(event)]:
             apply(db, event, stamp)
+
+    def survey(self, db: apsw.Connection, doom: Doom) -> Doom:
+        for survey in self._surveys:
+            survey(db, doom)
+        return doom

@@ -1,12 +1,12 @@
 """The read model's own connection: its position in the log, catching up and rebuilding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import apsw
 import structlog
 
-from recalld.log import lines
+from recalld.log import disk, lines
 from recalld.log.appender import Log
 from recalld.log.lines import Line, Receipt
 from recalld.log.segments import Cursor
@@ -27,14 +27,36 @@ CREATE TABLE receipts (
 """
 
 
+class _Purged(Exception):
+    """The rows so far come from commits that a purge has since rewritten."""
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_suffix(".next.db")
+
+
 class ReadModel:
-    def __init__(self, path: Path, catalog: Catalog, log: Log, working: Callable[[], None]) -> None:
+    db: apsw.Connection
+
+    def __init__(
+        self,
+        path: Path,
+        catalog: Catalog,
+        log: Log,
+        working: Callable[[], None] = lambda: None,
+        *,
+        empty: bool = False,
+    ) -> None:
         """Open the model and bring it up to the log. `working` is called during long replays."""
         self.path = path
         self._catalog = catalog
         self._log = log
         self._working = working
         path.parent.mkdir(mode=0o700, exist_ok=True)
+        if empty:
+            self._create()
+            return
+        sql.remove(draft_of(path))
         if reason := self._open():
             if log.seq:
                 logger.info("rebuilding the read model", reason=reason, commits=log.seq)
@@ -49,9 +71,41 @@ class ReadModel:
     def catch_up(self) -> None:
         try:
             self._replay()
+        except _Purged:
+            logger.info("rebuilding the read model", reason="a purge was interrupted")
+            self.rebuild()
         except (*sql.DAMAGE, apsw.SQLError, apsw.ConstraintError):
             logger.warning("rebuilding the read model", reason="replay met damage")
             self.rebuild()
+
+    def adopt(self, draft: Path) -> None:
+        """Take a closed draft for the model. No reader may be open."""
+        self.db.close()
+        sql.remove(self.path)
+        disk.rename(draft, self.path)
+        disk.sync_folder(self.path.parent)
+        self.db = sql.connect(self.path)
+
+    def take(self, commits: Iterable[Line]) -> None:
+        """Apply the commits that follow the model's position."""
+        size, line = 0, None
+        try:
+            for line in commits:
+                if not self.db.in_transaction:
+                    self._working()
+                    self.db.execute("BEGIN IMMEDIATE")
+                for data in map(self._log.blobs.fetch, line.events):
+                    event = self._catalog.decode_stored(data)
+                    self._catalog.apply(self.db, event, Stamp(line.seq, line.at))
+                    size += len(data)
+                self.keep_receipt(line.request)
+                if size > REPLAY_BYTES_PER_TRANSACTION:
+                    self.commit(line)
+                    size = 0
+            if line and self.db.in_transaction:
+                self.commit(line)
+        finally:
+            self.roll_back()
 
     def receipt(self, request: str) -> tuple[str, bytes] | None:
         query = "SELECT fingerprint, outcome FROM receipts WHERE id = ?"
@@ -110,20 +164,12 @@ class ReadModel:
             self.db.execute("INSERT INTO position VALUES (?, 0, '')", (self._catalog.fingerprint,))
 
     def _replay(self) -> None:
-        cursor = Cursor(self._log.folder, self.db.execute("SELECT seq FROM position").get)
-        size = 0
-        try:
-            for line in cursor.read(self._log.seq):
-                if not self.db.in_transaction:
-                    self._working()
-                    self.db.execute("BEGIN IMMEDIATE")
-                for data in map(self._log.blobs.fetch, line.events):
-                    event = self._catalog.decode_stored(data)
-                    self._catalog.apply(self.db, event, Stamp(line.seq, line.at))
-                    size += len(data)
-                self.keep_receipt(line.request)
-                if size > REPLAY_BYTES_PER_TRANSACTION or line.seq == self._log.seq:
-                    self.commit(line)
-                    size = 0
-        finally:
-            self.roll_back()
+        position = self.db.execute("SELECT seq FROM position").get
+
+        def commits() -> Iterator[Line]:
+            for line in Cursor(self._log.folder, position).read(self._log.seq):
+                if line.swap and position:
+                    raise _Purged
+                yield line
+
+        self.take(commits())

@@ -2,7 +2,14 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+)
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,10 +17,21 @@ import apsw
 import msgspec
 import trio
 
+from recalld.log.errors import Damaged, SyncFailed
+from recalld.log.lines import Receipt
 from recalld.signals import Activity, Bell
 from recalld.store import sql
+from recalld.store.doom import Doom
 from recalld.store.events import Event
-from recalld.store.writer import Command, Repeatable, Transaction, Writer, storage_refusal
+from recalld.store.rewriting import Rewrite
+from recalld.store.writer import (
+    Command,
+    Repeatable,
+    Transaction,
+    Writer,
+    damage_refusal,
+    storage_refusal,
+)
 from recalld_protocol.common import Fence, Write, result_type
 
 T = TypeVar("T")
@@ -28,6 +46,17 @@ READERS_MAX = 4
 class _Queued:
     command: Command
     done: trio.Event = field(default_factory=trio.Event)
+
+
+def repeatable(request: Write[Any], outcome: Any) -> Repeatable | None:
+    if request.request_id is None:
+        return None
+    content = msgspec.structs.replace(request, request_id=None, lease=None)
+    return Repeatable(
+        hashlib.sha256(request.request_id.encode()).hexdigest()[:32],
+        hashlib.sha256(msgspec.json.encode((request.method, content))).hexdigest()[:16],
+        outcome,
+    )
 
 
 class Store:
@@ -46,6 +75,9 @@ class Store:
         self._reading = trio.CapacityLimiter(READERS_MAX)
         self._readers: list[tuple[int, apsw.Connection]] = []
         self.foreground = Activity()
+        # Held to rewrite the log, or to copy all of it.
+        self.history = trio.Lock()
+        self._fatal: SyncFailed | None = None
 
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
         """Call `listener` for each such event once it is committed, before its reply is sent."""
@@ -89,11 +121,57 @@ class Store:
         with self.foreground.running():
             return await self._read(query)
 
+    async def read_log(self, read: Callable[[], T]) -> T:
+        """Run `read` on another thread, while no purge replaces segments or removes blobs."""
+        return await trio.to_thread.run_sync(read, limiter=self._reading)
+
+    async def rewrite(
+        self,
+        actor: str,
+        survey: Callable[[apsw.Connection], Doom],
+        intent: Callable[[Doom], tuple[Event, Receipt | None]],
+        around: Callable[[Doom], AbstractAsyncContextManager[None]],
+    ) -> tuple[Doom, int]:
+        """Erase what `survey` finds, and return it with the commit that says so.
+
+        The caller holds `history`. Writes wait only while the last ones are rewritten, unless
+        those added to what must go: then they wait while it is all done again.
+        """
+        run, check = trio.to_thread.run_sync, trio.from_thread.check_cancelled
+        with self._rewriting(), ExitStack() as drafts, trio.CancelScope() as scope:
+
+            async def begin(doom: Doom) -> Rewrite:
+                drafts.close()
+                return drafts.enter_context(closing(await run(Rewrite, self.writer, doom, check)))
+
+            # Any refusal comes before a segment is closed for nothing.
+            surveyed = self.seq
+            rewrite = await begin(await self.read(survey))
+            async with self._writing:
+                through = await run(self.log.close_segment)
+            await run(rewrite.advance, through)
+            scope.shield = True
+            async with around(rewrite.doom), self._writing:
+                if self.log.seq != surveyed:
+                    await run(self.writer.catch_up)
+                    if (doom := await run(survey, self.writer.model.db)) != rewrite.doom:
+                        rewrite = await begin(doom)
+                    await run(rewrite.advance, await run(self.log.close_segment))
+                event, receipt = intent(rewrite.doom)
+                async with self._no_readers():
+                    with self._rewriting():
+                        await run(rewrite.commit, actor, event, receipt)
+                    self._announce([event])
+                seq = self.seq
+        return rewrite.doom, seq
+
     async def run(self) -> None:
         """Commit what is queued, for as long as the daemon lives."""
         while True:
-            if not self._interactive and not self._background:
+            if not self._interactive and not self._background and not self._fatal:
                 await self._queued.wait()
+            if self._fatal:
+                raise self._fatal
             if self._interactive:
                 size = min(len(self._interactive), BATCH_COMMANDS_MAX)
                 with self.foreground.running():
@@ -121,15 +199,7 @@ class Store:
     def _command(
         self, actor: str, request: Write[Any], decide: Callable[[Transaction], Any], outcome: Any
     ) -> Command:
-        command = Command(self.fenced(request, decide), actor)
-        if request.request_id is not None:
-            content = msgspec.structs.replace(request, request_id=None, lease=None)
-            command.request = Repeatable(
-                hashlib.sha256(request.request_id.encode()).hexdigest()[:32],
-                hashlib.sha256(msgspec.json.encode((request.method, content))).hexdigest()[:16],
-                outcome,
-            )
-        return command
+        return Command(self.fenced(request, decide), actor, repeatable(request, outcome))
 
     async def _submit(self, command: Command, queue: deque[_Queued]) -> Any:
         await trio.lowlevel.checkpoint_if_cancelled()
@@ -146,14 +216,43 @@ class Store:
     async def _commit(self, batch: list[_Queued]) -> None:
         commands = [queued.command for queued in batch]
         async with self._writing:
+            if self._fatal:
+                raise self._fatal
             await trio.to_thread.run_sync(self.writer.commit, commands)
-        self.seq = self.log.seq
+        self._announce([event for command in commands for event in command.events])
         for queued in batch:
-            for event in queued.command.events:
-                for listener in self._listeners.get(type(event), ()):
-                    listener(event)
             queued.done.set()
+
+    def _announce(self, events: list[Event]) -> None:
+        self.seq = self.log.seq
+        for event in events:
+            for listener in self._listeners.get(type(event), ()):
+                listener(event)
         self.committed.ring()
+
+    @contextmanager
+    def _rewriting(self) -> Iterator[None]:
+        """A rewrite fails as any write does: it is refused, or after a failed sync all stops."""
+        try:
+            yield
+        except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
+            raise storage_refusal(error) from error
+        except Damaged as damage:
+            raise damage_refusal(damage) from damage
+        except SyncFailed as error:
+            self._fatal = error
+            self._queued.ring()
+            raise
+
+    @asynccontextmanager
+    async def _no_readers(self) -> AsyncIterator[None]:
+        with ExitStack() as taken:
+            for place in range(READERS_MAX):
+                await self._reading.acquire_on_behalf_of(place)
+                taken.callback(self._reading.release_on_behalf_of, place)
+            while self._readers:
+                self._readers.pop()[1].close()
+            yield
 
     async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
         if self.writer.behind:

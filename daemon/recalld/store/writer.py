@@ -4,6 +4,7 @@ Everything here is synchronous and runs on one thread at a time.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ import structlog
 
 from recalld.log import lines
 from recalld.log.appender import SEGMENT_BYTES, Log
+from recalld.log.errors import Damaged
 from recalld.log.lines import Line, Receipt
 from recalld.store import sql
 from recalld.store.events import Catalog, Event, Stamp
@@ -93,7 +95,7 @@ class Writer:
         except BaseException:
             self.log.close()
             raise
-        self._catalog = catalog
+        self.catalog = catalog
         # The log has commits that SQLite failed to take.
         self.behind = False
         self.rebuilds = 0
@@ -117,6 +119,19 @@ class Writer:
             self._publish(batch[-1])
         else:
             self.model.roll_back()
+
+    def earlier_outcome(self, request: Repeatable) -> Any:
+        """None if the request is new."""
+        if not (earlier := self.model.receipt(request.id)):
+            return None
+        if earlier[0] in (request.fingerprint, lines.ANY_FINGERPRINT):
+            with suppress(msgspec.ValidationError):
+                return msgspec.json.decode(earlier[1], type=request.outcome)
+        raise Refusal(
+            "request_reused",
+            "This request_id was used for a different request.",
+            "Give each new write a new request_id.",
+        )
 
     def catch_up(self) -> None:
         if self.behind:
@@ -159,7 +174,7 @@ class Writer:
         for command in commands:
             command.reply, command.error, command.events = None, None, []
             stamp = Stamp(self.log.seq + len(batch) + 1, datetime.now(UTC))
-            transaction = Transaction(self.model.db, self._catalog, stamp)
+            transaction = Transaction(self.model.db, self.catalog, stamp)
             changes = self.model.db.total_changes()
             try:
                 if line := self._run(command, transaction):
@@ -175,14 +190,8 @@ class Writer:
 
     def _run(self, command: Command, transaction: Transaction) -> Line | None:
         request, receipt = command.request, None
-        if request and (earlier := self.model.receipt(request.id)):
-            if earlier[0] != request.fingerprint:
-                raise Refusal(
-                    "request_reused",
-                    "This request_id was used for a different request.",
-                    "Give each new write a new request_id.",
-                )
-            outcome = msgspec.json.decode(earlier[1], type=request.outcome)
+        if request and self.model.receipt(request.id):
+            outcome = self.earlier_outcome(request)
         else:
             outcome = command.decide(transaction)
             if request:
@@ -224,6 +233,14 @@ def storage_refusal(error: Exception) -> Refusal:
         "storage",
         f"The store cannot be written: {_cause(error)}.",
         "Free space on the store's disk, or make it writable, and try again.",
+    )
+
+
+def damage_refusal(damage: Damaged) -> Refusal:
+    return Refusal(
+        "storage",
+        f"{damage.path} is damaged at byte {damage.offset}: {damage.cause}.",
+        "`recalld verify` lists all damage, and `recalld recover` salvages the rest.",
     )
 
 

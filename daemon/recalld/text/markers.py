@@ -68,6 +68,13 @@ def marked(text: str, level: Classification) -> str:
     return f"[recalld:{level}]{_MARKER.sub('', text)}[/recalld:{level}]"
 
 
+def keeping_level(before: str, after: str) -> str:
+    """An edit that took a marker away must not lower the level of what is left."""
+    if _MARKER.findall(before) == _MARKER.findall(after):
+        return after
+    return marked(after, level_of(before))
+
+
 def _level(marker: re.Match[str]) -> Classification:
     name = marker[2].casefold()
     return cast(Classification, name) if name in LEVELS else "local-only"

@@ -47,6 +47,10 @@ def purge(
             output.print_json(found)
         else:
             output.say(f"This would erase {'text in ' * bool(text)}{_amount(found)}.")
+            for path in found.removed_files:
+                output.say(f"It would remove {path}, which was set aside.")
+            for copy in found.unreachable:
+                output.say(copy)
         if dry_run:
             return 0
         if json or not asking.offer("Erase it? That cannot be undone."):
@@ -55,7 +59,7 @@ def purge(
     done = erase(params, quiet=json)
     if json:
         output.print_json(done)
-    return 0
+    return 1 if done.remaining else 0
 
 
 def erase(params: Purge, *, quiet: bool) -> Purged:
@@ -64,6 +68,8 @@ def erase(params: Purge, *, quiet: bool) -> Purged:
         output.say(f"Erased {'text in ' * bool(params.text)}{_amount(done)}.")
         for copy in done.unreachable:
             output.warn(copy)
+        for path in done.remaining:
+            output.warn(f"It still occurs in {path}: as part of an id, a setting or the format.")
     return done
 
 

@@ -1,0 +1,133 @@
+"""Making the log and the read model anew without what a purge dooms.
+
+Both are made beside the ones in use. That the new log replays is thus known before it counts.
+Everything here is synchronous.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import apsw
+import msgspec
+from msgspec.structs import replace
+
+from recalld.log import lines, segments
+from recalld.log.appender import Log
+from recalld.log.errors import SyncFailed
+from recalld.log.lines import Line, Receipt
+from recalld.log.swapping import Swap
+from recalld.store import sql
+from recalld.store.doom import Doom
+from recalld.store.events import Catalog, Event
+from recalld.store.model import ReadModel, draft_of
+from recalld.store.writer import Writer
+
+
+class Rewrite:
+    """`check` is called at each commit, and may raise to give up."""
+
+    def __init__(self, writer: Writer, doom: Doom, check: Callable[[], None]) -> None:
+        self.doom = doom
+        self._writer = writer
+        self._log = writer.log
+        self._check = check
+        self._swap = Swap(self._log.folder, self._log.blobs)
+        self._model = ReadModel(draft_of(writer.model.path), writer.catalog, self._log, empty=True)
+        self._blobs: set[Path] = set()
+        self._through = 0
+        self._logged = False
+
+    def advance(self, through: int) -> None:
+        """Rewrite the segments up to that commit, which must end one. Writes may go on."""
+        for segment, old in _by_segment(self._log, self._through, through):
+            new = [self._erased(line) for line in old]
+            if new != old:
+                self._swap.stage(segment, new)
+            self._model.take(new)
+            self._blobs.update(*map(self._log.blobs.named_by, new))
+        self._through = through
+
+    def commit(self, actor: str, intent: Event, receipt: Receipt | None) -> None:
+        """Log the intent, and put the rewrite in force. Nobody else may read or write."""
+        self._swap.condemn(set(self._log.blobs.folder.iterdir()) - self._blobs)
+        line = Line(
+            v=lines.FORMAT,
+            seq=self._log.seq + 1,
+            batch=self._log.seq + 1,
+            epoch=self._log.epoch,
+            at=datetime.now(UTC),
+            actor=actor,
+            request=receipt,
+            events=[msgspec.Raw(msgspec.json.encode(intent))],
+            swap=self._swap.name,
+        )
+        self._model.take([line])
+        self._model.db.close()
+        # If the sync fails, only the next start can tell whether the staged files count.
+        self._logged = True
+        try:
+            self._log.append([line])
+        except OSError:
+            self._logged = False
+            raise
+        try:
+            self._swap.complete()
+            self._writer.model.adopt(self._model.path)
+        except (OSError, apsw.Error) as error:
+            raise SyncFailed(f"The next start must finish a purge: {error}") from error
+        self._writer.behind = False
+
+    def close(self) -> None:
+        self._model.db.close()
+        if not self._logged:
+            sql.remove(self._model.path)
+            self._swap.discard()
+
+    def _erased(self, line: Line) -> Line:
+        self._check()
+        return erased(line, self._log, self._writer.catalog, self.doom)
+
+
+def erased(line: Line, log: Log, catalog: Catalog, doom: Doom) -> Line:
+    """A commit keeps its number and time, even if it loses all of its events."""
+    events = []
+    for stored in line.events:
+        event = catalog.decode_stored(log.blobs.fetch(stored))
+        left = event.without(doom)
+        if left == event:
+            events.append(stored)
+        elif left is not None:
+            events.append(log.blobs.stow(msgspec.Raw(msgspec.json.encode(left))))
+    return replace(line, events=events, request=line.request and _blind(line.request, doom))
+
+
+def survivals(log: Log, catalog: Catalog, doom: Doom, through: int) -> list[Path]:
+    """The segments on the disk that still hold something doomed, in a line or its blob."""
+    doom = dataclasses.replace(doom)
+    return [
+        segment
+        for segment, found in _by_segment(log, 0, through)
+        if [erased(line, log, catalog, doom) for line in found] != found
+    ]
+
+
+def _blind(receipt: Receipt, doom: Doom) -> Receipt:
+    """Nothing tells what a request held that changed nothing, so every fingerprint goes."""
+    outcome = receipt.outcome
+    if doom.text and doom.text.within(bytes(outcome).decode()):
+        fields = msgspec.json.decode(outcome)
+        if isinstance(fields, dict):
+            outcome = msgspec.Raw(
+                msgspec.json.encode({name: doom.text.scrub(v) for name, v in fields.items()})
+            )
+    return Receipt(receipt.id, lines.ANY_FINGERPRINT, outcome)
+
+
+def _by_segment(log: Log, after: int, through: int) -> Iterator[tuple[Path, list[Line]]]:
+    cursor, found = segments.Cursor(log.folder, after), segments.listed(log.folder)
+    ends = [segments.first_seq(following) - 1 for following in found[1:]]
+    for segment, end in zip(found, [*ends, through], strict=True):
+        if held := list(cursor.read(min(end, through))):
+            yield segment, held

@@ -1,0 +1,90 @@
+"""What a purge leaves: the identities of what it erased, and never text or a hash of it."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import apsw
+import msgspec
+
+from recalld.store import sql
+from recalld.store.doom import Doom
+from recalld.store.events import Event, Projection, Stamp
+
+_SCHEMA = """
+CREATE TABLE tombstones (
+    kind TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (kind, id)
+) WITHOUT ROWID;
+CREATE TABLE unfinished_purges (seq INTEGER PRIMARY KEY, event BLOB NOT NULL);
+"""
+
+
+class Erased(Event, tag="purge.erased", kw_only=True):
+    """From this commit on, the log lacks these. The fields mean what they do in `Doom`.
+
+    Whatever keeps copies elsewhere projects this event: it deletes the copies of `memories`,
+    `sessions` and `entries`, and replaces those of the `altered_*` with what is now stored.
+    """
+
+    memories: list[str] = []
+    sessions: list[str] = []
+    entries: list[str] = []
+    altered_memories: list[str] = []
+    altered_sessions: list[str] = []
+    altered_entries: list[str] = []
+    derived: dict[str, list[str]] = {}
+
+    @classmethod
+    def of(cls, doom: Doom) -> Self:
+        return cls(
+            derived={kind: sorted(ids) for kind, ids in doom.derived.items() if ids},
+            **{name: sorted(getattr(doom, name)) for name in _SETS},
+        )
+
+    def doom(self) -> Doom:
+        doom = Doom(derived={kind: set(ids) for kind, ids in self.derived.items()})
+        for name in _SETS:
+            getattr(doom, name).update(getattr(self, name))
+        return doom
+
+    def erased(self, doom: Doom) -> Self:
+        return self
+
+    def without(self, doom: Doom) -> Self:
+        """It is all identities."""
+        return self
+
+
+class Finished(Event, tag="purge.finished", kw_only=True):
+    """What the purges so far erased has also gone from all that is kept outside the log."""
+
+    def erased(self, doom: Doom) -> Self:
+        return self
+
+
+_SETS = [name for name in Erased.__struct_fields__ if name != "derived"]
+
+
+def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
+    """Those that a purge erased. `kind` is `memories`, `sessions` or `altered_sessions`."""
+    query = "SELECT id FROM tombstones WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
+    return {id for (id,) in db.execute(query, (kind, sql.as_json(ids)))}
+
+
+def unfinished(db: apsw.Connection) -> list[Erased]:
+    rows = db.execute("SELECT event FROM unfinished_purges ORDER BY seq")
+    return [msgspec.json.decode(event, type=Erased) for (event,) in rows]
+
+
+def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
+    kinds = ("memories", "sessions", "altered_sessions")
+    rows = [(kind, id) for kind in kinds for id in getattr(event, kind)]
+    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", rows)
+    row = (stamp.seq, msgspec.json.encode(event))
+    db.execute("INSERT INTO unfinished_purges VALUES (?, ?)", row)
+
+
+def _finished(db: apsw.Connection, _event: Finished, _stamp: Stamp) -> None:
+    db.execute("DELETE FROM unfinished_purges")
+
+
+PROJECTION = Projection(_SCHEMA, {Erased: _erased, Finished: _finished})
