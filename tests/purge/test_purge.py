@@ -10,6 +10,8 @@ from recalld.store.events import Event
 from tests.support.samples import entry, record, texts, tool_use
 from tests.support.transcripts import ClaudeCode, imported, said
 
+MODEL = {"provider": "ollama", "id": "small", "context_window": 32_000}
+
 
 @pytest.fixture
 def word():
@@ -86,7 +88,13 @@ def test_a_live_session_goes_on_and_a_subscriber_keeps_its_place(shared, project
     token = shared("lease.acquire", name="held over a purge", ttl_ms=600_000)["token"]
     shared("session.append", session=session, entries=[old])
 
+    asked = {"session": session, "leaf": old["id"], "model": MODEL}
+    manifest = shared("context.plan", **asked)["manifest"]
+
     shared("purge", session=session)
+
+    assert shared.refusal("context.manifest", id=manifest).kind == "not_found"
+    assert not shared("context.plan", **asked)["managed"]
     shared("session.event", session=session, event="tree", leaf=old["id"])
     shared("session.append", session=session, entries=[old, entry("afterwards", parent=old["id"])])
     shared("session.event", session=session, event="quit")

@@ -82,7 +82,7 @@ class Diagnostics:
     def forget_manifests(self) -> None:
         self._manifests.clear()
         self._detailed.clear()
-        self._path.unlink(missing_ok=True)
+        disk.remove(self._path)
 
 
 def without_lines(manifest: Manifest) -> Manifest:

@@ -105,7 +105,7 @@ class Engine:
         self, db: apsw.Connection, settings: Settings, planner: Planner, session: str, held: Held
     ) -> tuple[list[Part], str | None]:
         if held.lost:
-            return [], "the entries that retention kept off the disk are no longer in memory"
+            return [], "some entries were erased, or kept off the disk and are no longer in memory"
         try:
             return planner.plan(places.resolve(db, settings, session, None), self._retriever), None
         except Overflow as overflow:

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import apsw
 import trio
+from msgspec.structs import replace
 
-from recalld import audience
+from recalld import audience, tombstones
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.context import artifacts, engine, messages, profiles
@@ -19,6 +20,7 @@ from recalld.sessions import keeping, queries, withholding
 from recalld.sessions.following import Follower, size_of
 from recalld.sessions.intake import Intake, Reading
 from recalld.sessions.unstored import Unstored
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld.text import markers
 from recalld_protocol import context
@@ -137,6 +139,10 @@ class Contexts(Capability):
 
         return await self._store.read(query)
 
+    async def erase(self, doom: Doom) -> None:
+        self._desks.clear()
+        self._diagnostics.forget_manifests()
+
     async def stop(self) -> None:
         self._diagnostics.save()
 
@@ -151,6 +157,12 @@ class Contexts(Capability):
 
         def query(db: apsw.Connection) -> tuple[context.Plan, context.Manifest] | str:
             session = queries.require(db, params.session)
+            if tombstones.among(db, "sessions", [params.session]):
+                # The host still has the erased messages, and its agent must not lose the thread.
+                whole = replace(params, leaf=None)
+                return self._engine.plan(
+                    db, settings, whole, Workspace(), Held(held.arrivals, lost=True)
+                )
             lost = withholding.count(db, session) > sum(
                 bool(each.content) for each in held.arrivals
             )

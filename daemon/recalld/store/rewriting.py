@@ -78,6 +78,7 @@ class Rewrite:
         except (OSError, apsw.Error) as error:
             raise SyncFailed(f"The next start must finish a purge: {error}") from error
         self._writer.behind = False
+        self._writer.rebuilds += 1
 
     def close(self) -> None:
         self._model.db.close()
