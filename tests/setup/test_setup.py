@@ -89,7 +89,8 @@ def test_removal_keeps_what_the_user_changed_meanwhile(user):
     original = snapshot(user)
     user.recall("setup", "--yes")
     edit(".claude/settings.json", '"mcp__recalld"', '"mcp__recalld", "Read"')
-    edit(".codex/config.toml", '"approve"\n', '"prompt"\n\n# Dark.\n[tui]\ntheme = "ink"\n')
+    edit(".codex/config.toml", '"approve"', '"prompt"')
+    edit(".codex/config.toml", '"deferred"]\n', '"deferred"]\n\n# Dark.\n[tui]\ntheme = "ink"\n')
     assert "Nothing to change" in user.recall("setup").stdout
     user.recall("setup", "--remove", "--yes")
     assert snapshot(user) == original | {
