@@ -5,7 +5,6 @@ softmax over each question's candidates. A fold holds out one conversation and a
 other questions.
 """
 
-import re
 import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import numpy as np
 
 from benchmarks import labelled
 from benchmarks.common import default_daemon, print_table
+from recalld.recall.learning.lookups import about_rare_names
 from recalld.recall.ranker import WEIGHTS
 
 FOLDS = 5
@@ -29,7 +29,6 @@ SHARES = {
     "facts, mixed": 0.15,
     "identifiers": 0.05,
 }
-_IDENTIFIER = re.compile(r"\b[A-Za-z]\w*(?:[._/]\w+|[a-z][A-Z]\w+)+")
 _LOOKUPS = 60
 
 
@@ -123,20 +122,9 @@ def _asked(dense, suites, loaded, fold=None):
 
 def _lookups(session):
     """Generated questions about rare identifiers, since no labelled one asks for an exact name."""
-    places = defaultdict(set)
-    for line, text in session.texts.items():
-        for identifier in _IDENTIFIER.findall(text):
-            places[identifier].add(line)
-    rare = sorted(
-        name for name, lines in places.items() if len(lines) <= 2 and 8 <= len(name) <= 40
-    )
-    forms = ("{}", "where did `{}` come up?", "what do we know about {}")
     questions = [
-        (
-            forms[number % len(forms)].format(name),
-            {line for line, text in session.texts.items() if name in text},
-        )
-        for number, name in enumerate(rare[:: max(1, len(rare) // _LOOKUPS)][:_LOOKUPS])
+        (question, {line for line, text in session.texts.items() if name in text})
+        for name, question in about_rare_names(session.texts.values(), _LOOKUPS).items()
     ]
     return labelled.Corpus(session.kind, questions, session.texts, session.load)
 

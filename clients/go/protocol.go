@@ -814,6 +814,76 @@ func (c *Client) Purge(ctx context.Context, params PurgeParams, options ...CallO
 	return call[Purged](ctx, c, "purge", params, options)
 }
 
+type RankingDemoteParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+}
+
+// RankingDemote calls ranking.demote.
+// Go back to the shipped weights.
+func (c *Client) RankingDemote(ctx context.Context, params RankingDemoteParams, options ...CallOption) (Ranking, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Ranking](ctx, c, "ranking.demote", params, options)
+}
+
+type RankingFeedbackParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	// One of "irrelevant", "none", "useful".
+	Verdict string  `json:"verdict"`
+	Hit     Cited   `json:"hit"`
+	Query   *string `json:"query,omitzero"`
+	Session *string `json:"session,omitzero"`
+	CWD     *string `json:"cwd,omitzero"`
+}
+
+// RankingFeedback calls ranking.feedback.
+// Judge a hit of `query`, as asked from `session` or `cwd`. The query is not stored.
+// Without a query, judge the last injection of that hit into `session`. A later verdict replaces
+// an earlier one, and `none` takes it back. Error `not_found` if there is no such hit.
+func (c *Client) RankingFeedback(ctx context.Context, params RankingFeedbackParams, options ...CallOption) (Labels, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Labels](ctx, c, "ranking.feedback", params, options)
+}
+
+type RankingPromoteParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+}
+
+// RankingPromote calls ranking.promote.
+// Let the active mode use the last trained model. Error `forbidden` if it failed a check.
+func (c *Client) RankingPromote(ctx context.Context, params RankingPromoteParams, options ...CallOption) (Ranking, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Ranking](ctx, c, "ranking.promote", params, options)
+}
+
+type RankingStatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// RankingStatus calls ranking.status.
+// Which weights rank the hits, and what has been learned.
+func (c *Client) RankingStatus(ctx context.Context, params RankingStatusParams, options ...CallOption) (Ranking, error) {
+	return call[Ranking](ctx, c, "ranking.status", params, options)
+}
+
+type RankingTrainParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+}
+
+// RankingTrain calls ranking.train.
+// Fit weights to the feedback and check them. No search changes. Error `limit` if too few.
+func (c *Client) RankingTrain(ctx context.Context, params RankingTrainParams, options ...CallOption) (Ranking, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Ranking](ctx, c, "ranking.train", params, options)
+}
+
 type RecallParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	Query     string  `json:"query"`
@@ -1253,6 +1323,13 @@ type Checked struct {
 	Payload any  `json:"payload"`
 }
 
+// A memory's `id`, or an entry's `session` and `entry`, as a hit gives them.
+type Cited struct {
+	ID      *string `json:"id,omitzero"`
+	Session *string `json:"session,omitzero"`
+	Entry   *string `json:"entry,omitzero"`
+}
+
 // A file's `subject` is its path within the project. `token` is that of the claim's lease.
 type Claim struct {
 	// One of "file", "task".
@@ -1379,6 +1456,18 @@ type Flushed struct {
 type Found struct {
 	Hits       []Memory `json:"hits"`
 	NextOffset *int64   `json:"next_offset"`
+}
+
+// `shipped` and `learned` score the two sets of weights on `cases`, from 0 to 1.
+type GateCheck struct {
+	// One of "held_out", "held_out_identifiers", "identifier_lookups".
+	Name    string  `json:"name"`
+	Passed  bool    `json:"passed"`
+	Cases   int64   `json:"cases"`
+	Better  int64   `json:"better"`
+	Worse   int64   `json:"worse"`
+	Shipped float64 `json:"shipped"`
+	Learned float64 `json:"learned"`
 }
 
 type Grant struct {
@@ -1547,6 +1636,13 @@ type Jobs struct {
 	Open        int64   `json:"open"`
 	Jobs        []Job   `json:"jobs"`
 	Spend       []Spend `json:"spend"`
+}
+
+// The verdicts that stand, and how many different `questions` they are about.
+type Labels struct {
+	Useful     int64 `json:"useful"`
+	Irrelevant int64 `json:"irrelevant"`
+	Questions  int64 `json:"questions"`
 }
 
 type Lease struct {
@@ -1759,6 +1855,31 @@ type Purged struct {
 	Unreachable  []string `json:"unreachable"`
 }
 
+// Searches use `promoted` if `in_use` is `learned`. If not, `reason` says why.
+type Ranking struct {
+	// One of "active", "off", "shadow".
+	Mode string `json:"mode"`
+	// One of "learned", "shipped".
+	InUse    string               `json:"in_use"`
+	Reason   *string              `json:"reason"`
+	Labels   Labels               `json:"labels"`
+	Shipped  map[string][]float64 `json:"shipped"`
+	Trained  *RankingModel        `json:"trained"`
+	Promoted *RankingModel        `json:"promoted"`
+	Shadow   ShadowCounts         `json:"shadow"`
+}
+
+// `weights` has each feature's weight with embeddings and without.
+// `problem` says why it cannot be promoted or used.
+type RankingModel struct {
+	Checksum string               `json:"checksum"`
+	At       time.Time            `json:"at"`
+	Labels   int64                `json:"labels"`
+	Weights  map[string][]float64 `json:"weights"`
+	Checks   []GateCheck          `json:"checks"`
+	Problem  *string              `json:"problem"`
+}
+
 // `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.
 type Recalled struct {
 	Hits     []Hit  `json:"hits"`
@@ -1826,6 +1947,13 @@ type Setting struct {
 	Value any    `json:"value"`
 	// One of "default", "environment", "file", "launch", "project".
 	Origin string `json:"origin"`
+}
+
+// What the last trained model would have changed, since it was trained or the daemon began.
+type ShadowCounts struct {
+	Searches     int64 `json:"searches"`
+	FirstChanged int64 `json:"first_changed"`
+	OrderChanged int64 `json:"order_changed"`
 }
 
 // Lines of a file as it is now, redacted. `path` starts at the worktree's root.

@@ -41,6 +41,9 @@ from recalld.projects.methods import Projects
 from recalld.purge.methods import Purging
 from recalld.recall import tables as recall_tables
 from recalld.recall.embedding import Embedding
+from recalld.recall.learning import tables as learning_tables
+from recalld.recall.learning.methods import Learning
+from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.methods import Recall
 from recalld.recall.settings import AutoRecallSettings
 from recalld.retention import tables as retention_tables
@@ -89,6 +92,7 @@ CATALOG = Catalog(
             erasing,
             memory_tables,
             recall_tables,
+            learning_tables,
             agent_tables,
         )
     ]
@@ -103,6 +107,7 @@ SECTIONS: Sequence[type[Section]] = (
     LogSettings,
     PiSettings,
     PrivacySettings,
+    RankingSettings,
     RetentionSettings,
     TagSettings,
     TokenSettings,
@@ -170,6 +175,7 @@ def _capabilities(
         Memories(store, config, mirror, synonyms),
         embedding,
         recall,
+        Learning(store, config, recall),
         claims,
         capture,
         Agents(

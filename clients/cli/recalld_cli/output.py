@@ -107,6 +107,8 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
         indented(hit.text, words)
         if hit.context:
             say((f"  note: {hit.context}", "dim"))
+        if hit.parts and hit.path:
+            say((f"  session {hit.session} entry {hit.entry}", "dim"))
         if hit.parts:
             parts = sorted(hit.parts.items(), key=lambda part: -abs(part[1]))
             say(

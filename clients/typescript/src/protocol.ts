@@ -50,6 +50,11 @@ export interface Methods {
   "project.get": { params: ProjectGetParams; result: Project };
   "project.trust": { params: ProjectTrustParams; result: Trusted };
   "purge": { params: PurgeParams; result: Purged };
+  "ranking.demote": { params: RankingDemoteParams; result: Ranking };
+  "ranking.feedback": { params: RankingFeedbackParams; result: Labels };
+  "ranking.promote": { params: RankingPromoteParams; result: Ranking };
+  "ranking.status": { params: RankingStatusParams; result: Ranking };
+  "ranking.train": { params: RankingTrainParams; result: Ranking };
   "recall": { params: RecallParams; result: Recalled };
   "recall.injections": { params: RecallInjectionsParams; result: Injections };
   "reflect": { params: ReflectParams; result: Reflection };
@@ -98,6 +103,10 @@ export const WRITES: ReadonlySet<string> = new Set([
   "memory.undo",
   "project.trust",
   "purge",
+  "ranking.demote",
+  "ranking.feedback",
+  "ranking.promote",
+  "ranking.train",
   "retention.pause",
   "retention.resume",
   "retention.set",
@@ -670,6 +679,49 @@ export interface PurgeParams {
   preview?: boolean;
 }
 
+/** Go back to the shipped weights. */
+export interface RankingDemoteParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+}
+
+/**
+ * Judge a hit of `query`, as asked from `session` or `cwd`. The query is not stored.
+ *
+ * Without a query, judge the last injection of that hit into `session`. A later verdict replaces
+ * an earlier one, and `none` takes it back. Error `not_found` if there is no such hit.
+ */
+export interface RankingFeedbackParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  verdict: "irrelevant" | "none" | "useful";
+  hit: Cited;
+  query?: string | null;
+  session?: string | null;
+  cwd?: string | null;
+}
+
+/** Let the active mode use the last trained model. Error `forbidden` if it failed a check. */
+export interface RankingPromoteParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+}
+
+/** Which weights rank the hits, and what has been learned. */
+export interface RankingStatusParams {
+  provider?: string | null;
+}
+
+/** Fit weights to the feedback and check them. No search changes. Error `limit` if too few. */
+export interface RankingTrainParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+}
+
 /**
  * With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
  *
@@ -1014,6 +1066,13 @@ export interface Checked {
   payload?: unknown;
 }
 
+/** A memory's `id`, or an entry's `session` and `entry`, as a hit gives them. */
+export interface Cited {
+  id?: string | null;
+  session?: string | null;
+  entry?: string | null;
+}
+
 /** A file's `subject` is its path within the project. `token` is that of the claim's lease. */
 export interface Claim {
   kind: "file" | "task";
@@ -1143,6 +1202,17 @@ export interface Flushed {
 export interface Found {
   hits: Memory[];
   next_offset: number | null;
+}
+
+/** `shipped` and `learned` score the two sets of weights on `cases`, from 0 to 1. */
+export interface GateCheck {
+  name: "held_out" | "held_out_identifiers" | "identifier_lookups";
+  passed: boolean;
+  cases: number;
+  better: number;
+  worse: number;
+  shipped: number;
+  learned: number;
 }
 
 export interface Grant {
@@ -1305,6 +1375,13 @@ export interface Jobs {
   open: number;
   jobs: Job[];
   spend: Spend[];
+}
+
+/** The verdicts that stand, and how many different `questions` they are about. */
+export interface Labels {
+  useful: number;
+  irrelevant: number;
+  questions: number;
 }
 
 export interface Lease {
@@ -1527,6 +1604,32 @@ export interface Purged {
   unreachable?: string[];
 }
 
+/** Searches use `promoted` if `in_use` is `learned`. If not, `reason` says why. */
+export interface Ranking {
+  mode: "active" | "off" | "shadow";
+  in_use: "learned" | "shipped";
+  reason: string | null;
+  labels: Labels;
+  shipped: { [key: string]: number[] };
+  trained: RankingModel | null;
+  promoted: RankingModel | null;
+  shadow: ShadowCounts;
+}
+
+/**
+ * `weights` has each feature's weight with embeddings and without.
+ *
+ * `problem` says why it cannot be promoted or used.
+ */
+export interface RankingModel {
+  checksum: string;
+  at: string;
+  labels: number;
+  weights: { [key: string]: number[] };
+  checks: GateCheck[];
+  problem: string | null;
+}
+
 /** `text` is the hits as one fenced block of `tokens` tokens, and empty without hits. */
 export interface Recalled {
   hits: Hit[];
@@ -1598,6 +1701,13 @@ export interface Setting {
   key: string;
   value: unknown;
   origin: "default" | "environment" | "file" | "launch" | "project";
+}
+
+/** What the last trained model would have changed, since it was trained or the daemon began. */
+export interface ShadowCounts {
+  searches?: number;
+  first_changed?: number;
+  order_changed?: number;
 }
 
 /**

@@ -7,6 +7,8 @@ from recalld.store.doom import Doom
 from recalld.store.events import Event
 
 State = Literal["given", "omitted", "withdrawn"]
+# What the ranker saw of one candidate, less the zeros. A penalty that applies is 1.
+Features = dict[str, float]
 
 
 class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -21,17 +23,23 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     brief: str | None = None
     state: State = "given"
     parts: dict[str, float] = {}
+    features: Features = {}
 
 
 class Injected(Event, tag="recall.injected", kw_only=True):
-    """What a session was given unasked. It names the items and holds none of their text."""
+    """What a session was given unasked. It names the items and holds none of their text.
+
+    `runners_up` were not given. Feedback on an item is measured against them.
+    """
 
     session: str
     items: list[Given]
     tokens: int
     occasion: str = "prompt"
+    dense: bool = False
+    runners_up: list[Features] = []
 
-    identities = frozenset({"items", "occasion"})
+    identities = frozenset({"items", "occasion", "runners_up"})
 
     def erased(self, doom: Doom) -> Self | None:
         if self.session in doom.sessions:

@@ -14,7 +14,10 @@ from recalld.memory.mirror import Mirror
 from recalld.projects.methods import probe
 from recalld.recall import budget, queries, question
 from recalld.recall.embedding import Embedding
-from recalld.recall.events import Given, Injected
+from recalld.recall.events import Features, Given, Injected
+from recalld.recall.learning import queries as learning
+from recalld.recall.learning.settings import RankingSettings
+from recalld.recall.learning.shadow import Shadow
 from recalld.recall.rules import Ranked
 from recalld.recall.search import Request, Search, memory_hit
 from recalld.recall.settings import EFFORTS, AutoRecallSettings
@@ -28,6 +31,9 @@ from recalld.text.tokens import TokenCounter, TokenSettings
 from recalld_protocol import limits, recall
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
+
+_RUNNERS_UP = 3
+_SHADOWED = 50
 
 
 class Recall(Capability):
@@ -46,6 +52,7 @@ class Recall(Capability):
         self._embedding = embedding
         self._tokens = tokens
         self._synonyms = synonyms
+        self.shadow = Shadow()
 
     @serves(recall.Recall)
     async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
@@ -53,16 +60,14 @@ class Recall(Capability):
         params = replace(params, provider=call.provider)
         await self._mirror.sync()
 
-        def query(db: apsw.Connection) -> tuple[list[Ranked], recall.Recalled]:
+        def query(db: apsw.Connection) -> tuple[Injected | None, recall.Recalled]:
             return self._recalled(
                 db, context.resolve(db, self._config.settings, params.session, folder), params
             )
 
-        kept, recalled = await self._store.read(query)
+        injected, recalled = await self._store.read(query)
         # What a hook has stopped waiting for was not given.
-        if params.auto and params.session and kept and call.peer.outbox.peer_reads():
-            items = [replace(each.identity, parts=_rounded(each.parts, 2)) for each in kept]
-            injected = Injected(session=params.session, items=items, tokens=recalled.tokens)
+        if injected and call.peer.outbox.peer_reads():
             # On a full disk the hits are still worth giving, at the risk of a repeat.
             with suppress(Refusal):
                 await self._store.maintain(lambda tx: tx.emit(injected), actor=call.actor)
@@ -100,11 +105,9 @@ class Recall(Capability):
         params: recall.Recall,
         *,
         dropped_through: int | None = None,
-    ) -> tuple[list[Ranked], bool]:
-        """Also whether embeddings helped. A plan says how far it has dropped its own session."""
+    ) -> tuple[list[Ranked], Search]:
+        """Also the search that found them. A plan says how far it has dropped its own session."""
         auto = where.settings[AutoRecallSettings]
-        if params.auto:
-            params = _with_settings(params, auto)
         effort = EFFORTS[params.budget or "mid"]
         limit = params.limit or effort.hits
         request = Request(
@@ -131,22 +134,26 @@ class Recall(Capability):
             dropped_through=dropped_through,
         )
         search = Search(reach, request, self._embedding, self._synonyms.current())
-        return search.run(), search.semantic
+        return search.run(), search
 
     def _recalled(
         self, db: apsw.Connection, where: Context, params: recall.Recall
-    ) -> tuple[list[Ranked], recall.Recalled]:
+    ) -> tuple[Injected | None, recall.Recalled]:
         auto = where.settings[AutoRecallSettings]
         if params.auto:
             params = _with_settings(params, auto)
-        effort = EFFORTS[params.budget or "mid"]
-        wanted = auto.enabled or not params.auto
-        ranked, semantic = self.ranked(db, where, params) if wanted else ([], False)
+            if not auto.enabled:
+                return None, recall.Recalled(hits=[], text="", tokens=0, semantic=False)
+        ranked, search = self.ranked(db, where, params)
+        if ranked and where.settings[RankingSettings].mode == "shadow":
+            self._compare(db, search, len(ranked))
+        runners_up = _runners_up(search, ranked) if params.auto else []
         if params.auto and ranked:
             # After the cut, so that the same prompt does not dredge up what ranked lower.
             given = _already_given(db, where)
             ranked = [each for each in ranked if _name(each.identity) not in given]
 
+        effort = EFFORTS[params.budget or "mid"]
         max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
         preamble = _preamble(auto) if params.auto else fence.PREAMBLE
         kept, text, tokens = (
@@ -162,7 +169,31 @@ class Recall(Capability):
             )
             for each in kept
         ]
-        return kept, recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=semantic)
+        recalled = recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=search.semantic)
+        if not (params.auto and params.session and kept):
+            return None, recalled
+        items = [
+            replace(each.identity, parts=_rounded(each.parts, 2), features=each.features)
+            for each in kept
+        ]
+        return Injected(
+            session=params.session,
+            items=items,
+            tokens=tokens,
+            dense=search.semantic,
+            runners_up=runners_up,
+        ), recalled
+
+    def _compare(self, db: apsw.Connection, search: Search, shown: int) -> None:
+        if (model := learning.model(db, "trained")) and model.weights:
+            field = search.leaders(shown + _SHADOWED)
+            self.shadow.compare(model, field, shown, dense=search.semantic)
+
+
+def _runners_up(search: Search, ranked: list[Ranked]) -> list[Features]:
+    shown = [each.features for each in ranked]
+    field = search.leaders(len(shown) + _RUNNERS_UP)
+    return [features for features in field if features not in shown][:_RUNNERS_UP]
 
 
 def _with_settings(params: recall.Recall, settings: AutoRecallSettings) -> recall.Recall:

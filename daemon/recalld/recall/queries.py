@@ -116,6 +116,7 @@ class Reach:
         if dropped_through is None:
             dropped_through = context.session.compacted if context.session else 0
         self.db = db
+        self.settings = context.settings
         self._filtered = any_filtered(db)
         wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
         self.sources = [source for source in SOURCES if source in wanted]

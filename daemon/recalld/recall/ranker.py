@@ -1,6 +1,11 @@
 """A score is a weighted sum of features. `python -m benchmarks.fit` makes these weights."""
 
+from collections.abc import Mapping, Sequence
+
+from recalld.recall.events import Features
 from recalld.recall.features import Floats
+
+Weights = Mapping[str, Sequence[float]]
 
 # Each feature's weight with embeddings, and without.
 WEIGHTS = {
@@ -26,5 +31,18 @@ WEIGHTS = {
 PENALTIES = {"repeated": -4.0, "abandoned": -2.0, "superseded": -4.0}
 
 
-def weighted(features: dict[str, Floats], *, dense: bool) -> dict[str, Floats]:
-    return {name: values * WEIGHTS[name][not dense] for name, values in features.items()}
+def weighted(features: dict[str, Floats], weights: Weights, *, dense: bool) -> dict[str, Floats]:
+    return {name: values * weights[name][not dense] for name, values in features.items()}
+
+
+def score(features: Features, weights: Weights, *, dense: bool) -> float:
+    """A feature that was logged once and has since been retired counts for nothing."""
+    return sum(
+        value * (weights[name][not dense] if name in weights else PENALTIES.get(name, 0))
+        for name, value in features.items()
+    )
+
+
+def order(field: Sequence[Features], weights: Weights, *, dense: bool) -> list[int]:
+    """The candidates' indexes, the best first."""
+    return sorted(range(len(field)), key=lambda at: -score(field[at], weights, dense=dense))

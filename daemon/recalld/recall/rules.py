@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from recalld.recall.events import Given
+from recalld.recall.events import Features, Given
 from recalld.text import fence, terms
 from recalld.text.stopwords import STOPWORDS
 from recalld_protocol.entries import Hit
@@ -38,6 +38,7 @@ class Ranked:
     score: float
     relevant: bool = True
     parts: dict[str, float] = field(default_factory=dict)
+    features: Features = field(default_factory=dict)
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -13,7 +13,8 @@ from recalld.memory import queries as memories
 from recalld.recall import features, gate, queries, question, ranker, rules
 from recalld.recall.candidates import Gathered, Gatherer, Passage
 from recalld.recall.embedding import Embedding
-from recalld.recall.events import Given
+from recalld.recall.events import Features, Given
+from recalld.recall.learning import queries as learning
 from recalld.recall.queries import MEMORIES, SOURCES, Item, Reach
 from recalld.recall.rules import Ranked
 from recalld.sessions import content, evidence
@@ -48,6 +49,7 @@ class _Scored:
     passage: Passage
     score: float
     relevant: bool
+    values: dict[str, features.Floats]
     parts: dict[str, features.Floats]
     index: int
 
@@ -63,6 +65,8 @@ class Search:
         self._synonyms = synonyms
         self._repeated: set[int] = set()
         self._terms: list[Term] = []
+        self._weights = learning.choose(reach.db, reach.settings).weights
+        self._field: list[_Scored] = []
         self.semantic = False
 
     def run(self) -> list[Ranked]:
@@ -74,7 +78,7 @@ class Search:
             return []
         asked = rules.topic_words(" ".join(self._request.queries))
         size = self._request.limit * _POOL_PER_HIT + _POOL_EXTRA
-        waiting = self._penalised(list(best.values()))
+        waiting = self._field = self._penalised(list(best.values()))
         pool: list[Ranked] = []
         # Duplicates and penalties thin the pool, so fill it until it has enough.
         while waiting and (not pool or sum(each.relevant for each in pool) < self._request.limit):
@@ -87,6 +91,15 @@ class Search:
             pool = rules.distinct(sorted(pool, key=lambda each: -each.score), asked)
             waiting = [scored for scored in waiting[size:] if scored.relevant]
         return rules.corrections_first(pool, asked, self._request.limit)
+
+    def leaders(self, count: int) -> list[Features]:
+        """The features of the run's best candidates, whether or not they became hits."""
+        return [self._features(scored) for scored in self._field[:count]]
+
+    def _features(self, scored: _Scored) -> Features:
+        seen = {name: round(float(each[scored.index]), 3) for name, each in scored.values.items()}
+        penalties = dict.fromkeys(self._penalties(scored), 1.0)
+        return {name: value for name, value in seen.items() if value} | penalties
 
     def _scored(self, query: str) -> Iterator[_Scored]:
         today = (self._request.as_of or datetime.now(UTC)).astimezone().date()
@@ -105,7 +118,8 @@ class Search:
 
     def _weighed(self, gathered: Gathered) -> Iterator[_Scored]:
         found = gathered.evidence
-        parts = ranker.weighted(features.of(found), dense=found.asked.dense)
+        values = features.of(found)
+        parts = ranker.weighted(values, self._weights, dense=found.asked.dense)
         scores = np.sum(list(parts.values()), axis=0)
         relevant = np.ones(found.chosen, bool)
         if self._request.auto:
@@ -115,7 +129,8 @@ class Search:
         for index, (score, passes) in enumerate(
             zip(scores.tolist(), relevant.tolist(), strict=True)
         ):
-            yield _Scored(found.items[index], gathered.passages[index], score, passes, parts, index)
+            item, passage = found.items[index], gathered.passages[index]
+            yield _Scored(item, passage, score, passes, values, parts, index)
 
     def _penalised(self, scored: list[_Scored]) -> list[_Scored]:
         counts = queries.repeats(
@@ -156,9 +171,8 @@ class Search:
             if (value := float(values[scored.index]))
         }
         relevant = scored.relevant and not (self._request.auto and penalties)
-        return Ranked(
-            cleared, identity, scored.score + sum(penalties.values()), relevant, parts | penalties
-        )
+        score = scored.score + sum(penalties.values())
+        return Ranked(cleared, identity, score, relevant, parts | penalties, self._features(scored))
 
     def _shown(self, text: str, passage: Passage) -> str:
         return passages.excerpt(text, passage.start, passage.stop, self._terms, _WHOLE_CHARS_MAX)
@@ -178,6 +192,7 @@ class Search:
                 ):
                     each.hit = replace(each.hit, labels=[*each.hit.labels, "superseded"])
                     each.parts["superseded"] = ranker.PENALTIES["superseded"]
+                    each.features["superseded"] = 1.0
                     each.score += ranker.PENALTIES["superseded"]
                     each.relevant &= not self._request.auto
         return pool

@@ -1,0 +1,69 @@
+from dataclasses import dataclass
+from typing import Literal
+
+import apsw
+import msgspec
+
+from recalld.config import Settings
+from recalld.recall import ranker
+from recalld.recall.learning import promotion
+from recalld.recall.learning.events import Judged, Trained
+from recalld.recall.learning.settings import RankingSettings
+from recalld.store import sql
+from recalld_protocol.ranking import Labels, RankingModel
+
+Stage = Literal["trained", "promoted"]
+
+_DAMAGED = "It cannot be read."
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The weights to rank by, and why if they are the shipped ones."""
+
+    weights: ranker.Weights
+    reason: str | None = None
+
+
+def choose(db: apsw.Connection, settings: Settings) -> Choice:
+    if (mode := settings[RankingSettings].mode) != "active":
+        return Choice(ranker.WEIGHTS, f"The mode is {mode}.")
+    if not (promoted := model(db, "promoted")):
+        return Choice(ranker.WEIGHTS, "No model is promoted.")
+    if promoted.problem:
+        return Choice(ranker.WEIGHTS, f"The promoted model is set aside. {promoted.problem}")
+    return Choice(promoted.weights)
+
+
+def model(db: apsw.Connection, stage: Stage) -> RankingModel | None:
+    if not (
+        row := db.execute("SELECT at, event FROM ranking_models WHERE stage = ?", (stage,)).get
+    ):
+        return None
+    at = sql.moment(row[0])
+    try:
+        event = msgspec.json.decode(row[1], type=Trained)
+    except msgspec.DecodeError:
+        return RankingModel(checksum="", at=at, labels=0, weights={}, checks=[], problem=_DAMAGED)
+    return RankingModel(
+        checksum=event.checksum,
+        at=at,
+        labels=event.labels,
+        weights={name: list(pair) for name, pair in event.weights.items()},
+        checks=event.checks,
+        problem=promotion.problem(event),
+    )
+
+
+def labels(db: apsw.Connection, limit: int) -> list[Judged]:
+    """The newest verdicts that stand."""
+    rows = db.execute("SELECT event FROM labels ORDER BY seq DESC LIMIT ?", (limit,))
+    return [msgspec.json.decode(event, type=Judged) for (event,) in rows]
+
+
+def counts(db: apsw.Connection) -> Labels:
+    total, useful, questions = db.execute(
+        "SELECT count(*), count(*) FILTER (WHERE verdict = 'useful'), count(DISTINCT question)"
+        " FROM labels"
+    ).get
+    return Labels(useful=useful, irrelevant=total - useful, questions=questions)
