@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test test-harnesses lint bench schema wheel clean
+.PHONY: install demo test test-harnesses test-hindsight lint bench schema wheel clean
 
 install: .venv/installed
 
@@ -39,6 +39,11 @@ test: lint
 # The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
 test-harnesses: install
 	$(BIN)/pytest -q -n 2 tests/harnesses
+
+# The shared bank against a real Hindsight server. The first run installs about 3 GB.
+test-hindsight: install
+	PYTHON='$(PYTHON)' .ci/hindsight
+	RECALL_TEST_HINDSIGHT=1 $(BIN)/pytest -q --timeout 900 tests/bank/test_contract.py
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)')

@@ -112,6 +112,49 @@ func (c *Client) ArtifactSearch(ctx context.Context, params ArtifactSearchParams
 	return call[ArtifactMatches](ctx, c, "artifact.search", params, options)
 }
 
+type BankSendParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       *string `json:"cwd,omitzero"`
+	Session   *string `json:"session,omitzero"`
+	Again     bool    `json:"again,omitzero"`
+	Preview   bool    `json:"preview,omitzero"`
+}
+
+// BankSend calls bank.send.
+// Queue the facts and flushed sessions that the bank has no copy of.
+// `cwd` narrows it to a project, and `session` to one session with the facts saved in it.
+// With `again`, those that were delivered are sent too.
+func (c *Client) BankSend(ctx context.Context, params BankSendParams, options ...CallOption) (Queued, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Queued](ctx, c, "bank.send", params, options)
+}
+
+type BankStatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Probe    bool    `json:"probe,omitzero"`
+}
+
+// BankStatus calls bank.status.
+// The outbox. Only with `probe` is the bank itself asked. Error `not_found` without a bank.
+func (c *Client) BankStatus(ctx context.Context, params BankStatusParams, options ...CallOption) (Outbox, error) {
+	return call[Outbox](ctx, c, "bank.status", params, options)
+}
+
+type BankSyncParams struct {
+	Provider *string `json:"provider,omitzero"`
+	// Default: 60000.
+	WaitMs *int64 `json:"wait_ms,omitzero"`
+}
+
+// BankSync calls bank.sync.
+// Try again now, what failed too, and wait up to `wait_ms` for the backlog to clear.
+// The wait ends early if the bank cannot be reached, or only failed items are left.
+func (c *Client) BankSync(ctx context.Context, params BankSyncParams, options ...CallOption) (Outbox, error) {
+	return call[Outbox](ctx, c, "bank.sync", params, options)
+}
+
 type CancelParams struct {
 	Provider *string `json:"provider,omitzero"`
 	ID       any     `json:"id"`
@@ -903,11 +946,13 @@ type RecallParams struct {
 	TagGroups []TagGroup `json:"tag_groups,omitzero"`
 	AsOf      *time.Time `json:"as_of,omitzero"`
 	Explain   bool       `json:"explain,omitzero"`
+	BankMs    *int64     `json:"bank_ms,omitzero"`
 }
 
 // Recall calls recall.
 // With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
-// `max_bytes` bounds `text` as a JSON string.
+// `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
+// shared bank, and 0 leaves the bank out.
 func (c *Client) Recall(ctx context.Context, params RecallParams, options ...CallOption) (Recalled, error) {
 	return call[Recalled](ctx, c, "recall", params, options)
 }
@@ -1184,6 +1229,7 @@ type StatusParams struct {
 
 // Status calls status.
 // The daemon's state. `backlog` is the background work left, 0 when settled.
+// It counts only work on this machine. What waits for the shared bank is under `bank`.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
 }
@@ -1440,6 +1486,14 @@ type Evidence struct {
 	Complete   bool   `json:"complete"`
 }
 
+// `item` is `memory:ID` or `session:ID`. Without `retry_at`, it waits for `bank.sync`.
+type Failure struct {
+	Item     string     `json:"item"`
+	Cause    string     `json:"cause"`
+	Attempts int64      `json:"attempts"`
+	RetryAt  *time.Time `json:"retry_at"`
+}
+
 // A lease that must still be held when a write happens.
 type Fence struct {
 	Name  string `json:"name"`
@@ -1511,11 +1565,13 @@ type Health struct {
 	// Default: "estimated".
 	TokenCounts  string  `json:"token_counts"`
 	WriteFailure *string `json:"write_failure"`
+	Bank         *Outbox `json:"bank"`
 }
 
 // An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
 // `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
-// `context` is the extra context of the entry's session.
+// `context` is the extra context of the entry's session. A hit from the shared bank is
+// labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
 type Hit struct {
 	Text string `json:"text"`
 	// One of "entry", "fact", "pin", "rule".
@@ -1777,6 +1833,23 @@ type Opened struct {
 	Token   int64  `json:"token"`
 }
 
+// The bank has finished with every change up to the commit `position`.
+// `backlog` counts the memories and sessions that changed since. Of these the bank is
+// `processing` some, some were purged and are yet to be erased there, and `failed` ones were
+// given up. `problem` says why nothing can be sent at present.
+type Outbox struct {
+	Address    string     `json:"address"`
+	Position   int64      `json:"position"`
+	Backlog    int64      `json:"backlog"`
+	Processing int64      `json:"processing"`
+	ToErase    int64      `json:"to_erase"`
+	Failed     int64      `json:"failed"`
+	Documents  int64      `json:"documents"`
+	Failures   []Failure  `json:"failures"`
+	Problem    *string    `json:"problem"`
+	RetryAt    *time.Time `json:"retry_at"`
+}
+
 // `outdated` says that the last flush applied another policy.
 type Outlook struct {
 	Portions []Portion `json:"portions"`
@@ -1855,6 +1928,12 @@ type Purged struct {
 	Unreachable  []string `json:"unreachable"`
 }
 
+// Privacy and `bank.projects` are applied as each is sent, and may keep some back.
+type Queued struct {
+	Memories int64 `json:"memories"`
+	Sessions int64 `json:"sessions"`
+}
+
 // Searches use `promoted` if `in_use` is `learned`. If not, `reason` says why.
 type Ranking struct {
 	// One of "active", "off", "shadow".
@@ -1881,11 +1960,14 @@ type RankingModel struct {
 }
 
 // `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.
+// `bank` is null unless the shared bank was to be asked.
 type Recalled struct {
 	Hits     []Hit  `json:"hits"`
 	Text     string `json:"text"`
 	Tokens   int64  `json:"tokens"`
 	Semantic bool   `json:"semantic"`
+	// One of "answered", "failed", "late", "resting".
+	Bank *string `json:"bank"`
 }
 
 // `evidence` is in time order, and [1] in the `answer` cites the first of it.

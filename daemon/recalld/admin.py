@@ -40,11 +40,13 @@ class Admin(Capability):
         self._others = others
         self._started_at = datetime.now(UTC)
 
-    def reload(self) -> None:
+    async def reload(self) -> None:
         self._config.reload()
         announce(self._config)
         for capability in self._others:
             capability.reconfigure()
+        for capability in self._others:
+            await capability.reconfigured()
 
     @serves(admin.Status)
     async def status(self, _call: Call, _params: admin.Status) -> admin.Health:
@@ -83,7 +85,7 @@ class Admin(Capability):
 
     @serves(admin.ReloadConfig)
     async def reload_config(self, _call: Call, _params: admin.ReloadConfig) -> admin.Configuration:
-        self.reload()
+        await self.reload()
         return self._configuration(self._config.settings)
 
     @serves(admin.ReadLog)

@@ -21,6 +21,10 @@ from recalld.agents.presence import Presence
 from recalld.agents.settings import AgentSettings
 from recalld.agents.spool import Spool
 from recalld.audience import Egress
+from recalld.bank import erasing as bank_erasing
+from recalld.bank import tables as bank_tables
+from recalld.bank.methods import Bank
+from recalld.bank.settings import BankSettings
 from recalld.capability import Capability
 from recalld.codebase.methods import Codebase
 from recalld.codebase.settings import CodeSettings
@@ -45,6 +49,7 @@ from recalld.recall.learning import tables as learning_tables
 from recalld.recall.learning.methods import Learning
 from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.methods import Recall
+from recalld.recall.remote import Remote
 from recalld.recall.settings import AutoRecallSettings
 from recalld.retention import tables as retention_tables
 from recalld.retention.settings import RetentionSettings
@@ -86,6 +91,8 @@ CATALOG = Catalog(
             lease_tables,
             project_tables,
             retention_tables,
+            # It compares a session's description with the one that the next is about to replace.
+            bank_tables,
             session_tables,
             sources,
             withholding,
@@ -94,12 +101,14 @@ CATALOG = Catalog(
             recall_tables,
             learning_tables,
             agent_tables,
+            bank_erasing,
         )
     ]
 )
 SECTIONS: Sequence[type[Section]] = (
     AgentSettings,
     AutoRecallSettings,
+    BankSettings,
     CodeSettings,
     ContextSettings,
     EmbeddingSettings,
@@ -158,10 +167,13 @@ def _capabilities(
     mirror = Mirror(store, privacy, watcher, paths)
     embedding = Embedding(store, config, privacy, Path(paths.derived))
     synonyms = SynonymFile(Path(paths.synonyms))
-    recall = Recall(store, config, mirror, embedding, tokens, synonyms)
+    bank = Bank(store, config, privacy)
+    remote = Remote(store, config, privacy, bank, embedding, synonyms)
+    recall = Recall(store, config, mirror, embedding, tokens, synonyms, remote)
     codebase = Codebase(store, config, privacy, keeper, Path(paths.derived))
     engine = Engine(tokens, Retriever(recall, codebase, tokens.count))
     capabilities = [
+        bank,
         Leases(store, keeper),
         Projects(store, config),
         Sessions(store, config, holds, flusher, follower, unstored, synonyms),
@@ -228,7 +240,7 @@ async def _obey_signals(
         task_status.started()
         async for number in signals:
             if number == signal.SIGHUP:
-                control.reload()
+                await control.reload()
                 logger.info("configuration reloaded")
             else:
                 server.stop()

@@ -28,6 +28,9 @@ class Capability:
     def reconfigure(self) -> None:
         """The settings were reloaded."""
 
+    async def reconfigured(self) -> None:
+        """Follows `reconfigure`, for what must be in the log before the reload is answered."""
+
     def erasing(self, doom: Doom) -> AbstractAsyncContextManager[None]:
         """Encloses a purge's commit. Entering it is the last sure chance to use the doomed text."""
         return nullcontext()

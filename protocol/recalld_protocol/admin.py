@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from recalld_protocol.bank import Outbox
 from recalld_protocol.common import Count, Name, Params, Positive, Time
 
 SemanticState = Literal["ready", "loading", "unavailable", "off"]
@@ -30,10 +31,14 @@ class Health(Struct, kw_only=True):
     to_embed: int = 0
     token_counts: Literal["exact", "estimated", "loading"] = "estimated"
     write_failure: str | None = None
+    bank: Outbox | None = None
 
 
 class Status(Params[Health]):
-    """The daemon's state. `backlog` is the background work left, 0 when settled."""
+    """The daemon's state. `backlog` is the background work left, 0 when settled.
+
+    It counts only work on this machine. What waits for the shared bank is under `bank`.
+    """
 
     method = "status"
 

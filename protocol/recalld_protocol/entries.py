@@ -68,7 +68,8 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     """An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
 
     `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
-    `context` is the extra context of the entry's session.
+    `context` is the extra context of the entry's session. A hit from the shared bank is
+    labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
     """
 
     text: str

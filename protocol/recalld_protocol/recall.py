@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from recalld_protocol import limits
+from recalld_protocol.bank import Milliseconds, Reply
 from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
 from recalld_protocol.entries import Hit
 from recalld_protocol.tags import FilterTags, Match, TagGroups
@@ -14,18 +15,23 @@ HitKind = Literal["fact", "rule", "pin", "entry"]
 
 
 class Recalled(Struct, kw_only=True):
-    """`text` is the hits as one fenced block of `tokens` tokens, and empty without hits."""
+    """`text` is the hits as one fenced block of `tokens` tokens, and empty without hits.
+
+    `bank` is null unless the shared bank was to be asked.
+    """
 
     hits: list[Hit]
     text: str
     tokens: int
     semantic: bool
+    bank: Reply | None = None
 
 
 class Recall(Params[Recalled], kw_only=True):
     """With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
 
-    `max_bytes` bounds `text` as a JSON string.
+    `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
+    shared bank, and 0 leaves the bank out.
     """
 
     method = "recall"
@@ -44,6 +50,7 @@ class Recall(Params[Recalled], kw_only=True):
     tag_groups: TagGroups | None = None
     as_of: Time | None = None
     explain: bool = False
+    bank_ms: Milliseconds | None = None
 
 
 class Injection(Struct):

@@ -17,7 +17,7 @@ from recalld_protocol.paths import Paths, daemon_pid
 
 BIN = Path(sys.executable).parent
 # What a download of the embedding model needs from the surroundings.
-_PASSED_ON = ("HF_", "SSL_CERT_", "HTTPS_PROXY", "https_proxy")
+DOWNLOAD_VARIABLES = ("HF_", "SSL_CERT_", "HTTPS_PROXY", "https_proxy")
 
 
 def eventually(check, seconds=60):
@@ -101,7 +101,11 @@ class Daemon:
             "RECALLD_HOME": str(self.home),
             "RECALLD_EMBEDDING": "off",
             "TZ": "UTC",
-            **{name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)},
+            **{
+                name: value
+                for name, value in os.environ.items()
+                if name.startswith(DOWNLOAD_VARIABLES)
+            },
             **environment,
         }
         self.process = None

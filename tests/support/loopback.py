@@ -1,25 +1,35 @@
 """A mock HTTP server on the loopback interface."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
 def serving(answer):
-    """`answer(request)` gives a status and bytes. The server has a `url` and its `requests`."""
+    """`answer(request)` gives a status, bytes and any headers.
+
+    The server has a `url` and its `requests`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
             self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             server.requests.append(self)
-            status, content = answer(self)
+            status, content, *headers = answer(self)
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = respond
+        def handle(self):
+            # A client may stop waiting.
+            with suppress(ConnectionError):
+                super().handle()
+
+        do_GET = do_POST = do_DELETE = respond
 
         def log_message(self, *_):
             pass

@@ -11,6 +11,7 @@ import cyclopts
 from recalld_cli import options, output
 from recalld_cli.commands import (
     agents,
+    bank,
     code,
     context,
     daemon,
@@ -65,6 +66,7 @@ for module in (
     projects,
     code,
     daemon,
+    bank,
     service,
     mcp,
 ):

@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from recalld_protocol.bank import Outbox
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import RecallError
 
@@ -87,6 +88,16 @@ def counted(number: int, singular: str, plural: str | None = None) -> str:
 
 def entries(number: int) -> str:
     return counted(number, "entry", "entries")
+
+
+def bank_backlog(outbox: Outbox) -> str:
+    parts = {
+        "being processed": outbox.processing,
+        "to erase": outbox.to_erase,
+        "given up": outbox.failed,
+    }
+    details = "".join(f", {count:,} {state}" for state, count in parts.items() if count)
+    return f"{outbox.backlog:,} waiting{details}"
 
 
 def hits(found: Sequence[Hit], query: str = "") -> None:

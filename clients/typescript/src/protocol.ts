@@ -5,6 +5,9 @@ export interface Methods {
   "agent.list": { params: AgentListParams; result: Agents };
   "agent.report": { params: AgentReportParams; result: Briefing };
   "artifact.search": { params: ArtifactSearchParams; result: ArtifactMatches };
+  "bank.send": { params: BankSendParams; result: Queued };
+  "bank.status": { params: BankStatusParams; result: Outbox };
+  "bank.sync": { params: BankSyncParams; result: Outbox };
   "cancel": { params: CancelParams; result: Cancellation };
   "capture.status": { params: CaptureStatusParams; result: Capture };
   "claim.drop": { params: ClaimDropParams; result: Empty };
@@ -85,6 +88,7 @@ export interface Notifications {
 
 export const WRITES: ReadonlySet<string> = new Set([
   "agent.report",
+  "bank.send",
   "claim.drop",
   "claim.take",
   "job.cancel",
@@ -201,6 +205,39 @@ export interface ArtifactSearchParams {
   query?: string;
   /** Default: 1. */
   line?: number;
+}
+
+/**
+ * Queue the facts and flushed sessions that the bank has no copy of.
+ *
+ * `cwd` narrows it to a project, and `session` to one session with the facts saved in it.
+ * With `again`, those that were delivered are sent too.
+ */
+export interface BankSendParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd?: string | null;
+  session?: string | null;
+  again?: boolean;
+  preview?: boolean;
+}
+
+/** The outbox. Only with `probe` is the bank itself asked. Error `not_found` without a bank. */
+export interface BankStatusParams {
+  provider?: string | null;
+  probe?: boolean;
+}
+
+/**
+ * Try again now, what failed too, and wait up to `wait_ms` for the backlog to clear.
+ *
+ * The wait ends early if the bank cannot be reached, or only failed items are left.
+ */
+export interface BankSyncParams {
+  provider?: string | null;
+  /** Default: 60000. */
+  wait_ms?: number;
 }
 
 /** End a request or subscription of this connection. A write that has begun finishes. */
@@ -725,7 +762,8 @@ export interface RankingTrainParams {
 /**
  * With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
  *
- * `max_bytes` bounds `text` as a JSON string.
+ * `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
+ * shared bank, and 0 leaves the bank out.
  */
 export interface RecallParams {
   provider?: string | null;
@@ -743,6 +781,7 @@ export interface RecallParams {
   tag_groups?: TagGroup[] | null;
   as_of?: string | null;
   explain?: boolean;
+  bank_ms?: number | null;
 }
 
 /** The last things that a session was given unasked, oldest first. */
@@ -929,7 +968,11 @@ export interface SessionUpdateParams {
   detach?: boolean;
 }
 
-/** The daemon's state. `backlog` is the background work left, 0 when settled. */
+/**
+ * The daemon's state. `backlog` is the background work left, 0 when settled.
+ *
+ * It counts only work on this machine. What waits for the shared bank is under `bank`.
+ */
 export interface StatusParams {
   provider?: string | null;
 }
@@ -1186,6 +1229,14 @@ export interface Evidence {
   complete: boolean;
 }
 
+/** `item` is `memory:ID` or `session:ID`. Without `retry_at`, it waits for `bank.sync`. */
+export interface Failure {
+  item: string;
+  cause: string;
+  attempts: number;
+  retry_at: string | null;
+}
+
 /** A lease that must still be held when a write happens. */
 export interface Fence {
   name: string;
@@ -1254,13 +1305,15 @@ export interface Health {
   /** Default: "estimated". */
   token_counts?: "estimated" | "exact" | "loading";
   write_failure?: string | null;
+  bank?: Outbox | null;
 }
 
 /**
  * An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
  *
  * `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
- * `context` is the extra context of the entry's session.
+ * `context` is the extra context of the entry's session. A hit from the shared bank is
+ * labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
  */
 export interface Hit {
   text: string;
@@ -1519,6 +1572,26 @@ export interface Opened {
   token: number;
 }
 
+/**
+ * The bank has finished with every change up to the commit `position`.
+ *
+ * `backlog` counts the memories and sessions that changed since. Of these the bank is
+ * `processing` some, some were purged and are yet to be erased there, and `failed` ones were
+ * given up. `problem` says why nothing can be sent at present.
+ */
+export interface Outbox {
+  address: string;
+  position: number;
+  backlog: number;
+  processing: number;
+  to_erase: number;
+  failed: number;
+  documents: number;
+  failures: Failure[];
+  problem?: string | null;
+  retry_at?: string | null;
+}
+
 /** `outdated` says that the last flush applied another policy. */
 export interface Outlook {
   portions: Portion[];
@@ -1604,6 +1677,12 @@ export interface Purged {
   unreachable?: string[];
 }
 
+/** Privacy and `bank.projects` are applied as each is sent, and may keep some back. */
+export interface Queued {
+  memories: number;
+  sessions: number;
+}
+
 /** Searches use `promoted` if `in_use` is `learned`. If not, `reason` says why. */
 export interface Ranking {
   mode: "active" | "off" | "shadow";
@@ -1630,12 +1709,17 @@ export interface RankingModel {
   problem: string | null;
 }
 
-/** `text` is the hits as one fenced block of `tokens` tokens, and empty without hits. */
+/**
+ * `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.
+ *
+ * `bank` is null unless the shared bank was to be asked.
+ */
 export interface Recalled {
   hits: Hit[];
   text: string;
   tokens: number;
   semantic: boolean;
+  bank?: "answered" | "failed" | "late" | "resting" | null;
 }
 
 /**

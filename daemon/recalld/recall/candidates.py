@@ -44,6 +44,10 @@ class Gathered:
     passages: list[Passage]
 
 
+def inverse_frequency(found: Ids, passages: int) -> features.Floats:
+    return np.log((passages + _IMAGINED_PASSAGES) / (found + 0.5))
+
+
 class Gatherer:
     def __init__(
         self,
@@ -64,7 +68,7 @@ class Gatherer:
         self._found = np.array(
             [a.size + b.size for a, b in zip(*self._postings.values(), strict=True)]
         )
-        self._idf = np.log((sum(self._sizes.values()) + _IMAGINED_PASSAGES) / (self._found + 0.5))
+        self._idf = inverse_frequency(self._found, sum(self._sizes.values()))
         self._seed_passages: dict[Source, set[int]] = {source: set() for source in SOURCES}
         self._passages: dict[tuple[Source, int], list[Passage]] = {}
         self._window, self._dated = self._choose_window()

@@ -16,6 +16,7 @@ import apsw
 import numpy as np
 import structlog
 import trio
+from numpy.typing import NDArray
 
 from recalld import audience, host
 from recalld.audience import Audience
@@ -97,6 +98,16 @@ class Embedding(Capability):
         except Exception as error:
             logger.warning("a query was not embedded", error=type(error).__name__)
             return None
+
+    def cosines(self, query: str, texts: list[str]) -> NDArray[np.float64] | None:
+        """For texts that are not stored. They are given to no endpoint, only to a local model."""
+        model = self._model
+        if not model or model.settings.url:
+            return None
+        vectors = np.array(model.embedder.embed([query, *texts], timeout=QUERY_SECONDS), np.float64)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+        cosines: NDArray[np.float64] = vectors[1:] @ vectors[0]
+        return cosines
 
     async def run(self) -> None:
         try:

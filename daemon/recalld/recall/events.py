@@ -14,13 +14,14 @@ Features = dict[str, float]
 class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """A memory's `id` and `revision`, or an entry's `key`, and the parts of its score.
 
-    With `brief`, it is that session's brief up to the entry.
+    With `brief`, it is that session's brief up to the entry. `remote` is a hit's id in the bank.
     """
 
     id: str | None = None
     revision: int | None = None
     key: str | None = None
     brief: str | None = None
+    remote: str | None = None
     state: State = "given"
     parts: dict[str, float] = {}
     features: Features = {}

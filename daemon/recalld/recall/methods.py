@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, get_args
 
@@ -7,19 +8,22 @@ import trio
 from msgspec.structs import replace
 
 from recalld import audience, tags
+from recalld.bank import answers
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory import queries as memories
 from recalld.memory.mirror import Mirror
+from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
-from recalld.recall import budget, queries, question
+from recalld.recall import budget, queries, question, remote_ranking
 from recalld.recall.embedding import Embedding
 from recalld.recall.events import Features, Given, Injected
 from recalld.recall.learning import queries as learning
 from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.learning.shadow import Shadow
+from recalld.recall.remote import Drawn, Inquiry, Remote
 from recalld.recall.rules import Ranked
-from recalld.recall.search import Request, Search, memory_hit
+from recalld.recall.search import Request, Resolved, Search, memory_hit
 from recalld.recall.settings import EFFORTS, AutoRecallSettings
 from recalld.server.calls import Call, serves
 from recalld.sessions import briefing, context, evidence
@@ -29,11 +33,23 @@ from recalld.text import fence
 from recalld.text.synonyms import SynonymFile
 from recalld.text.tokens import TokenCounter, TokenSettings
 from recalld_protocol import limits, recall
+from recalld_protocol.bank import Reply
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
 
 _RUNNERS_UP = 3
 _SHADOWED = 50
+
+
+@dataclass
+class _Local:
+    """What the store itself found. `params` have the settings filled in."""
+
+    where: Context
+    params: recall.Recall
+    ranked: list[Ranked]
+    runners_up: list[Features]
+    semantic: bool
 
 
 class Recall(Capability):
@@ -45,6 +61,7 @@ class Recall(Capability):
         embedding: Embedding,
         tokens: TokenCounter,
         synonyms: SynonymFile,
+        remote: Remote,
     ) -> None:
         self._store = store
         self._config = config
@@ -52,20 +69,22 @@ class Recall(Capability):
         self._embedding = embedding
         self._tokens = tokens
         self._synonyms = synonyms
+        self._remote = remote
         self.shadow = Shadow()
 
     @serves(recall.Recall)
     async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
-        folder = await probe(params.cwd)
+        began, folder = trio.current_time(), await probe(params.cwd)
         params = replace(params, provider=call.provider)
         await self._mirror.sync()
 
         def query(db: apsw.Connection) -> tuple[Injected | None, recall.Recalled]:
-            return self._recalled(
-                db, context.resolve(db, self._config.settings, params.session, folder), params
-            )
+            return self._recalled(db, self._local(db, folder, params))
 
-        injected, recalled = await self._store.read(query)
+        if self._remote.deadline_ms(params):
+            injected, recalled = await self._with_bank(folder, params, began)
+        else:
+            injected, recalled = await self._store.read(query)
         # What a hook has stopped waiting for was not given.
         if injected and call.peer.outbox.peer_reads():
             # On a full disk the hits are still worth giving, at the risk of a repeat.
@@ -79,7 +98,7 @@ class Recall(Capability):
             logged = queries.injections(db, params.session)
             shown = [
                 recall.Injection(
-                    at, event.occasion, event.tokens, [_given(db, item) for item in event.items]
+                    at, event.occasion, event.tokens, [_given(db, item, at) for item in event.items]
                 )
                 for at, event in logged[-params.limit :]
             ]
@@ -107,47 +126,61 @@ class Recall(Capability):
         dropped_through: int | None = None,
     ) -> tuple[list[Ranked], Search]:
         """Also the search that found them. A plan says how far it has dropped its own session."""
-        auto = where.settings[AutoRecallSettings]
-        effort = EFFORTS[params.budget or "mid"]
-        limit = params.limit or effort.hits
-        request = Request(
-            queries=question.focus(
-                params.query, auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
-            ),
-            limit=limit,
-            candidates=effort.candidates if params.budget else max(effort.candidates, limit),
-            as_of=params.as_of,
-            auto=params.auto,
-            audience=audience.of(where.settings, params.provider),
-            familiar=where.session.num if where.session and dropped_through else 0,
-        )
-        tagged = tags.make_filter(
-            params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
-        )
+        resolved = _resolve(where, params, dropped_through)
         reach = queries.Reach(
             db,
             where,
             params.kinds or get_args(recall.HitKind),
-            tagged,
+            resolved.tagged,
             params.as_of,
             auto=params.auto,
             dropped_through=dropped_through,
         )
-        search = Search(reach, request, self._embedding, self._synonyms.current())
+        search = Search(reach, resolved.request, self._embedding, self._synonyms.current())
         return search.run(), search
 
-    def _recalled(
-        self, db: apsw.Connection, where: Context, params: recall.Recall
-    ) -> tuple[Injected | None, recall.Recalled]:
+    def _context(
+        self, db: apsw.Connection, folder: Folder | None, params: recall.Recall
+    ) -> tuple[Context, recall.Recall]:
+        where = context.resolve(db, self._config.settings, params.session, folder)
         auto = where.settings[AutoRecallSettings]
-        if params.auto:
-            params = _with_settings(params, auto)
-            if not auto.enabled:
-                return None, recall.Recalled(hits=[], text="", tokens=0, semantic=False)
+        return where, _with_settings(params, auto) if params.auto else params
+
+    def _local(self, db: apsw.Connection, folder: Folder | None, params: recall.Recall) -> _Local:
+        where, params = self._context(db, folder, params)
+        if not _wanted(where, params):
+            return _Local(where, params, [], [], False)
         ranked, search = self.ranked(db, where, params)
         if ranked and where.settings[RankingSettings].mode == "shadow":
             self._compare(db, search, len(ranked))
         runners_up = _runners_up(search, ranked) if params.auto else []
+        return _Local(where, params, ranked, runners_up, search.semantic)
+
+    async def _with_bank(
+        self, folder: Folder | None, params: recall.Recall, began: float
+    ) -> tuple[Injected | None, recall.Recalled]:
+        def prepare(db: apsw.Connection) -> Inquiry | None:
+            asked = self._context(db, folder, params)
+            return self._remote.inquiry(db, _resolve(*asked), folder) if _wanted(*asked) else None
+
+        inquiry, drawn = await self._store.read(prepare), Drawn()
+        try:
+            async with trio.open_nursery() as nursery:
+                if inquiry:
+                    nursery.start_soon(self._remote.draw, inquiry, began, drawn)
+                local = await self._store.read(lambda db: self._local(db, folder, params))
+        except* Refusal as refused:
+            raise refused.exceptions[0] from None
+        if inquiry and drawn.ranked:
+            request = inquiry.resolved.request
+            local.ranked = remote_ranking.merged(local.ranked, drawn.ranked, request)
+        return await self._store.read(lambda db: self._recalled(db, local, drawn.reply))
+
+    def _recalled(
+        self, db: apsw.Connection, local: _Local, bank: Reply | None = None
+    ) -> tuple[Injected | None, recall.Recalled]:
+        where, params, ranked = local.where, local.params, local.ranked
+        auto = where.settings[AutoRecallSettings]
         if params.auto and ranked:
             # After the cut, so that the same prompt does not dredge up what ranked lower.
             given = _already_given(db, where)
@@ -169,7 +202,9 @@ class Recall(Capability):
             )
             for each in kept
         ]
-        recalled = recall.Recalled(hits=hits, text=text, tokens=tokens, semantic=search.semantic)
+        recalled = recall.Recalled(
+            hits=hits, text=text, tokens=tokens, semantic=local.semantic, bank=bank
+        )
         if not (params.auto and params.session and kept):
             return None, recalled
         items = [
@@ -180,14 +215,38 @@ class Recall(Capability):
             session=params.session,
             items=items,
             tokens=tokens,
-            dense=search.semantic,
-            runners_up=runners_up,
+            dense=local.semantic,
+            runners_up=local.runners_up,
         ), recalled
 
     def _compare(self, db: apsw.Connection, search: Search, shown: int) -> None:
         if (model := learning.model(db, "trained")) and model.weights:
             field = search.leaders(shown + _SHADOWED)
             self.shadow.compare(model, field, shown, dense=search.semantic)
+
+
+def _wanted(where: Context, params: recall.Recall) -> bool:
+    return where.settings[AutoRecallSettings].enabled or not params.auto
+
+
+def _resolve(where: Context, params: recall.Recall, dropped_through: int | None = None) -> Resolved:
+    auto = where.settings[AutoRecallSettings]
+    effort = EFFORTS[params.budget or "mid"]
+    limit = params.limit or effort.hits
+    query_chars = auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
+    request = Request(
+        queries=question.focus(params.query, query_chars),
+        limit=limit,
+        candidates=effort.candidates if params.budget else max(effort.candidates, limit),
+        as_of=params.as_of,
+        auto=params.auto,
+        audience=audience.of(where.settings, params.provider),
+        familiar=where.session.num if where.session and dropped_through else 0,
+    )
+    tagged = tags.make_filter(
+        params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
+    )
+    return Resolved(where, params, request, tagged, query_chars)
 
 
 def _runners_up(search: Search, ranked: list[Ranked]) -> list[Features]:
@@ -226,11 +285,19 @@ def _already_given(db: apsw.Connection, where: Context) -> set[tuple[object, ...
 
 
 def _name(item: Given) -> tuple[object, ...]:
-    return item.id, item.revision, item.key
+    return item.id, item.revision, item.key, item.remote
 
 
-def _given(db: apsw.Connection, item: Given) -> Hit:
-    if item.id:
+def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
+    if item.remote:
+        hit = Hit(
+            text="(Its text is kept only in the bank.)",
+            kind="fact",
+            at=at,
+            id=item.remote,
+            labels=[answers.LABEL],
+        )
+    elif item.id:
         memory = memories.require(db, item.id, item.revision)
         hit = memory_hit(db, memory, memory.content[: evidence.EXCERPT_CHARS])
     elif item.brief:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from recalld.recall.events import Features, Given
 from recalld.text import fence, terms
 from recalld.text.stopwords import STOPWORDS
+from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 
@@ -50,7 +51,7 @@ def distinct(ranked: Sequence[Ranked], asked: frozenset[str]) -> list[Ranked]:
     kept: list[Ranked] = []
     for candidate in ranked:
         index = next(
-            (at for at, other in enumerate(kept) if _duplicates(other, candidate, asked)), None
+            (at for at, other in enumerate(kept) if duplicates(other, candidate, asked)), None
         )
         if index is None:
             kept.append(candidate)
@@ -92,8 +93,12 @@ def repeats_retired(
 
 def quoted(hit: Hit) -> str:
     """A hit as a dated, attributed item of the fenced block."""
-    if hit.kind == "entry":
-        speaker = f"{hit.author} ({hit.role})" if hit.author else str(hit.role)
+    speaker = f"{hit.author} ({hit.role})" if hit.author else str(hit.role)
+    if is_remote(hit):
+        about = [f"{speaker if hit.role else hit.kind} {hit.id}"]
+        about += [f"project {hit.project}"] if hit.project else []
+        about += [f"note: {hit.context}"] if hit.context else []
+    elif hit.kind == "entry":
         cited = f"{hit.path}:{hit.line}" if hit.path else f"entry {hit.entry}"
         about = [
             speaker,
@@ -114,7 +119,7 @@ def _lift(candidate: Ranked, passed: Ranked, why: str) -> None:
         candidate.score = passed.score
 
 
-def _duplicates(one: Ranked, other: Ranked, asked: frozenset[str]) -> bool:
+def duplicates(one: Ranked, other: Ranked, asked: frozenset[str]) -> bool:
     if not one.words or not other.words:
         return terms.words(one.hit.text) == terms.words(other.hit.text)
     differing = one.words ^ other.words

@@ -19,10 +19,13 @@ from recalld.recall.queries import MEMORIES, SOURCES, Item, Reach
 from recalld.recall.rules import Ranked
 from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
+from recalld.sessions.context import Context
+from recalld.tags import TagFilter
 from recalld.text import markers, passages
 from recalld.text.terms import Synonyms, Term
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
+from recalld_protocol.recall import Recall
 
 # A text this short is shown whole, and a longer one by its best passage.
 _WHOLE_CHARS_MAX = 1000
@@ -41,6 +44,17 @@ class Request:
     audience: Audience
     # The entries of this session need less to count as relevant.
     familiar: int = 0
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A `recall` request in its context."""
+
+    where: Context
+    params: Recall
+    request: Request
+    tagged: TagFilter | None
+    query_chars: int
 
 
 @dataclass(frozen=True)

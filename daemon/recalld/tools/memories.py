@@ -1,9 +1,11 @@
 """Saving, correcting, forgetting and searching."""
 
+from recalld.recall.rules import quoted as quoted_hit
 from recalld.text import fence
 from recalld.tools import quoting
 from recalld.tools.use import Use, runs, wrong
 from recalld_protocol import limits, memory, recall, tools
+from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
@@ -124,6 +126,8 @@ async def search(use: Use, arguments: tools.Search) -> str:
 
 async def _quoted(use: Use, hit: Hit) -> str:
     """A memory is shown with its revision, and so with that revision's text."""
+    if is_remote(hit):
+        return quoted_hit(hit)
     if not hit.id:
         return quoting.entry(hit)
     found = await use.read(memory.Get(id=hit.id))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from recalld_cli import connection
+from recalld_cli import connection, output
 from recalld_cli.checks.findings import Finding
 from recalld_cli.commands import service
 from recalld_client import launch, units
 from recalld_protocol import __version__, admin
+from recalld_protocol.bank import Outbox
 from recalld_protocol.paths import Paths, daemon_pid
 
 
@@ -59,6 +60,20 @@ def models(health: admin.Health) -> Iterator[Finding]:
         )
     else:
         yield Finding("tokens", "ok", f"Token counts are {health.token_counts}.")
+
+
+def bank(outbox: Outbox) -> Finding:
+    backlog = output.bank_backlog(outbox)
+    if outbox.problem:
+        message = f"Nothing can be sent to {outbox.address}: {outbox.problem}; {backlog}."
+        return Finding(
+            "bank", "fail", message, "Check the server and [bank], then run `recall bank sync`."
+        )
+    if outbox.failures:
+        message = f"The bank did not take everything: {backlog}."
+        remedy = "`recall bank` says what failed, and `recall bank sync` tries it again."
+        return Finding("bank", "fail" if outbox.failed else "warn", message, remedy)
+    return Finding("bank", "ok", f"{outbox.address}: {backlog}.")
 
 
 def other_warnings(health: admin.Health, found: admin.Configuration) -> Iterator[Finding]:

@@ -158,8 +158,11 @@ def _render_health(health: admin.Health) -> None:
             ("semantic", f"{health.semantic}{embedding}"),
             ("token counts", health.token_counts),
             ("backlog", f"{health.backlog:,}"),
+            *([("bank", output.bank_backlog(health.bank))] if health.bank else ()),
         ]
     )
+    if health.bank and health.bank.problem:
+        output.warn(f"Nothing can be sent to the bank: {health.bank.problem}.")
     if health.paused:
         output.warn("Recording is paused. `recall resume` ends that.")
     for warning in health.warnings:

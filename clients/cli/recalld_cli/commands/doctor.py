@@ -10,7 +10,7 @@ from recalld_cli.checks.findings import Finding, failure
 from recalld_cli.commands.setup import GROUP
 from recalld_cli.options import Json
 from recalld_client.blocking import Client
-from recalld_protocol import admin
+from recalld_protocol import admin, bank
 from recalld_protocol.agents import GetCapture
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
@@ -47,6 +47,8 @@ def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:
             yield from daemon.settings(settings)
             yield from daemon.models(health)
             yield store.writes(health)
+            if health.bank:
+                yield daemon.bank(client.call(bank.Status(probe=True)))
             yield from agents.capture(client.call(GetCapture()), wired)
     except RecallError as error:
         yield failure("daemon", error)

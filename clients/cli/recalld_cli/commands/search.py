@@ -24,6 +24,7 @@ def search(
     max_tokens: int | None = None,
     auto: bool = False,
     explain: bool = False,
+    local: bool = False,
     block: bool = False,
     json: Json = False,
 ) -> None:
@@ -36,6 +37,7 @@ def search(
         max_tokens: The most that the hits may cost a model.
         auto: Treat the query as a prompt, and show only what would be injected.
         explain: Show the parts of each score.
+        local: Do not ask the shared bank.
         block: Print the fenced block that an agent would get.
     """
     text = options.text_or_stdin("-") if query == ("-",) else " ".join(query)
@@ -50,6 +52,8 @@ def search(
             output.say(found.text)
         else:
             output.hits(found.hits, text[:200])
+        if found.bank not in (None, "answered"):
+            output.warn(f"The bank was left out ({found.bank}). `recall doctor` checks it.")
 
     params = recall.Recall(
         query=text,
@@ -60,6 +64,7 @@ def search(
         max_tokens=max_tokens,
         auto=auto,
         explain=explain,
+        bank_ms=0 if local else None,
         **options.place(where),
         **options.tag_filter(tags),
     )

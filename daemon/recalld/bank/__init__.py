@@ -1,0 +1,1 @@
+"""Sharing facts and sessions with other machines through a Hindsight server."""

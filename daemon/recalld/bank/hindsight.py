@@ -1,0 +1,166 @@
+"""The part of Hindsight's HTTP API that recalld uses.
+
+No error repeats what the server said, since that may quote a text and errors are logged.
+"""
+
+import re
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import trio
+from msgspec import Meta, Struct
+
+from recalld.bank import rules
+from recalld.bank.settings import BankSettings, Entity, Preset
+from recalld_protocol.tags import TagGroup
+
+T = TypeVar("T")
+
+REQUEST_SECONDS = 60
+RESPONSE_BYTES_MAX = 8 * 2**20
+_ABSENT = re.compile(rb'"detail":\s*"(?:Document|Bank|Operation)\b')
+
+Id = Annotated[str, Meta(pattern=r"^[\w-]{1,100}\Z")]
+
+
+class Document(Struct, kw_only=True):
+    document_id: str
+    content: str
+    timestamp: datetime
+    context: str
+    tags: list[str]
+    metadata: dict[str, str]
+    entities: Sequence[Entity]
+    observation_scopes: Preset | list[list[str]]
+    update_mode: str = "replace"
+
+
+class Accepted(Struct):
+    operation_id: Id
+
+
+class Operation(Struct):
+    status: Literal["pending", "processing", "completed", "failed", "cancelled", "not_found"]
+    child_operations: list[Accepted] | None = None
+
+
+class Result(Struct, kw_only=True):
+    """A fact that the server extracted, an observation or, if it has no model, a raw chunk."""
+
+    id: Id
+    text: str
+    mentioned_at: datetime | None = None
+    metadata: dict[str, str] | None = None
+    tags: list[str] | None = None
+    source_fact_ids: list[str] | None = None
+
+
+class Results(Struct):
+    results: list[Result]
+    source_facts: dict[str, Result] | None = None
+
+
+class Trouble(Exception):
+    """A request failed. `wait` is how long the server asked to be left alone."""
+
+    def __init__(self, cause: str, status: int = 0, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.status = status
+        self.wait = wait
+
+    @property
+    def busy(self) -> bool:
+        return self.status in (429, 503)
+
+
+class Absent(Trouble):
+    """The server said that it has no such thing. A bare 404 only says that the URL is wrong."""
+
+
+class Hindsight(trio.abc.AsyncResource):
+    def __init__(self, settings: BankSettings) -> None:
+        """Slow, for the import and the certificates."""
+        import httpx
+
+        self._address = settings.address
+        key = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
+        self._client = httpx.AsyncClient(
+            headers={"Content-Type": "application/json", **key}, timeout=None
+        )
+        self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def check(self) -> None:
+        """Unlike the health route, this tries the address and the key too."""
+        await self.operation(str(uuid.uuid4()))
+
+    async def retain(self, document: Document, operation: str) -> None:
+        """The server starts no second operation under the same id."""
+        body = {"items": [document], "async": True, "operation_id": operation}
+        if (await self._call("POST", "memories", Accepted, body)).operation_id != operation:
+            raise Trouble("the server is too old to take an operation id")
+
+    async def operation(self, id: str) -> Operation:
+        with suppress(Absent):
+            return await self._call("GET", f"operations/{id}", Operation)
+        return Operation("not_found")
+
+    async def forget_operation(self, id: str, operation: Operation) -> None:
+        """A finished operation keeps the text that it was given, even once the document is gone."""
+        for each in (*(child.operation_id for child in operation.child_operations or ()), id):
+            try:
+                await self._call("DELETE", f"operations/{each}/delete", Struct)
+            except Trouble as trouble:
+                # A key may lack the right to, which is no reason to deliver nothing.
+                if trouble.status not in (403, 404, 405, 409):
+                    raise
+
+    async def delete(self, document_id: str) -> None:
+        with suppress(Absent):
+            await self._call("DELETE", f"documents/{document_id}", Struct)
+
+    async def recall(
+        self, query: str, groups: Sequence[TagGroup], budget: str, max_tokens: int
+    ) -> Results:
+        body = {
+            "query": query,
+            "tag_groups": groups,
+            "budget": budget,
+            "max_tokens": max_tokens,
+            "include": {"entities": None, "source_facts": {}},
+        }
+        with suppress(Absent):
+            return await self._call("POST", "memories/recall", Results, body)
+        return Results([])
+
+    async def _call(self, method: str, path: str, result: type[T], body: Any = None) -> T:
+        content = None if body is None else msgspec.json.encode(body)
+        try:
+            with trio.fail_after(REQUEST_SECONDS):
+                return msgspec.json.decode(await self._exchange(method, path, content), type=result)
+        except trio.TooSlowError:
+            raise Trouble(f"no answer within {REQUEST_SECONDS} s") from None
+        except (msgspec.DecodeError, RecursionError):
+            raise Trouble("the answer is not Hindsight's") from None
+        except self._errors as error:
+            raise Trouble(f"the connection failed ({type(error).__name__})") from None
+
+    async def _exchange(self, method: str, path: str, content: bytes | None) -> bytearray:
+        received = bytearray()
+        async with self._client.stream(method, f"{self._address}/{path}", content=content) as reply:
+            async for part in reply.aiter_bytes():
+                received += part
+                if len(received) > RESPONSE_BYTES_MAX:
+                    raise Trouble(f"the answer is over {RESPONSE_BYTES_MAX} bytes")
+        if reply.is_success:
+            return received
+        kind = Absent if reply.status_code == 404 and _ABSENT.search(received) else Trouble
+        wait = rules.retry_after(reply.headers.get("Retry-After", ""), datetime.now(UTC))
+        raise kind(f"HTTP {reply.status_code}", reply.status_code, wait)
