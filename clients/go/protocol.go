@@ -112,6 +112,20 @@ func (c *Client) ArtifactSearch(ctx context.Context, params ArtifactSearchParams
 	return call[ArtifactMatches](ctx, c, "artifact.search", params, options)
 }
 
+type BackupParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Path      string  `json:"path"`
+}
+
+// Backup calls backup.
+// Copy the store to a new folder, checking every commit. Writes go on meanwhile.
+func (c *Client) Backup(ctx context.Context, params BackupParams, options ...CallOption) (Copied, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Copied](ctx, c, "backup", params, options)
+}
+
 type BankSendParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
@@ -377,6 +391,23 @@ type ContextUsageParams struct {
 // What the provider counted for a plan that it answered. The three counts do not overlap.
 func (c *Client) ContextUsage(ctx context.Context, params ContextUsageParams, options ...CallOption) (Calibration, error) {
 	return call[Calibration](ctx, c, "context.usage", params, options)
+}
+
+type ExportParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Path      string  `json:"path"`
+	// One of "jsonl", "markdown".
+	// Default: "jsonl".
+	Format string `json:"format,omitzero"`
+}
+
+// Export calls export.
+// Write all memories and sessions to a new file. `session.import` reads `jsonl` back.
+func (c *Client) Export(ctx context.Context, params ExportParams, options ...CallOption) (Copied, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Copied](ctx, c, "export", params, options)
 }
 
 type HelloParams struct {
@@ -1110,6 +1141,7 @@ type SessionImportParams struct {
 // SessionImport calls session.import.
 // Record and flush transcripts (files or folders), and reply when they are searchable.
 // Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+// A file may also be what `export` wrote as `jsonl`.
 func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, options ...CallOption) (Imported, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Imported](ctx, c, "session.import", params, options)
@@ -1232,6 +1264,16 @@ type StatusParams struct {
 // It counts only work on this machine. What waits for the shared bank is under `bank`.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
+}
+
+type StorageParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// Storage calls storage.
+// What takes the store's space.
+func (c *Client) Storage(ctx context.Context, params StorageParams, options ...CallOption) (Space, error) {
+	return call[Space](ctx, c, "storage", params, options)
 }
 
 type SubscribeParams struct {
@@ -1466,6 +1508,12 @@ type Confirmation struct {
 	Token    string `json:"token"`
 }
 
+// The copy holds what was stored through the commit `seq`.
+type Copied struct {
+	Seq       int64 `json:"seq"`
+	SizeBytes int64 `json:"size_bytes"`
+}
+
 type Empty struct{}
 
 // A missing `parent` means the previous entry; null starts a new root.
@@ -1616,11 +1664,13 @@ type ImportProgress struct {
 	TotalBytes int64 `json:"total_bytes"`
 }
 
-// `entries` are new to the store. `problems` lists the first hundred.
+// `entries`, and an export's `memories`, are new to the store.
+// `problems` lists the first hundred.
 type Imported struct {
 	Files             int64     `json:"files"`
 	BytesRead         int64     `json:"bytes_read"`
 	Entries           int64     `json:"entries"`
+	Memories          int64     `json:"memories"`
 	KnownEntries      int64     `json:"known_entries"`
 	UnretainedEntries int64     `json:"unretained_entries"`
 	UnknownLines      int64     `json:"unknown_lines"`
@@ -2038,6 +2088,13 @@ type ShadowCounts struct {
 	OrderChanged int64 `json:"order_changed"`
 }
 
+// `chars` is the size of the text as it was said. A fork's copies count for it too.
+type Share struct {
+	Name    string `json:"name"`
+	Entries int64  `json:"entries"`
+	Chars   int64  `json:"chars"`
+}
+
 // Lines of a file as it is now, redacted. `path` starts at the worktree's root.
 // Lines count from 1, and `last_line` is included. `content_hash` is the whole file's SHA-256.
 type Snippet struct {
@@ -2055,6 +2112,16 @@ type Snippets struct {
 	Root     string    `json:"root"`
 	Snippets []Snippet `json:"snippets"`
 	Complete bool      `json:"complete"`
+}
+
+// `parts` are in bytes, and add up to `size_bytes`. The shares are the ten largest.
+type Space struct {
+	Store     string           `json:"store"`
+	SizeBytes int64            `json:"size_bytes"`
+	FreeBytes int64            `json:"free_bytes"`
+	Parts     map[string]int64 `json:"parts"`
+	Projects  []Share          `json:"projects"`
+	Sessions  []Share          `json:"sessions"`
 }
 
 // A day is a UTC day. A call that is under way, or was abandoned, counts as its most.

@@ -4,10 +4,14 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
 
 from recalld_protocol import __version__
 from recalld_protocol.paths import Paths
+
+T = TypeVar("T")
 
 EXIT_DAMAGE_FOUND = 1
 EXIT_IN_USE = 3
@@ -38,19 +42,20 @@ def _verify(paths: Paths, arguments: argparse.Namespace) -> int:
     import msgspec
 
     from recalld import app
+    from recalld.archive import reports
     from recalld.log.verify import verify
     from recalld_protocol.paths import daemon_pid
 
-    if not os.path.isdir(paths.log):
-        return _fail(f"There is no store in {paths.data}. Check RECALLD_HOME.", EXIT_DAMAGE_FOUND)
     report = verify(paths, app.CATALOG.decode_stored, live=daemon_pid(paths) is not None)
     if arguments.json:
         print(msgspec.json.encode(report).decode())
     else:
-        for fault in report.faults:
-            print(f"{fault.path}: byte {fault.offset}: {fault.cause}")
+        for row in reports.faults(report.faults):
+            print(row)
         verdict = f"{len(report.faults)} damaged" if report.faults else "no damage"
         print(f"Checked {report.commits} commits with {report.events} events: {verdict}.")
+        if report.faults:
+            print("`recalld recover` salvages the rest, with the daemon stopped.")
     return EXIT_DAMAGE_FOUND if report.faults else 0
 
 
@@ -67,9 +72,55 @@ def _rebuild(paths: Paths, arguments: argparse.Namespace) -> int:
     print(
         f'{{"commits":{commits}}}'
         if arguments.json
-        else f"Rebuilt the read model from {commits} commits."
+        else f"Rebuilt the read model through commit {commits}."
     )
     return 0
+
+
+def _inspect(paths: Paths, arguments: argparse.Namespace) -> int:
+    from recalld.archive import offline, reports
+
+    found = _offline(paths, arguments, offline.inspect, reports.inspected)
+    return EXIT_DAMAGE_FOUND if found.faults else 0
+
+
+def _compact(paths: Paths, arguments: argparse.Namespace) -> int:
+    from recalld.archive import offline, reports
+
+    _offline(paths, arguments, offline.compact, reports.compacted)
+    return 0
+
+
+def _recover(paths: Paths, arguments: argparse.Namespace) -> int:
+    from recalld.archive import recovering, reports
+
+    _offline(paths, arguments, recovering.recover, reports.recovered)
+    return 0
+
+
+def _restore(paths: Paths, arguments: argparse.Namespace) -> int:
+    from recalld.archive import offline, reports
+
+    restore = partial(offline.restore, backup=Paths(arguments.backup or "."))
+    _offline(paths, arguments, restore, reports.restored)
+    return 0
+
+
+def _offline(
+    paths: Paths,
+    arguments: argparse.Namespace,
+    work: Callable[..., T],
+    describe: Callable[[T], Iterable[str]],
+) -> T:
+    import msgspec
+
+    from recalld import app
+    from recalld.store import lock
+
+    with lock.exclusive(paths):
+        result = work(paths, app.CATALOG)
+    print(msgspec.json.encode(result).decode() if arguments.json else "\n".join(describe(result)))
+    return result
 
 
 def _fail(message: str, code: int) -> int:
@@ -83,8 +134,11 @@ def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argpars
     from recalld.log.errors import LogUnusable, SyncFailed
     from recalld.store.lock import InUse
 
+    paths = Paths()
+    if command in (_verify, _inspect, _compact, _recover) and not os.path.isdir(paths.log):
+        return _fail(f"There is no store in {paths.data}. Check RECALLD_HOME.", EXIT_DAMAGE_FOUND)
     try:
-        return command(Paths(), arguments)
+        return command(paths, arguments)
     except Exception as raised:
         error: BaseException = raised
         while isinstance(error, BaseExceptionGroup):
@@ -116,9 +170,15 @@ def main() -> None:
         ("serve", _serve, "run in the foreground until SIGTERM"),
         ("verify", _verify, "check every line and blob of the log"),
         ("rebuild", _rebuild, "make the read model anew from the log, with the daemon stopped"),
+        ("inspect", _inspect, "show what the log holds, with the daemon stopped"),
+        ("compact", _compact, "join segments and drop unused blobs, with the daemon stopped"),
+        ("recover", _recover, "salvage a damaged log, with the daemon stopped"),
+        ("restore", _restore, "check a backup and put it in place, with the daemon stopped"),
     ):
         subparser = commands.add_parser(name, help=summary, description=summary)
         subparser.set_defaults(command=command)
+        if command is _restore:
+            subparser.add_argument("backup", help="a folder that `recall backup` made")
         if command is not _serve:
             subparser.add_argument("--json", action="store_true", help="print the result as JSON")
     arguments = parser.parse_args()

@@ -20,6 +20,9 @@ from recalld.agents.pi import PiSettings
 from recalld.agents.presence import Presence
 from recalld.agents.settings import AgentSettings
 from recalld.agents.spool import Spool
+from recalld.archive import tables as archive_tables
+from recalld.archive.importing import ExportReader
+from recalld.archive.methods import Archive
 from recalld.audience import Egress
 from recalld.bank import erasing as bank_erasing
 from recalld.bank import tables as bank_tables
@@ -57,7 +60,7 @@ from recalld.server import systemd
 from recalld.server.calls import Router
 from recalld.server.diagnostics import LogSettings
 from recalld.server.listener import Server, listening
-from recalld.sessions import erasing, sources, withholding
+from recalld.sessions import erasing, joining, sources, withholding
 from recalld.sessions import tables as session_tables
 from recalld.sessions.flushing import Flusher, FlushSettings
 from recalld.sessions.following import Follower
@@ -97,11 +100,13 @@ CATALOG = Catalog(
             sources,
             withholding,
             erasing,
+            joining,
             memory_tables,
             recall_tables,
             learning_tables,
             agent_tables,
             bank_erasing,
+            archive_tables,
         )
     ]
 )
@@ -178,7 +183,7 @@ def _capabilities(
         Projects(store, config),
         Sessions(store, config, holds, flusher, follower, unstored, synonyms),
         Retaining(store, config, intake, follower, unstored),
-        Importer(store, intake),
+        Importer(store, intake, ExportReader(store, privacy).read),
         presence,
         follower,
         spool,
@@ -195,6 +200,7 @@ def _capabilities(
         ),
         codebase,
         Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
+        Archive(store, paths, mirror, follower),
         Tools(store, config, router),
     ]
     return [*capabilities, Purging(store, config, paths, follower, capabilities)]

@@ -75,8 +75,8 @@ def redacted(value: T, redactor: Redactor, depth: int = 0) -> T:
     result: Any = value
     if isinstance(value, str):
         result = redactor.redact(value)
-    elif isinstance(value, list):
-        result = [redacted(item, redactor, depth + 1) for item in value]
+    elif isinstance(value, list | tuple):
+        result = type(value)(redacted(item, redactor, depth + 1) for item in value)
     elif isinstance(value, dict):
         result = {
             redactor.redact(name): redactor.redact_field(name, item)
@@ -89,7 +89,7 @@ def redacted(value: T, redactor: Redactor, depth: int = 0) -> T:
             name: clean
             for name in value.__struct_fields__
             if name != "request_id"  # It is stored hashed, and must stay distinct.
-            and isinstance(item := getattr(value, name), str | list | dict | msgspec.Struct)
+            and isinstance(item := getattr(value, name), str | list | tuple | dict | msgspec.Struct)
             and (clean := redacted(item, redactor, depth + 1)) != item
         }
         result = msgspec.structs.replace(value, **changes) if changes else value

@@ -65,9 +65,17 @@ _SETS = [name for name in Erased.__struct_fields__ if name != "derived"]
 
 
 def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
-    """Those that a purge erased. `kind` is `memories`, `sessions` or `altered_sessions`."""
+    """Those that a purge erased. `kind` is a field of `Erased`, or a kind in its `derived`."""
     query = "SELECT id FROM tombstones WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
     return {id for (id,) in db.execute(query, (kind, sql.as_json(ids)))}
+
+
+def so_far(db: apsw.Connection) -> Doom:
+    """All that purges have erased, but for the entries."""
+    doom = Doom()
+    for kind, id in db.execute("SELECT kind, id FROM tombstones"):
+        (getattr(doom, kind) if kind in _SETS else doom.derived.setdefault(kind, set())).add(id)
+    return doom
 
 
 def unfinished(db: apsw.Connection) -> list[Erased]:
@@ -76,8 +84,9 @@ def unfinished(db: apsw.Connection) -> list[Erased]:
 
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
-    kinds = ("memories", "sessions", "altered_sessions")
-    rows = [(kind, id) for kind in kinds for id in getattr(event, kind)]
+    # The entries' keys are kept with those that retention withholds.
+    named = {name: getattr(event, name) for name in _SETS if name != "entries"} | event.derived
+    rows = [(kind, id) for kind, ids in named.items() for id in ids]
     db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", rows)
     row = (stamp.seq, msgspec.json.encode(event))
     db.execute("INSERT INTO unfinished_purges VALUES (?, ?)", row)

@@ -206,11 +206,15 @@ class Problem(Struct):
 
 
 class Imported(Struct, kw_only=True):
-    """`entries` are new to the store. `problems` lists the first hundred."""
+    """`entries`, and an export's `memories`, are new to the store.
+
+    `problems` lists the first hundred.
+    """
 
     files: int = 0
     bytes_read: int = 0
     entries: int = 0
+    memories: int = 0
     known_entries: int = 0
     unretained_entries: int = 0
     unknown_lines: int = 0
@@ -225,6 +229,7 @@ class Import(Write[Imported], kw_only=True):
     """Record and flush transcripts (files or folders), and reply when they are searchable.
 
     Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+    A file may also be what `export` wrote as `jsonl`.
     """
 
     method = "session.import"

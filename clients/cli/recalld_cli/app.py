@@ -11,6 +11,7 @@ import cyclopts
 from recalld_cli import options, output
 from recalld_cli.commands import (
     agents,
+    archive,
     bank,
     code,
     context,
@@ -65,6 +66,7 @@ for module in (
     leases,
     projects,
     code,
+    archive,
     daemon,
     bank,
     service,

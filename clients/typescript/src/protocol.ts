@@ -5,6 +5,7 @@ export interface Methods {
   "agent.list": { params: AgentListParams; result: Agents };
   "agent.report": { params: AgentReportParams; result: Briefing };
   "artifact.search": { params: ArtifactSearchParams; result: ArtifactMatches };
+  "backup": { params: BackupParams; result: Copied };
   "bank.send": { params: BankSendParams; result: Queued };
   "bank.status": { params: BankStatusParams; result: Outbox };
   "bank.sync": { params: BankSyncParams; result: Outbox };
@@ -25,6 +26,7 @@ export interface Methods {
   "context.plan": { params: ContextPlanParams; result: Plan };
   "context.profile": { params: ContextProfileParams; result: Profile };
   "context.usage": { params: ContextUsageParams; result: Calibration };
+  "export": { params: ExportParams; result: Copied };
   "hello": { params: HelloParams; result: Greeting };
   "job.cancel": { params: JobCancelParams; result: JobCount };
   "job.complete": { params: JobCompleteParams; result: JobOutcome };
@@ -76,6 +78,7 @@ export interface Methods {
   "session.search": { params: SessionSearchParams; result: Evidence };
   "session.update": { params: SessionUpdateParams; result: Session };
   "status": { params: StatusParams; result: Health };
+  "storage": { params: StorageParams; result: Space };
   "subscribe": { params: SubscribeParams; result: Subscription };
   "tool.call": { params: ToolCallParams; result: ToolOutcome };
   "tool.list": { params: ToolListParams; result: ToolNames };
@@ -88,9 +91,11 @@ export interface Notifications {
 
 export const WRITES: ReadonlySet<string> = new Set([
   "agent.report",
+  "backup",
   "bank.send",
   "claim.drop",
   "claim.take",
+  "export",
   "job.cancel",
   "job.complete",
   "job.fail",
@@ -205,6 +210,14 @@ export interface ArtifactSearchParams {
   query?: string;
   /** Default: 1. */
   line?: number;
+}
+
+/** Copy the store to a new folder, checking every commit. Writes go on meanwhile. */
+export interface BackupParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  path: string;
 }
 
 /**
@@ -392,6 +405,16 @@ export interface ContextUsageParams {
   input_tokens: number;
   cache_read_tokens?: number;
   cache_write_tokens?: number;
+}
+
+/** Write all memories and sessions to a new file. `session.import` reads `jsonl` back. */
+export interface ExportParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  path: string;
+  /** Default: "jsonl". */
+  format?: "jsonl" | "markdown";
 }
 
 /** The daemon's version and methods. No client has to ask. */
@@ -881,6 +904,7 @@ export interface SessionFlushParams {
  * Record and flush transcripts (files or folders), and reply when they are searchable.
  *
  * Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+ * A file may also be what `export` wrote as `jsonl`.
  */
 export interface SessionImportParams {
   provider?: string | null;
@@ -974,6 +998,11 @@ export interface SessionUpdateParams {
  * It counts only work on this machine. What waits for the shared bank is under `bank`.
  */
 export interface StatusParams {
+  provider?: string | null;
+}
+
+/** What takes the store's space. */
+export interface StorageParams {
   provider?: string | null;
 }
 
@@ -1210,6 +1239,12 @@ export interface Confirmation {
   token: string;
 }
 
+/** The copy holds what was stored through the commit `seq`. */
+export interface Copied {
+  seq: number;
+  size_bytes: number;
+}
+
 export type Empty = { [key: string]: never };
 
 /** A missing `parent` means the previous entry; null starts a new root. */
@@ -1352,11 +1387,16 @@ export interface ImportProgress {
   total_bytes: number;
 }
 
-/** `entries` are new to the store. `problems` lists the first hundred. */
+/**
+ * `entries`, and an export's `memories`, are new to the store.
+ *
+ * `problems` lists the first hundred.
+ */
 export interface Imported {
   files?: number;
   bytes_read?: number;
   entries?: number;
+  memories?: number;
   known_entries?: number;
   unretained_entries?: number;
   unknown_lines?: number;
@@ -1794,6 +1834,13 @@ export interface ShadowCounts {
   order_changed?: number;
 }
 
+/** `chars` is the size of the text as it was said. A fork's copies count for it too. */
+export interface Share {
+  name: string;
+  entries: number;
+  chars: number;
+}
+
 /**
  * Lines of a file as it is now, redacted. `path` starts at the worktree's root.
  *
@@ -1814,6 +1861,16 @@ export interface Snippets {
   root: string;
   snippets: Snippet[];
   complete: boolean;
+}
+
+/** `parts` are in bytes, and add up to `size_bytes`. The shares are the ten largest. */
+export interface Space {
+  store: string;
+  size_bytes: number;
+  free_bytes: number;
+  parts: { [key: string]: number };
+  projects: Share[];
+  sessions: Share[];
 }
 
 /** A day is a UTC day. A call that is under way, or was abandoned, counts as its most. */

@@ -51,6 +51,17 @@ class Blobs:
             raise Damaged(path, 0, "the blob does not match its hash")
         return msgspec.Raw(content)
 
+    def copy_from(self, source: "Blobs", line: Line) -> None:
+        """Copy the line's blobs, checking each."""
+        for event in line.events:
+            if digest := _stubs.decode(event).blob:
+                source.fetch(event)
+                disk.write_file(self.path(digest), source.path(digest).read_bytes())
+
+    @staticmethod
+    def type_of(event: msgspec.Raw) -> str:
+        return _stubs.decode(event).type
+
     def named_by(self, line: Line) -> list[Path]:
         return [self.path(digest) for event in line.events if (digest := _stubs.decode(event).blob)]
 

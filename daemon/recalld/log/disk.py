@@ -2,6 +2,9 @@
 
 import os
 import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from recalld import host
@@ -37,11 +40,17 @@ def make_folder(folder: Path) -> None:
 
 
 def write_file(path: Path, data: bytes) -> None:
+    with drafting(path) as write:
+        write(data)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Callable[[bytes], None]]:
     """Create or replace a file, so that after a crash it is whole or as it was."""
     draft = path.with_name(f".{path.name}.tmp")
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
-        write_all(descriptor, data)
+        yield partial(write_all, descriptor)
         sync(descriptor)
         rename(draft, path)
     finally:
@@ -79,3 +88,16 @@ def remove(*paths: Path) -> None:
             path.unlink(missing_ok=True)
     for folder in {path.parent for path in paths}:
         sync_folder(folder)
+
+
+def exchange(first: Path, second: Path) -> None:
+    host.swap_files(first, second)
+    sync_folder(first.parent)
+    sync_folder(second.parent)
+
+
+def link(files: Iterable[Path], folder: Path) -> None:
+    """Give the files second names in `folder`, which takes no space."""
+    for file in files:
+        os.link(file, folder / file.name)
+    sync_folder(folder)

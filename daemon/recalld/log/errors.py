@@ -9,7 +9,8 @@ class Damaged(LogUnusable):
     def __init__(self, path: Path, offset: int, cause: str) -> None:
         super().__init__(
             f"{path} is damaged at byte {offset}: {cause}. Nothing was changed. "
-            "Restore this file from a backup; `recalld verify` lists all damage."
+            "`recalld verify` lists all damage. `recalld recover` salvages the rest, "
+            "and `recalld restore` puts a backup in its place."
         )
         self.path = path
         self.offset = offset

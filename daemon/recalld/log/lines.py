@@ -10,6 +10,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 
 import msgspec
 
@@ -20,6 +21,9 @@ FORMAT = 1
 ANY_FINGERPRINT = ""
 
 _START = re.compile(rb'\{"v":(\d{1,9}),')
+_NUMBER = re.compile(rb'\{"v":\d+,"seq":(\d{1,18}),')
+_END = re.compile(rb',"crc":"[0-9a-f]{8}"\}')
+_ENDINGS_TRIED = 8
 _ENDING_BYTES = len(b',"crc":"00000000"}\n')
 
 
@@ -43,6 +47,13 @@ class Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     seal: bool = False
     # A purge's commit names the rewritten segments that it puts in force.
     swap: str | None = None
+    # How many numbers before this one belong to no commit, after a restore or a recovery.
+    skipped: int = 0
+
+    @property
+    def first(self) -> int:
+        """The first number that this line accounts for."""
+        return self.seq - self.skipped
 
 
 _decoder = msgspec.json.Decoder(Line)
@@ -67,11 +78,19 @@ def decode(data: bytes) -> Line | None:
 
 
 def survivors(data: bytes) -> Iterator[Line]:
-    """The intact commits in damaged bytes, even where the newline before one was lost."""
+    """The intact commits in damaged bytes, even where the newlines around one were lost."""
     for start in _START.finditer(data):
-        end = data.find(b"\n", start.start())
-        if end >= 0 and (line := decode(data[start.start() : end + 1])):
-            yield line
+        # A tool's arguments may hold what looks like an ending.
+        for end in islice(_END.finditer(data, start.start()), _ENDINGS_TRIED):
+            if line := decode(data[start.start() : end.end()] + b"\n"):
+                yield line
+                break
+
+
+def seq_of(data: bytes) -> int:
+    """A line's number, unchecked, or 0 if it shows none."""
+    found = _NUMBER.match(data)
+    return int(found[1]) if found else 0
 
 
 def mark(line: Line) -> str:

@@ -46,12 +46,12 @@ def scan(segment: Path, *, closed: bool) -> Tail:
     with segment.open("rb") as file:
         for data in file:
             line = lines.decode(data)
-            if line is None or line.seq != expected:
+            if line is None or line.first != expected:
                 rest = data + file.read()
                 if closed or any(later.batch > expected for later in lines.survivors(rest)):
                     raise Damaged(segment, offset, segments.fault(line, expected))
                 return Tail(last, segment, offset, rest)
-            last, offset, expected = line, offset + len(data), expected + 1
+            last, offset, expected = line, offset + len(data), line.seq + 1
     return Tail(last, segment, offset)
 
 

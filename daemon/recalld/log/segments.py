@@ -1,4 +1,4 @@
-"""The log's files, each named by the first sequence number in it, and reading them in order."""
+"""The log's files, each named by the first number that it accounts for; reading them in order."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -40,15 +40,16 @@ class Cursor:
             before = self.after
             with segment.open("rb") as file:
                 self._resume(file)
-                # Lines are numbered without gaps, so earlier ones need not be decoded.
-                skip = 0 if self._offset else self.after + 1 - first_seq(segment)
-                for index, data in enumerate(file):
-                    line = None if index < skip else self._checked(segment, data)
+                # Lines before the first one that is wanted need not be decoded.
+                seeking = not self._offset and first_seq(segment) <= self.after
+                for data in file:
+                    seeking = seeking and lines.seq_of(data) <= self.after
+                    line = None if seeking else self._checked(segment, data)
                     self._offset += len(data)
                     if line:
                         self.after = line.seq
                         yield line
-                    if self.after == through:
+                    if self.after >= through:
                         return
             if self.after == before:
                 raise Damaged(segment, self._offset, f"commit {self.after + 1} is missing")
@@ -58,7 +59,7 @@ class Cursor:
         if self._offset:
             file.seek(self._offset)
             line = lines.decode(file.readline())
-            if line is None or line.seq != self.after + 1:
+            if line is None or line.first != self.after + 1:
                 self._offset = 0
         file.seek(self._offset)
 
@@ -73,9 +74,17 @@ class Cursor:
 
     def _checked(self, segment: Path, data: bytes) -> Line:
         line = lines.decode(data)
-        if line is None or line.seq != self.after + 1:
+        if line is None or not line.first <= self.after + 1 <= line.seq:
             raise Damaged(segment, self._offset, fault(line, self.after + 1))
         return line
+
+
+def each_with_commits(folder: Path, after: int, through: int) -> Iterator[tuple[Path, list[Line]]]:
+    cursor, found = Cursor(folder, after), listed(folder)
+    ends = [first_seq(following) - 1 for following in found[1:]]
+    for segment, end in zip(found, [*ends, through], strict=True):
+        if commits := list(cursor.read(min(end, through))):
+            yield segment, commits
 
 
 def fault(line: Line | None, expected: int) -> str:

@@ -46,7 +46,7 @@ def verify(paths: Paths, check_event: Callable[[msgspec.Raw], object], *, live: 
                     break
                 if line is None:
                     note(Damaged(segment, offset, _cause(segment, offset, segment == found[-1])))
-                elif expected is not None and line.seq != expected:
+                elif expected is not None and line.first != expected:
                     note(Damaged(segment, offset, segments.fault(line, expected)))
                 for event in line.events if line else ():
                     try:

@@ -1,5 +1,8 @@
+from typing import Any
+
 import apsw
 import msgspec
+from msgspec.structs import replace
 
 from recalld import tombstones
 from recalld.index import Piece, TextIndex
@@ -7,7 +10,7 @@ from recalld.memory import rules
 from recalld.memory.events import Added, Revised
 from recalld.store import sql
 from recalld.store.doom import Doom
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Event, Misfit, Projection, Stamp
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 
@@ -60,10 +63,10 @@ END
 
 def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
     memory = event.memory
-    num = born = (db.execute("SELECT max(num) FROM memories").get or 0) + 1
-    if isinstance(event, Revised):
-        retire = "UPDATE memories SET current = 0 WHERE id = ? AND revision = ? RETURNING born"
-        born = db.execute(retire, (memory.id, memory.revision - 1)).get
+    num = (db.execute("SELECT max(num) FROM memories").get or 0) + 1
+    # After a recovery, some of the earlier revisions may be missing.
+    retire = "UPDATE memories SET current = 0 WHERE id = ? AND current RETURNING born"
+    born = (isinstance(event, Revised) and db.execute(retire, (memory.id,)).get) or num
     db.execute(
         "INSERT INTO memories VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
@@ -101,6 +104,24 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
         raise Refusal("not_found", f"There is no memory {doom.memory}.", hint)
 
 
+def _merge(db: apsw.Connection, event: Added | Revised, brought: set[str]) -> Event | None:
+    """Where both stores have changed a memory, the later change stands."""
+    memory, at = event.memory, sql.micros(event.memory.updated_at)
+    query = "SELECT revision, at FROM memories WHERE id = ? ORDER BY revision"
+    known: list[Any] = db.execute(query, (memory.id,)).fetchall()
+    latest, changed_at = known[-1] if known else (0, at)
+    if any(revision >= memory.revision and at == then for revision, then in known):
+        return None
+    if at < changed_at and memory.id not in brought:
+        raise Misfit(f"{memory.id} was changed here later, and stays as it is")
+    brought.add(memory.id)
+    following = replace(memory, revision=max(memory.revision, latest + 1))
+    return Revised(memory=following) if known else event
+
+
 PROJECTION = Projection(
-    _SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded}, survey=_survey
+    _SCHEMA + INDEX.schema,
+    {Added: _recorded, Revised: _recorded},
+    survey=_survey,
+    merges={Added: _merge, Revised: _merge},
 )

@@ -29,4 +29,11 @@ def _trust_changed(db: apsw.Connection, event: TrustChanged, _: Stamp) -> None:
         db.execute("DELETE FROM trusted_projects WHERE project = ?", (event.project,))
 
 
-PROJECTION = Projection(_SCHEMA, {Seen: _seen, TrustChanged: _trust_changed})
+def _merge(db: apsw.Connection, event: Seen, brought: set[str]) -> Seen | None:
+    """A folder that is known here keeps its project. Trust is never imported."""
+    if not db.execute("SELECT 1 FROM places WHERE root = ?", (event.root,)).get:
+        brought.add(event.root)
+    return event if event.root in brought else None
+
+
+PROJECTION = Projection(_SCHEMA, {Seen: _seen, TrustChanged: _trust_changed}, merges={Seen: _merge})

@@ -79,9 +79,7 @@ class Purging(Capability):
 
         await self._follower.catch_up()
         async with self._store.history:
-            earlier: Purged | None = await self._store.maintain(
-                lambda _: self._store.writer.earlier_outcome(request) if request else None
-            )
+            earlier: Purged | None = await self._store.earlier(request)
             if earlier:
                 await self._finish()
                 return earlier

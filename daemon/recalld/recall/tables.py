@@ -1,9 +1,10 @@
 import apsw
 import msgspec
+from msgspec.structs import replace
 
-from recalld.recall.events import Injected
+from recalld.recall.events import Given, Injected
 from recalld.store import sql
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Event, Projection, Stamp
 
 # A compaction drops what was injected before it, so each row notes how many there had been.
 _SCHEMA = """
@@ -26,4 +27,18 @@ def _injected(db: apsw.Connection, event: Injected, stamp: Stamp) -> None:
     )
 
 
-PROJECTION = Projection(_SCHEMA, {Injected: _injected})
+def _mend(db: apsw.Connection, event: Injected) -> list[Event]:
+    def exists(item: Given) -> bool:
+        query = """
+            SELECT 1 FROM memories WHERE id = ? AND revision = ? UNION ALL
+            SELECT 1 FROM entries WHERE key = unhex(?)
+        """
+        lost = (item.id or item.key) and not db.execute(
+            query, (item.id, item.revision, item.key)
+        ).get
+        return not lost
+
+    return [replace(event, items=list(filter(exists, event.items)))]
+
+
+PROJECTION = Projection(_SCHEMA, {Injected: _injected}, mends={Injected: _mend})

@@ -1,7 +1,7 @@
 """Importing transcripts on request."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import trio
@@ -20,7 +20,15 @@ PROBLEMS_MAX = 100
 
 
 class Importer(Capability):
-    def __init__(self, store: Store, intake: Intake) -> None:
+    """`read_export` imports a file if it is recalld's own export, and says whether it was."""
+
+    def __init__(
+        self,
+        store: Store,
+        intake: Intake,
+        read_export: Callable[[Call, str, Imported], Awaitable[bool]],
+    ) -> None:
+        self._read_export = read_export
         self._store = store
         self._intake = intake
         self._importing = Activity()
@@ -43,10 +51,11 @@ class Importer(Capability):
                 try:
                     if _printable(path) != path:
                         raise NotATranscript("its name is not UTF-8")
-                    await self._intake.read(
-                        Reading(path, afresh=params.afresh, actor=call.actor, request=params),
-                        report,
-                    )
+                    if not await self._read_export(call, path, totals):
+                        await self._intake.read(
+                            Reading(path, afresh=params.afresh, actor=call.actor, request=params),
+                            report,
+                        )
                     totals.files += 1
                 except (NotATranscript, OSError) as error:
                     # Other files lie among transcripts, but one that was named must be one.
@@ -54,7 +63,7 @@ class Importer(Capability):
                     totals.skipped_files += skipped
                     totals.failed_files += not skipped
                     cause = error.strerror if isinstance(error, OSError) else None
-                    _note(totals, [Problem(_printable(path), None, cause or str(error))])
+                    note(totals, [Problem(_printable(path), None, cause or str(error))])
                 done += size
         return await self._store.write(call.actor, params, lambda _: totals)
 
@@ -74,15 +83,15 @@ def _count(totals: Imported, recorded: Recorded) -> None:
     totals.unknown_lines += len(part.unknown)
     totals.broken_lines += len(part.broken)
     totals.unfinished_lines += part.unfinished
-    _note(totals, sorted((*part.unknown, *part.broken), key=lambda problem: problem.line or 0))
+    note(totals, sorted((*part.unknown, *part.broken), key=lambda problem: problem.line or 0))
     if part.progress:
-        _note(
+        note(
             totals,
             [Problem(part.progress.path, None, f"not flushed. {why}") for why in recorded.blocked],
         )
 
 
-def _note(totals: Imported, problems: Sequence[Problem]) -> None:
+def note(totals: Imported, problems: Sequence[Problem]) -> None:
     totals.problems += problems[: PROBLEMS_MAX - len(totals.problems)]
 
 

@@ -67,6 +67,10 @@ def with_subagents(db: apsw.Connection, session: str) -> list[Session]:
     return [require(db, session), *select(db, "WHERE spawner = ? ORDER BY num", (session,))]
 
 
+def is_stored(db: apsw.Connection, key: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM entries WHERE key = ?", (bytes.fromhex(key),)).get)
+
+
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
     return tables.unpack(db.execute("SELECT blocks FROM bodies WHERE entry = ?", (entry,)).get)
 
@@ -175,9 +179,7 @@ class StoredTree:
         return Member(*row) if row else None
 
     def stored(self, key: str) -> bool:
-        return bool(
-            self._db.execute("SELECT 1 FROM entries WHERE key = ?", (bytes.fromhex(key),)).get
-        )
+        return is_stored(self._db, key)
 
     def recent_calls(self) -> Mapping[str, ToolCall]:
         if self._calls is None:

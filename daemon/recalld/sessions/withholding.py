@@ -51,6 +51,10 @@ def withheld(db: apsw.Connection, keys: Iterable[str]) -> set[str]:
     return {key for (key,) in db.execute(query, (sql.as_json(keys),))}
 
 
+def all_withheld(db: apsw.Connection) -> set[str]:
+    return {key.hex() for (key,) in db.execute("SELECT key FROM withheld")}
+
+
 def neither_stored_nor_withheld(
     db: apsw.Connection, session: Session, keys: Iterable[str]
 ) -> list[str]:

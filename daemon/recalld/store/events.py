@@ -4,7 +4,7 @@ import functools
 import hashlib
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Self
 
@@ -39,6 +39,15 @@ class Stamp:
 
 
 Apply = Callable[[apsw.Connection, Any, Stamp], None]
+Merge = Callable[[apsw.Connection, Any, set[str]], Event | None]
+Mend = Callable[[apsw.Connection, Any], list[Event]]
+
+
+class Misfit(Exception):
+    """An event from elsewhere cannot join this store. The message says why."""
+
+    # How a projection fails on an event that builds on something that is not there.
+    SYMPTOMS = (apsw.ConstraintError, LookupError, TypeError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -46,12 +55,18 @@ class Projection:
     """A capability's tables. Raise `revision` when rows change meaning but the SQL does not.
 
     `survey` adds to a purge's doom what these tables hold of it, after the earlier projections.
+
+    An export holds the events that `merges` lists. Each function returns what of an imported
+    event is new here, and may note in the set what that import has brought so far.
+    `mends` return what can stand for an event when things that it builds on are lost.
     """
 
     schema: str
     appliers: dict[type[Event], Apply]
     revision: int = 1
     survey: Callable[[apsw.Connection, Doom], None] | None = None
+    merges: dict[type[Event], Merge] = field(default_factory=dict)
+    mends: dict[type[Event], Mend] = field(default_factory=dict)
 
 
 class Catalog:
@@ -67,11 +82,13 @@ class Catalog:
                 self._appliers.setdefault(kind, []).append(apply)
         self.kinds = list(self._appliers)
         self._surveys = [each.survey for each in projections if each.survey]
+        self._merges = {kind: merge for each in projections for kind, merge in each.merges.items()}
+        self._mends = {kind: mend for each in projections for kind, mend in each.mends.items()}
         self._decoder = msgspec.json.Decoder(
             functools.reduce(operator.or_, list[Any](self._appliers))
         )
 
-    def decode(self, data: msgspec.Raw) -> Event:
+    def decode(self, data: msgspec.Raw | bytes) -> Event:
         event: Event = self._decoder.decode(data)
         return event
 
@@ -90,3 +107,13 @@ class Catalog:
         for survey in self._surveys:
             survey(db, doom)
         return doom
+
+    def travels(self, event: Event) -> bool:
+        return type(event) in self._merges
+
+    def merge(self, db: apsw.Connection, event: Event, brought: set[str]) -> Event | None:
+        return self._merges[type(event)](db, event, brought)
+
+    def mend(self, db: apsw.Connection, event: Event) -> list[Event]:
+        mend = self._mends.get(type(event))
+        return mend(db, event) if mend else [event]

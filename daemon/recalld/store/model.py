@@ -15,6 +15,7 @@ from recalld.store.events import Catalog, Stamp
 
 logger = structlog.get_logger()
 
+FILE = "index.db"
 # A larger file is not read whole at start; damage in it shows when a query meets it.
 CHECKED_BYTES_MAX = 16 * 2**20
 REPLAY_BYTES_PER_TRANSACTION = 8 * 2**20

@@ -5,7 +5,7 @@ Everything here is synchronous.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -41,7 +41,7 @@ class Rewrite:
 
     def advance(self, through: int) -> None:
         """Rewrite the segments up to that commit, which must end one. Writes may go on."""
-        for segment, old in _by_segment(self._log, self._through, through):
+        for segment, old in segments.each_with_commits(self._log.folder, self._through, through):
             new = [self._erased(line) for line in old]
             if new != old:
                 self._swap.stage(segment, new)
@@ -109,7 +109,7 @@ def survivals(log: Log, catalog: Catalog, doom: Doom, through: int) -> list[Path
     doom = dataclasses.replace(doom)
     return [
         segment
-        for segment, found in _by_segment(log, 0, through)
+        for segment, found in segments.each_with_commits(log.folder, 0, through)
         if [erased(line, log, catalog, doom) for line in found] != found
     ]
 
@@ -124,11 +124,3 @@ def _blind(receipt: Receipt, doom: Doom) -> Receipt:
                 msgspec.json.encode({name: doom.text.scrub(v) for name, v in fields.items()})
             )
     return Receipt(receipt.id, lines.ANY_FINGERPRINT, outcome)
-
-
-def _by_segment(log: Log, after: int, through: int) -> Iterator[tuple[Path, list[Line]]]:
-    cursor, found = segments.Cursor(log.folder, after), segments.listed(log.folder)
-    ends = [segments.first_seq(following) - 1 for following in found[1:]]
-    for segment, end in zip(found, [*ends, through], strict=True):
-        if held := list(cursor.read(min(end, through))):
-            yield segment, held

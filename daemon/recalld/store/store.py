@@ -121,6 +121,10 @@ class Store:
         with self.foreground.running():
             return await self._read(query)
 
+    async def earlier(self, request: Repeatable | None) -> Any:
+        """The outcome of a write that was already done, for one whose work precedes its commit."""
+        return request and await self.maintain(lambda _: self.writer.earlier_outcome(request))
+
     async def read_log(self, read: Callable[[], T]) -> T:
         """Run `read` on another thread, while no purge replaces segments or removes blobs."""
         return await trio.to_thread.run_sync(read, limiter=self._reading)

@@ -20,7 +20,7 @@ from recalld.log.errors import Damaged
 from recalld.log.lines import Line, Receipt
 from recalld.store import sql
 from recalld.store.events import Catalog, Event, Stamp
-from recalld.store.model import ReadModel
+from recalld.store.model import FILE, ReadModel
 from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
 
@@ -88,7 +88,7 @@ class Writer:
     ) -> None:
         self.log = Log(paths, segment_bytes=segment_bytes)
         try:
-            path = Path(paths.derived, "index.db")
+            path = Path(paths.derived, FILE)
             if afresh:
                 sql.remove(path)
             self.model = ReadModel(path, catalog, self.log, working)

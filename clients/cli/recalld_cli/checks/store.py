@@ -83,5 +83,5 @@ def _log() -> Finding:
         "log",
         "fail",
         f"{first.path} is damaged at byte {first.offset}: {first.cause}.",
-        "`recalld verify` lists all damage. Restore the damaged files from a backup.",
+        "`recalld verify` lists all damage. Run `recalld recover`, or restore a backup.",
     )

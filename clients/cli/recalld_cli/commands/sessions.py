@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN = 10
 
 
 def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
-    """Record transcripts, and return when they are searchable.
+    """Record transcripts or an export, and return when they are searchable.
 
     Args:
         paths: Files or folders. Without any, the harnesses' usual folders.
@@ -272,7 +272,10 @@ def register(app: App) -> None:
 def render_import(result: sessions.Imported) -> None:
     known = f"; {result.known_entries:,} were already known" if result.known_entries else ""
     files = output.counted(result.files, "file")
-    output.say(f"Imported {output.entries(result.entries)} from {files}{known}.")
+    memories = f"{output.counted(result.memories, 'memory', 'memories')} and " * bool(
+        result.memories
+    )
+    output.say(f"Imported {memories}{output.entries(result.entries)} from {files}{known}.")
     left_out = {
         "unknown line": result.unknown_lines,
         "broken line": result.broken_lines,

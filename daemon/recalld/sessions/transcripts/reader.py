@@ -159,7 +159,8 @@ class Reader:
                 if parser.recognises(record):
                     return parser
         raise NotATranscript(
-            f"it does not start as a UTF-8 transcript of {', '.join(FORMATS)} does"
+            f"it does not start as a UTF-8 transcript of {', '.join(FORMATS)} does,"
+            " nor as recalld's export in JSON Lines"
         )
 
 
