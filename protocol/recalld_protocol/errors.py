@@ -57,3 +57,7 @@ class Refusal(RecallError):
 
     def __init__(self, kind: Kind, message: str, hint: str, **details: Any) -> None:
         super().__init__(kind, message, hint, **details)
+
+
+def stopping() -> Refusal:
+    return Refusal("stopping", "The daemon is stopping.", "Connect again and repeat it.")

@@ -46,10 +46,11 @@ class Log:
             self._roll()
         try:
             disk.write_all(self._descriptor, data)
-        except OSError:
+            disk.sync(self._descriptor)
+        except (OSError, SyncFailed):
+            # Bytes whose sync failed can still be read, so the next start would build on them.
             self._truncate()
             raise
-        disk.sync(self._descriptor)
         self._size += len(data)
         self._sealed = batch[-1].seal
         self.seq = batch[-1].seq

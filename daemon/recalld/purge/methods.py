@@ -13,6 +13,7 @@ from recalld import tombstones
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.log import disk
+from recalld.log.errors import SyncFailed
 from recalld.log.lines import Receipt
 from recalld.projects import queries as projects
 from recalld.projects.folders import Folder
@@ -118,7 +119,7 @@ class Purging(Capability):
                 await trio.to_thread.run_sync(disk.remove, *files.set_aside(self._paths))
                 for capability in self._others:
                     await capability.erase(doom)
-        except (OSError, apsw.Error) as error:
+        except (OSError, SyncFailed, apsw.Error) as error:
             raise storage_refusal(error) from error
         if dooms:
             await self._store.maintain(lambda tx: tx.emit(Finished()))

@@ -1,6 +1,5 @@
 """What a method's handler is given, and how handlers are found."""
 
-import inspect
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -88,7 +87,8 @@ class Router:
         self.routes: dict[str, Route] = {}
 
     def mount(self, capability: object) -> None:
-        for name, function in inspect.getmembers(type(capability), inspect.isfunction):
+        members = (vars(kind).items() for kind in type(capability).__mro__[:-1])
+        for name, function in itertools.chain(*members):
             if params := getattr(function, "serves", None):
                 route = Route(msgspec.json.Decoder(params), getattr(capability, name))
                 self.routes[params.method] = route

@@ -19,7 +19,7 @@ from recalld.server.outbox import Outbox
 from recalld.signals import Bell
 from recalld_protocol import admin, limits, wire
 from recalld_protocol.common import Params
-from recalld_protocol.errors import Refusal
+from recalld_protocol.errors import Refusal, stopping
 
 logger = structlog.get_logger()
 
@@ -185,5 +185,5 @@ class Connection:
 
     def _interrupted(self) -> Refusal:
         if self._stopping:
-            return Refusal("stopping", "The daemon is stopping.", "Connect again and repeat it.")
+            return stopping()
         return Refusal("cancelled", "The request was cancelled.", "Send it again if you need it.")

@@ -33,6 +33,7 @@ from recalld.store.writer import (
     storage_refusal,
 )
 from recalld_protocol.common import Fence, Write, result_type
+from recalld_protocol.errors import stopping
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -78,6 +79,8 @@ class Store:
         # Held to rewrite the log, or to copy all of it.
         self.history = trio.Lock()
         self._fatal: SyncFailed | None = None
+        self._halted = False
+        self._awaited: dict[trio.Event, None] = {}
 
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
         """Call `listener` for each such event once it is committed, before its reply is sent."""
@@ -171,6 +174,15 @@ class Store:
 
     async def run(self) -> None:
         """Commit what is queued, for as long as the daemon lives."""
+        try:
+            await self._keep_committing()
+        finally:
+            # Callers wait shielded, and would keep a daemon that must stop from stopping.
+            self._halted = True
+            for done in self._awaited:
+                done.set()
+
+    async def _keep_committing(self) -> None:
         while True:
             if not self._interactive and not self._background and not self._fatal:
                 await self._queued.wait()
@@ -211,8 +223,14 @@ class Store:
         queue.append(queued)
         self._queued.ring()
         # A queued command will happen, so its caller must learn how it went.
-        with trio.CancelScope(shield=True):
-            await queued.done.wait()
+        if not self._halted:
+            self._awaited[queued.done] = None
+            with trio.CancelScope(shield=True):
+                await queued.done.wait()
+            del self._awaited[queued.done]
+        if self._halted:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            raise stopping()
         if command.error:
             raise command.error
         return command.reply
@@ -246,7 +264,7 @@ class Store:
         except SyncFailed as error:
             self._fatal = error
             self._queued.ring()
-            raise
+            raise stopping() from error
 
     @asynccontextmanager
     async def _no_readers(self) -> AsyncIterator[None]:
