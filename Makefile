@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test test-harnesses test-hindsight lint bench schema wheel clean
+.PHONY: install demo test soak test-harnesses test-hindsight lint bench schema wheel clean
 
 install: .venv/installed
 
@@ -44,6 +44,10 @@ test-harnesses: install
 test-hindsight: install
 	PYTHON='$(PYTHON)' .ci/hindsight
 	RECALL_TEST_HINDSIGHT=1 $(BIN)/pytest -q --timeout 900 tests/bank/test_contract.py
+
+# The fault tests at full size; see docs/testing.md.
+soak: install
+	RECALL_SOAK=1 $(BIN)/pytest -v --timeout 3600 tests/faults
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)')

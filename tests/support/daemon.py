@@ -29,6 +29,15 @@ def eventually(check, seconds=60):
     return value
 
 
+def files_holding(home, text):
+    def content(path):
+        data = path.read_bytes()
+        return zstandard.decompress(data) if path.suffix == ".zst" else data
+
+    files = (path for path in home.rglob("*") if path.is_file())
+    return [path for path in files if text.encode() in content(path)]
+
+
 class Refused(Exception):
     def __init__(self, error):
         super().__init__(error)
@@ -161,8 +170,7 @@ class Daemon:
             env={**self.environment, **(environment or {})},
             capture_output=True,
             encoding="utf-8",
-            timeout=150,
-            **{"cwd": self.root, **options},
+            **{"cwd": self.root, "timeout": 150, **options},
         )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
@@ -182,12 +190,7 @@ class Daemon:
         return sorted((self.home / "log").glob("*.jsonl"))
 
     def files_holding(self, text):
-        def content(path):
-            data = path.read_bytes()
-            return zstandard.decompress(data) if path.suffix == ".zst" else data
-
-        files = (path for path in self.home.rglob("*") if path.is_file())
-        return [path for path in files if text.encode() in content(path)]
+        return files_holding(self.home, text)
 
     def memory_mb(self, measure="VmHWM"):
         status = Path(f"/proc/{self('status')['pid']}/status").read_text()

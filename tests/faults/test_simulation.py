@@ -1,0 +1,46 @@
+import pytest
+
+from recalld.leases import rules
+from recalld.leases.keeper import Keeper
+from recalld.log import disk
+from recalld.store import store
+from tests.faults.scale import scaled
+from tests.faults.simulation import simulate
+
+SEEDS, SEEDS_PER_TEST = scaled((40, 40), (10_000, 250))
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, SEEDS_PER_TEST))
+def test_agents_lose_nothing_whatever_goes_wrong(first):
+    seeds = range(first, first + SEEDS_PER_TEST)
+    endings = {ending for seed in seeds for ending in simulate(seed)[0]}
+    assert endings == {"stop", "kill", "power", "error"}
+
+
+def test_a_seed_always_goes_the_same_way():
+    def course(seed):
+        history, model = simulate(seed)
+        events = [event["type"] for commit in model.commits for event in commit["events"]]
+        return history, model.tally, events
+
+    assert course(17) == course(17) != course(18)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "sabotage", "complaint"),
+    [
+        (disk, "sync", lambda _: None, "lost|damaged"),
+        (disk, "sync_folder", lambda _: None, "lost|missing"),
+        (store.Store, "fenced", lambda _self, _request, decide: decide, "stale holder wrote"),
+        (Keeper, "live", lambda *_: [], "lease ended early"),
+        (rules, "compatible", lambda *_: True, "overlap|update was lost"),
+        (store, "repeatable", lambda *_: None, "first outcome|doubled|ended early"),
+    ],
+    ids=["fsync", "folder-fsync", "fencing", "tenure", "exclusion", "receipts"],
+)
+def test_the_rig_catches_a_removed_safeguard(monkeypatch, owner, name, sabotage, complaint):
+    monkeypatch.setattr(owner, name, sabotage)
+    with pytest.raises(ExceptionGroup) as caught:
+        for seed in range(40):
+            simulate(seed)
+    assert caught.group_contains(Exception, match=complaint)
