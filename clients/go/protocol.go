@@ -759,6 +759,8 @@ type MemorySearchParams struct {
 	Session  *string    `json:"session,omitzero"`
 	CWD      *string    `json:"cwd,omitzero"`
 	AsOf     *time.Time `json:"as_of,omitzero"`
+	After    *time.Time `json:"after,omitzero"`
+	Before   *time.Time `json:"before,omitzero"`
 	// Default: 20.
 	Limit  *int64 `json:"limit,omitzero"`
 	Offset int64  `json:"offset,omitzero"`
@@ -766,6 +768,7 @@ type MemorySearchParams struct {
 
 // MemorySearch calls memory.search.
 // Find memories by their words. An empty query browses, newest first.
+// `after` (inclusive) and `before` bound when they last changed.
 func (c *Client) MemorySearch(ctx context.Context, params MemorySearchParams, options ...CallOption) (Found, error) {
 	return call[Found](ctx, c, "memory.search", params, options)
 }
@@ -850,6 +853,16 @@ type ProjectGetParams struct {
 // The project that a folder belongs to. Error `project_unresolved`.
 func (c *Client) ProjectGet(ctx context.Context, params ProjectGetParams, options ...CallOption) (Project, error) {
 	return call[Project](ctx, c, "project.get", params, options)
+}
+
+type ProjectListParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// ProjectList calls project.list.
+// The projects that the store has seen, by name. A local name does not merge them here.
+func (c *Client) ProjectList(ctx context.Context, params ProjectListParams, options ...CallOption) (KnownProjects, error) {
+	return call[KnownProjects](ctx, c, "project.list", params, options)
 }
 
 type ProjectTrustParams struct {
@@ -976,6 +989,8 @@ type RecallParams struct {
 	TagsMatch *string    `json:"tags_match,omitzero"`
 	TagGroups []TagGroup `json:"tag_groups,omitzero"`
 	AsOf      *time.Time `json:"as_of,omitzero"`
+	After     *time.Time `json:"after,omitzero"`
+	Before    *time.Time `json:"before,omitzero"`
 	Explain   bool       `json:"explain,omitzero"`
 	BankMs    *int64     `json:"bank_ms,omitzero"`
 }
@@ -984,6 +999,8 @@ type RecallParams struct {
 // With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
 // `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
 // shared bank, and 0 leaves the bank out.
+// `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
+// leave the bank out too.
 func (c *Client) Recall(ctx context.Context, params RecallParams, options ...CallOption) (Recalled, error) {
 	return call[Recalled](ctx, c, "recall", params, options)
 }
@@ -1217,6 +1234,7 @@ type SessionSearchParams struct {
 	Mode    string  `json:"mode,omitzero"`
 	Session *string `json:"session,omitzero"`
 	CWD     *string `json:"cwd,omitzero"`
+	Harness *string `json:"harness,omitzero"`
 	// One of "assistant", "tool", "user".
 	Role   *string    `json:"role,omitzero"`
 	After  *time.Time `json:"after,omitzero"`
@@ -1744,6 +1762,17 @@ type Jobs struct {
 	Spend       []Spend `json:"spend"`
 }
 
+// `root` is where it was last seen, and serves as a `cwd` for it.
+type KnownProject struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Root string `json:"root"`
+}
+
+type KnownProjects struct {
+	Projects []KnownProject `json:"projects"`
+}
+
 // The verdicts that stand, and how many different `questions` they are about.
 type Labels struct {
 	Useful     int64 `json:"useful"`
@@ -2265,10 +2294,12 @@ func (v ToolResult) MarshalJSON() ([]byte, error) {
 	return marshalTagged(`"type": "tool_result"`, plain(v))
 }
 
+// `earlier` counts the entries before these: it is their `offset` without an `entry`.
 type Transcript struct {
 	Session    Session       `json:"session"`
 	Entries    []StoredEntry `json:"entries"`
 	NextOffset *int64        `json:"next_offset"`
+	Earlier    int64         `json:"earlier"`
 }
 
 type Trusted struct {

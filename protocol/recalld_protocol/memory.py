@@ -180,7 +180,10 @@ class Found(Struct):
 
 
 class Search(Params[Found], kw_only=True):
-    """Find memories by their words. An empty query browses, newest first."""
+    """Find memories by their words. An empty query browses, newest first.
+
+    `after` (inclusive) and `before` bound when they last changed.
+    """
 
     method = "memory.search"
     query: Query = ""
@@ -193,6 +196,8 @@ class Search(Params[Found], kw_only=True):
     session: Name | None = None
     cwd: FilePath | None = None
     as_of: Time | None = None
+    after: Time | None = None
+    before: Time | None = None
     limit: Positive = 20
     offset: Count = 0
 

@@ -24,6 +24,24 @@ class Get(Params[Project], kw_only=True):
     cwd: FilePath
 
 
+class KnownProject(Struct):
+    """`root` is where it was last seen, and serves as a `cwd` for it."""
+
+    id: str
+    name: str
+    root: str
+
+
+class KnownProjects(Struct):
+    projects: list[KnownProject]
+
+
+class List(Params[KnownProjects]):
+    """The projects that the store has seen, by name. A local name does not merge them here."""
+
+    method = "project.list"
+
+
 class Trusted(Struct):
     trusted: bool
 

@@ -32,6 +32,8 @@ class Recall(Params[Recalled], kw_only=True):
 
     `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
     shared bank, and 0 leaves the bank out.
+    `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
+    leave the bank out too.
     """
 
     method = "recall"
@@ -49,6 +51,8 @@ class Recall(Params[Recalled], kw_only=True):
     tags_match: Match | None = None
     tag_groups: TagGroups | None = None
     as_of: Time | None = None
+    after: Time | None = None
+    before: Time | None = None
     explain: bool = False
     bank_ms: Milliseconds | None = None
 

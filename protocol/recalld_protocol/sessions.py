@@ -157,9 +157,12 @@ class StoredEntry(Struct, kw_only=True):
 
 
 class Transcript(Struct):
+    """`earlier` counts the entries before these: it is their `offset` without an `entry`."""
+
     session: Session
     entries: list[StoredEntry]
     next_offset: int | None
+    earlier: int = 0
 
 
 class Read(Params[Transcript], kw_only=True):
@@ -189,6 +192,7 @@ class Search(Params[Evidence], kw_only=True):
     mode: SearchMode = "literal"
     session: Name | None = None
     cwd: FilePath | None = None
+    harness: Name | None = None
     role: Role | None = None
     after: Time | None = None
     before: Time | None = None

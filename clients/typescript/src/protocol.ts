@@ -53,6 +53,7 @@ export interface Methods {
   "privacy.check": { params: PrivacyCheckParams; result: Checked };
   "privacy.clearance": { params: PrivacyClearanceParams; result: Clearance };
   "project.get": { params: ProjectGetParams; result: Project };
+  "project.list": { params: ProjectListParams; result: KnownProjects };
   "project.trust": { params: ProjectTrustParams; result: Trusted };
   "purge": { params: PurgeParams; result: Purged };
   "ranking.demote": { params: RankingDemoteParams; result: Ranking };
@@ -642,7 +643,11 @@ export interface MemoryInvalidateParams {
   at?: string | null;
 }
 
-/** Find memories by their words. An empty query browses, newest first. */
+/**
+ * Find memories by their words. An empty query browses, newest first.
+ *
+ * `after` (inclusive) and `before` bound when they last changed.
+ */
 export interface MemorySearchParams {
   provider?: string | null;
   query?: string;
@@ -657,6 +662,8 @@ export interface MemorySearchParams {
   session?: string | null;
   cwd?: string | null;
   as_of?: string | null;
+  after?: string | null;
+  before?: string | null;
   /** Default: 20. */
   limit?: number;
   offset?: number;
@@ -710,6 +717,11 @@ export interface PrivacyClearanceParams {
 export interface ProjectGetParams {
   provider?: string | null;
   cwd: string;
+}
+
+/** The projects that the store has seen, by name. A local name does not merge them here. */
+export interface ProjectListParams {
+  provider?: string | null;
 }
 
 /** Let the project's own `.recalld.toml` apply in all its worktrees, or stop it. */
@@ -787,6 +799,8 @@ export interface RankingTrainParams {
  *
  * `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
  * shared bank, and 0 leaves the bank out.
+ * `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
+ * leave the bank out too.
  */
 export interface RecallParams {
   provider?: string | null;
@@ -803,6 +817,8 @@ export interface RecallParams {
   tags_match?: "all" | "all_strict" | "any" | "any_strict" | "exact" | null;
   tag_groups?: TagGroup[] | null;
   as_of?: string | null;
+  after?: string | null;
+  before?: string | null;
   explain?: boolean;
   bank_ms?: number | null;
 }
@@ -964,6 +980,7 @@ export interface SessionSearchParams {
   mode?: "all" | "any" | "literal" | "phrase";
   session?: string | null;
   cwd?: string | null;
+  harness?: string | null;
   role?: "assistant" | "tool" | "user" | null;
   after?: string | null;
   before?: string | null;
@@ -1468,6 +1485,17 @@ export interface Jobs {
   open: number;
   jobs: Job[];
   spend: Spend[];
+}
+
+/** `root` is where it was last seen, and serves as a `cwd` for it. */
+export interface KnownProject {
+  id: string;
+  name: string;
+  root: string;
+}
+
+export interface KnownProjects {
+  projects: KnownProject[];
 }
 
 /** The verdicts that stand, and how many different `questions` they are about. */
@@ -1996,10 +2024,12 @@ export interface ToolResult {
   name?: string | null;
 }
 
+/** `earlier` counts the entries before these: it is their `offset` without an `entry`. */
 export interface Transcript {
   session: Session;
   entries: StoredEntry[];
   next_offset: number | null;
+  earlier?: number;
 }
 
 export interface Trusted {

@@ -167,10 +167,13 @@ def search(
     wanted = f"""
         {VISIBLE} AND +m.status IN (SELECT value FROM json_each(:statuses))
         AND (:kinds IS NULL OR m.kind IN (SELECT value FROM json_each(:kinds)))
+        AND coalesce(m.at >= :after, 1) AND coalesce(m.at < :before, 1)
     """
     bindings = {
         **context.bindings,
         "as_of": params.as_of and sql.micros(params.as_of),
+        "after": params.after and sql.micros(params.after),
+        "before": params.before and sql.micros(params.before),
         "statuses": sql.as_json(params.statuses or ["active"]),
         "kinds": sql.as_json(params.kinds) if params.kinds else None,
     }

@@ -60,6 +60,10 @@ class Projects(Capability):
 
         return await self._store.read(describe)
 
+    @serves(projects.List)
+    async def list_projects(self, _call: Call, _params: projects.List) -> projects.KnownProjects:
+        return projects.KnownProjects(await self._store.read(queries.known))
+
     @serves(projects.Trust)
     async def trust(self, call: Call, params: projects.Trust) -> projects.Trusted:
         folder = await probe(call.sent.cwd)

@@ -3,6 +3,7 @@ import apsw
 from recalld.projects import rules
 from recalld.projects.events import Seen
 from recalld.projects.folders import Folder
+from recalld_protocol.projects import KnownProject
 
 
 def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
@@ -20,6 +21,11 @@ def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
     known = [Seen(**dict(zip(Seen.__struct_fields__, row, strict=True))) for row in rows]
     place = rules.identify(folder, known)
     return place, place in known
+
+
+def known(db: apsw.Connection) -> list[KnownProject]:
+    query = "SELECT project, name, main, max(seq) FROM places GROUP BY project ORDER BY name, main"
+    return [KnownProject(id, name, root) for id, name, root, _ in db.execute(query)]
 
 
 def is_trusted(db: apsw.Connection, project: str) -> bool:

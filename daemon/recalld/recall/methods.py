@@ -134,6 +134,8 @@ class Recall(Capability):
             resolved.tagged,
             params.as_of,
             auto=params.auto,
+            after=params.after,
+            before=params.before,
             dropped_through=dropped_through,
         )
         search = Search(reach, resolved.request, self._embedding, self._synonyms.current())

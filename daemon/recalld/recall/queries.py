@@ -37,7 +37,7 @@ _WINDOW_PASSAGES_MAX = 20_000
 _OPEN = f"""
     {IN_PROJECT} AND (s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))
     AND (:sessions IS NULL OR s.num IN (SELECT value FROM json_each(:sessions)))
-    AND coalesce(e.at <= :as_of, 1)
+    AND coalesce(e.at <= :as_of, 1) AND coalesce(e.at >= :after, 1) AND coalesce(e.at < :before, 1)
     AND (NOT :auto OR (m.active AND NOT EXISTS (
         SELECT 1 FROM members mine WHERE mine.entry = m.entry AND mine.session = :own
             AND (mine.position > :compacted OR NOT mine.active)
@@ -67,6 +67,7 @@ MEMORIES = Source(
         SELECT 1 FROM memories m
         WHERE m.num = p.owner AND m.status = 'active' AND {memories.VISIBLE}
             AND m.kind IN (SELECT value FROM json_each(:kinds))
+            AND coalesce(m.at >= :after, 1) AND coalesce(m.at < :before, 1)
             AND (:memories IS NULL OR m.num IN (SELECT value FROM json_each(:memories)))
     )""",
 )
@@ -110,6 +111,8 @@ class Reach:
         as_of: datetime | None,
         *,
         auto: bool,
+        after: datetime | None = None,
+        before: datetime | None = None,
         dropped_through: int | None = None,
     ) -> None:
         """The model sees its session after the last compaction, or after `dropped_through`."""
@@ -124,6 +127,8 @@ class Reach:
             **context.bindings,
             "compacted": dropped_through,
             "as_of": as_of and sql.micros(as_of),
+            "after": after and sql.micros(after),
+            "before": before and sql.micros(before),
             "auto": auto,
             "kinds": sql.as_json(kinds),
             "sessions": tagged and sql.as_json(_tagged_sessions(db, tagged)),

@@ -101,7 +101,7 @@ class Remote:
         settings = self._config[BankSettings]
         if (
             not self._bank.in_use
-            or params.as_of
+            or any((params.as_of, params.after, params.before))
             or {*(params.kinds or ["fact"])} <= {"rule", "pin"}
         ):
             return 0

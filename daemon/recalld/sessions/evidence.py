@@ -25,6 +25,7 @@ _STEPS_BETWEEN_CHECKS = 20_000
 _HOLDERS = f"""
     FROM members m JOIN sessions s ON s.num = m.session
     WHERE {IN_PROJECT} AND coalesce(s.id = :only, NOT s.excluded)
+        AND coalesce(s.harness = :harness, 1)
 """
 _WANTED = f"""
     EXISTS (SELECT 1 {_HOLDERS} AND m.entry = e.num)
@@ -95,6 +96,7 @@ class Search:
         self._bindings = {
             **context.bindings,
             "only": params.session,
+            "harness": params.harness,
             "role": params.role,
             "after": params.after and sql.micros(params.after),
             "before": params.before and sql.micros(params.before),

@@ -165,8 +165,12 @@ class Sessions(Capability):
                 db, session, start, params.offset, active_only=params.active_only
             )
             entries, more = page(found, 0, params.limit, lambda entry: entry.chars)
+            earlier = queries.count_before(db, session, start, active_only=params.active_only)
             return sessions.Transcript(
-                self._shown(db, session), entries, more and params.offset + more
+                self._shown(db, session),
+                entries,
+                more and params.offset + more,
+                earlier + params.offset,
             )
 
         return await self._store.read(query)

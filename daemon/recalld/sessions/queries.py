@@ -133,6 +133,12 @@ def entries(
         )
 
 
+def count_before(db: apsw.Connection, session: Session, position: int, *, active_only: bool) -> int:
+    query = "SELECT count(*) FROM members WHERE session = ? AND position < ? AND active >= ?"
+    count: int = db.execute(query, (session.num, position, active_only)).get
+    return count
+
+
 def counts(db: apsw.Connection) -> dict[str, int]:
     sessions, waiting = db.execute("SELECT count(*), total(size - flushed) FROM sessions").get
     stored = db.execute("SELECT count(*) FROM entries").get

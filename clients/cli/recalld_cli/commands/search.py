@@ -9,6 +9,7 @@ from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
 from recalld_protocol import recall, sessions
 from recalld_protocol.errors import RecallError
+from recalld_protocol.tags import TagGroup
 
 GROUP = Group("Remember and recall", sort_key=1)
 
@@ -18,7 +19,10 @@ def search(
     where: Where | None = None,
     limit: Limit = None,
     kind: list[recall.HitKind] | None = None,
+    harness: str | None = None,
     tags: TagFilter | None = None,
+    after: Moment = None,
+    before: Moment = None,
     as_of: Moment = None,
     budget: recall.Budget | None = None,
     max_tokens: int | None = None,
@@ -33,6 +37,7 @@ def search(
     Args:
         query: A question or some words. `-` reads it from standard input.
         kind: Only this kind; may be repeated.
+        harness: Only what was said in this harness, or saved from it.
         budget: How widely to search, and how much to return.
         max_tokens: The most that the hits may cost a model.
         auto: Treat the query as a prompt, and show only what would be injected.
@@ -59,6 +64,8 @@ def search(
         query=text,
         limit=limit,
         kinds=kind,
+        after=options.moment(after),
+        before=options.moment(before),
         as_of=options.moment(as_of),
         budget=budget,
         max_tokens=max_tokens,
@@ -68,6 +75,9 @@ def search(
         **options.place(where),
         **options.tag_filter(tags),
     )
+    if harness:
+        made_there = TagGroup(tags=[f"harness:{harness}"], match="all_strict")
+        params.tag_groups = [*(params.tag_groups or ()), made_there]
     show(params, json, render)
 
 
