@@ -28,6 +28,7 @@ from recalld_cli.commands import (
     service,
     sessions,
     setup,
+    ui,
 )
 from recalld_protocol import __version__
 from recalld_protocol.errors import RecallError
@@ -56,6 +57,7 @@ for module in (
     setup,
     doctor,
     search,
+    ui,
     ranking,
     memory,
     purge,

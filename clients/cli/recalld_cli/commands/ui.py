@@ -1,0 +1,45 @@
+"""The command that serves the viewer."""
+
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
+
+from recalld_cli import connection, output
+from recalld_cli.commands.search import GROUP
+from recalld_protocol.errors import RecallError
+
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+
+
+def ui(*, no_open: bool = False, port: Port = 0) -> None:
+    """See and correct what is remembered, in a browser. It prints the page's address.
+
+    Args:
+        no_open: Do not start a browser.
+        port: The port on 127.0.0.1. By default any free one.
+    """
+    import webbrowser
+
+    from recalld_cli.viewer.server import Viewer
+
+    try:
+        viewer = Viewer(port)
+    except OSError as error:
+        message = f"Cannot listen on port {port}: {error.strerror}."
+        raise RecallError("unavailable", message, "Choose another --port.") from error
+    with viewer, suppress(KeyboardInterrupt):
+        # This starts the daemon if none runs.
+        connection.client().close()
+        print(viewer.access.url, flush=True)
+        output.warn("Whoever has this address can read and change your memory. Ctrl-C ends it.")
+        if not no_open:
+            # Some browsers return only when they are closed.
+            ticket = viewer.access.ticket_url()
+            threading.Thread(target=webbrowser.open, args=(ticket,), daemon=True).start()
+        viewer.run()
+
+
+def register(app: App) -> None:
+    app.command(ui, group=GROUP)

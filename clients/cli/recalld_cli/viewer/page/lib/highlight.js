@@ -1,0 +1,44 @@
+import { h } from "./dom.js";
+
+const COMMON = new Set(
+  `a an and are as at be by did do does for from how i in is it of on or that the this to was we
+  were what when where which who why with you`.split(/\s+/),
+);
+const ENDING = /(?<=\p{L}{3})(?:ing|ed|es|s|e)$/u;
+const MARKS_MAX = 500;
+
+/**
+ * The text with the query, and roughly the forms of its words, marked.
+ * @param {string} text
+ * @param {string} query
+ */
+export function highlighted(text, query) {
+  const pattern = patternOf(query.trim().toLowerCase());
+  if (!pattern) return [text];
+  return text
+    .split(pattern)
+    .map((piece, index) => (index % 2 && index < 2 * MARKS_MAX ? h("mark", {}, piece) : piece))
+    .reduce(joined, []);
+}
+
+/** @param {string} query */
+function patternOf(query) {
+  if (!query) return null;
+  const words = (query.match(/[\p{L}\p{N}]+/gu) ?? []).filter((word) => !COMMON.has(word));
+  const forms = words.map((word) => {
+    const stem = word.replace(ENDING, "");
+    if (/\P{ASCII}/u.test(stem)) return stem;
+    return stem.length > 2 ? `${stem}\\p{L}{0,4}(?!\\p{L})|${stem}` : `\\b${stem}\\b`;
+  });
+  const exact = query.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const choices = query === words[0] && query.length > 2 ? forms : [exact, ...forms];
+  return new RegExp(`(${choices.join("|")})`, "iu");
+}
+
+/** @param {(string | Node)[]} pieces @param {string | Node} piece */
+function joined(pieces, piece) {
+  const last = pieces.at(-1);
+  if (typeof last === "string" && typeof piece === "string") pieces[pieces.length - 1] += piece;
+  else pieces.push(piece);
+  return pieces;
+}

@@ -1,0 +1,36 @@
+// A view's whole state is in the address, so that reload, back and bookmarks work.
+
+/** @typedef {Record<string, string | null | undefined>} State */
+
+/**
+ * `refresh` is given the kinds of events that were committed; none, if only time has passed.
+ * @typedef {{element: HTMLElement, load(): Promise<unknown>, refresh?(events: string[]): unknown}} View
+ */
+
+/** @param {string} view @param {State} state */
+export function href(view, state = {}) {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(state)) if (value) query.set(name, value);
+  return `#/${view}${query.size ? `?${query}` : ""}`;
+}
+
+export function current() {
+  const [view = "", ...query] = location.hash.slice(2).split("?");
+  /** @type {State} */
+  const state = Object.fromEntries(new URLSearchParams(query.join("?")));
+  return { view, state };
+}
+
+/**
+ * Change the state without a step in the history.
+ * @param {State} state
+ * @param {State} changes
+ */
+export function remember(state, changes) {
+  history.replaceState(null, "", href(current().view, Object.assign(state, changes)));
+}
+
+/** @param {string[]} events @param {string[]} topics */
+export function touches(events, ...topics) {
+  return events.some((event) => [...topics, "purge"].some((topic) => event.startsWith(topic)));
+}

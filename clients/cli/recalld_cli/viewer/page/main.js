@@ -1,0 +1,136 @@
+// The frame around the views: navigation, theme, and whether the daemon is there.
+
+/** @import { Health } from "recalld-protocol" */
+/** @import { State, View } from "./lib/route.js" */
+import { contextView } from "./context/view.js";
+import { failed } from "./lib/api.js";
+import { loadCatalog } from "./lib/catalog.js";
+import { fill, h, update } from "./lib/dom.js";
+import * as format from "./lib/format.js";
+import { icon } from "./lib/icons.js";
+import { onKey, showKeys } from "./lib/keys.js";
+import { complain, toasts } from "./lib/overlays.js";
+import { button, problem, prose } from "./lib/parts.js";
+import { watch } from "./lib/pulse.js";
+import { current, href, touches } from "./lib/route.js";
+import { liveView } from "./live/view.js";
+import { memoriesView } from "./memories/view.js";
+import { searchView } from "./search/view.js";
+import { sessionView } from "./session/view.js";
+
+/** @type {Map<string, (state: State) => View>} */
+const VIEWS = new Map([
+  ["search", searchView],
+  ["session", sessionView],
+  ["memories", memoriesView],
+  ["live", liveView],
+  ["context", contextView],
+]);
+const TABS = /** @type {const} */ (["search", "memories", "live", "context"]);
+
+const nav = h("nav");
+const main = h("main", { tabindex: -1 });
+const banner = h("div", "banner");
+const health = h("a", { class: "health", href: href("live") });
+/** @type {View | undefined} */
+let view;
+let wasGone = false;
+
+async function show() {
+  const { view: asked, state } = current();
+  const name = VIEWS.has(asked) ? asked : "search";
+  const opened = (VIEWS.get(name) ?? searchView)(state);
+  view = opened;
+  document.title = `${format.capital(name)} · recalld`;
+  fill(nav, tabs(name === "session" ? "search" : name));
+  main.replaceChildren(opened.element);
+  window.scrollTo(0, 0);
+  const query = name === "search" && main.querySelector("input");
+  (query || main).focus({ preventScroll: true });
+  await opened.load().catch((error) => {
+    if (!isOutage(error)) fill(opened.element, problem(error));
+  });
+}
+
+/** @param {string} open */
+function tabs(open) {
+  return TABS.map((name, index) => {
+    const attributes = {
+      href: href(name),
+      "aria-current": name === open && "page",
+      "data-shortcut": index + 1,
+    };
+    const key = h("kbd", { "aria-hidden": "true" }, index + 1);
+    return h("a", attributes, icon(name), format.capital(name), key);
+  });
+}
+
+/** @param {Health} status @param {string[]} events */
+async function alive(status, events) {
+  const stock = `${format.counted(status.memories ?? 0, "memory", "memories")}, ${format.entries(status.entries ?? 0)}`;
+  const [tone, state] = status.warnings.length
+    ? ["warn", format.counted(status.warnings.length, "warning")]
+    : ["good", status.backlog ? "Catching up" : "Running"];
+  showHealth(tone, state, stock);
+  update(banner, null, () => null);
+  if (wasGone || touches(events, "project", "session.described")) await loadCatalog();
+  const returned = wasGone;
+  wasGone = false;
+  await (returned ? view?.load() : view?.refresh?.(events));
+}
+
+/** @param {unknown} error */
+function gone(error) {
+  if (!isOutage(error)) return complain(error);
+  wasGone = true;
+  const closed = failed(error, "closed");
+  const [title, advice] = closed
+    ? [error.message, error.data.hint]
+    : ["The daemon is not running.", "Run `recall start`, and this page carries on by itself."];
+  showHealth("bad", "Not connected", "What is shown may be old");
+  update(banner, title, () =>
+    h("div", { class: "notice bad", role: "alert" }, h("strong", {}, title), " ", prose(advice)),
+  );
+}
+
+/** @param {unknown} error */
+function isOutage(error) {
+  return failed(error, "unavailable", "closed");
+}
+
+/** @param {string} tone @param {string} state @param {string} more */
+function showHealth(tone, state, more) {
+  update(health, [state, more], () => [
+    h("span", `dot ${tone}`),
+    h("strong", {}, state),
+    h("small", {}, more),
+  ]);
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? preferred) === "dark" ? "light" : "dark";
+  localStorage.setItem("theme", root.dataset.theme);
+}
+
+const theme = localStorage.getItem("theme");
+if (theme) document.documentElement.dataset.theme = theme;
+
+const brand = h("div", "brand", h("img", { src: "logo.svg", alt: "" }), "recalld");
+const tools = h(
+  "div",
+  "tools",
+  button([icon("theme"), "Theme"], switchTheme, { class: "quiet", "data-shortcut": "t" }),
+  button([icon("keys"), "Keys"], showKeys, { class: "quiet", "data-shortcut": "?" }),
+);
+document.body.append(
+  h("aside", "sidebar", brand, nav, health, tools),
+  h("div", "content", banner, main),
+  toasts,
+);
+document.addEventListener("keydown", onKey);
+window.addEventListener("hashchange", show);
+await loadCatalog().catch(gone);
+show();
+watch(alive, gone);

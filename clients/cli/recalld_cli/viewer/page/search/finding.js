@@ -1,0 +1,69 @@
+// From the search view's fields to hits.
+
+/** @import { Hit, Memory } from "recalld-protocol" */
+/** @import { State } from "../lib/route.js" */
+import { call } from "../lib/api.js";
+import { midnight } from "../lib/format.js";
+
+// No hit is to be left out for its cost to a model.
+const TOKENS_MAX = 1_000_000;
+// A scan for exact text reads every entry. Unless it was asked for, it must not hold up typing.
+const SCAN_MS = { asked: 10_000, unasked: 400 };
+
+/** @typedef {{hits: Hit[], more: boolean, exact: boolean, complete: boolean}} Findings */
+
+/**
+ * Ranking goes by whole words. If it finds nothing, the last word may be half typed.
+ * @param {State} state @param {number} limit @param {AbortSignal} signal
+ * @returns {Promise<Findings>}
+ */
+export async function find(state, limit, signal) {
+  if (state.match) return exactly(state, limit, SCAN_MS.asked, signal);
+  const { query, cwd, tags, after, before, kind } = filters(state);
+  const params = { query, cwd, tags, after, before, limit, explain: true, max_tokens: TOKENS_MAX };
+  const { hits } = await call("recall", { ...params, kinds: kind && [kind] }, signal);
+  if (!hits.length) return exactly(state, limit, SCAN_MS.unasked, signal);
+  return { hits, more: hits.length === limit, exact: false, complete: true };
+}
+
+/** @param {State} state */
+function filters(state) {
+  return {
+    query: state.q?.trim() ?? "",
+    cwd: state.project || null,
+    harness: state.harness || null,
+    tags: state.harness ? [`harness:${state.harness}`] : null,
+    kind: /** @type {Hit["kind"] | null} */ (state.kind || null),
+    after: midnight(state.from ?? ""),
+    before: midnight(state.to ?? "", 1),
+  };
+}
+
+/**
+ * @param {State} state @param {number} limit @param {number} timeout_ms @param {AbortSignal} signal
+ * @returns {Promise<Findings>}
+ */
+async function exactly(state, limit, timeout_ms, signal) {
+  const { query, cwd, harness, tags, after, before, kind } = filters(state);
+  const both = { query, cwd, after, before, limit, mode: /** @type {const} */ ("literal") };
+  const [memories, entries] = await Promise.all([
+    kind === "entry"
+      ? null
+      : call("memory.search", { ...both, tags, kinds: kind && [kind] }, signal),
+    kind && kind !== "entry"
+      ? null
+      : call("session.search", { ...both, harness, timeout_ms }, signal),
+  ]);
+  return {
+    hits: [...(memories?.hits.map(asHit) ?? []), ...(entries?.hits ?? [])],
+    more: Boolean(memories?.next_offset ?? entries?.next_offset),
+    exact: true,
+    complete: entries?.complete ?? true,
+  };
+}
+
+/** @param {Memory} memory @returns {Hit} */
+function asHit({ id, content, kind = "fact", updated_at, scope, project, classification }) {
+  const owner = scope === "global" ? null : project;
+  return { id, text: content, kind, at: updated_at, project: owner, classification };
+}

@@ -1,0 +1,47 @@
+// Useful or irrelevant: what `recall ranking train` learns from.
+
+/** @import { Hit, RankingFeedbackParams } from "recalld-protocol" */
+import { call } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import * as format from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { complain } from "../lib/overlays.js";
+import { button } from "../lib/parts.js";
+
+/** @typedef {RankingFeedbackParams["verdict"]} Verdict */
+
+// The daemon does not keep the queries, so only this page knows which verdicts it gave.
+/** @type {Map<string, Verdict>} */
+const given = new Map();
+
+/**
+ * Pressing the chosen verdict again takes it back.
+ * @param {Hit} hit
+ * @param {Pick<RankingFeedbackParams, "query" | "cwd" | "session">} asked
+ */
+export function verdicts({ id, session, entry }, asked) {
+  const judged = { ...asked, hit: id ? { id } : { session, entry } };
+  const key = JSON.stringify(judged);
+  const element = h("div", "verdicts");
+
+  /** @param {Verdict} pressed */
+  async function judge(pressed) {
+    const verdict = given.get(key) === pressed ? "none" : pressed;
+    await call("ranking.feedback", { ...judged, verdict });
+    given.set(key, verdict);
+    show();
+  }
+
+  function show() {
+    const buttons = /** @type {const} */ (["useful", "irrelevant"]).map((verdict) =>
+      button([icon(verdict), format.capital(verdict)], () => judge(verdict).catch(complain), {
+        class: `quiet ${verdict === "useful" ? "good" : "bad"}`,
+        "aria-pressed": String(given.get(key) === verdict),
+      }),
+    );
+    fill(element, buttons);
+  }
+
+  show();
+  return element;
+}

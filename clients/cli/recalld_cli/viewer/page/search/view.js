@@ -1,0 +1,137 @@
+/** @import { Session } from "recalld-protocol" */
+/** @import { State, View } from "../lib/route.js" */
+/** @import { Findings } from "./finding.js" */
+import { call, latest } from "../lib/api.js";
+import { harnessOptions, projectOptions, titleOf } from "../lib/catalog.js";
+import { controls } from "../lib/controls.js";
+import { h, update } from "../lib/dom.js";
+import * as format from "../lib/format.js";
+import { button, empty, heading, problem } from "../lib/parts.js";
+import { href, touches } from "../lib/route.js";
+import { aboutSession } from "../session/about.js";
+import { find } from "./finding.js";
+import { hitCard } from "./hits.js";
+import { verdicts } from "./verdicts.js";
+
+const PAGE = 25;
+const LIMIT_MAX = 200;
+
+/** @param {State} state @returns {View} */
+export function searchView(state) {
+  const results = h("div", "results");
+  let limit = PAGE;
+
+  const load = latest(
+    async (signal) => {
+      results.ariaBusy = "true";
+      await (state.q?.trim() ? showHits(state.q, signal) : showSessions(signal));
+      results.ariaBusy = "false";
+    },
+    (error) => {
+      results.ariaBusy = "false";
+      update(results, String(error), () => problem(error));
+    },
+  );
+
+  /** @param {string} query @param {AbortSignal} signal */
+  async function showHits(query, signal) {
+    const found = await find(state, limit, signal);
+    update(results, [state, found], () => {
+      if (!found.hits.length) return nothing(found, state);
+      const asked = { query: query.trim(), cwd: state.project || null };
+      const cards = found.hits.map((hit) => hitCard(hit, query, hit.parts && verdicts(hit, asked)));
+      return [caption(summary(found, state)), ...cards, more(found.more && limit < LIMIT_MAX)];
+    });
+  }
+
+  /** @param {AbortSignal} signal */
+  async function showSessions(signal) {
+    const params = { cwd: state.project || null, harness: state.harness || null, limit };
+    const { sessions, next_offset } = await call("session.list", params, signal);
+    const titles = await Promise.all(sessions.map(titleOf));
+    signal.throwIfAborted();
+    update(results, [sessions, titles], () => {
+      if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
+      const rows = sessions.map((session, index) => sessionRow(session, titles[index]));
+      const list = h("div", "rows", rows);
+      return [caption("Recent sessions"), list, more(Boolean(next_offset) && limit < LIMIT_MAX)];
+    });
+  }
+
+  /** @param {boolean} offered */
+  function more(offered) {
+    const grow = () => {
+      limit *= 2;
+      load();
+    };
+    return offered && button("Show more", grow, { class: "more", "data-row": true });
+  }
+
+  const field = controls(state, () => {
+    limit = PAGE;
+    load();
+  });
+  const filters = h(
+    "div",
+    "filters",
+    field.choice("project", "Project", projectOptions("All projects")),
+    field.choice("harness", "Harness", harnessOptions()),
+    field.choice("kind", "Kind", [
+      ["", "All kinds"],
+      ["entry", "Session turns"],
+      ["fact", "Facts"],
+      ["rule", "Rules"],
+      ["pin", "Pins"],
+    ]),
+    field.day("from", "From"),
+    field.day("to", "To"),
+    field.choice("match", "Match", [
+      ["", "Best match"],
+      ["exact", "Exact text"],
+    ]),
+  );
+  const query = field.query("Search memories and sessions");
+  return {
+    element: h("div", "view", heading("Search"), query, filters, results),
+    load,
+    // Hits stay put under the reader's eyes while agents work.
+    refresh: (events) => (state.q ? touches(events) : touches(events, "session")) && load(),
+  };
+}
+
+/** @param {string} text */
+const caption = (text) => h("p", { class: "caption", role: "status" }, text);
+
+/** @param {Findings} found @param {State} state */
+function summary({ hits, more, exact, complete }, state) {
+  const count = `${more ? "First " : ""}${format.counted(hits.length, "result")}`;
+  if (!exact) return `${count}, best first`;
+  const why = state.match ? "" : "Nothing ranked. ";
+  return `${why}${count} with this exact text${complete ? "" : ", from the newest turns only"}`;
+}
+
+/** @param {Findings} found @param {State} state */
+function nothing(found, state) {
+  const narrowed = ["project", "harness", "kind", "from", "to"].some((name) => state[name]);
+  const advice = [
+    narrowed ? "Try other words, or fewer filters." : "Try other words.",
+    !found.complete && "Older turns were not read for parts of words.",
+    !found.complete && (state.match ? "Narrow the dates." : "“Exact text” reads on."),
+  ];
+  return empty("search", "Nothing found", advice.filter(Boolean).join(" "));
+}
+
+/** @param {boolean} narrowed */
+function noSessions(narrowed) {
+  const start =
+    "`recall setup` connects your agents, and `recall import` adds their past sessions.";
+  return narrowed
+    ? empty("search", "No sessions here", "Try another project or harness.")
+    : empty("search", "No sessions yet", start);
+}
+
+/** @param {Session} session @param {string | undefined} title */
+function sessionRow(session, title) {
+  const link = { class: "row", href: href("session", { id: session.id }), "data-row": true };
+  return h("a", link, h("div", "title", title), aboutSession(session));
+}
