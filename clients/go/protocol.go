@@ -35,6 +35,21 @@ type CommitNotification = CommitNotice
 
 type ProgressNotification = ImportProgress
 
+type AdapterNegotiateParams struct {
+	Provider     *string          `json:"provider,omitzero"`
+	Contract     int64            `json:"contract"`
+	Session      string           `json:"session"`
+	Model        Model            `json:"model"`
+	Capabilities map[string]int64 `json:"capabilities,omitzero"`
+}
+
+// AdapterNegotiate calls adapter.negotiate.
+// Ask before each model call. `capabilities` has the version of each that is implemented.
+// Error `conflict` for another `contract`, and `privacy` if the model may be sent nothing.
+func (c *Client) AdapterNegotiate(ctx context.Context, params AdapterNegotiateParams, options ...CallOption) (AdapterTerms, error) {
+	return call[AdapterTerms](ctx, c, "adapter.negotiate", params, options)
+}
+
 type AgentHandoffParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Session  *string `json:"session,omitzero"`
@@ -1334,6 +1349,19 @@ func (c *Client) ToolList(ctx context.Context, params ToolListParams, options ..
 	return call[ToolNames](ctx, c, "tool.list", params, options)
 }
 
+// What an adapter may do in one model call.
+// A handle is void after `handle_ms`, or once `policy` changes. `instance` changes when the
+// daemon restarts, and the adapter then appends its entries again.
+type AdapterTerms struct {
+	Instance string `json:"instance"`
+	Policy   string `json:"policy"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	Allowed      []string          `json:"allowed"`
+	Capabilities map[string]Permit `json:"capabilities"`
+	HandleMs     int64             `json:"handle_ms"`
+	Retry        bool              `json:"retry"`
+}
+
 // `created` is false if the same memory existed. `displaced` lists rules that became facts.
 type Added struct {
 	ID        string   `json:"id"`
@@ -1935,6 +1963,12 @@ type Outlook struct {
 	Pending  int64     `json:"pending"`
 	Outdated bool      `json:"outdated"`
 	Blocked  *string   `json:"blocked"`
+}
+
+// `reason` says why a capability is not `enabled`.
+type Permit struct {
+	Enabled bool    `json:"enabled"`
+	Reason  *string `json:"reason"`
 }
 
 // `tokens` and `hard_limit` are for the whole prompt, overhead included.

@@ -12,6 +12,8 @@ import structlog
 import trio
 
 from recalld import admin, tombstones
+from recalld.adapters.methods import Adapters
+from recalld.adapters.settings import ContinuationSettings, KvReuseSettings
 from recalld.agents import tables as agent_tables
 from recalld.agents.capture import Capture
 from recalld.agents.claims import Claims
@@ -116,8 +118,10 @@ SECTIONS: Sequence[type[Section]] = (
     BankSettings,
     CodeSettings,
     ContextSettings,
+    ContinuationSettings,
     EmbeddingSettings,
     FlushSettings,
+    KvReuseSettings,
     LogSettings,
     PiSettings,
     PrivacySettings,
@@ -201,6 +205,7 @@ def _capabilities(
         codebase,
         Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
         Archive(store, paths, mirror, follower),
+        Adapters(store, config),
         Tools(store, config, router),
     ]
     return [*capabilities, Purging(store, config, paths, follower, capabilities)]

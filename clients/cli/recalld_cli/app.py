@@ -10,6 +10,7 @@ import cyclopts
 
 from recalld_cli import options, output
 from recalld_cli.commands import (
+    adapter,
     agents,
     archive,
     bank,
@@ -73,6 +74,7 @@ for module in (
     bank,
     service,
     mcp,
+    adapter,
 ):
     module.register(app)
 

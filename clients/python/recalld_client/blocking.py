@@ -32,10 +32,12 @@ class Client:
         *,
         autostart: bool = True,
         timeout: float | None = messages.TIMEOUT_SECONDS,
+        reconnect_seconds: float = messages.RECONNECT_SECONDS,
     ) -> None:
         self.paths = Paths(home)
         self._autostart = autostart
         self._timeout = timeout
+        self._reconnect_seconds = reconnect_seconds
         self._link: _Link | None = None
         self._was_connected = False
         self._holds = messages.Holds()
@@ -102,7 +104,7 @@ class Client:
         return self._link
 
     def _dial(self) -> "_Link":
-        patience = messages.RECONNECT_SECONDS if self._was_connected else 0
+        patience = self._reconnect_seconds if self._was_connected else 0
         link = _Link(launch.connect(self.paths, autostart=self._autostart, patience=patience))
         self._was_connected = True
         return link

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from recalld_cli.hook import payloads
 from recalld_cli.hook.exchange import Unanswered
-from recalld_client import launch
+from recalld_client import launch, offline
 from recalld_protocol import limits, processes
 from recalld_protocol.paths import Paths
 
@@ -27,7 +27,6 @@ _RULE = re.compile(
     r"(?:\\?\[[mh]\\?_[\w-]+\\?\] *)?(?:\\?\[p=(\d+)\\?\] *)?(\S.*)",
     re.MULTILINE,
 )
-_MARKER = re.compile(r"\[/?(?:recalld|ds4):", re.IGNORECASE)
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*recalld-memory)", re.IGNORECASE)
 
 
@@ -40,9 +39,10 @@ def handle(paths: Paths, event: payloads.Event, why: Unanswered) -> "dict[str, A
     # A daemon that is only busy has given the rules before, and a prompt can do without recall.
     if occasion in ("activity", "tool") or (occasion == "prompt" and why.late):
         return {}
+    barred = why.forbidden or offline.mentions(paths, "default_classification")
     lines = [
         _UNAVAILABLE.format(_inert(why.cause[:300])),
-        *([] if why.forbidden or _all_is_classified(paths) else _rule_lines(paths)),
+        *([] if barred else _rule_lines(paths)),
     ]
     block = "\n".join(('<recalld-memory standing="true">', *lines, "</recalld-memory>"))
     return payloads.worded(
@@ -64,14 +64,6 @@ def _leave_note(paths: Paths, event: payloads.Event) -> None:
     os.replace(file.name, f"{path}.json")
 
 
-def _all_is_classified(paths: Paths) -> bool:
-    """Only the daemon can tell what such a setting allows."""
-    with suppress(FileNotFoundError), open(paths.config, "rb") as file:
-        if b"default_classification" in file.read().replace(b"\0", b""):
-            return True
-    return "RECALLD_PRIVACY_DEFAULT_CLASSIFICATION" in os.environ
-
-
 def _rule_lines(paths: Paths) -> list[str]:
     """The highest priorities that fit."""
     try:
@@ -81,7 +73,9 @@ def _rule_lines(paths: Paths) -> list[str]:
         return []
     except (OSError, UnicodeDecodeError):
         return [f"The user's rules in {paths.rules} cannot be read as UTF-8 text."]
-    found = [each for each in _RULE.findall(_NO_RULE.sub("", text)) if not _MARKER.search(each[1])]
+    found = [
+        each for each in _RULE.findall(_NO_RULE.sub("", text)) if not offline.MARKER.search(each[1])
+    ]
     lines, room = [], payloads.CONTEXT_BYTES - 1000
     for _, rule in sorted(found, key=lambda each: -int(each[0] or 50)):
         line = f"- {_inert(rule.strip())}"

@@ -1,0 +1,1 @@
+"""The conformance kit: it drives any adapter over JSON lines, and watches what comes of it."""
