@@ -1,4 +1,10 @@
+import time
+from pathlib import Path
+
+from benchmarks import corpus
 from tests.support.daemon import Daemon
+
+_FILLING_SECONDS = 7200
 
 
 def default_daemon(*, embeddings=True):
@@ -34,3 +40,38 @@ def print_table(title, heading, rows):
             sep="  ",
         )
     print(flush=True)
+
+
+def stocked(entries, model=None):
+    """A started daemon with so many entries of the corpus, all embedded.
+
+    Its store is kept in .cache/bench, since filling it takes many minutes.
+    """
+    kept = Path(__file__).parents[1] / ".cache/bench" / f"{entries}-{model or 'default'}"
+    (kept / "store").mkdir(parents=True, exist_ok=True)
+    if not (kept / "written").exists():
+        corpus.write(kept / "transcripts", entries)
+        (kept / "written").touch()
+    daemon = Daemon(**({"RECALLD_EMBEDDING_MODEL": model} if model else {}))
+    del daemon.environment["RECALLD_EMBEDDING"]
+    daemon.home.rmdir()
+    daemon.home.symlink_to((kept / "store").resolve())
+    daemon.transcripts = (kept / "transcripts").resolve()
+    daemon.start(seconds=_FILLING_SECONDS)
+    importer = daemon.connect()
+    importer.socket.settimeout(_FILLING_SECONDS)
+    importer("session.import", paths=[str(daemon.transcripts)])
+    while (status := daemon("status"))["backlog"]:
+        time.sleep(1)
+    assert status["semantic"] == "ready", status["warnings"]
+    return daemon
+
+
+def timed(action, inputs):
+    """Milliseconds for each input."""
+    waits = []
+    for each in inputs:
+        start = time.perf_counter()
+        action(each)
+        waits.append(1000 * (time.perf_counter() - start))
+    return waits

@@ -121,10 +121,10 @@ class Daemon:
         self._wires = []
         self._shared = None
 
-    def start(self, command=("recalld", "serve"), **options):
+    def start(self, command=("recalld", "serve"), seconds=60, **options):
         with open(self.root / "stderr", "ab") as stderr:
             self.process = subprocess.Popen(command, env=self.environment, stderr=stderr, **options)
-        self._shared = eventually(self._try_connect)
+        self._shared = eventually(self._try_connect, seconds)
         return self
 
     def stop(self, number=signal.SIGTERM):
