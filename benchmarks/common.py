@@ -1,3 +1,4 @@
+import shutil
 import time
 from pathlib import Path
 
@@ -42,10 +43,11 @@ def print_table(title, heading, rows):
     print(flush=True)
 
 
-def stocked(entries, model=None):
+def stocked(entries, model=None, *, keep=True):
     """A started daemon with so many entries of the corpus, all embedded.
 
-    Its store is kept in .cache/bench, since filling it takes many minutes.
+    Its store is kept in .cache/bench, since filling it takes many minutes. Without `keep`, the
+    daemon has a copy.
     """
     kept = Path(__file__).parents[1] / ".cache/bench" / f"{entries}-{model or 'default'}"
     (kept / "store").mkdir(parents=True, exist_ok=True)
@@ -55,7 +57,10 @@ def stocked(entries, model=None):
     daemon = Daemon(**({"RECALLD_EMBEDDING_MODEL": model} if model else {}))
     del daemon.environment["RECALLD_EMBEDDING"]
     daemon.home.rmdir()
-    daemon.home.symlink_to((kept / "store").resolve())
+    if keep:
+        daemon.home.symlink_to((kept / "store").resolve())
+    else:
+        shutil.copytree(kept / "store", daemon.home, ignore=shutil.ignore_patterns("*.sock"))
     daemon.transcripts = (kept / "transcripts").resolve()
     daemon.start(seconds=_FILLING_SECONDS)
     importer = daemon.connect()

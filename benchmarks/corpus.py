@@ -32,7 +32,9 @@ def _topics():
     for path in sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py")):
         if {"site-packages", "test", "tests", "idle_test"}.isdisjoint(path.parts):
             source = path.read_text(errors="replace")
-            prose = " ".join(" ".join(map("".join, _PROSE.findall(source))).replace("#", " ").split())
+            prose = " ".join(
+                " ".join(map("".join, _PROSE.findall(source))).replace("#", " ").split()
+            )
             if len(sentences := _SENTENCE.findall(prose)) >= 20:
                 topics.append((path.name, sentences, source.splitlines()))
     return topics
@@ -42,20 +44,40 @@ def _messages(chooser):
     topics = chooser.sample(_topics(), 4)
 
     def say(most):
-        return " ".join(chooser.choice(chooser.choice(topics)[1]) for _ in range(chooser.randint(2, most)))
+        return " ".join(
+            chooser.choice(chooser.choice(topics)[1]) for _ in range(chooser.randint(2, most))
+        )
 
     def answer(*parts):
-        tokens = {name: chooser.randrange(90_000) for name in ("input", "output", "cacheRead", "cacheWrite")}
+        tokens = {
+            name: chooser.randrange(90_000)
+            for name in ("input", "output", "cacheRead", "cacheWrite")
+        }
         usage = {**tokens, "cost": {name: count * 3e-6 for name, count in tokens.items()}}
-        origin = {"api": "anthropic-messages", "provider": "anthropic", "model": "claude-sonnet-4-5"}
-        return {"role": "assistant", "content": list(parts), **origin, "usage": usage, "stopReason": "stop"}
+        origin = {
+            "api": "anthropic-messages",
+            "provider": "anthropic",
+            "model": "claude-sonnet-4-5",
+        }
+        return {
+            "role": "assistant",
+            "content": list(parts),
+            **origin,
+            "usage": usage,
+            "stopReason": "stop",
+        }
 
     while True:
         yield {"role": "user", "content": [{"type": "text", "text": say(3)}]}
         for _ in range(chooser.randrange(5)):
             name, _, lines = chooser.choice(topics)
             id, first = f"toolu_{chooser.getrandbits(96):024x}", chooser.randrange(len(lines))
-            call = {"type": "toolCall", "id": id, "name": "read", "arguments": {"path": f"src/{name}", "offset": first}}
+            call = {
+                "type": "toolCall",
+                "id": id,
+                "name": "read",
+                "arguments": {"path": f"src/{name}", "offset": first},
+            }
             yield answer({"type": "text", "text": say(2)}, call)
             output = "\n".join(lines[first : first + int(chooser.lognormvariate(2.4, 0.9)) + 1])
             result = {"toolCallId": id, "toolName": "read", "isError": False}
@@ -63,18 +85,32 @@ def _messages(chooser):
         yield answer({"type": "text", "text": say(6)})
 
 
-def write(folder, entries, session_entries=SESSION_ENTRIES):
+def write(folder, entries, session_entries=SESSION_ENTRIES, first=0):
     """The sessions are spread over a year and twenty projects."""
     folder.mkdir(parents=True, exist_ok=True)
     sessions = max(1, entries // session_entries)
     for number in range(sessions):
-        chooser, at, parent = random.Random(number), _START + timedelta(days=365 * number / sessions), None
-        header = {"type": "session", "version": 3, "id": f"s{number}", "cwd": f"/srv/project{number % _PROJECTS}"}
+        chooser, at, parent = (
+            random.Random(first + number),
+            _START + timedelta(days=365 * number / sessions),
+            None,
+        )
+        header = {
+            "type": "session",
+            "version": 3,
+            "id": f"s{first + number}",
+            "cwd": f"/srv/project{number % _PROJECTS}",
+        }
         with (folder / f"{number:06}.jsonl").open("w") as file:
             print(json.dumps({**header, "timestamp": at.isoformat()}), file=file)
             for _, message in zip(range(session_entries), _messages(chooser), strict=False):
                 id, at = f"{chooser.getrandbits(32):08x}", at + timedelta(seconds=7)
-                line = {"type": "message", "id": id, "parentId": parent, "timestamp": at.isoformat()}
+                line = {
+                    "type": "message",
+                    "id": id,
+                    "parentId": parent,
+                    "timestamp": at.isoformat(),
+                }
                 line["message"] = {**message, "timestamp": int(at.timestamp() * 1000)}
                 print(json.dumps(line, separators=(",", ":")), file=file)
                 parent = id
@@ -92,12 +128,15 @@ def questions(count):
 
 def plain_import(db, folder):
     """What the least program would do: parse each line, and put its text into FTS5."""
-    db.execute("CREATE VIRTUAL TABLE search USING fts5 (text, tokenize = porter)")
     with db:
+        db.execute("CREATE VIRTUAL TABLE search USING fts5 (text, tokenize = porter)")
         for path in sorted(folder.glob("*.jsonl")):
             with path.open("rb") as file:
                 for line in file:
                     if message := json.loads(line).get("message"):
                         parts = message["content"]
-                        text = " ".join(p.get("text") or p.get("thinking") or json.dumps(p.get("arguments")) for p in parts)
+                        text = " ".join(
+                            p.get("text") or p.get("thinking") or json.dumps(p.get("arguments"))
+                            for p in parts
+                        )
                         db.execute("INSERT INTO search VALUES (?)", (text,))

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import trio
+from msgspec.structs import astuple
 
 from recalld.config import Config, Section
 from recalld.text.secrets import Redactor
@@ -14,6 +15,7 @@ from recalld_protocol.errors import Refusal
 
 T = TypeVar("T")
 
+_NESTING = (str, list, tuple, dict, msgspec.Struct)
 # Beyond this many bytes, redaction would hold up the other clients' requests.
 _INLINE_BYTES_MAX = 64 * 1024
 
@@ -87,9 +89,10 @@ def redacted(value: T, redactor: Redactor, depth: int = 0) -> T:
     elif isinstance(value, msgspec.Struct):
         changes = {
             name: clean
-            for name in value.__struct_fields__
-            if name != "request_id"  # It is stored hashed, and must stay distinct.
-            and isinstance(item := getattr(value, name), str | list | tuple | dict | msgspec.Struct)
+            for name, item in zip(value.__struct_fields__, astuple(value), strict=True)
+            if item
+            and name != "request_id"  # It is stored hashed, and must stay distinct.
+            and isinstance(item, _NESTING)
             and (clean := redacted(item, redactor, depth + 1)) != item
         }
         result = msgspec.structs.replace(value, **changes) if changes else value

@@ -69,6 +69,8 @@ class Memories(Capability):
                 return _reuse(tx, twin, new)
             return memory.Added(id, 1, True, tuple(rule.id for rule in saving.save(tx, new)))
 
+        if params.kind != "rule" and not params.supersedes:
+            return await self._store.write(call.actor, params, decide)
         await self._mirror.sync()
         added = await self._store.write(call.actor, params, decide)
         await self._mirror.sync()

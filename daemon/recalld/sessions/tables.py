@@ -136,18 +136,22 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
 
 
 def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
-    session, size = db.execute("SELECT num, size FROM sessions WHERE id = ?", (event.session,)).get
+    query = "SELECT num, size, leaf FROM sessions WHERE id = ?"
+    session, size, old_leaf = db.execute(query, (event.session,)).get
     numbers = _store_entries(db, event)
     new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
 
     def position(key: str | None) -> int | None:
         return (new.get(key) or position_by_key(db, session, key)) if key else None
 
+    parents, leaf = [position(placed.parent) for placed in event.entries], position(event.leaf)
+    # Nearly always, the entries simply continue the active branch.
+    continues = [*parents, leaf] == [old_leaf, *new.values()]
     db.executemany(
-        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, 0, NULL)",
+        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
         [
-            (session, new[p.key], numbers[p.key], p.id, position(p.parent), p.line)
-            for p in event.entries
+            (session, new[p.key], numbers[p.key], p.id, parent, p.line, continues)
+            for p, parent in zip(event.entries, parents, strict=True)
         ],
     )
     named = [*((placed.id, placed.key) for placed in event.entries), *event.aliases.items()]
@@ -172,7 +176,9 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
         db.execute(
             "UPDATE sessions SET recorded_at = ? WHERE num = ?", (sql.micros(stamp.at), session)
         )
-    if leaf := position(event.leaf):
+    if continues:
+        db.execute("UPDATE sessions SET leaf = ? WHERE num = ?", (leaf, session))
+    elif leaf:
         _activate(db, session, leaf)
 
 

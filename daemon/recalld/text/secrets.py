@@ -7,6 +7,7 @@ not, so hashes and UUIDs stay.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import re2
 
@@ -102,7 +103,7 @@ class Redactor:
         """With `keep_lines`, a secret leaves its line breaks, so that line numbers still hold."""
         data = text.encode()
         spans = [found.span() for extra in self._extra for found in extra.finditer(data)]
-        if _suspect.search(data):
+        if not (text.isalpha() and text.islower()) and _suspect.search(data):
             spans += _spans(data)
         if not spans:
             return text
@@ -117,15 +118,15 @@ class Redactor:
 
     def redact_field(self, name: str, value: str) -> str:
         """Redact a value of structured data, where the field's name may be what marks it."""
-        opening = f'{name[-40:]}="'.encode()
-        marked = _assignment.search(opening)
-        if (
-            marked
-            and marked.end() == len(opening) - 1
-            and _is_secret(marked[0], value.encode(), True)
-        ):
-            return MASK
-        return self.redact(value)
+        marked = _marking(name[-40:])
+        return MASK if marked and _is_secret(marked, value.encode(), True) else self.redact(value)
+
+
+@lru_cache(maxsize=1024)
+def _marking(field: str) -> bytes | None:
+    opening = f'{field}="'.encode()
+    marked = _assignment.search(opening)
+    return marked[0] if marked and marked.end() == len(opening) - 1 else None
 
 
 def _spans(data: bytes) -> Iterator[tuple[int, int]]:

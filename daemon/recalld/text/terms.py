@@ -28,11 +28,15 @@ _UNDECOMPOSED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "’": "'"}
 )
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_SYMBOL_NAMES = re.compile(r"\b([a-z])(\+\+|#)")
+_SYMBOL_NAMES = re.compile(r"[+#](?<=\b([a-z]).)(?:(?<=#)|\+)")
 _SYMBOLS = {"++": "plusplus", "#": "sharp"}
 _IDENTIFIER_CHARS_MAX = 64
 _WORD = re.compile(r"[^\W_](?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])*")
-_ASCII_WORDS = bytes(c if chr(c).isalnum() and c < 128 else 32 for c in range(256))
+_CASES = bytes(
+    ord(" " if c > 127 or not chr(c).isalnum() else "A" if chr(c).isupper() else "a")
+    for c in range(256)
+)
+_CASE_HUMP = re.compile(rb"A(?<=[aA]A)")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))$")
 
 
@@ -143,12 +147,16 @@ def _paired(folded: str) -> str:
 
 
 def _camel_parts(text: str) -> list[str]:
-    distinct = dict.fromkeys(text.encode().translate(_ASCII_WORDS).split())
-    mixed = (
-        word
-        for word in distinct
-        if not word.islower() and not word[1:].islower() and len(word) <= _IDENTIFIER_CHARS_MAX
-    )
+    """Humps are found in a copy that has only each byte's case, so most words are never read."""
+    data = text.encode()
+    cases = data.translate(_CASES)
+    mixed: dict[bytes, None] = {}
+    end = 0
+    while hump := _CASE_HUMP.search(cases, end):
+        start, end = cases.rfind(b" ", 0, hump.start()) + 1, cases.find(b" ", hump.end())
+        end = len(cases) if end < 0 else end
+        if end - start <= _IDENTIFIER_CHARS_MAX:
+            mixed[data[start:end]] = None
     return [split for word in mixed if (split := _split_camel(word))]
 
 
@@ -162,4 +170,4 @@ def _split_camel(word: bytes) -> str | None:
 
 def _symbol_names(folded: str) -> list[str]:
     """C++ and C# would otherwise both be C."""
-    return [letter + _SYMBOLS[symbol] for letter, symbol in _SYMBOL_NAMES.findall(folded)]
+    return [found[1] + _SYMBOLS[found[0]] for found in _SYMBOL_NAMES.finditer(folded)]
