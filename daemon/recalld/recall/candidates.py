@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from recalld.index import TOOL_CONTENT
@@ -20,13 +21,13 @@ from recalld.text.terms import Term, words
 # Below this, a vector is no nearer than chance.
 COSINE_MIN = 0.12
 _SEEDS = 20
+_SAMPLED_PER_CHOSEN = 64
 _NEIGHBOURS = 2
 # In a store of three notes every word is common, so pretend that there are more.
 _IMAGINED_PASSAGES = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(Struct, frozen=True, gc=False):
     id: int
     owner: int
     piece: int
@@ -70,7 +71,7 @@ class Gatherer:
         )
         self._idf = inverse_frequency(self._found, sum(self._sizes.values()))
         self._seed_passages: dict[Source, set[int]] = {source: set() for source in SOURCES}
-        self._passages: dict[tuple[Source, int], list[Passage]] = {}
+        self._passages: dict[Source, dict[int, list[Passage]]] = {each: {} for each in SOURCES}
         self._window, self._dated = self._choose_window()
 
     def gather(self) -> Gathered | None:
@@ -104,14 +105,18 @@ class Gatherer:
         weights = np.zeros(self._sizes[source] + 1, np.float32)
         for ids, idf in zip(self._postings[source], self._idf, strict=True):
             weights[ids] += idf
-        matching = np.flatnonzero(weights)
+        if source is ENTRIES and (scope := self._reach.scope):
+            # A scope may know of passages that are newer than this snapshot.
+            seen = np.zeros(weights.size, bool)
+            seen[scope.ids[scope.ids < weights.size]] = True
+            weights *= seen
+        matching = np.flatnonzero(weights > 0)
         # Length is not known yet, so take more by words than will count.
         owners = self._best(source, "id", matching, weights[matching], self._count * 3 // 2)
         if self._cosines:
             similar = self._cosines[source]
-            near = np.flatnonzero(similar.cosines >= COSINE_MIN)
             owners |= self._best(
-                source, "digest", similar.digests[near], similar.cosines[near], self._count
+                source, "digest", similar.digests, similar.cosines, self._count, least=COSINE_MIN
             )
         if source in self._dated:
             ids, digests = self._dated[source]
@@ -130,11 +135,12 @@ class Gatherer:
         count: int,
         *,
         distinct: bool = True,
+        least: float = -math.inf,
     ) -> set[int]:
         """The best owners that the request may see. Filtering never comes after a cut."""
         owners: set[int] = set()
         digests: set[int] = set()
-        for chunk in _descending(values, scores, count * 3 // 2):
+        for chunk in _descending(values, scores, count * 3 // 2, least):
             for id, owner, digest in self._reach.admitted(source, by, chunk):
                 if not distinct or digest not in digests:
                     digests.add(digest)
@@ -155,22 +161,19 @@ class Gatherer:
         places -= {(each.session, each.position) for each in known}
         found = self._reach.at_places(sorted(place for place in places if place[1] > 0))
         self._load(found)
-        return [item for item in found if self._passages[ENTRIES, item.num]]
+        return [item for item in found if self._passages[ENTRIES][item.num]]
 
     def _load(self, items: Sequence[Item]) -> None:
-        for source in SOURCES:
-            owners = {
-                i.num for i in items if i.source is source and (source, i.num) not in self._passages
-            }
-            self._passages |= {(source, owner): [] for owner in owners}
-            for row in (
-                self._reach.passages(source, owners, self._seed_passages[source]) if owners else ()
-            ):
-                self._passages[source, row[1]].append(Passage(*row))
+        for source, known in self._passages.items():
+            in_session = source is ENTRIES
+            if owners := {i.num for i in items if bool(i.session) is in_session} - known.keys():
+                known |= {owner: [] for owner in owners}
+                for row in self._reach.passages(source, owners, self._seed_passages[source]):
+                    known[row[1]].append(Passage(*row))
 
     def _evidence(self, items: list[Item], chosen: int) -> Gathered:
         self._load(items)
-        owned = [self._passages[item.source, item.num] for item in items]
+        owned = [self._passages[item.source][item.num] for item in items]
         passages = [passage for each in owned for passage in each]
         counts = np.array([len(each) for each in owned])
         in_memory = np.repeat([not item.session for item in items], counts)
@@ -213,15 +216,25 @@ class Gatherer:
         )
 
 
-def _descending(values: Ids, scores: NDArray[np.floating], size: int) -> Iterator[Ids]:
-    """`values` by score in growing chunks, sorting no more than is asked for. Ties: last first."""
+def _descending(
+    values: Ids, scores: NDArray[np.floating], size: int, least: float
+) -> Iterator[Ids]:
+    """`values` by score in growing chunks, sorting no more than is asked for. Ties: highest."""
     while values.size:
-        top = np.flatnonzero(
-            scores >= np.partition(scores, -min(size, values.size))[-min(size, values.size)]
-        )
-        order = top[np.argsort(scores[top], kind="stable")[::-1][:size]]
-        yield values[order]
+        # A sample's best are a floor for the best of all, and leave little to look through.
+        sample = scores[:: max(1, scores.size // (size * _SAMPLED_PER_CHOSEN))]
+        top = np.flatnonzero(scores >= _nth_best(sample, size))
+        top = top[scores[top] >= _nth_best(scores[top], size)]
+        order = top[np.lexsort((values[top], scores[top]))[::-1][:size]]
+        yield values[order[scores[order] >= least]]
+        if scores[order[-1]] < least:
+            return
         values, scores, size = np.delete(values, order), np.delete(scores, order), size * 4
+
+
+def _nth_best(scores: NDArray[np.floating], n: int) -> np.floating:
+    best: np.floating = np.sort(scores)[-min(n, scores.size)]
+    return best
 
 
 def _among(values: Ids, ascending: Ids) -> NDArray[np.bool_]:

@@ -25,7 +25,7 @@ from recalld.config import Config
 from recalld.memory import events as memory_events
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
-from recalld.recall.queries import SOURCES, Source
+from recalld.recall.queries import ENTRIES, SOURCES, Source
 from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom
@@ -37,7 +37,9 @@ from recalld_protocol.admin import SemanticState
 logger = structlog.get_logger()
 T = TypeVar("T")
 
-SLICE_PASSAGES = 16
+# A slice grows while the embedder is done with it in a moment.
+_SLICE_PASSAGES = (16, 4096)
+_MOMENT_SECONDS = 0.1
 QUERY_SECONDS = 2
 SLICE_SECONDS = 30
 LOAD_SECONDS = 600
@@ -75,6 +77,7 @@ class Embedding(Capability):
         self._running = trio.CancelScope()
         self._wanted = self._choice()
         self._problem: str | None = None
+        self._slice = _SLICE_PASSAGES[0]
         self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
         for kind in (Appended, memory_events.Added, memory_events.Revised):
             store.listen(kind, lambda _: self._new_text.set())
@@ -84,8 +87,10 @@ class Embedding(Capability):
         """Whether the cosines mean what the relevance thresholds assume."""
         return "all-minilm-l6-v2" in self._wanted[0].model.lower()
 
-    def compare(self, query: str) -> dict[Source, Similarities] | None:
-        """Runs on a reader's thread. None if there are no vectors to be had."""
+    def compare(
+        self, query: str, among: Digests | None = None
+    ) -> dict[Source, Similarities] | None:
+        """Runs on a reader's thread. None without vectors. `among` narrows those of entries."""
         model = self._model
         if not model or not query.strip():
             return None
@@ -94,7 +99,12 @@ class Embedding(Capability):
             if model.settings.url:
                 text = self._audience(model).masked(self._privacy.redactor().redact(query))
             (vector,) = model.embedder.embed([text], timeout=QUERY_SECONDS)
-            return {source: model.cache.sets[source.name].compare(vector) for source in SOURCES}
+            return {
+                source: model.cache.sets[source.name].compare(
+                    vector, among if source is ENTRIES else None
+                )
+                for source in SOURCES
+            }
         except Exception as error:
             logger.warning("a query was not embedded", error=type(error).__name__)
             return None
@@ -232,7 +242,7 @@ class Embedding(Capability):
 
     async def _embed_slice(self, model: _Model, source: Source) -> None:
         queue = self._queues[source]
-        chosen = queue.ids[-SLICE_PASSAGES:].tolist()
+        chosen = queue.ids[-self._slice :].tolist()
         query = partial(
             queries.passage_texts, source=source, ids=chosen, audience=self._audience(model)
         )
@@ -246,7 +256,11 @@ class Embedding(Capability):
                 )
                 model.cache.add(source.name, digests, vectors)
 
+        started = trio.current_time()
         await self._offload(work)
+        quick = trio.current_time() - started < _MOMENT_SECONDS and not model.settings.url
+        wanted = len(chosen) * 2 if quick else self._slice // 2
+        self._slice = max(_SLICE_PASSAGES[0], min(_SLICE_PASSAGES[1], wanted))
         queue.ids = queue.ids[: -len(chosen)]
 
     async def _offload(self, work: Callable[[], T]) -> T:

@@ -170,15 +170,13 @@ class _Neighbours:
         self._order = np.argsort(self._places)
         self._sorted = self._places[self._order]
 
-    def step(self, values: NDArray[Any], distance: int) -> NDArray[Any]:
+    def step(self, values: NDArray[Any], distance: int | NDArray[np.int64]) -> NDArray[Any]:
         """Each item's value from the item that far along its session, or zero."""
         wanted = self._places + distance
-        at = np.minimum(np.searchsorted(self._sorted, wanted), wanted.size - 1)
+        at = np.minimum(np.searchsorted(self._sorted, wanted), self._sorted.size - 1)
         moved: NDArray[Any] = values[..., self._order[at]] * (self._sorted[at] == wanted)
         return moved
 
     def best(self, values: NDArray[Any], first: int, last: int) -> NDArray[Any]:
-        highest: NDArray[Any] = np.max(
-            [self.step(values, each) for each in range(first, last + 1)], axis=0
-        )
+        highest: NDArray[Any] = self.step(values, np.arange(first, last + 1)[:, None]).max(axis=-2)
         return highest

@@ -23,11 +23,13 @@ from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.learning.shadow import Shadow
 from recalld.recall.remote import Drawn, Inquiry, Remote
 from recalld.recall.rules import Ranked
+from recalld.recall.scopes import Scopes
 from recalld.recall.search import Request, Resolved, Search, memory_hit
 from recalld.recall.settings import EFFORTS, AutoRecallSettings
 from recalld.server.calls import Call, serves
 from recalld.sessions import briefing, context, evidence
 from recalld.sessions.context import Context
+from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld.text import fence
 from recalld.text.synonyms import SynonymFile
@@ -70,6 +72,7 @@ class Recall(Capability):
         self._tokens = tokens
         self._synonyms = synonyms
         self._remote = remote
+        self._scopes = Scopes()
         self.shadow = Shadow()
 
     @serves(recall.Recall)
@@ -111,6 +114,9 @@ class Recall(Capability):
             self._tokens.load, self._config[TokenSettings], abandon_on_cancel=True
         )
 
+    async def erase(self, doom: Doom) -> None:
+        self._scopes.forget()
+
     def backlog(self) -> int:
         return int(self._tokens.state == "loading")
 
@@ -138,6 +144,7 @@ class Recall(Capability):
             before=params.before,
             dropped_through=dropped_through,
         )
+        reach.narrow(self._scopes)
         search = Search(reach, resolved.request, self._embedding, self._synonyms.current())
         return search.run(), search
 

@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 import apsw
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from recalld.audience import Audience
 from recalld.index import TextIndex
 from recalld.memory import queries as memories
 from recalld.memory import tables as memory_tables
 from recalld.recall.events import Injected
+from recalld.recall.scopes import Ids as Ids
+from recalld.recall.scopes import Scope, Scopes, numbers
 from recalld.sessions import content, rules
 from recalld.sessions import queries as sessions
 from recalld.sessions import tables as session_tables
@@ -27,8 +27,6 @@ from recalld.tags import TagFilter
 from recalld.text import markers
 from recalld_protocol.common import Classification
 from recalld_protocol.recall import HitKind
-
-Ids = NDArray[np.int64]
 
 REPEATS_COUNTED = 10
 _WINDOW_PASSAGES_MAX = 20_000
@@ -80,8 +78,7 @@ ENTRIES = Source(
 SOURCES = (MEMORIES, ENTRIES)
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(msgspec.Struct, frozen=True, gc=False):
     """A memory's revision, or an entry as one session holds it."""
 
     num: int
@@ -120,6 +117,7 @@ class Reach:
             dropped_through = context.session.compacted if context.session else 0
         self.db = db
         self.settings = context.settings
+        self.scope: Scope | None = None
         self._filtered = any_filtered(db)
         wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
         self.sources = [source for source in SOURCES if source in wanted]
@@ -134,6 +132,17 @@ class Reach:
             "sessions": tagged and sql.as_json(_tagged_sessions(db, tagged)),
             "memories": tagged and sql.as_json(_tagged_memories(db, tagged)),
         }
+
+    def narrow(self, scopes: Scopes) -> None:
+        """Find out whether the request can see only a small part of all history."""
+        if not self._bindings["everywhere"] or self._bindings["sessions"]:
+            sessions = self._rows(
+                f"""
+                SELECT num, size FROM sessions s WHERE {IN_PROJECT}
+                    AND (:sessions IS NULL OR num IN (SELECT value FROM json_each(:sessions)))
+                """
+            )
+            self.scope = scopes.of(self.db, sessions)
 
     def admitted(
         self, source: Source, by: Literal["id", "digest"], values: Ids
@@ -225,7 +234,7 @@ def _tagged_memories(db: apsw.Connection, tagged: TagFilter) -> list[int]:
 
 def postings(db: apsw.Connection, source: Source, expression: str) -> Ids:
     """The passages that match, ascending. FTS5's own ranking would cost ten times as much."""
-    return _numbers(
+    return numbers(
         db.execute(f"SELECT group_concat(rowid) FROM {source.index.terms}(?)", (expression,)).get
     )
 
@@ -296,8 +305,4 @@ def _columns(db: apsw.Connection, query: str, bindings: Any) -> tuple[Ids, Ids]:
     ids, digests = db.execute(
         f"SELECT group_concat(id), group_concat(digest) FROM ({query})", bindings
     ).get
-    return _numbers(ids), _numbers(digests)
-
-
-def _numbers(joined: str | None) -> Ids:
-    return np.fromstring(joined, np.int64, sep=",") if joined else np.empty(0, np.int64)
+    return numbers(ids), numbers(digests)

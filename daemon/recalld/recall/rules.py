@@ -16,6 +16,7 @@ _DUPLICATE_OVERLAP = 0.85
 _RESTATED_OVERLAP = 0.6
 _STATEMENT_WORDS_MAX = 40
 _NEGATIONS = frozenset({"no", "not", "t"})
+_IGNORED = STOPWORDS - _NEGATIONS
 _ANNOUNCES_CHANGE = re.compile(
     r"\b(?:now|moved|changed|switched|renamed|replaced|migrated|raised|lowered|bumped|upgraded|updated"
     r"|instead|actually|correction|no longer|any ?more)\b",
@@ -26,8 +27,8 @@ _ANNOUNCES_CHANGE = re.compile(
 @lru_cache(maxsize=512)
 def topic_words(text: str) -> frozenset[str]:
     """Roughly stemmed, and with negations, since "X" and "not X" are no duplicates."""
-    words = (word for word in terms.words(text) if word not in STOPWORDS or word in _NEGATIONS)
-    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in words)
+    words = set(terms.words(text)) - _IGNORED
+    return frozenset([word.removesuffix("s") if len(word) > 3 else word for word in words])
 
 
 @dataclass(eq=False)
@@ -40,6 +41,10 @@ class Ranked:
     relevant: bool = True
     parts: dict[str, float] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+
+    @cached_property
+    def announces_change(self) -> bool:
+        return bool(_ANNOUNCES_CHANGE.search(self.hit.text))
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -122,9 +127,11 @@ def _lift(candidate: Ranked, passed: Ranked, why: str) -> None:
 def duplicates(one: Ranked, other: Ranked, asked: frozenset[str]) -> bool:
     if not one.words or not other.words:
         return terms.words(one.hit.text) == terms.words(other.hit.text)
-    differing = one.words ^ other.words
-    if len(differing) > (1 - _DUPLICATE_OVERLAP) * len(one.words | other.words):
+    shared = len(one.words & other.words)
+    union = len(one.words) + len(other.words) - shared
+    if union - shared > (1 - _DUPLICATE_OVERLAP) * union:
         return False
+    differing = one.words ^ other.words
     return not any(word in asked or word in _NEGATIONS or not word.isalpha() for word in differing)
 
 
@@ -150,7 +157,7 @@ def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
     dropped, added = earlier.words - shared, later.words - shared
     if not shared or not added or earlier.parts.get("date", 0) > later.parts.get("date", 0):
         return False
-    if _ANNOUNCES_CHANGE.search(later.hit.text):
+    if later.announces_change:
         return len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
             len(dropped) <= 2 and shared <= asked
         )

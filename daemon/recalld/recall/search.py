@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import apsw
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from recalld.audience import Audience
@@ -57,8 +58,7 @@ class Resolved:
     query_chars: int
 
 
-@dataclass(frozen=True)
-class _Scored:
+class _Scored(Struct, frozen=True):
     item: Item
     passage: Passage
     score: float
@@ -122,7 +122,8 @@ class Search:
             return
         asked = question.with_period_name(asked, self._occurs)
         self._terms += asked.terms
-        cosines = self._embedding.compare(asked.meaning) if asked.terms else None
+        among = self._reach.scope.digests if self._reach.scope else None
+        cosines = self._embedding.compare(asked.meaning, among) if asked.terms else None
         self.semantic |= cosines is not None
         if gathered := Gatherer(self._reach, asked, cosines, self._request.candidates).gather():
             yield from self._weighed(gathered)

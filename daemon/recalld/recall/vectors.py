@@ -21,69 +21,104 @@ _BLOCK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
+class _Lookup:
+    """Finds a digest's place in some arrays: `places` are in the order of `ascending`."""
+
+    ascending: Digests
+    places: NDArray[np.int64]
+
+    def find(self, digests: Digests) -> NDArray[np.int64]:
+        """-1 where there is none."""
+        if not self.ascending.size:
+            return np.full(digests.size, -1)
+        at = np.minimum(np.searchsorted(self.ascending, digests), self.ascending.size - 1)
+        return np.where(self.ascending[at] == digests, self.places[at], -1)
+
+
+@dataclass(frozen=True)
 class Similarities:
-    """One query's cosine with every vector of a set, by ascending digest."""
+    """One query's cosine with the vector of each digest."""
 
     digests: Digests
     cosines: NDArray[np.float64]
+    lookup: _Lookup
 
     def of(self, digests: Digests) -> NDArray[np.float64]:
         """NaN where there is no vector."""
-        if not self.digests.size:
-            return np.full(digests.size, np.nan)
-        places = np.minimum(np.searchsorted(self.digests, digests), self.digests.size - 1)
-        return np.where(self.digests[places] == digests, self.cosines[places], np.nan)
+        places = self.lookup.find(digests)
+        return np.where(places < 0, np.nan, self.cosines[places] if self.cosines.size else 0)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    digests: Digests
+    inverse_norms: NDArray[np.float32]
+    lookup: _Lookup
 
 
 class VectorSet:
-    """One thread adds, and any may search: `_order` is replaced whole, after the rows it names."""
+    """One thread adds, and any may search: `_rows` is replaced whole, after the rows it names."""
 
     def __init__(self) -> None:
         self._blocks: list[Vector] = []
-        self._order: tuple[Digests, NDArray[np.int64]] = (
-            np.empty(0, np.int64),
-            np.empty(0, np.int64),
-        )
+        nothing = np.empty(0, np.int64)
+        self._rows = _Rows(nothing, np.empty(0, np.float32), _Lookup(nothing, nothing))
 
     def __len__(self) -> int:
-        return self._order[0].size
+        return self._rows.digests.size
 
     def lacks(self, digests: Digests) -> NDArray[np.bool_]:
-        known = self._order[0]
-        return np.isnan(Similarities(known, np.broadcast_to(0.0, known.size)).of(digests))
+        return self._rows.lookup.find(digests) < 0
 
     def add(self, digests: Digests, vectors: Vector) -> None:
-        if self._blocks and vectors.shape[1] != self._blocks[0].shape[1]:
-            raise ValueError("The vectors have another length than before")
-        known, rows = self._order
-        row = known.size
-        while row < known.size + digests.size:
+        if self._blocks and self._blocks[0].shape[1] != vectors.shape[1]:
+            raise ValueError("The embedder returned a vector of another length")
+        rows = self._rows
+        row = first = rows.digests.size
+        while row < first + digests.size:
             block, start = divmod(row, _BLOCK_ROWS)
             if block == len(self._blocks):
                 self._blocks.append(np.zeros((_BLOCK_ROWS, vectors.shape[1]), np.int8))
-            part = vectors[row - known.size :][: _BLOCK_ROWS - start]
+            part = vectors[row - first :][: _BLOCK_ROWS - start]
             self._blocks[block][start : start + len(part)] = part
             row += len(part)
         order = np.argsort(digests)
-        places = np.searchsorted(known, digests[order])
-        self._order = (
-            np.insert(known, places, digests[order]),
-            np.insert(rows, places, order + known.size),
+        at = np.searchsorted(rows.lookup.ascending, digests[order])
+        self._rows = _Rows(
+            np.concatenate([rows.digests, digests]),
+            np.concatenate([rows.inverse_norms, _inverse_norms(vectors)]),
+            _Lookup(
+                np.insert(rows.lookup.ascending, at, digests[order]),
+                np.insert(rows.lookup.places, at, order + first),
+            ),
         )
 
-    def compare(self, query: Vector) -> Similarities:
-        digests, rows = self._order
-        distances = [
-            np.asarray(
-                numkong.cdist(
-                    query[None], block[: digests.size - number * _BLOCK_ROWS], metric="angular"
-                )
-            )[0]
-            for number, block in enumerate(self._blocks[: -(-digests.size // _BLOCK_ROWS)])
+    def compare(self, query: Vector, among: Digests | None = None) -> Similarities:
+        """With every vector, or only with those `among` some digests."""
+        rows = self._rows
+        digests, lookup, scales = rows.digests, rows.lookup, rows.inverse_norms
+        starts = range(0, digests.size, _BLOCK_ROWS)
+        parts = [
+            block[: digests.size - at] for block, at in zip(self._blocks, starts, strict=False)
         ]
-        return Similarities(
-            digests, 1 - np.concatenate(distances)[rows] if distances else np.empty(0)
-        )
+        if among is not None:
+            places = np.sort(lookup.find(np.sort(among)))
+            places = places[np.diff(places, prepend=-1) > 0]
+            chosen = np.split(places, np.searchsorted(places, starts[1:]))
+            parts = [part[each % _BLOCK_ROWS] for part, each in zip(parts, chosen, strict=False)]
+            digests, scales = digests[places], scales[places]
+            order = np.argsort(digests)
+            lookup = _Lookup(digests[order], order)
+        products = (numkong.cdist(query[None], part, metric="dot") for part in parts if part.size)
+        cosines = np.concatenate([np.empty(0), *(np.asarray(each)[0] for each in products)])
+        cosines *= scales * _inverse_norms(query[None])
+        return Similarities(digests, cosines, lookup)
+
+
+def _inverse_norms(vectors: Vector) -> NDArray[np.float32]:
+    squares = np.asarray(numkong.dot(vectors, vectors)).reshape(-1)
+    inverse: NDArray[np.float32] = (1 / np.sqrt(np.maximum(squares, 1))).astype(np.float32)
+    return inverse
 
 
 class VectorCache:

@@ -41,6 +41,7 @@ E = TypeVar("E", bound=Event)
 
 BATCH_COMMANDS_MAX = 256
 READERS_MAX = 4
+_READER_CACHE_KIB = 16 * 1024
 
 
 @dataclass(eq=False)
@@ -323,6 +324,7 @@ class Store:
                     sql.connect(self.writer.model.path, create=False),
                 )
                 db.pragma("query_only", True)
+                db.pragma("cache_size", -_READER_CACHE_KIB)
             if rebuilds == self.writer.rebuilds:
                 return rebuilds, db
             db.close()

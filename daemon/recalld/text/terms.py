@@ -36,6 +36,7 @@ _CASES = bytes(
     ord(" " if c > 127 or not chr(c).isalnum() else "A" if chr(c).isupper() else "a")
     for c in range(256)
 )
+_ASCII_WORDS = bytes(ord(" " if _CASES[c] == ord(" ") else chr(c).lower()) for c in range(256))
 _CASE_HUMP = re.compile(rb"A(?<=[aA]A)")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))$")
 
@@ -62,6 +63,8 @@ def indexed(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     return _WORD.findall(_paired(fold(text)))
 
 
