@@ -1,8 +1,9 @@
 /** Telling the daemon what the agent is doing, and the model what the daemon answers. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Message } from "./entries.ts";
 import { AVAILABLE_AGAIN, rulesFromFile, UNAVAILABLE } from "./fallback.ts";
-import type { Message, Notes } from "./notes.ts";
+import type { Notes } from "./notes.ts";
 import type { Session } from "./session.ts";
 
 const SECTION = "recalld";
@@ -36,11 +37,6 @@ export class Briefer {
     pi.on("message_end", ({ message }) => {
       if (message.role === "user") this.#prompts.push(textOf(message));
     });
-    // A `context` handler would make pi fold later system messages into the first.
-    pi.on("context_with_system", async ({ messages }) => {
-      await this.#brief();
-      return session.enabled ? { messages: notes.weave(messages) } : undefined;
-    });
     pi.on("tool_call", async ({ toolName: tool, input }) => {
       if (!EDITING_TOOLS.includes(tool) || !session.available) return;
       notes.add((await session.report({ occasion: "tool", tool, arguments: input }))?.text);
@@ -50,6 +46,7 @@ export class Briefer {
       // The run may go on under the old section, and the notes that amended it may be gone.
       this.#given = this.#section ?? this.#given;
       this.#section = undefined;
+      notes.forgetAmendments();
       this.#toldUnavailable = false;
     });
   }
@@ -76,16 +73,21 @@ export class Briefer {
     return this.#section;
   }
 
-  async #brief(): Promise<void> {
+  /** Before each request. */
+  async brief(): Promise<void> {
     const prompts = this.#prompts.splice(0);
     await (prompts.length > 0 ? this.#settleOwed() : this.catchUp());
     const prompt = prompts.join("\n\n").slice(0, PROMPT_CHARS_MAX);
     const due = prompts.length > 0 && !this.#owed;
-    const briefing = due ? await this.#session.report({ occasion: "prompt", prompt }) : undefined;
+    // A plan brings its own recall.
+    const recall = this.#session.planner !== "managed";
+    const report = { occasion: "prompt", prompt, recall } as const;
+    const briefing = due ? await this.#session.report(report) : undefined;
     this.#standing = briefing?.standing || this.#standing;
-    if (this.#standing !== this.#given) this.#notes.add(this.#standing);
+    if (this.#standing !== this.#given) this.#notes.amend(this.#standing);
     this.#given = this.#standing;
-    this.#notes.add(briefing?.text);
+    if (recall) this.#notes.add(briefing?.text);
+    else this.#notes.amend(briefing?.text);
     if (this.#toldUnavailable === this.#session.available) {
       this.#toldUnavailable = !this.#session.available;
       this.#notes.add(this.#toldUnavailable ? UNAVAILABLE : AVAILABLE_AGAIN);

@@ -1,7 +1,8 @@
 /** Reporting pi's lifecycle. The daemon's [flush] settings decide what each event flushes. */
 
-import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Params } from "../../typescript/src/index.ts";
+import { isRecorded } from "./entries.ts";
 import type { Session } from "./session.ts";
 import { leaveWord } from "./spool.ts";
 
@@ -47,12 +48,4 @@ async function report(session: Session, event: Lifecycle, leaf?: string): Promis
     for (const reason of flushed?.blocked ?? []) session.user.tell(`recalld: ${reason}`, "warning");
   }
   return flushed !== undefined;
-}
-
-/** The daemon keeps what was said, and none of pi's bookkeeping. */
-function isRecorded(entry: SessionEntry): boolean {
-  if (entry.type !== "message") return ["compaction", "branch_summary"].includes(entry.type);
-  const { message } = entry;
-  if (message.role === "bashExecution") return !message.excludeFromContext;
-  return ["user", "assistant", "toolResult"].includes(message.role);
 }

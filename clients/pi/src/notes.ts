@@ -6,13 +6,12 @@
  * summaries, and out of every request once the extension is switched off or removed.
  */
 
-import type { ContextEvent, ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
+import { anchorOf, type Message } from "./entries.ts";
 import type { Session } from "./session.ts";
 import type { Settings } from "./settings.ts";
 import { printable } from "./user.ts";
-
-export type Message = ContextEvent["messages"][number];
 
 interface Note {
   text: string;
@@ -27,6 +26,8 @@ export class Notes {
   readonly #session: Session;
   readonly #sent: Note[];
   readonly #waiting: string[] = [];
+  /** What amends the system prompt's section, with the anchor of the note that has it. */
+  #amendments: { text: string; anchor?: string }[] = [];
 
   constructor(pi: ExtensionAPI, session: Session) {
     this.#pi = pi;
@@ -48,15 +49,30 @@ export class Notes {
     if (text && !this.#waiting.includes(text)) this.#waiting.push(text);
   }
 
+  /** Like `add`, for changed rules: they still go when a plan leaves out their place. */
+  amend(text: string | undefined): void {
+    this.add(text);
+    if (text) this.#amendments.push({ text });
+  }
+
+  forgetAmendments(): void {
+    this.#amendments = [];
+  }
+
   /** A note precedes a prompt, so that the user has the last word, and follows anything else. */
-  weave(messages: Message[]): Message[] {
+  weave(messages: Message[], { carry = false } = {}): Message[] {
     if (this.#waiting.length > 0) this.#tie(messages);
     const unplaced = Map.groupBy(this.#sent, (note) => note.anchor);
-    return messages.flatMap((message) => {
+    const woven = messages.flatMap((message) => {
       const own = (unplaced.get(anchorOf(message)) ?? []).map((note) => asMessage(note, message));
       unplaced.delete(anchorOf(message));
       return message.role === "user" ? [...own, message] : [message, ...own];
     });
+    const carried = this.#amendments.filter(({ anchor }) => carry && unplaced.has(anchor ?? ""));
+    if (carried.length === 0) return woven;
+    const content = carried.map(({ text }) => text).join("\n\n");
+    const at = woven[0]?.role === "system" ? 1 : 0;
+    return woven.toSpliced(at, 0, { role: "user", content, timestamp: 0 });
   }
 
   #tie(messages: Message[]): void {
@@ -74,6 +90,7 @@ export class Notes {
       anchor: anchorOf(newest),
     };
     this.#sent.push(note);
+    for (const amendment of this.#amendments) amendment.anchor ??= note.anchor;
     if (settings.persist) this.#pi.appendEntry(ENTRY_TYPE, note);
     if (settings.display && !(settings.persist && ctx.mode === "tui")) user.tell(note.text);
   }
@@ -81,12 +98,6 @@ export class Notes {
 
 function noteIn(entry: SessionEntry): Note[] {
   return entry.type === "custom" && entry.customType === ENTRY_TYPE ? [entry.data as Note] : [];
-}
-
-/** A request's messages have no entry ids. */
-function anchorOf(message: Message): string {
-  const call = message.role === "toolResult" ? `:${message.toolCallId}` : "";
-  return `${message.role}:${message.timestamp}${call}`;
 }
 
 function asMessage({ role, text }: Note, { timestamp }: Message): Message {

@@ -3,9 +3,14 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Briefer } from "./briefer.ts";
 import { registerCommand } from "./commands/index.ts";
+import { supplyCompaction } from "./compaction.ts";
+import { Guard } from "./guard.ts";
+import { Worker } from "./jobs.ts";
 import { launchSwitch } from "./launch.ts";
 import { reportLifecycle } from "./lifecycle.ts";
 import { Notes } from "./notes.ts";
+import { Planner } from "./planner.ts";
+import { shapeRequests } from "./requests.ts";
 import { Session } from "./session.ts";
 import { registerTools } from "./tools.ts";
 
@@ -21,9 +26,15 @@ export default function recalld(pi: ExtensionAPI): void {
     if (!session.enabled) return;
     const notes = new Notes(pi, session);
     const briefer = new Briefer(pi, session, notes);
+    const planner = new Planner(pi, session, notes);
+    const stages = { session, notes, briefer, planner, guard: new Guard(session) };
+    const worker = new Worker(pi, session);
+    shapeRequests(pi, stages);
+    supplyCompaction(pi, stages);
     reportLifecycle(pi, session);
     registerCommand(pi, { session, notes });
     await registerTools(pi, session);
     await briefer.catchUp();
+    worker.start();
   });
 }

@@ -4,14 +4,17 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Briefing, CallOptions, Method, Params, Result } from "../../typescript/src/index.ts";
 import { Client, launchOverrides, RecallError } from "../../typescript/src/index.ts";
 import { launchSwitch } from "./launch.ts";
-import { provisionalSettings, settingsIn } from "./settings.ts";
+import { provisionalSettings, type Settings, settingsIn } from "./settings.ts";
 import { explain, User } from "./user.ts";
 
 // Deadlines, as multiples of the setting `timeout_ms`.
 const STARTING = 2;
 const REQUESTED = 15;
 
-type Report = Pick<Params<"agent.report">, "occasion" | "prompt" | "tool" | "arguments">;
+// Its provider only lists it, and each request may go to another.
+const VIRTUAL_API = "pi-virtual";
+
+type Report = Pick<Params<"agent.report">, "occasion" | "prompt" | "tool" | "arguments" | "recall">;
 
 export class Session {
   readonly id: string;
@@ -23,6 +26,8 @@ export class Session {
   settings = provisionalSettings();
   /** Whether the last call that could tell found memory working. */
   available = true;
+  /** Whether the last call that could tell got an answer, even if that was a refusal. */
+  reachable = true;
   readonly #client = new Client({ start: ["recall", "start"] });
   #opening: Promise<number> | undefined;
   #misconfigured = false;
@@ -38,6 +43,17 @@ export class Session {
 
   get enabled(): boolean {
     return this.settings.enabled;
+  }
+
+  /** Whose model gets the next request. An unknown provider counts as remote. */
+  get provider(): string {
+    const { model } = this.ctx;
+    return model && model.api !== VIRTUAL_API ? model.provider : "unknown";
+  }
+
+  /** The daemon plans from the session's file. */
+  get planner(): Settings["planner"] {
+    return this.file ? this.settings.planner : "off";
   }
 
   get identity() {
@@ -57,6 +73,16 @@ export class Session {
     });
   }
 
+  /** For a caller that has its own way on after a failure. `waitMs` is added to the deadline. */
+  async ask<M extends Method>(
+    method: M,
+    params: Params<M>,
+    { waitMs = 0, signal }: { waitMs?: number; signal?: AbortSignal } = {},
+  ): Promise<Result<M>> {
+    await this.#opened();
+    return await this.#send(method, params, 1 + waitMs / this.settings.timeout_ms, signal);
+  }
+
   /** For what the user or the model asked for: it may take longer, and a failure is theirs. */
   async request<M extends Method>(method: M, params: Params<M>, signal?: AbortSignal) {
     try {
@@ -73,7 +99,8 @@ export class Session {
 
   /** Each report names the transcript, so that a daemon that was away catches up. */
   async report(report: Report): Promise<Briefing | undefined> {
-    const briefing = await this.attempt("agent.report", { ...this.identity, ...report });
+    const { identity, provider } = this;
+    const briefing = await this.attempt("agent.report", { ...identity, provider, ...report });
     for (const warning of briefing?.warnings ?? []) this.user.warnOnce(warning);
     return briefing;
   }
@@ -139,13 +166,14 @@ export class Session {
       return result;
     } catch (error) {
       if (!this.enabled) return undefined;
-      this.#setAvailable(false);
+      this.#setAvailable(false, error instanceof RecallError && error.kind !== "unavailable");
       this.user.warnOnce(explain(error));
       return undefined;
     }
   }
 
-  #setAvailable(available: boolean): void {
+  #setAvailable(available: boolean, reachable = available): void {
+    this.reachable = reachable;
     this.available = available;
     if (!this.enabled) return;
     const { status_healthy, status_unhealthy } = this.settings;

@@ -12,6 +12,9 @@ export interface Settings {
   status_healthy: string;
   status_unhealthy: string;
   timeout_ms: number;
+  planner: "off" | "observer" | "managed";
+  compaction: "auto" | "recalld" | "pi";
+  jobs: boolean;
 }
 
 /** What holds until the daemon has answered. */
@@ -26,6 +29,9 @@ export function provisionalSettings(): Settings {
     status_healthy: "memory ✓",
     status_unhealthy: "memory ✗",
     timeout_ms: timeoutMs > 0 ? timeoutMs : 2000,
+    planner: "observer",
+    compaction: "auto",
+    jobs: true,
   };
 }
 

@@ -37,8 +37,8 @@ async function run(session: Session, name: string, input: object, signal?: Abort
   return outcome;
 }
 
-function whose({ id, cwd, overrides }: Session) {
-  return { session: id, cwd, overrides };
+function whose({ id, cwd, overrides, provider }: Session) {
+  return { session: id, cwd, overrides, provider };
 }
 
 function failure(error: unknown): ToolOutcome {

@@ -18,3 +18,7 @@ class PiSettings(Section):
     status_healthy: str = "memory ✓"
     status_unhealthy: str = "memory ✗"
     timeout_ms: Annotated[int, Meta(ge=100, le=60_000)] = 2000
+    planner: Literal["off", "observer", "managed"] = "observer"
+    # Who writes the summary when pi compacts. With auto, recalld in managed mode.
+    compaction: Literal["auto", "recalld", "pi"] = "auto"
+    jobs: bool = True

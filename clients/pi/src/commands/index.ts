@@ -3,12 +3,13 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { explain } from "../user.ts";
 import { type Command, Misuse, type Parts } from "./command.ts";
+import * as engine from "./engine.ts";
 import * as inspection from "./inspection.ts";
 import * as memories from "./memories.ts";
 import * as retention from "./retention.ts";
 
 const COMMANDS = new Map<string, Command>(
-  [inspection, retention, memories].flatMap((group) => Object.entries(group.commands)),
+  [inspection, retention, memories, engine].flatMap((group) => Object.entries(group.commands)),
 );
 
 export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
