@@ -110,10 +110,13 @@ class Pi(Harness):
             "baseUrl": f"{self.rig.model.url}/v1",
             "api": "openai-completions",
             "apiKey": "$SCRIPT_KEY",
-            "models": [{"id": "scripted"}],
+            "models": [
+                {"id": "scripted"},
+                {"id": "small", "contextWindow": 24_000, "maxTokens": 2000},
+            ],
         }
         return {
-            "models.json": {"providers": {"mock": provider}},
+            "models.json": {"providers": {"mock": provider, "at-home": provider}},
             "settings.json": {
                 "defaultProvider": "mock",
                 "defaultModel": "scripted",

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 
 def test_memories_and_pins(pi_user):
     pi = pi_user.open()
@@ -82,8 +80,6 @@ def test_retention_offers_to_backfill(pi_user):
 
 
 def test_retention_offers_to_purge(pi_user):
-    if "purge" not in pi_user.daemon("hello")["methods"]:
-        pytest.skip("this daemon cannot purge")
     pi = pi_user.open()
     pi.prompt("Said once: elder.")
     assert "Erased 2 entries" in pi.slash("/recall retain off", True)

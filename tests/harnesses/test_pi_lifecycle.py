@@ -42,7 +42,7 @@ def test_each_event_flushes_only_if_it_is_configured_to(pi_user, pi):
         return pi_user.sessions()[session]["pending"]
 
     for event, act in events.items():
-        assert pending_after(act, [each for each in (*events, "quit") if each != event])
+        assert pending_after(act, [each for each in (*events, "quit", "lost") if each != event])
         assert not pending_after(act, [event]), event
     assert [id for id, each in pi_user.sessions().items() if each["held"]] == [pi.id]
     assert not pending_after(pi.quit, ["quit"])

@@ -18,7 +18,11 @@ def alone(rig):
 
 
 def test_the_turn_goes_on_and_a_daemon_that_comes_later_catches_up(alone):
-    rules = "\ufeff# MEMORY\r\n<!-- One rule\r\na line. -->\r\n- [m_1a] [p=50] Indent with tabs."
+    rules = (
+        "\ufeff# MEMORY\r\n<!-- One rule\r\na line. -->\r\n"
+        "- Use the vault at\r\n  [recalld:local-only]the shed.\r\n"
+        "- [m_1a] [p=50] Indent with tabs."
+    )
     (alone.daemon.home / "MEMORY.md").write_bytes(rules.encode())
     pi = alone.open(RECALLD_AUTOSTART="off")
     first, second = pi.prompt("Said early: walnut.", Call("recall_search", {"query": "nuts"}))

@@ -246,3 +246,12 @@ def test_the_service_is_installed_once_and_removed_with_the_rest(user, user_mana
     assert user.json("setup", "--yes", "--remove", "pi")["service"] == "keep"
     assert user.json("setup", "--yes", "--remove")["service"] == "remove"
     assert snapshot(user) == original
+
+
+def test_managed_mode_is_offered_once_and_never_assumed(user):
+    config = user.home / "config.toml"
+    config.write_text("# Mine.\n[pi]\ndisplay = true  # Shown.\n")
+    assert "choose what pi's model is sent" in user.recall("setup", "pi", input="y\ny\n").stdout
+    assert config.read_text() == '# Mine.\n[pi]\nplanner = "managed"\ndisplay = true  # Shown.\n'
+    user.recall("setup", "pi", "--yes", "--planner", "off")
+    assert tomllib.loads(config.read_text())["pi"]["planner"] == "off"

@@ -13,6 +13,7 @@ from recalld_cli.commands.sessions import import_with_progress, render_import
 from recalld_cli.options import Json
 from recalld_cli.wiring.catalog import WIRINGS, Name
 from recalld_cli.wiring.harness import recall_path
+from recalld_cli.wiring.own import OwnSettings
 from recalld_client import launch, units
 from recalld_protocol import admin
 from recalld_protocol.errors import RecallError
@@ -21,7 +22,10 @@ from recalld_protocol.sessions import Imported
 
 GROUP = Group("Getting started", sort_key=0)
 
+Planner = Literal["off", "observer", "managed"]
 ServiceStep = Literal["install", "remove", "keep", "none"]
+_PLANNER = "pi.planner"
+_MANAGED = "Let recalld choose what pi's model is sent, so that long sessions need no compaction?"
 _SERVICE_NOTES = {
     "install": "install the systemd user units, which start the daemon",
     "remove": "stop and remove the systemd user units",
@@ -55,13 +59,15 @@ class Outcome(Struct):
     harnesses: list[HarnessChanges]
     service: ServiceStep
     history: list[str] = []
+    planner: Planner | None = None
     applied: bool = False
     imported: Imported | None = None
     errors: list[Problem] = []
 
     @property
     def has_changes(self) -> bool:
-        return self.service in ("install", "remove") or any(each.files for each in self.harnesses)
+        steps = (self.planner, *(each.files for each in self.harnesses))
+        return self.service in ("install", "remove") or any(steps)
 
 
 def setup(
@@ -71,6 +77,7 @@ def setup(
     yes: Annotated[bool, Parameter(alias="-y")] = False,
     no_service: bool = False,
     no_import: bool = False,
+    planner: Planner | None = None,
     json: Json = False,
 ) -> int:
     """Connect your coding agents to recalld. It shows the changes and asks first.
@@ -82,6 +89,7 @@ def setup(
         yes: Agree to the changes, and to importing existing history.
         no_service: Leave the systemd service as it is.
         no_import: Do not import existing history.
+        planner: In pi, whether recalld chooses what the model is sent (managed) or only watches.
     """
     if json and not (yes or dry_run):
         raise options.usage("With --json, setup cannot ask.", "Add --yes or --dry-run.")
@@ -94,6 +102,8 @@ def setup(
     )
     if not (remove or no_import):
         outcome.history = _history(outcome)
+    if planner and not remove and OwnSettings().value_of(_PLANNER) != planner:
+        outcome.planner = planner
     if not json:
         _render_plan(outcome, remove)
     if not dry_run:
@@ -151,6 +161,7 @@ def _history(outcome: Outcome) -> list[str]:
 
 
 def _apply(outcome: Outcome, remove: bool, *, ask: bool) -> None:
+    pi_is_new = not remove and any(each.name == "pi" and each.files for each in outcome.harnesses)
     outcome.harnesses = [
         each if each.error else _edit(each.name, remove, save=True) for each in outcome.harnesses
     ]
@@ -168,6 +179,15 @@ def _apply(outcome: Outcome, remove: bool, *, ask: bool) -> None:
             connection.call(admin.Status())
         if outcome.history and (not ask or _agrees("Import the existing history?")):
             outcome.imported = import_with_progress(outcome.history)
+    except RecallError as error:
+        outcome.errors.append(_problem(error))
+    try:
+        if ask and pi_is_new and not outcome.planner and not OwnSettings().value_of(_PLANNER):
+            outcome.planner = "managed" if _agrees(_MANAGED) else None
+        if outcome.planner:
+            own = OwnSettings()
+            own.set(_PLANNER, outcome.planner)
+            own.apply()
     except RecallError as error:
         outcome.errors.append(_problem(error))
 
@@ -193,6 +213,8 @@ def _render_plan(outcome: Outcome, remove: bool) -> None:
                 output.say(f"    {change}")
     if not remove or outcome.service != "none":
         output.say(("Service", "bold"), f": {_SERVICE_NOTES[outcome.service]}")
+    if outcome.planner:
+        output.say(("Planner", "bold"), f": {outcome.planner} in pi, set in {Paths().config}")
     if outcome.history:
         output.say(("History", "bold"), f": can be imported from {', '.join(outcome.history)}")
 

@@ -24,7 +24,7 @@ _NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 class Untouchable(RecallError):
     def __init__(self, path: Path, cause: str, hint: str = "Correct the file.") -> None:
-        super().__init__("settings", f"{path} {cause}.", f"{hint} Then run `recall setup` again.")
+        super().__init__("settings", f"{path} {cause}.", f"{hint} Then try again.")
 
 
 class Settings:
@@ -136,7 +136,11 @@ class TomlSettings(Settings):
     def add_table(self, key: Key, values: dict[str, Any]) -> None:
         if self.exists and not self._text:
             self.blanks[_label(())] = ""
-        self._edit(key, values, toml_text.add_table(self._lines, key, values, self._newline))
+        whole = self.get(key, dict) | values
+        self._edit(key, whole, toml_text.add_table(self._lines, key, values, self._newline))
+
+    def has_header(self, key: Key) -> bool:
+        return toml_text.has_header(self._lines, key)
 
     def put(self, key: Key, value: Any) -> None:
         self._edit(key, value, toml_text.put(self._lines, key, value, self._newline))

@@ -31,6 +31,10 @@ def add_table(text: str, key: Key, values: Mapping[str, Any], newline: str) -> s
     return text + (newline if text else "") + "".join(line + newline for line in lines)
 
 
+def has_header(text: str, key: Key) -> bool:
+    return any(each.is_header and each.key == key for each in _statements(text))
+
+
 def put(text: str, key: Key, value: Any, newline: str) -> str:
     """Set a value at the top level, or in a table that has a header of its own."""
     statements = list(_statements(text))
@@ -63,8 +67,16 @@ def _place_in(statements: list[_Statement], table: Key) -> int | None:
 
 
 def _assignment(name: str | int, value: Any) -> str:
-    """JSON's strings, whole numbers and lists of them are also TOML's."""
-    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{name} = {_literal(value)}"
+
+
+def _literal(value: Any) -> str:
+    """JSON's strings, numbers and booleans are also TOML's."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(_assignment(_literal(k), each) for k, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _statements(text: str) -> Iterator[_Statement]:
