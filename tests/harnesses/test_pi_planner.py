@@ -95,7 +95,7 @@ def test_a_managed_session_outgrows_its_window_and_gets_an_early_value_back(pi_u
 
 def test_an_observer_changes_no_request_and_a_plan_reaches_past_pis_compaction(pi_user):
     def bodies(planner):
-        pi = pi_user.open(RECALLD_PI_PLANNER=planner)
+        pi = pi_user.open(RECALLD_PI_PLANNER=planner, RECALLD_RETAIN="off")
         call = Call("bash", {"command": "seq -f %020g 1500"})
         sent = json.dumps([each.body for each in pi.prompt("Count.", call)])
         session = pi.id

@@ -20,6 +20,15 @@ const TIMEOUT_MS = 60_000;
 const OUTPUT_BYTES_MAX = 16 * 2 ** 20;
 
 export const commands: Record<string, Command> = {
+  feedback: {
+    usage: "useful|irrelevant|none MEMORY, or with SESSION ENTRY",
+    summary: "say whether something that was recalled here helped",
+    run(line, { session }) {
+      const words = line.split(/\s+/);
+      if (![2, 3].includes(words.length)) throw new Misuse();
+      return recall(session, "feedback", "--", ...words);
+    },
+  },
   compaction: {
     usage: "preview|graph",
     summary: "show what a compaction would do, or this session's summaries",
