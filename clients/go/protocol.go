@@ -394,6 +394,37 @@ func (c *Client) ContextProfile(ctx context.Context, params ContextProfileParams
 	return call[Profile](ctx, c, "context.profile", params, options)
 }
 
+type ContextQualityParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	// Default: 100.
+	Limit *int64 `json:"limit,omitzero"`
+}
+
+// ContextQuality calls context.quality.
+// Scores for the latest plans whose lines are still kept, oldest first.
+func (c *Client) ContextQuality(ctx context.Context, params ContextQualityParams, options ...CallOption) (Quality, error) {
+	return call[Quality](ctx, c, "context.quality", params, options)
+}
+
+type ContextReplayParams struct {
+	Provider       *string   `json:"provider,omitzero"`
+	Session        string    `json:"session"`
+	Variants       []Variant `json:"variants"`
+	OverheadTokens int64     `json:"overhead_tokens,omitzero"`
+	// Default: 10000.
+	Limit *int64 `json:"limit,omitzero"`
+	// Default: 120000.
+	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+}
+
+// ContextReplay calls context.replay.
+// Plan again before each model call of the active branch, until `limit` or the time is reached.
+// It leaves no manifest and uses no calibration. Memories and other sessions are as they are now.
+func (c *Client) ContextReplay(ctx context.Context, params ContextReplayParams, options ...CallOption) (Replayed, error) {
+	return call[Replayed](ctx, c, "context.replay", params, options)
+}
+
 type ContextUsageParams struct {
 	Provider         *string `json:"provider,omitzero"`
 	Manifest         string  `json:"manifest"`
@@ -1404,6 +1435,20 @@ type ArtifactMatches struct {
 	NextLine *int64          `json:"next_line"`
 }
 
+// Of some plans. `scores` are means, and `judged` counts the plans that feedback is about.
+// `tokens` and `reused_tokens` are sums. `cuts` counts the plans that dropped more history.
+type Assessment struct {
+	Plans           int64  `json:"plans"`
+	Judged          int64  `json:"judged"`
+	Scores          Scores `json:"scores"`
+	Tokens          int64  `json:"tokens"`
+	MostTokens      int64  `json:"most_tokens"`
+	ReusedTokens    int64  `json:"reused_tokens"`
+	RetrievedTokens int64  `json:"retrieved_tokens"`
+	Cuts            int64  `json:"cuts"`
+	Fallbacks       int64  `json:"fallbacks"`
+}
+
 // One model call without tools: a `system` prompt and one user's message, `prompt`.
 // It is yours while the lease lasts, which `lease.renew` extends given `lease` and `token`.
 type Assignment struct {
@@ -2041,6 +2086,11 @@ type Purged struct {
 	Unreachable  []string `json:"unreachable"`
 }
 
+type Quality struct {
+	Total Assessment   `json:"total"`
+	Plans []ScoredPlan `json:"plans"`
+}
+
 // Privacy and `bank.projects` are applied as each is sent, and may keep some back.
 type Queued struct {
 	Memories int64 `json:"memories"`
@@ -2094,6 +2144,12 @@ type Reflection struct {
 	Text     string  `json:"text"`
 }
 
+// One assessment for each variant, of the same model calls. The session has `calls` in all.
+type Replayed struct {
+	Variants []Assessment `json:"variants"`
+	Calls    int64        `json:"calls"`
+}
+
 // `stored` counts the entries on disk, and `unstored` those that a backfill would add.
 // Without `automatic`, entries are stored only by a backfill or an import.
 type Retention struct {
@@ -2109,6 +2165,23 @@ type Retention struct {
 type Revisions struct {
 	Revisions  []Memory `json:"revisions"`
 	NextOffset *int64   `json:"next_offset"`
+}
+
+type ScoredPlan struct {
+	Manifest string `json:"manifest"`
+	Session  string `json:"session"`
+	Scores   Scores `json:"scores"`
+}
+
+// Each is from 0 to 1, and null where nothing tells. `overall` weighs those that are known.
+type Scores struct {
+	Overall    *float64 `json:"overall"`
+	Evidence   *float64 `json:"evidence"`
+	Relevance  *float64 `json:"relevance"`
+	Provenance *float64 `json:"provenance"`
+	Request    *float64 `json:"request"`
+	Atomicity  *float64 `json:"atomicity"`
+	Fit        *float64 `json:"fit"`
 }
 
 type Session struct {
@@ -2338,6 +2411,12 @@ type Transcript struct {
 
 type Trusted struct {
 	Trusted bool `json:"trusted"`
+}
+
+// `settings` replace those in force. They are named `context.KEY` or `ranking.mode`.
+type Variant struct {
+	Model    Model          `json:"model"`
+	Settings map[string]any `json:"settings,omitzero"`
 }
 
 // Block has exactly one of its fields set.

@@ -34,6 +34,7 @@ from recalld.capability import Capability
 from recalld.codebase.methods import Codebase
 from recalld.codebase.settings import CodeSettings
 from recalld.config import Config, Section
+from recalld.context.assessing import Assessing
 from recalld.context.engine import Engine
 from recalld.context.methods import Contexts
 from recalld.context.settings import ContextSettings
@@ -205,6 +206,7 @@ def _capabilities(
         codebase,
         Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
         Archive(store, paths, mirror, follower),
+        Assessing(store, config, router, engine, unstored),
         Adapters(store, config),
         Tools(store, config, router),
     ]

@@ -23,6 +23,7 @@ from recalld_cli.commands import (
     memory,
     projects,
     purge,
+    quality,
     ranking,
     retention,
     search,
@@ -74,6 +75,7 @@ for module in (
     bank,
     service,
     mcp,
+    quality,
     adapter,
 ):
     module.register(app)

@@ -26,6 +26,8 @@ export interface Methods {
   "context.manifests": { params: ContextManifestsParams; result: Manifests };
   "context.plan": { params: ContextPlanParams; result: Plan };
   "context.profile": { params: ContextProfileParams; result: Profile };
+  "context.quality": { params: ContextQualityParams; result: Quality };
+  "context.replay": { params: ContextReplayParams; result: Replayed };
   "context.usage": { params: ContextUsageParams; result: Calibration };
   "export": { params: ExportParams; result: Copied };
   "hello": { params: HelloParams; result: Greeting };
@@ -411,6 +413,30 @@ export interface ContextProfileParams {
   provider?: string | null;
   model: Model;
   session?: string | null;
+}
+
+/** Scores for the latest plans whose lines are still kept, oldest first. */
+export interface ContextQualityParams {
+  provider?: string | null;
+  session?: string | null;
+  /** Default: 100. */
+  limit?: number;
+}
+
+/**
+ * Plan again before each model call of the active branch, until `limit` or the time is reached.
+ *
+ * It leaves no manifest and uses no calibration. Memories and other sessions are as they are now.
+ */
+export interface ContextReplayParams {
+  provider?: string | null;
+  session: string;
+  variants: Variant[];
+  overhead_tokens?: number;
+  /** Default: 10000. */
+  limit?: number;
+  /** Default: 120000. */
+  timeout_ms?: number;
 }
 
 /** What the provider counted for a plan that it answered. The three counts do not overlap. */
@@ -1128,6 +1154,23 @@ export interface ArtifactMatches {
 }
 
 /**
+ * Of some plans. `scores` are means, and `judged` counts the plans that feedback is about.
+ *
+ * `tokens` and `reused_tokens` are sums. `cuts` counts the plans that dropped more history.
+ */
+export interface Assessment {
+  plans: number;
+  judged: number;
+  scores: Scores;
+  tokens: number;
+  most_tokens: number;
+  reused_tokens: number;
+  retrieved_tokens: number;
+  cuts: number;
+  fallbacks: number;
+}
+
+/**
  * One model call without tools: a `system` prompt and one user's message, `prompt`.
  *
  * It is yours while the lease lasts, which `lease.renew` extends given `lease` and `token`.
@@ -1780,6 +1823,11 @@ export interface Purged {
   unreachable?: string[];
 }
 
+export interface Quality {
+  total: Assessment;
+  plans: ScoredPlan[];
+}
+
 /** Privacy and `bank.projects` are applied as each is sent, and may keep some back. */
 export interface Queued {
   memories: number;
@@ -1839,6 +1887,12 @@ export interface Reflection {
   text: string;
 }
 
+/** One assessment for each variant, of the same model calls. The session has `calls` in all. */
+export interface Replayed {
+  variants: Assessment[];
+  calls: number;
+}
+
 /**
  * `stored` counts the entries on disk, and `unstored` those that a backfill would add.
  *
@@ -1856,6 +1910,23 @@ export interface Retention {
 export interface Revisions {
   revisions: Memory[];
   next_offset: number | null;
+}
+
+export interface ScoredPlan {
+  manifest: string;
+  session: string;
+  scores: Scores;
+}
+
+/** Each is from 0 to 1, and null where nothing tells. `overall` weighs those that are known. */
+export interface Scores {
+  overall: number | null;
+  evidence: number | null;
+  relevance: number | null;
+  provenance: number | null;
+  request: number | null;
+  atomicity: number | null;
+  fit: number | null;
 }
 
 export interface Session {
@@ -2069,6 +2140,12 @@ export interface Transcript {
 
 export interface Trusted {
   trusted: boolean;
+}
+
+/** `settings` replace those in force. They are named `context.KEY` or `ranking.mode`. */
+export interface Variant {
+  model: Model;
+  settings?: { [key: string]: unknown };
 }
 
 export type Block = Text | Thinking | Summary | ToolCall | ToolResult | Image;

@@ -67,10 +67,14 @@ class Engine:
         space: Workspace,
         held: Held,
         ratio: float = 1,
+        own: ContextSettings | None = None,
     ) -> tuple[Plan, Manifest]:
-        """`settings` are the user's. Any failure but one of privacy gives the host's context."""
+        """`settings` are the user's. Any failure but one of privacy gives the host's context.
+
+        `own` takes the place of the session's [context], whatever its project says.
+        """
         session = queries.require(db, params.session)
-        own = places.settings_of(db, settings, session.about).settings[ContextSettings]
+        own = own or places.settings_of(db, settings, session.about).settings[ContextSettings]
         inputs = Inputs(
             session=session,
             branch=branch_of(db, session, params.leaf, space.branch, held),

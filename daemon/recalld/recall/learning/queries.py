@@ -67,3 +67,17 @@ def counts(db: apsw.Connection) -> Labels:
         " FROM labels"
     ).get
     return Labels(useful=useful, irrelevant=total - useful, questions=questions)
+
+
+def verdicts(db: apsw.Connection, session: str) -> dict[str | tuple[str, str], bool]:
+    """Whether the session last called it useful, by a memory's id or an entry's session and id."""
+    rows = db.execute(
+        """
+        SELECT l.item, s.id, m.id, l.verdict = 'useful' FROM labels l
+        LEFT JOIN entries e ON e.key = unhex(l.item)
+        LEFT JOIN members m ON m.entry = e.num LEFT JOIN sessions s ON s.num = m.session
+        WHERE l.session = ? ORDER BY l.seq
+        """,
+        (session,),
+    )
+    return {(holder, id) if id else item: bool(useful) for item, holder, id, useful in rows}
