@@ -104,6 +104,7 @@ def test_nothing_is_shown_twice_and_filters_hold(bank, shared, project):
     assert found(tags=["process"]) == ["bank:r2"]
     assert found(kinds=["entry"]) == []
     assert found(as_of="2099-01-01T00:00:00Z") == [own]
+    assert found(before="2099-01-01T00:00:00Z") == [own]
     tool = shared(
         "tool.call", name="recall_search", arguments={"query": "releases"}, cwd=project.cwd
     )

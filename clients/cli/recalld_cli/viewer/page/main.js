@@ -12,7 +12,7 @@ import { onKey, showKeys } from "./lib/keys.js";
 import { complain, toasts } from "./lib/overlays.js";
 import { button, problem, prose } from "./lib/parts.js";
 import { watch } from "./lib/pulse.js";
-import { current, href, touches } from "./lib/route.js";
+import { enter, href, touches } from "./lib/route.js";
 import { liveView } from "./live/view.js";
 import { memoriesView } from "./memories/view.js";
 import { searchView } from "./search/view.js";
@@ -37,7 +37,7 @@ let view;
 let wasGone = false;
 
 async function show() {
-  const { view: asked, state } = current();
+  const { view: asked, state } = enter();
   const name = VIEWS.has(asked) ? asked : "search";
   const opened = (VIEWS.get(name) ?? searchView)(state);
   view = opened;
@@ -47,9 +47,17 @@ async function show() {
   window.scrollTo(0, 0);
   const query = name === "search" && main.querySelector("input");
   (query || main).focus({ preventScroll: true });
-  await opened.load().catch((error) => {
-    if (!isOutage(error)) fill(opened.element, problem(error));
-  });
+  await attempt(opened, () => opened.load());
+}
+
+/** What can no longer be read, such as a purged session, must not stay on the page.
+ * @param {View} shown @param {() => unknown} load */
+async function attempt(shown, load) {
+  try {
+    await load();
+  } catch (error) {
+    if (!isOutage(error)) fill(shown.element, problem(error));
+  }
 }
 
 /** @param {string} open */
@@ -76,7 +84,8 @@ async function alive(status, events) {
   if (wasGone || touches(events, "project", "session.described")) await loadCatalog();
   const returned = wasGone;
   wasGone = false;
-  await (returned ? view?.load() : view?.refresh?.(events));
+  const shown = view;
+  if (shown) await attempt(shown, () => (returned ? shown.load() : shown.refresh?.(events)));
 }
 
 /** @param {unknown} error */

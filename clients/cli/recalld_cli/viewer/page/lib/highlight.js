@@ -4,7 +4,8 @@ const COMMON = new Set(
   `a an and are as at be by did do does for from how i in is it of on or that the this to was we
   were what when where which who why with you`.split(/\s+/),
 );
-const ENDING = /(?<=\p{L}{3})(?:ing|ed|es|s|e)$/u;
+const ENDINGS = "ing|ed|es|s|e";
+const ENDING = new RegExp(`(?<=\\p{L}{3})(?:${ENDINGS})$`, "u");
 const MARKS_MAX = 500;
 
 /**
@@ -26,9 +27,9 @@ function patternOf(query) {
   if (!query) return null;
   const words = (query.match(/[\p{L}\p{N}]+/gu) ?? []).filter((word) => !COMMON.has(word));
   const forms = words.map((word) => {
+    if (/^\w{1,2}$/.test(word)) return `\\b${word}\\b`;
     const stem = word.replace(ENDING, "");
-    if (/\P{ASCII}/u.test(stem)) return stem;
-    return stem.length > 2 ? `${stem}\\p{L}{0,4}(?!\\p{L})|${stem}` : `\\b${stem}\\b`;
+    return `${stem}(?:${ENDINGS})${word.endsWith("e") ? "" : "?"}|${word}`;
   });
   const exact = query.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
   const choices = query === words[0] && query.length > 2 ? forms : [exact, ...forms];

@@ -5,7 +5,8 @@
 import { call } from "./api.js";
 
 const POLL_MS = 2000;
-const GATHER_MS = 150;
+// An import commits many times a second.
+const GATHER_MS = 400;
 
 /** @typedef {{number: number, seq: number, at: string, events: string[]}} Change */
 
@@ -50,7 +51,10 @@ export function watch(alive, gone) {
       for (const event of change.events) events.add(event);
     }
     activity.splice(ACTIVITY_MAX);
-    if (!before && events.size) setTimeout(beat, GATHER_MS);
+    if (!before && events.size) {
+      clearTimeout(timer);
+      timer = setTimeout(beat, GATHER_MS);
+    }
   }
 
   // A browser allows six connections to one server, so a hidden tab must give up its stream.

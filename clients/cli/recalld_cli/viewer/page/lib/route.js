@@ -14,11 +14,16 @@ export function href(view, state = {}) {
   return `#/${view}${query.size ? `?${query}` : ""}`;
 }
 
-export function current() {
+/** @type {{view: string, state: State} | undefined} */
+let opened;
+
+/** Read the address, in order to show its view. */
+export function enter() {
   const [view = "", ...query] = location.hash.slice(2).split("?");
   /** @type {State} */
   const state = Object.fromEntries(new URLSearchParams(query.join("?")));
-  return { view, state };
+  opened = { view, state };
+  return opened;
 }
 
 /**
@@ -27,7 +32,9 @@ export function current() {
  * @param {State} changes
  */
 export function remember(state, changes) {
-  history.replaceState(null, "", href(current().view, Object.assign(state, changes)));
+  Object.assign(state, changes);
+  // An answer can arrive after the user has gone to another view.
+  if (state === opened?.state) history.replaceState(null, "", href(opened.view || "search", state));
 }
 
 /** @param {string[]} events @param {string[]} topics */

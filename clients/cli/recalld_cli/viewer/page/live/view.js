@@ -175,6 +175,10 @@ function healthList(status, capture) {
     Embeddings: SEMANTIC[status.semantic ?? "off"],
     "To embed": status.to_embed && format.counted(status.to_embed, "passage"),
     "Token counts": format.capital(status.token_counts ?? "estimated"),
+    "Shared bank":
+      status.bank &&
+      (status.bank.problem ??
+        `${format.number(status.bank.backlog)} to send, ${format.number(status.bank.failed)} failed`),
     "Last recorded": recorded.length > 0 && recorded,
   });
 }

@@ -10,6 +10,8 @@ import { dialog, toast } from "../lib/overlays.js";
 import { problem, stored } from "../lib/parts.js";
 import { undoOf } from "./undo.js";
 
+const CHARS_MAX = 100_000;
+
 /** @typedef {(id: string) => void} Saved */
 /** @typedef {MemoryAddParams & {content: string}} Draft */
 
@@ -85,7 +87,7 @@ function guarded(title, body, memory, save) {
 
 /** @param {Added} added @param {string} message @param {() => Promise<unknown>} undo */
 function announce({ created, displaced = [] }, message, undo) {
-  const room = `To make room, ${format.counted(displaced.length, "rule")} became facts.`;
+  const room = `To make room, ${format.counted(displaced.length, "rule became a fact", "rules became facts")}.`;
   if (!created) toast("That memory exists already.");
   else toast(displaced.length ? `${message} ${room}` : message, undo);
 }
@@ -94,6 +96,11 @@ function announce({ created, displaced = [] }, message, undo) {
  * @param {Partial<Memory> & {content: string}} memory @param {string} [project] */
 function fields(memory, project) {
   const content = h("textarea", { rows: 5, required: true, autofocus: true }, memory.content);
+  // Not `maxlength`, which would cut pasted text without a word.
+  content.addEventListener("input", () => {
+    const fits = [...content.value].length <= CHARS_MAX;
+    content.setCustomValidity(fits ? "" : `A memory holds ${format.number(CHARS_MAX)} characters.`);
+  });
   const kind = select(
     [
       ["fact", "Fact: found by search"],

@@ -7,6 +7,8 @@ import { midnight } from "../lib/format.js";
 
 // No hit is to be left out for its cost to a model.
 const TOKENS_MAX = 1_000_000;
+// What is typed here stays on this machine.
+const LOCAL = { bank_ms: 0 };
 // A scan for exact text reads every entry. Unless it was asked for, it must not hold up typing.
 const SCAN_MS = { asked: 10_000, unasked: 400 };
 
@@ -21,7 +23,7 @@ export async function find(state, limit, signal) {
   if (state.match) return exactly(state, limit, SCAN_MS.asked, signal);
   const { query, cwd, tags, after, before, kind } = filters(state);
   const params = { query, cwd, tags, after, before, limit, explain: true, max_tokens: TOKENS_MAX };
-  const { hits } = await call("recall", { ...params, kinds: kind && [kind] }, signal);
+  const { hits } = await call("recall", { ...params, ...LOCAL, kinds: kind && [kind] }, signal);
   if (!hits.length) return exactly(state, limit, SCAN_MS.unasked, signal);
   return { hits, more: hits.length === limit, exact: false, complete: true };
 }

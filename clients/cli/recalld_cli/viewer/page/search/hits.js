@@ -38,9 +38,6 @@ const LEAD_CHARS = 160;
 
 /** @param {Hit} hit @param {string} query @param {Child} [verdicts] */
 export function hitCard(hit, query, verdicts) {
-  const target = hit.id
-    ? href("memories", { id: hit.id })
-    : href("session", { id: hit.session, entry: hit.entry, q: query });
   const who = hit.role ?? hit.kind;
   const about = meta(
     badge(format.capital(who), who),
@@ -55,10 +52,16 @@ export function hitCard(hit, query, verdicts) {
   return h(
     "article",
     "hit",
-    h("a", { href: target, "data-row": true }, about, text),
+    h("a", { href: placeOf(hit, query), "data-row": true }, about, text),
     hit.context && h("p", "note", hit.context),
     (hit.parts || verdicts) && h("footer", {}, hit.parts && reasons(hit), verdicts),
   );
+}
+
+/** What came from the shared bank is not stored here. @param {Hit} hit @param {string} q */
+function placeOf({ id, session, entry, labels }, q) {
+  if (labels?.includes("remote")) return null;
+  return id ? href("memories", { id }) : href("session", { id: session, entry, q });
 }
 
 /** @param {string | undefined} level */
