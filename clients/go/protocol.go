@@ -869,6 +869,33 @@ func (c *Client) MemoryUndo(ctx context.Context, params MemoryUndoParams, option
 	return call[Memory](ctx, c, "memory.undo", params, options)
 }
 
+type ObservationGetParams struct {
+	Provider *string `json:"provider,omitzero"`
+	ID       string  `json:"id"`
+}
+
+// ObservationGet calls observation.get.
+func (c *Client) ObservationGet(ctx context.Context, params ObservationGetParams, options ...CallOption) (Observation, error) {
+	return call[Observation](ctx, c, "observation.get", params, options)
+}
+
+type ObservationListParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
+	// One of "experience", "observation", "world".
+	Kinds []string `json:"kinds,omitzero"`
+	// Default: 20.
+	Limit  *int64 `json:"limit,omitzero"`
+	Offset int64  `json:"offset,omitzero"`
+}
+
+// ObservationList calls observation.list.
+// Newest first; of every project, unless a session or a folder narrows it.
+func (c *Client) ObservationList(ctx context.Context, params ObservationListParams, options ...CallOption) (Observations, error) {
+	return call[Observations](ctx, c, "observation.list", params, options)
+}
+
 type PrivacyCheckParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Payload  any     `json:"payload"`
@@ -1028,7 +1055,7 @@ type RecallParams struct {
 	Auto      bool    `json:"auto,omitzero"`
 	// One of "high", "low", "mid".
 	Budget *string `json:"budget,omitzero"`
-	// One of "entry", "fact", "pin", "rule".
+	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
 	Kinds []string `json:"kinds,omitzero"`
 	Tags  []string `json:"tags,omitzero"`
 	// One of "all", "all_strict", "any", "any_strict", "exact".
@@ -1502,6 +1529,12 @@ type Checked struct {
 	Payload any  `json:"payload"`
 }
 
+type Citation struct {
+	Session string    `json:"session"`
+	Entry   string    `json:"entry"`
+	At      time.Time `json:"at"`
+}
+
 // A memory's `id`, or an entry's `session` and `entry`, as a hit gives them.
 type Cited struct {
 	ID      *string `json:"id,omitzero"`
@@ -1603,6 +1636,12 @@ type Confirmation struct {
 type Copied struct {
 	Seq       int64 `json:"seq"`
 	SizeBytes int64 `json:"size_bytes"`
+}
+
+// A statement that was last made `at` that time, and then contradicted.
+type Earlier struct {
+	Text string    `json:"text"`
+	At   time.Time `json:"at"`
 }
 
 type Empty struct{}
@@ -1707,13 +1746,14 @@ type Health struct {
 	Bank         *Outbox `json:"bank"`
 }
 
-// An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
+// An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
 // `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
 // `context` is the extra context of the entry's session. A hit from the shared bank is
 // labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
+// `support` counts an observation's sources.
 type Hit struct {
 	Text string `json:"text"`
-	// One of "entry", "fact", "pin", "rule".
+	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
 	Kind    string    `json:"kind"`
 	At      time.Time `json:"at"`
 	ID      *string   `json:"id"`
@@ -1731,6 +1771,7 @@ type Hit struct {
 	// One of "internal", "local-only", "normal", "sensitive".
 	// Default: "normal".
 	Classification string             `json:"classification"`
+	Support        *int64             `json:"support"`
 	Labels         []string           `json:"labels"`
 	Score          *float64           `json:"score"`
 	Parts          map[string]float64 `json:"parts"`
@@ -1970,6 +2011,28 @@ type Model struct {
 	ID              string `json:"id"`
 	ContextWindow   int64  `json:"context_window"`
 	MaxOutputTokens *int64 `json:"max_output_tokens,omitzero"`
+}
+
+// `support` counts the entries that say it, of which `sources` has the latest.
+// `tags` are those of its scope, and `model` is the one that worded it.
+type Observation struct {
+	ID string `json:"id"`
+	// One of "experience", "observation", "world".
+	Kind    string     `json:"kind"`
+	Text    string     `json:"text"`
+	At      time.Time  `json:"at"`
+	Support int64      `json:"support"`
+	Sources []Citation `json:"sources"`
+	Earlier []Earlier  `json:"earlier"`
+	Tags    []string   `json:"tags"`
+	// One of "internal", "local-only", "normal", "sensitive".
+	Classification string  `json:"classification"`
+	Model          *string `json:"model"`
+}
+
+type Observations struct {
+	Observations []Observation `json:"observations"`
+	NextOffset   *int64        `json:"next_offset"`
 }
 
 // `open` counts the unfinished jobs that the request matches, including those under way.

@@ -33,18 +33,30 @@ from recalld.bank.settings import BankSettings
 from recalld.capability import Capability
 from recalld.codebase.methods import Codebase
 from recalld.codebase.settings import CodeSettings
+from recalld.compaction import tables as summary_tables
+from recalld.compaction.methods import Compactor
+from recalld.compaction.settings import CompactionSettings
 from recalld.config import Config, Section
 from recalld.context.assessing import Assessing
 from recalld.context.engine import Engine
 from recalld.context.methods import Contexts
 from recalld.context.settings import ContextSettings
 from recalld.context.supplements import Retriever
+from recalld.jobs import tables as job_tables
+from recalld.jobs.board import Board
+from recalld.jobs.endpoint import Endpoint
+from recalld.jobs.methods import Jobs
+from recalld.jobs.settings import JobSettings
 from recalld.leases import tables as lease_tables
 from recalld.leases.keeper import Keeper
 from recalld.leases.methods import Leases
 from recalld.memory import tables as memory_tables
 from recalld.memory.methods import Memories
 from recalld.memory.mirror import Mirror
+from recalld.observations import tables as observation_tables
+from recalld.observations.methods import Observations
+from recalld.observations.observer import Observer
+from recalld.observations.settings import ObservationSettings
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.projects import tables as project_tables
 from recalld.projects.methods import Projects
@@ -57,6 +69,7 @@ from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.methods import Recall
 from recalld.recall.remote import Remote
 from recalld.recall.settings import AutoRecallSettings
+from recalld.reflection.methods import Reflections
 from recalld.retention import tables as retention_tables
 from recalld.retention.settings import RetentionSettings
 from recalld.server import systemd
@@ -105,6 +118,9 @@ CATALOG = Catalog(
             erasing,
             joining,
             memory_tables,
+            job_tables,
+            summary_tables,
+            observation_tables,
             recall_tables,
             learning_tables,
             agent_tables,
@@ -118,12 +134,15 @@ SECTIONS: Sequence[type[Section]] = (
     AutoRecallSettings,
     BankSettings,
     CodeSettings,
+    CompactionSettings,
     ContextSettings,
     ContinuationSettings,
     EmbeddingSettings,
     FlushSettings,
+    JobSettings,
     KvReuseSettings,
     LogSettings,
+    ObservationSettings,
     PiSettings,
     PrivacySettings,
     RankingSettings,
@@ -182,9 +201,13 @@ def _capabilities(
     recall = Recall(store, config, mirror, embedding, tokens, synonyms, remote)
     codebase = Codebase(store, config, privacy, keeper, Path(paths.derived))
     engine = Engine(tokens, Retriever(recall, codebase, tokens.count))
+    board = Board(store, config, keeper, tokens)
+    endpoint = Endpoint(config, privacy, board)
+    compactor = Compactor(store, config, board, tokens, follower, unstored)
     capabilities = [
         bank,
         Leases(store, keeper),
+        Observer(store, config, board, tokens, Path(paths.derived)),
         Projects(store, config),
         Sessions(store, config, holds, flusher, follower, unstored, synonyms),
         Retaining(store, config, intake, follower, unstored),
@@ -204,7 +227,22 @@ def _capabilities(
             store, config, router, mirror, tokens, holds, follower, presence, spool, claims, capture
         ),
         codebase,
-        Contexts(store, config, engine, mirror, follower, intake, unstored, Path(paths.derived)),
+        Jobs(store, config, board),
+        endpoint,
+        compactor,
+        Observations(store, config),
+        Reflections(store, config, privacy, router, board, endpoint, tokens),
+        Contexts(
+            store,
+            config,
+            engine,
+            mirror,
+            follower,
+            intake,
+            unstored,
+            compactor,
+            Path(paths.derived),
+        ),
         Archive(store, paths, mirror, follower),
         Assessing(store, config, router, engine, unstored),
         Adapters(store, config),

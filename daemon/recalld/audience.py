@@ -76,8 +76,7 @@ class Audience:
         if not isinstance(value, Struct):
             return value
         if not self._may(value):
-            hint = "The user can read it with the `recall` command in a terminal."
-            raise Refusal("privacy", "It is classified above what this model may be sent.", hint)
+            raise too_high()
         if isinstance(value, Hit):
             value = self.hit(value)
         elif isinstance(value, Memory):
@@ -118,6 +117,16 @@ def of(settings: Settings, provider: str | None) -> Audience:
             "Use a local provider, or change [privacy] in the settings.",
         )
     return Audience(allowed, local, rules.default_classification)
+
+
+def too_high() -> Refusal:
+    hint = "The user can read it with the `recall` command in a terminal."
+    return Refusal("privacy", "It is classified above what this model may be sent.", hint)
+
+
+def of_listing(settings: Settings, provider: str | None) -> Audience:
+    """For a method whose result is for a model only if it names a provider."""
+    return of(settings, provider) if provider else PERSON
 
 
 class Egress(Capability):

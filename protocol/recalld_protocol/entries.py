@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from recalld_protocol.common import Classification, Count, Name, Time
 
 Role = Literal["user", "assistant", "tool"]
+HitKind = Literal["fact", "rule", "pin", "entry", "observation", "world", "experience"]
 
 
 class _Block(Struct, tag_field="type", omit_defaults=True):
@@ -65,15 +66,16 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
 
 
 class Hit(Struct, kw_only=True, omit_defaults=True):
-    """An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
+    """An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
 
     `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
     `context` is the extra context of the entry's session. A hit from the shared bank is
     labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
+    `support` counts an observation's sources.
     """
 
     text: str
-    kind: Literal["fact", "rule", "pin", "entry"]
+    kind: HitKind
     at: Time
     id: str | None = None
     session: str | None = None
@@ -87,6 +89,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     line: int | None = None
     context: str | None = None
     classification: Classification = "normal"
+    support: int | None = None
     labels: list[str] = []
     score: float | None = None
     parts: dict[str, float] | None = None

@@ -7,11 +7,12 @@ from msgspec import Meta, Struct
 from recalld_protocol import limits
 from recalld_protocol.bank import Milliseconds, Reply
 from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
-from recalld_protocol.entries import Hit
+from recalld_protocol.entries import Hit, HitKind
 from recalld_protocol.tags import FilterTags, Match, TagGroups
 
 Budget = Literal["low", "mid", "high"]
-HitKind = Literal["fact", "rule", "pin", "entry"]
+# The other kinds repeat what entries say, and are found only when they are asked for.
+USUAL_KINDS: tuple[HitKind, ...] = ("fact", "rule", "pin", "entry")
 
 
 class Recalled(Struct, kw_only=True):

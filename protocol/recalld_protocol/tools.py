@@ -11,8 +11,9 @@ from msgspec import Meta, Struct
 
 from recalld_protocol import limits
 from recalld_protocol.common import FilePath, Name, Note, Overrides, Params, Query, Write
-from recalld_protocol.entries import Role
+from recalld_protocol.entries import HitKind, Role
 from recalld_protocol.memory import Content, Kind, Scope
+from recalld_protocol.recall import Budget
 from recalld_protocol.sessions import SearchMode
 from recalld_protocol.tags import Tags
 
@@ -31,6 +32,11 @@ _Offset = Annotated[
     int, Meta(ge=0, le=2**31 - 1, description="Where to go on, as the last result said.")
 ]
 _AllProjects = Annotated[bool, _about("Look in every project, not only this one.")]
+_Tagged = Annotated[Tags, _about("Only what has all of these labels.")]
+_KINDS = _about(
+    "Only these kinds. Found only if named here: observation (what was said repeatedly), "
+    "world and experience (facts distilled from sessions)."
+)
 _KIND = _about(
     "fact (the default) is found by search. rule is a short instruction given to every session. "
     "pin is never dropped from the context. The user is asked to confirm rules and pins."
@@ -94,10 +100,24 @@ class Search(Tool, kw_only=True):
     read_only = True
     query: Annotated[Query, _about("A question, or keywords.")] | None = None
     id: _Id | None = None
-    tags: Annotated[Tags, _about("Only what has all of these labels.")] | None = None
+    tags: _Tagged | None = None
+    kinds: Annotated[list[HitKind], _KINDS] | None = None
     all_projects: _AllProjects | None = None
     limit: _Limit | None = None
     offset: _Offset | None = None
+
+
+class Reflect(Tool, kw_only=True):
+    """Answer a question that needs several memories put together, such as how or why something
+    changed. It gives a cited answer, or else the evidence in time order. Slower than recall_search.
+    """
+
+    tool = "recall_reflect"
+    read_only = True
+    question: Annotated[Query, _about("A whole question.")]
+    budget: Annotated[Budget, _about("How much evidence to use. The default is mid.")] | None = None
+    tags: _Tagged | None = None
+    all_projects: _AllProjects | None = None
 
 
 class Sessions(Tool, kw_only=True):
@@ -210,6 +230,8 @@ def define(tool: type[Tool]) -> Definition:
 def _plain(field: dict[str, Any]) -> dict[str, Any]:
     (value,) = (each for each in field.get("anyOf", [field]) if each.get("type") != "null")
     typed = {"type": "string", **value} if "enum" in value else value
+    if "items" in typed:
+        typed = {**typed, "items": _plain(typed["items"])}
     return {keyword: typed[keyword] for keyword in _PLAIN_KEYWORDS if keyword in typed}
 
 
@@ -258,3 +280,6 @@ class Call(Write[ToolOutcome], kw_only=True):
     cwd: FilePath | None = None
     overrides: Overrides | None = None
     confirmation: Annotated[str, Meta(max_length=limits.NAME_CHARS_MAX)] | None = None
+
+    def waits(self) -> bool:
+        return self.name == Reflect.tool

@@ -86,6 +86,11 @@ def moment(text: str | None) -> datetime | None:
         ) from error
 
 
+def milliseconds(seconds: float) -> int:
+    """The daemon names the limit that a value such as inf is over."""
+    return round(max(-1, min(10**12, seconds * 1000)))
+
+
 def text_or_stdin(text: str) -> str:
     try:
         if text == "-":

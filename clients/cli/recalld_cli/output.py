@@ -109,6 +109,7 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
             f"{hit.path}:{hit.line}" if hit.path else f"session {hit.session} entry {hit.entry}"
         )
         labels = "".join(f"  [{label}]" for label in hit.labels)
+        labels += f"  {counted(hit.support, 'source')}" if hit.support else ""
         say(
             (when(hit.at), "green"),
             f"  {hit.author or hit.role or hit.kind}  ",

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from recalld_client.launch import Unavailable
-from recalld_protocol import admin, leases, limits, overrides, sessions, wire
+from recalld_protocol import admin, limits, overrides, sessions, wire
 from recalld_protocol.common import Params, Write, result_type
 from recalld_protocol.errors import RecallError, Refusal
 
@@ -114,9 +114,7 @@ def allowance(params: Params[Any], timeout: float | None) -> float | None:
     """How long a reply may take, given what the request itself asks to wait."""
     if timeout is None or isinstance(params, sessions.Import):
         return None
-    waits = (
-        params.wait_ms if isinstance(params, leases.Acquire) else getattr(params, "timeout_ms", 0)
-    )
+    waits = getattr(params, "wait_ms", 0) or getattr(params, "timeout_ms", 0)
     return timeout + waits / 1000
 
 

@@ -53,6 +53,8 @@ export interface Methods {
   "memory.standing": { params: MemoryStandingParams; result: InForce };
   "memory.supersede": { params: MemorySupersedeParams; result: Memory };
   "memory.undo": { params: MemoryUndoParams; result: Memory };
+  "observation.get": { params: ObservationGetParams; result: Observation };
+  "observation.list": { params: ObservationListParams; result: Observations };
   "privacy.check": { params: PrivacyCheckParams; result: Checked };
   "privacy.clearance": { params: PrivacyClearanceParams; result: Clearance };
   "project.get": { params: ProjectGetParams; result: Project };
@@ -742,6 +744,22 @@ export interface MemoryUndoParams {
   revision?: number | null;
 }
 
+export interface ObservationGetParams {
+  provider?: string | null;
+  id: string;
+}
+
+/** Newest first; of every project, unless a session or a folder narrows it. */
+export interface ObservationListParams {
+  provider?: string | null;
+  session?: string | null;
+  cwd?: string | null;
+  kinds?: ("experience" | "observation" | "world")[] | null;
+  /** Default: 20. */
+  limit?: number;
+  offset?: number;
+}
+
 /** The last check of a request to `provider`, of any shape. After an error, send nothing. */
 export interface PrivacyCheckParams {
   provider?: string | null;
@@ -852,7 +870,7 @@ export interface RecallParams {
   max_bytes?: number | null;
   auto?: boolean;
   budget?: "high" | "low" | "mid" | null;
-  kinds?: ("entry" | "fact" | "pin" | "rule")[] | null;
+  kinds?: ("entry" | "experience" | "fact" | "observation" | "pin" | "rule" | "world")[] | null;
   tags?: string[] | null;
   tags_match?: "all" | "all_strict" | "any" | "any_strict" | "exact" | null;
   tag_groups?: TagGroup[] | null;
@@ -1227,6 +1245,12 @@ export interface Checked {
   payload?: unknown;
 }
 
+export interface Citation {
+  session: string;
+  entry: string;
+  at: string;
+}
+
 /** A memory's `id`, or an entry's `session` and `entry`, as a hit gives them. */
 export interface Cited {
   id?: string | null;
@@ -1334,6 +1358,12 @@ export interface Copied {
   size_bytes: number;
 }
 
+/** A statement that was last made `at` that time, and then contradicted. */
+export interface Earlier {
+  text: string;
+  at: string;
+}
+
 export type Empty = { [key: string]: never };
 
 /** A missing `parent` means the previous entry; null starts a new root. */
@@ -1433,15 +1463,16 @@ export interface Health {
 }
 
 /**
- * An excerpt of a memory (`id`) or of an entry (`session` and `entry`).
+ * An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
  *
  * `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
  * `context` is the extra context of the entry's session. A hit from the shared bank is
  * labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
+ * `support` counts an observation's sources.
  */
 export interface Hit {
   text: string;
-  kind: "entry" | "fact" | "pin" | "rule";
+  kind: "entry" | "experience" | "fact" | "observation" | "pin" | "rule" | "world";
   at: string;
   id?: string | null;
   session?: string | null;
@@ -1456,6 +1487,7 @@ export interface Hit {
   context?: string | null;
   /** Default: "normal". */
   classification?: "internal" | "local-only" | "normal" | "sensitive";
+  support?: number | null;
   labels?: string[];
   score?: number | null;
   parts?: { [key: string]: number } | null;
@@ -1697,6 +1729,29 @@ export interface Model {
   id: string;
   context_window: number;
   max_output_tokens?: number | null;
+}
+
+/**
+ * `support` counts the entries that say it, of which `sources` has the latest.
+ *
+ * `tags` are those of its scope, and `model` is the one that worded it.
+ */
+export interface Observation {
+  id: string;
+  kind: "experience" | "observation" | "world";
+  text: string;
+  at: string;
+  support: number;
+  sources: Citation[];
+  earlier: Earlier[];
+  tags: string[];
+  classification: "internal" | "local-only" | "normal" | "sensitive";
+  model: string | null;
+}
+
+export interface Observations {
+  observations: Observation[];
+  next_offset: number | null;
 }
 
 /** `open` counts the unfinished jobs that the request matches, including those under way. */
@@ -2185,9 +2240,7 @@ export const TOOLS = [
           "type": "array",
           "description": "A few short labels.",
           "items": {
-            "type": "string",
-            "maxLength": 80,
-            "minLength": 1
+            "type": "string"
           }
         },
         "supersedes": {
@@ -2242,9 +2295,7 @@ export const TOOLS = [
           "type": "array",
           "description": "The whole new list of labels.",
           "items": {
-            "type": "string",
-            "maxLength": 80,
-            "minLength": 1
+            "type": "string"
           }
         }
       },
@@ -2294,9 +2345,23 @@ export const TOOLS = [
           "type": "array",
           "description": "Only what has all of these labels.",
           "items": {
+            "type": "string"
+          }
+        },
+        "kinds": {
+          "type": "array",
+          "description": "Only these kinds. Found only if named here: observation (what was said repeatedly), world and experience (facts distilled from sessions).",
+          "items": {
             "type": "string",
-            "maxLength": 80,
-            "minLength": 1
+            "enum": [
+              "entry",
+              "experience",
+              "fact",
+              "observation",
+              "pin",
+              "rule",
+              "world"
+            ]
           }
         },
         "all_projects": {
@@ -2317,6 +2382,43 @@ export const TOOLS = [
         }
       },
       "required": []
+    }
+  },
+  {
+    "name": "recall_reflect",
+    "description": "Answer a question that needs several memories put together, such as how or why something changed. It gives a cited answer, or else the evidence in time order. Slower than recall_search.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "question": {
+          "type": "string",
+          "description": "A whole question."
+        },
+        "budget": {
+          "type": "string",
+          "description": "How much evidence to use. The default is mid.",
+          "enum": [
+            "high",
+            "low",
+            "mid"
+          ]
+        },
+        "tags": {
+          "type": "array",
+          "description": "Only what has all of these labels.",
+          "items": {
+            "type": "string"
+          }
+        },
+        "all_projects": {
+          "type": "boolean",
+          "description": "Look in every project, not only this one."
+        }
+      },
+      "required": [
+        "question"
+      ]
     }
   },
   {
@@ -2404,9 +2506,7 @@ export const TOOLS = [
           "type": "array",
           "description": "The whole new list of labels.",
           "items": {
-            "type": "string",
-            "maxLength": 80,
-            "minLength": 1
+            "type": "string"
           }
         },
         "retain": {

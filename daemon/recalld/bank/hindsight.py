@@ -15,7 +15,8 @@ import trio
 from msgspec import Meta, Struct
 
 from recalld.bank import rules
-from recalld.bank.settings import BankSettings, Entity, Preset
+from recalld.bank.settings import BankSettings
+from recalld.observations.settings import Entity, Preset
 from recalld_protocol.tags import TagGroup
 
 T = TypeVar("T")

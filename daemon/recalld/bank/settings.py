@@ -3,12 +3,12 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from recalld.config import Section, Settings
+from recalld.observations.settings import Entity, Scopes
 from recalld_protocol.bank import Milliseconds
 from recalld_protocol.common import Name, Note, Positive
-from recalld_protocol.tags import Tag
 
 # The name under which the privacy settings know the bank.
 PROVIDER = "bank"
@@ -19,12 +19,6 @@ _URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?(?:/[^?#\s]*
 Strippable = Literal[
     "id", "timestamp", "author", "type", "tool", "call_id", "is_error", "cwd", "basedir"
 ]
-Preset = Literal["combined", "shared", "per_tag", "all_combinations"]
-
-
-class Entity(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    text: Name
-    type: Name | None = None
 
 
 class BankSettings(Section):
@@ -42,7 +36,7 @@ class BankSettings(Section):
     context_prefix: Note = "{harness}: "
     context_chars: Positive = 100
     entities: tuple[Entity, ...] = ()
-    observation_scopes: Preset | tuple[tuple[Tag, ...], ...] = (("{project}",),)
+    observation_scopes: Scopes = (("{project}",),)
     deadline_ms: Milliseconds = 2000
     auto_deadline_ms: Milliseconds = 150
     retry_seconds: Annotated[float, Meta(gt=0, le=3600)] = 5

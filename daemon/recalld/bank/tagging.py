@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from recalld import tags
-from recalld.bank.settings import BankSettings, Preset
+from recalld.bank.settings import BankSettings
+from recalld.observations.settings import Preset
 from recalld.text import markers
 from recalld_protocol.common import Classification
 from recalld_protocol.errors import Refusal

@@ -21,16 +21,6 @@ _MESSAGE_CHARS = 32
 # A longer tool result is usually sent as a reference.
 _RESULT_CHARS_MAX = 12_000
 
-_CLIMB = """
-WITH RECURSIVE path AS (
-    SELECT position, parent, entry, id FROM members WHERE session = ?1 AND position = ?2
-    UNION ALL
-    SELECT m.position, m.parent, m.entry, m.id FROM path
-    JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE path.position > ?3
-)
-SELECT id, role, at, chars, position, entry FROM path JOIN entries ON num = entry ORDER BY position
-"""
-
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -60,12 +50,12 @@ class Branch:
 
     def move_to(self, db: apsw.Connection, session: Session, leaf: int | None) -> None:
         known = self.nodes[-1].position if self.nodes else 0
-        climbed = [Node(*row) for row in db.execute(_CLIMB, (session.num, leaf, known))]
+        climbed = [Node(*link) for link in queries.climb(db, session, leaf, known)]
         if climbed and known and climbed[0] == self.nodes[-1]:
             self._extend(climbed[1:])
             return
         if climbed and climbed[0].position <= known:
-            climbed = [Node(*row) for row in db.execute(_CLIMB, (session.num, leaf, 0))]
+            climbed = [Node(*link) for link in queries.climb(db, session, leaf)]
         self.nodes, self._roles, self._offsets = [], [], [0]
         self._extend(climbed)
 

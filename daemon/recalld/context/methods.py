@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from recalld import audience, tombstones
 from recalld.capability import Capability
+from recalld.compaction.methods import Compactor
 from recalld.config import Config
 from recalld.context import artifacts, engine, messages, profiles
 from recalld.context.branches import Branch
@@ -37,6 +38,7 @@ class _Desk:
     space: Workspace = field(default_factory=Workspace)
     lock: trio.Lock = field(default_factory=trio.Lock)
     read_again: bool = False
+    cut: str | None = None
 
 
 class Contexts(Capability):
@@ -49,6 +51,7 @@ class Contexts(Capability):
         follower: Follower,
         intake: Intake,
         unstored: Unstored,
+        compactor: Compactor,
         derived: Path,
     ) -> None:
         self._store = store
@@ -58,6 +61,7 @@ class Contexts(Capability):
         self._follower = follower
         self._intake = intake
         self._unstored = unstored
+        self._compactor = compactor
         self._diagnostics = Diagnostics(derived / "diagnostics.json")
         self._desks: dict[str, _Desk] = {}
 
@@ -71,6 +75,10 @@ class Contexts(Capability):
         async with desk.lock:
             plan, manifest = await self._plan(params, desk)
         self._diagnostics.keep(manifest)
+        cuts = [line.through for line in manifest.included if line.category == "summaries"]
+        if plan.managed and cuts and cuts[-1] and cuts[-1] != desk.cut:
+            desk.cut = cuts[-1]
+            self._compactor.wish(params.session, desk.cut, params.model.provider)
         return plan
 
     @serves(context.GetManifest)

@@ -8,6 +8,7 @@ import apsw
 from msgspec.structs import replace
 
 from recalld.audience import Audience
+from recalld.compaction import queries as summaries
 from recalld.context import messages, parts, summary, supplements, window
 from recalld.context.branches import Branch
 from recalld.context.messages import Count, Message
@@ -220,9 +221,17 @@ class Planner:
             return Part()
         tokens = min(self._cap("summaries"), wanted, room)
         nodes, session = self._nodes, self._in.session
+        audience, where = self._in.audience, (nodes[cut - 1].id, cut)
+        # Chosen once for each cut: a summary that is finished later waits for the next one.
+        stored = self._memo.get(
+            ("stored", *where, audience),
+            lambda: summaries.best_prefix(
+                self._db, session, [node.position for node in nodes[:cut]], audience
+            ),
+        )
         part = self._memo.get(
-            ("summary", nodes[cut - 1].id, cut, tokens),
-            lambda: summary.of(self._db, session, nodes[:cut], tokens, self._count),
+            ("summary", *where, tokens, stored and stored.id),
+            lambda: summary.of(self._db, session, nodes[:cut], stored, tokens, self._count),
         )
         spans = [(0, asked), (asked + 1, cut)] if asked is not None and asked < cut else [(0, cut)]
         offsets = self._in.branch.outline.offsets

@@ -1,16 +1,19 @@
 """What stands in a plan for the history that it leaves out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import apsw
 
+from recalld.compaction import sections
+from recalld.compaction.events import Summarised
 from recalld.context import parts
 from recalld.context.branches import Node
 from recalld.context.messages import Count
 from recalld.context.parts import Part
 from recalld.sessions import brief, briefing
 from recalld.sessions.queries import Session
-from recalld.text import fence
+from recalld.text import fence, markers
 from recalld_protocol.context import ManifestLine
 from recalld_protocol.entries import Summary
 
@@ -21,38 +24,60 @@ _PREAMBLE = (
 _RECENT_ENTRIES = 400
 _FIRST_REQUESTS = 20
 _LAST_REQUESTS = 500
-_SIZES = (24, 16, 10, 6, 4, 2, 1)
 
 
 def of(
-    db: apsw.Connection, session: Session, dropped: Sequence[Node], tokens: int, count: Count
+    db: apsw.Connection,
+    session: Session,
+    dropped: Sequence[Node],
+    stored: Summarised | None,
+    tokens: int,
+    count: Count,
 ) -> Part:
-    """The fullest version that fits in `tokens`."""
-    said = [(node.role, briefing.plain(node.blocks(db))) for node in _telling(session, dropped)]
+    """The fullest version that fits in `tokens`. `stored` covers the start of what is dropped."""
+    covered = dropped[: stored.cover.entries if stored else 0]
+    rest = dropped[len(covered) :]
+    said = [(node.role, briefing.plain(node.blocks(db))) for node in _telling(session, rest)]
     material = brief.gather(said, session.about.root)
     hosts = [
         b.text for _, blocks in said for b in blocks if isinstance(b, Summary) and b.compaction
     ]
-    line = ManifestLine(
-        category="summaries",
-        reason="summary",
-        tokens=0,
-        entry=dropped[0].id,
-        through=dropped[-1].id,
-        count=len(dropped),
-        source="extractive",
-    )
     earlier = [fence.item("the harness's own last summary", text) for text in hosts[-1:]]
+    lines = [*_line(covered, stored.id if stored else ""), *_line(rest, "extractive")]
+
+    def version(opening: Sequence[str], size: int) -> list[str]:
+        made = [_quoted(stored, size)] if stored else []
+        extracts = brief.render(material, size)
+        return [*made, *opening, *([fence.item("extracts", extracts)] if rest else [])]
+
     versions = (
-        [*opening, fence.item("extracts", brief.render(material, size))]
+        version(opening, size)
         for opening in dict.fromkeys((tuple(earlier), ()))
-        for size in _SIZES
+        for size in sections.SIZES
     )
-    for items in (*versions, [""]):
-        part = parts.inserted(fence.block(items, _PREAMBLE), count, [line])
+    for items in chain(versions, [] if stored else [[""]]):
+        part = parts.inserted(fence.block(items, _PREAMBLE), count, lines)
         if part.tokens <= tokens:
             return part
-    return Part()
+    return of(db, session, dropped, None, tokens, count) if stored else Part()
+
+
+def _quoted(stored: Summarised, size: int) -> str:
+    text = markers.marked(sections.render(stored.sections, size), stored.classification)
+    return fence.item(f"summary {stored.id}", text)
+
+
+def _line(nodes: Sequence[Node], source: str) -> Iterator[ManifestLine]:
+    if nodes:
+        yield ManifestLine(
+            category="summaries",
+            reason="summary",
+            tokens=0,
+            entry=nodes[0].id,
+            through=nodes[-1].id,
+            count=len(nodes),
+            source=source,
+        )
 
 
 def _telling(session: Session, dropped: Sequence[Node]) -> list[Node]:

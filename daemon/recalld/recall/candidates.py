@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recalld.index import TOOL_CONTENT
 from recalld.recall import features, queries
 from recalld.recall.features import Evidence, Floats
-from recalld.recall.queries import ENTRIES, MEMORIES, SOURCES, Ids, Item, Reach, Source
+from recalld.recall.queries import ENTRIES, MEMORIES, Ids, Item, Reach, Source
 from recalld.recall.question import Question
 from recalld.recall.vectors import Similarities
 from recalld.store import sql
@@ -61,17 +61,19 @@ class Gatherer:
         self._question = question
         self._cosines = cosines
         self._count = count
-        self._sizes = {source: queries.passage_count(reach.db, source) for source in SOURCES}
+        self._sizes = {source: queries.passage_count(reach.db, source) for source in reach.counted}
         self._postings = {
             source: [queries.postings(reach.db, source, term.expression) for term in question.terms]
-            for source in SOURCES
+            for source in reach.counted
         }
         self._found = np.array(
-            [a.size + b.size for a, b in zip(*self._postings.values(), strict=True)]
+            [sum(ids.size for ids in each) for each in zip(*self._postings.values(), strict=True)]
         )
         self._idf = inverse_frequency(self._found, sum(self._sizes.values()))
-        self._seed_passages: dict[Source, set[int]] = {source: set() for source in SOURCES}
-        self._passages: dict[Source, dict[int, list[Passage]]] = {each: {} for each in SOURCES}
+        self._seed_passages: dict[Source, set[int]] = {source: set() for source in reach.counted}
+        self._passages: dict[Source, dict[int, list[Passage]]] = {
+            each: {} for each in reach.counted
+        }
         self._window, self._dated = self._choose_window()
 
     def gather(self) -> Gathered | None:
@@ -165,8 +167,7 @@ class Gatherer:
 
     def _load(self, items: Sequence[Item]) -> None:
         for source, known in self._passages.items():
-            in_session = source is ENTRIES
-            if owners := {i.num for i in items if bool(i.session) is in_session} - known.keys():
+            if owners := {i.num for i in items if i.source is source} - known.keys():
                 known |= {owner: [] for owner in owners}
                 for row in self._reach.passages(source, owners, self._seed_passages[source]):
                     known[row[1]].append(Passage(*row))
@@ -176,13 +177,16 @@ class Gatherer:
         owned = [self._passages[item.source][item.num] for item in items]
         passages = [passage for each in owned for passage in each]
         counts = np.array([len(each) for each in owned])
-        in_memory = np.repeat([not item.session for item in items], counts)
+        of_source = {
+            source: np.repeat([item.source is source for item in items], counts)
+            for source in self._reach.counted
+        }
         ids = np.array([passage.id for passage in passages])
         digests = np.array([passage.digest for passage in passages])
 
         hits = np.zeros((len(self._question.terms), ids.size), bool)
         cosines = np.full(ids.size, np.nan)
-        for source, rows in ((MEMORIES, in_memory), (ENTRIES, ~in_memory)):
+        for source, rows in of_source.items():
             cosines[rows] = self._cosines_of(source, digests[rows])
             for term, postings in enumerate(self._postings[source]):
                 hits[term, rows] = _among(ids[rows], postings)
@@ -193,7 +197,7 @@ class Gatherer:
                 tool=np.array([passage.content in TOOL_CONTENT for passage in passages]),
                 hits=hits,
                 cosines=cosines,
-                naming=_among(ids, self._naming()) & in_memory,
+                naming=_among(ids, self._naming()) & of_source[MEMORIES],
             ),
             features.Asked(
                 self._question, self._idf, self._found > 0, self._window, bool(self._cosines)

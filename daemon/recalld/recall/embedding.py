@@ -4,7 +4,7 @@ Whatever fails here, recall goes on by keywords.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,9 +23,10 @@ from recalld.audience import Audience
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory import events as memory_events
+from recalld.observations.events import Observed
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
-from recalld.recall.queries import ENTRIES, SOURCES, Source
+from recalld.recall.queries import ENTRIES, INDEXED, Source
 from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom
@@ -79,7 +80,7 @@ class Embedding(Capability):
         self._problem: str | None = None
         self._slice = _SLICE_PASSAGES[0]
         self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
-        for kind in (Appended, memory_events.Added, memory_events.Revised):
+        for kind in (Appended, memory_events.Added, memory_events.Revised, Observed):
             store.listen(kind, lambda _: self._new_text.set())
 
     @property
@@ -88,7 +89,7 @@ class Embedding(Capability):
         return "all-minilm-l6-v2" in self._wanted[0].model.lower()
 
     def compare(
-        self, query: str, among: Digests | None = None
+        self, query: str, sources: Sequence[Source], among: Digests | None = None
     ) -> dict[Source, Similarities] | None:
         """Runs on a reader's thread. None without vectors. `among` narrows those of entries."""
         model = self._model
@@ -103,7 +104,7 @@ class Embedding(Capability):
                 source: model.cache.sets[source.name].compare(
                     vector, among if source is ENTRIES else None
                 )
-                for source in SOURCES
+                for source in sources
             }
         except Exception as error:
             logger.warning("a query was not embedded", error=type(error).__name__)
@@ -139,7 +140,7 @@ class Embedding(Capability):
     async def erase(self, doom: Doom) -> None:
         """The passages have new ids, so start over, with the vectors of those that are left."""
         left = await self._store.read(
-            lambda db: {each.name: queries.embeddable(db, each, 0)[1] for each in SOURCES}
+            lambda db: {each.name: queries.embeddable(db, each, 0)[1] for each in INDEXED}
         )
         self.state = "loading" if self._wanted[0].enabled else "off"
         self._unload()
@@ -200,10 +201,10 @@ class Embedding(Capability):
         (probe,) = await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
         # An endpoint may come to serve another model under the same name.
         model = f"{embedder.name}-{probe.size}"
-        names = [source.name for source in SOURCES]
+        names = [source.name for source in INDEXED]
         cache = await self._offload(partial(VectorCache, self._folder, model, names))
         self._model = _Model(embedder, cache, settings)
-        self._queues = {source: _Queue() for source in SOURCES}
+        self._queues = {source: _Queue() for source in INDEXED}
         self._new_text.set()
         self.state, self._problem = "ready", None
 
@@ -219,7 +220,7 @@ class Embedding(Capability):
             await self._quiet()
             if self._new_text.is_set():
                 await self._scan(model)
-            if source := next((each for each in SOURCES if self._queues[each].ids.size), None):
+            if source := next((each for each in INDEXED if self._queues[each].ids.size), None):
                 await self._embed_slice(model, source)
 
     async def _quiet(self) -> None:

@@ -12,7 +12,7 @@ Features = dict[str, float]
 
 
 class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
-    """A memory's `id` and `revision`, or an entry's `key`, and the parts of its score.
+    """A memory's `id` or an `observation` with its `revision`, or an entry's `key`.
 
     With `brief`, it is that session's brief up to the entry. `remote` is a hit's id in the bank.
     """
@@ -22,6 +22,7 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     key: str | None = None
     brief: str | None = None
     remote: str | None = None
+    observation: str | None = None
     state: State = "given"
     parts: dict[str, float] = {}
     features: Features = {}

@@ -163,9 +163,9 @@ def _closeness(
 
 class _Neighbours:
     def __init__(self, items: Sequence[Item]) -> None:
-        # Memories get places too far apart to be anyone's neighbour.
+        # Memories and observations get places too far apart to be anyone's neighbour.
         self._places = np.array(
-            [(item.session or -item.num) << 32 | item.position for item in items]
+            [(i.session or -2 * i.num - i.derived) << 32 | i.position for i in items]
         )
         self._order = np.argsort(self._places)
         self._sorted = self._places[self._order]

@@ -1,7 +1,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any
 
 import apsw
 import trio
@@ -13,6 +13,7 @@ from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory import queries as memories
 from recalld.memory.mirror import Mirror
+from recalld.observations import queries as observations
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
 from recalld.recall import budget, queries, question, remote_ranking
@@ -136,7 +137,7 @@ class Recall(Capability):
         reach = queries.Reach(
             db,
             where,
-            params.kinds or get_args(recall.HitKind),
+            params.kinds or recall.USUAL_KINDS,
             resolved.tagged,
             params.as_of,
             auto=params.auto,
@@ -294,7 +295,7 @@ def _already_given(db: apsw.Connection, where: Context) -> set[tuple[object, ...
 
 
 def _name(item: Given) -> tuple[object, ...]:
-    return item.id, item.revision, item.key, item.remote
+    return item.id, item.revision, item.key, item.remote, item.observation
 
 
 def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
@@ -306,6 +307,10 @@ def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
             id=item.remote,
             labels=[answers.LABEL],
         )
+    elif item.observation:
+        found = observations.latest(db, item.observation)
+        erased = Hit(text="(It was erased.)", kind="observation", at=at, id=item.observation)
+        hit = observations.hit(db, found) if found else erased
     elif item.id:
         memory = memories.require(db, item.id, item.revision)
         hit = memory_hit(db, memory, memory.content[: evidence.EXCERPT_CHARS])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import apsw
 import msgspec
@@ -14,6 +14,8 @@ from recalld.audience import Audience
 from recalld.index import TextIndex
 from recalld.memory import queries as memories
 from recalld.memory import tables as memory_tables
+from recalld.observations import queries as observations
+from recalld.observations import tables as observation_tables
 from recalld.recall.events import Injected
 from recalld.recall.scopes import Ids as Ids
 from recalld.recall.scopes import Scope, Scopes, numbers
@@ -26,7 +28,8 @@ from recalld.store import sql
 from recalld.tags import TagFilter
 from recalld.text import markers
 from recalld_protocol.common import Classification
-from recalld_protocol.recall import HitKind
+from recalld_protocol.entries import HitKind
+from recalld_protocol.observations import DerivedKind
 
 REPEATS_COUNTED = 10
 _WINDOW_PASSAGES_MAX = 20_000
@@ -49,7 +52,7 @@ _ENTRY_COLUMNS = "e.num, e.at, s.num, m.position, m.active, e.role, e.author, e.
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Memories or entries. `admitted` holds for a passage `p` that the request may see."""
+    """One table of texts. `admitted` holds for a passage `p` that the request may see."""
 
     name: str
     index: TextIndex
@@ -75,11 +78,29 @@ ENTRIES = Source(
     "entries",
     f"EXISTS (SELECT 1 FROM {_MEMBERS} WHERE m.entry = p.owner AND {_OPEN} AND {UNFILTERED})",
 )
+OBSERVATIONS = Source(
+    "observation",
+    observation_tables.INDEX,
+    "observations",
+    f"""EXISTS (
+        SELECT 1 FROM observations o
+        WHERE o.num = p.owner AND o.kind IN (SELECT value FROM json_each(:kinds))
+            AND (:sessions IS NULL OR o.num IN (SELECT value FROM json_each(:observations))
+                OR o.session IN (
+                    SELECT id FROM sessions WHERE num IN (SELECT value FROM json_each(:sessions))
+                ))
+            AND coalesce(o.at >= :after, 1) AND coalesce(o.at < :before, 1)
+            AND {observations.VISIBLE}
+    )""",
+)
+# How rare a word is goes by these alone, so that observations change no other hit's score.
 SOURCES = (MEMORIES, ENTRIES)
+INDEXED = (*SOURCES, OBSERVATIONS)
+_OF_KIND = {"entry": ENTRIES, **dict.fromkeys(get_args(DerivedKind), OBSERVATIONS)}
 
 
 class Item(msgspec.Struct, frozen=True, gc=False):
-    """A memory's revision, or an entry as one session holds it."""
+    """A memory's revision, an observation, or an entry as one session holds it."""
 
     num: int
     at: int
@@ -90,10 +111,11 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     author: str | None = None
     prose: int = 0
     traits: int = 0
+    derived: bool = False
 
     @property
     def source(self) -> Source:
-        return ENTRIES if self.session else MEMORIES
+        return ENTRIES if self.session else OBSERVATIONS if self.derived else MEMORIES
 
 
 class Reach:
@@ -119,8 +141,9 @@ class Reach:
         self.settings = context.settings
         self.scope: Scope | None = None
         self._filtered = any_filtered(db)
-        wanted = {ENTRIES if kind == "entry" else MEMORIES for kind in kinds}
-        self.sources = [source for source in SOURCES if source in wanted]
+        wanted = {_OF_KIND.get(kind, MEMORIES) for kind in kinds}
+        self.sources = [source for source in INDEXED if source in wanted]
+        self.counted = INDEXED if OBSERVATIONS in wanted else SOURCES
         self._bindings = {
             **context.bindings,
             "compacted": dropped_through,
@@ -131,6 +154,9 @@ class Reach:
             "kinds": sql.as_json(kinds),
             "sessions": tagged and sql.as_json(_tagged_sessions(db, tagged)),
             "memories": tagged and sql.as_json(_tagged_memories(db, tagged)),
+            "observations": sql.as_json(
+                observations.tagged(db, tagged) if tagged and OBSERVATIONS in wanted else ()
+            ),
         }
 
     def narrow(self, scopes: Scopes) -> None:
@@ -162,15 +188,17 @@ class Reach:
 
     def items(self, source: Source, owners: Iterable[int]) -> list[Item]:
         """An entry in several sessions is taken from the first in which it still stands."""
-        if source is MEMORIES:
-            query = (
-                "SELECT num, at FROM memories WHERE num IN (SELECT value FROM json_each(:owners))"
+        if source is not ENTRIES:
+            rows = self._rows(
+                f"SELECT num, at FROM {source.owners}"
+                " WHERE num IN (SELECT value FROM json_each(:owners))",
+                owners=sql.as_json(owners),
             )
-        else:
-            query = f"""
-                SELECT {_ENTRY_COLUMNS} FROM json_each(:owners) CROSS JOIN {_MEMBERS}
-                WHERE m.entry = value AND {_OPEN} ORDER BY m.active, s.num DESC
-            """
+            return [Item(num, at, derived=source is OBSERVATIONS) for num, at in rows]
+        query = f"""
+            SELECT {_ENTRY_COLUMNS} FROM json_each(:owners) CROSS JOIN {_MEMBERS}
+            WHERE m.entry = value AND {_OPEN} ORDER BY m.active, s.num DESC
+        """
         return list(
             {row[0]: Item(*row) for row in self._rows(query, owners=sql.as_json(owners))}.values()
         )
@@ -279,6 +307,9 @@ def passage_texts(
         level: Classification = "normal"
         if source is ENTRIES:
             pieces = [content.text_of(block) for block in sessions.blocks(db, owner)]
+        elif source is OBSERVATIONS:
+            observed = observations.by_number(db, owner)
+            pieces, level = [observed.text], observed.classification
         else:
             memory = memories.by_number(db, owner)
             pieces, level = [memory.content], memories.classification(db, memory)

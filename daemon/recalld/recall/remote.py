@@ -97,12 +97,12 @@ class Remote:
         self._rest = _Rest()
 
     def deadline_ms(self, params: Recall) -> int:
-        """0 if the bank is not to be asked. It holds only the present, and no rules or pins."""
+        """0 if the bank is not to be asked. It holds only the present, as facts and entries."""
         settings = self._config[BankSettings]
         if (
             not self._bank.in_use
             or any((params.as_of, params.after, params.before))
-            or {*(params.kinds or ["fact"])} <= {"rule", "pin"}
+            or {*(params.kinds or ["fact"])}.isdisjoint(("fact", "entry"))
         ):
             return 0
         usual = settings.auto_deadline_ms if params.auto else settings.deadline_ms

@@ -114,6 +114,8 @@ def quoted(hit: Hit) -> str:
         ]
     else:
         about = [f"{hit.kind} {hit.id}"]
+        about += [f"support {hit.support}"] if hit.support else []
+        about += [f"note: {hit.context}"] if hit.context else []
     return fence.item(" | ".join((f"{hit.at:%Y-%m-%d %H:%M}Z", *about, *hit.labels)), hit.text)
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from recalld.audience import Audience
 from recalld.memory import queries as memories
+from recalld.observations import queries as observations
 from recalld.recall import features, gate, queries, question, ranker, rules
 from recalld.recall.candidates import Gathered, Gatherer, Passage
 from recalld.recall.embedding import Embedding
@@ -123,7 +124,11 @@ class Search:
         asked = question.with_period_name(asked, self._occurs)
         self._terms += asked.terms
         among = self._reach.scope.digests if self._reach.scope else None
-        cosines = self._embedding.compare(asked.meaning, among) if asked.terms else None
+        cosines = (
+            self._embedding.compare(asked.meaning, self._reach.counted, among)
+            if asked.terms
+            else None
+        )
         self.semantic |= cosines is not None
         if gathered := Gatherer(self._reach, asked, cosines, self._request.candidates).gather():
             yield from self._weighed(gathered)
@@ -173,6 +178,9 @@ class Search:
                 self._db, session, item.position, self._shown(whole, passage), whole
             )
             identity = Given(key=sessions.at_position(self._db, session, item.position)[1])
+        elif item.derived:
+            hit = observations.hit(self._db, observations.by_number(self._db, item.num))
+            identity = Given(observation=hit.id, revision=observations.wordings(self._db, item.num))
         else:
             memory = memories.by_number(self._db, item.num)
             hit = memory_hit(self._db, memory, self._shown(memory.content, passage))

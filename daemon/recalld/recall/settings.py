@@ -7,7 +7,8 @@ from recalld.config import Section
 from recalld.text import fence
 from recalld_protocol import limits
 from recalld_protocol.common import Count
-from recalld_protocol.recall import Budget, HitKind
+from recalld_protocol.entries import HitKind
+from recalld_protocol.recall import Budget
 from recalld_protocol.tags import FilterTags, Match, TagGroups
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from recalld.sessions.activity import Ran, Touched, activities
-from recalld.text import terms
+from recalld.text import sentences, terms
 from recalld.text.stopwords import STOPWORDS
 from recalld_protocol.entries import Block, Role, Text, ToolCall
 
@@ -16,9 +16,7 @@ _LINE_CHARS = 200
 _REQUEST_WORDS_MIN = 3
 _FAILURE_LINES = 2
 
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SLASH_COMMAND = re.compile(r"/(?:compact|clear|exit|quit|model|resume|status|recall)\b")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n")
 _FORBIDS = re.compile(
     r"(?<!\bi )(?<!\bthey )\b(?:don['’]?t|do not)\b|\b(?:never|always|must|mustn['’]?t|avoid)\b"
     r"|\bleave\b.*\b(?:alone|as (?:it )?is|untouched|be)\b|\bhands off\b|\boff[- ]limits\b"
@@ -88,7 +86,7 @@ def render(material: Material, items: int = 8) -> str:
         "Goal": [material.goal],
         "Latest requests, newest first": material.requests[: max(1, items // 3)],
         "The user's constraints": material.constraints[:items],
-        "Files edited": _first(material.edited, items * 2),
+        "Files edited": first(material.edited, items * 2),
         "Commands that failed": material.failed[:items],
         "Commands that passed": material.passed[:items],
         "The agent's last words": [material.last_answer] if items > 1 else [],
@@ -96,11 +94,16 @@ def render(material: Material, items: int = 8) -> str:
     return "\n".join(_section(name, lines) for name, lines in sections.items() if any(lines))
 
 
+def ends(text: str, chars: int) -> str:
+    """A long text has its point at either end."""
+    return f"{text[: chars * 2 // 3]} … {text[-chars // 3 :]}" if len(text) > chars else text
+
+
 def _section(name: str, lines: Sequence[str]) -> str:
     return "\n- ".join((f"{name}:", *lines)) if len(lines) > 1 else f"{name}: {lines[0]}"
 
 
-def _first(lines: Sequence[str], count: int) -> list[str]:
+def first(lines: Sequence[str], count: int) -> list[str]:
     return [*lines[:count], *([f"and {len(lines) - count} more"] if len(lines) > count else [])]
 
 
@@ -125,14 +128,13 @@ def _ends_in_answer(entries: Sequence[Said]) -> bool:
 
 def _constraints(typed: Sequence[str]) -> list[str]:
     """Outright orders before preferences, and among either the latest first."""
-    sentences = _unique(sentence for text in reversed(typed) for sentence in _statements(text))
-    firm = [sentence for sentence in sentences if _FORBIDS.search(sentence)]
-    return firm + [each for each in sentences if each not in firm and _PREFERS.search(each)]
+    said = _unique(sentence for text in reversed(typed) for sentence in _statements(text))
+    firm = [sentence for sentence in said if _FORBIDS.search(sentence)]
+    return firm + [each for each in said if each not in firm and _PREFERS.search(each)]
 
 
 def _statements(text: str) -> Iterator[str]:
-    for piece in _SENTENCE_END.split(_CODE.sub("\n", text)):
-        sentence = piece.strip()
+    for sentence in sentences.of(text):
         if " " in sentence and len(sentence) <= _LINE_CHARS * 2 and not sentence.endswith("?"):
             yield sentence
 
@@ -152,10 +154,8 @@ def _quoted(command: str) -> str:
 
 
 def _clipped(text: str, chars: int) -> str:
-    """One line. A long request has its point at either end."""
-    if len(text) > chars:
-        text = f"{text[: chars * 2 // 3]} … {text[-chars // 3 :]}"
-    return " ".join(text.split())
+    """One line."""
+    return " ".join(ends(text, chars).split())
 
 
 def _relative(path: str, folder: str | None) -> str:

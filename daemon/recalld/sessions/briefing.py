@@ -1,5 +1,7 @@
 """Reading a session's entries for its brief."""
 
+from collections.abc import Iterable, Sequence
+
 import apsw
 from msgspec.structs import replace
 
@@ -7,7 +9,7 @@ from recalld.audience import UNMARKED
 from recalld.retention.rules import EVERYTHING, Policy
 from recalld.sessions import brief, content, evidence, queries, tables
 from recalld.sessions.queries import Session
-from recalld_protocol.entries import Block, Hit
+from recalld_protocol.entries import Block, Hit, Role
 
 # Further back, only what the user typed is read.
 _RECENT_ENTRIES = 1500
@@ -26,9 +28,23 @@ def material(
         """,
         (session.num, last, last - _RECENT_ENTRIES),
     )
+    return _gathered(db, session, rows, policy)
+
+
+def of_entries(
+    db: apsw.Connection, session: Session, entries: Sequence[tuple[Role, int]]
+) -> brief.Material:
+    """Of any run of entries, each given by its role and number."""
+    typed = [each for each in entries[:-_RECENT_ENTRIES] if each[0] == "user"]
+    return _gathered(db, session, [*typed, *entries[-_RECENT_ENTRIES:]], EVERYTHING)
+
+
+def _gathered(
+    db: apsw.Connection, session: Session, entries: Iterable[tuple[Role, int]], policy: Policy
+) -> brief.Material:
     said: list[brief.Said] = [
         (role, plain(content.admitted(queries.blocks(db, entry), role, policy)))
-        for role, entry in rows
+        for role, entry in entries
     ]
     return brief.gather(said, session.about.root)
 

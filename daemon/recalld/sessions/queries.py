@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
@@ -11,13 +11,34 @@ from recalld.sessions import tables
 from recalld.sessions.events import Described
 from recalld.sessions.rules import Member
 from recalld.store import sql
-from recalld_protocol.entries import Block, ToolCall
+from recalld_protocol.entries import Block, Role, ToolCall
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import StoredEntry
 
 _CALL_LOOKBACK_ENTRIES = 64
 _policies = msgspec.json.Decoder(Policy)
 _about = msgspec.json.Decoder(Described)
+
+_CLIMB = """
+WITH RECURSIVE path AS (
+    SELECT position, parent, entry, id FROM members WHERE session = ?1 AND position = ?2
+    UNION ALL
+    SELECT m.position, m.parent, m.entry, m.id FROM path
+    JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE path.position > ?3
+)
+SELECT id, role, at, chars, position, entry FROM path JOIN entries ON num = entry ORDER BY position
+"""
+
+
+class Link(NamedTuple):
+    """An entry on a branch."""
+
+    id: str
+    role: Role
+    at: int
+    chars: int
+    position: int
+    entry: int
 
 
 @dataclass(frozen=True)
@@ -92,6 +113,11 @@ def at_position(db: apsw.Connection, session: Session, position: int) -> tuple[i
         (session.num, position),
     ).get
     return found
+
+
+def climb(db: apsw.Connection, session: Session, leaf: int | None, until: int = 0) -> list[Link]:
+    """The branch that ends at `leaf`, from its last entry at or before the position `until`."""
+    return [Link(*row) for row in db.execute(_CLIMB, (session.num, leaf, until))]
 
 
 def last_request(db: apsw.Connection, session: Session) -> str | None:

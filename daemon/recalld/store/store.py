@@ -11,6 +11,7 @@ from contextlib import (
     contextmanager,
 )
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import apsw
@@ -68,6 +69,8 @@ class Store:
         # The newest commit that is both durable and visible.
         self.seq = writer.log.seq
         self.committed = Bell()
+        # How many purges there have been since the start.
+        self.rewrites = 0
         self.check_fence: Callable[[apsw.Connection, Fence], object] | None = None
         self._interactive: deque[_Queued] = deque()
         self._background: deque[_Queued] = deque()
@@ -116,6 +119,25 @@ class Store:
         queue = self._background if background else self._interactive
         outcome: T = await self._submit(Command(decide, actor), queue)
         return outcome
+
+    async def derive(
+        self,
+        query: Callable[[apsw.Connection], T],
+        decide: Callable[[Transaction, T], R],
+        *,
+        actor: str = "daemon",
+        background: bool = False,
+    ) -> R:
+        """Work something out on a reader, then write it. After a purge in between, start over."""
+
+        def unless_purged(rewrites: int, found: T, transaction: Transaction) -> list[R]:
+            return [decide(transaction, found)] if rewrites == self.rewrites else []
+
+        while True:
+            rewrites = self.rewrites
+            write = partial(unless_purged, rewrites, await self.read(query, background=background))
+            for outcome in await self.maintain(write, actor=actor, background=background):
+                return outcome
 
     async def read(self, query: Callable[[apsw.Connection], T], *, background: bool = False) -> T:
         """Run `query` on one snapshot, on another thread."""
@@ -169,6 +191,7 @@ class Store:
                 async with self._no_readers():
                     with self._rewriting():
                         await run(rewrite.commit, actor, event, receipt)
+                    self.rewrites += 1
                     self._announce([event])
                 seq = self.seq
         return rewrite.doom, seq

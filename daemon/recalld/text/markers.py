@@ -65,7 +65,14 @@ def marked(text: str, level: Classification) -> str:
     """The text with its level on it, so that the level goes wherever the text is copied."""
     if level == "normal":
         return text
-    return f"[recalld:{level}]{_MARKER.sub('', text)}[/recalld:{level}]"
+    return f"[recalld:{level}]{bare(text)}[/recalld:{level}]"
+
+
+def bare(text: str) -> str:
+    """For a text whose level is kept apart from it. Taking one marker out may form another."""
+    while present(text):
+        text = _MARKER.sub("", text)
+    return text
 
 
 def keeping_level(before: str, after: str) -> str:

@@ -1,10 +1,12 @@
 """Saving, correcting, forgetting and searching."""
 
+from typing import Any, get_args
+
 from recalld.recall.rules import quoted as quoted_hit
 from recalld.text import fence
 from recalld.tools import quoting
 from recalld.tools.use import Use, runs, wrong
-from recalld_protocol import limits, memory, recall, tools
+from recalld_protocol import limits, memory, observations, recall, tools
 from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
@@ -92,26 +94,25 @@ async def forget(use: Use, arguments: tools.Forget) -> str:
 @runs
 async def search(use: Use, arguments: tools.Search) -> str:
     offset, limit = arguments.offset or 0, arguments.limit or HITS
+    if arguments.id and arguments.id.startswith(observations.ID_PREFIX):
+        observed = await use.read(observations.GetObservation(id=arguments.id))
+        return fence.block([quoting.observation(observed)])
     if arguments.id:
         found = await use.read(memory.Get(id=arguments.id))
         quoted = quoting.memory(found, quoting.part(found.content, offset))
         return quoting.in_parts(quoted, found.content, offset)
     session, cwd = (None, None) if arguments.all_projects else (use.session, use.cwd)
-    tags = arguments.tags or None
     if not arguments.query or arguments.query.isspace():
-        newest = await use.read(
-            memory.Search(session=session, cwd=cwd, tags=tags, limit=limit, offset=offset)
-        )
-        items = [quoting.memory(each, quoting.shortened(each.content)) for each in newest.hits]
-        return quoting.listing(
-            items, offset, more=bool(newest.next_offset), empty="There are no such memories."
-        )
+        page = {"session": session, "cwd": cwd, "limit": limit, "offset": offset}
+        items, more = await _newest(use, arguments, page)
+        return quoting.listing(items, offset, more=bool(more), empty="There are no such memories.")
     recalled = await use.read(
         recall.Recall(
             query=arguments.query,
             session=session,
             cwd=cwd,
-            tags=tags,
+            tags=arguments.tags or None,
+            kinds=arguments.kinds or None,
             limit=min(offset + limit + 1, limits.RECALL_HITS_MAX),
             max_tokens=limits.INTEGER_MAX,
         )
@@ -124,9 +125,24 @@ async def search(use: Use, arguments: tools.Search) -> str:
     )
 
 
+async def _newest(
+    use: Use, arguments: tools.Search, page: dict[str, Any]
+) -> tuple[list[str], int | None]:
+    kinds: list[Any] = arguments.kinds or []
+    if {*kinds} <= {*get_args(memory.Kind)}:
+        asked = memory.Search(tags=arguments.tags or None, kinds=kinds or None, **page)
+        saved = await use.read(asked)
+        items = [quoting.memory(each, quoting.shortened(each.content)) for each in saved.hits]
+        return items, saved.next_offset
+    if arguments.tags or not {*kinds} <= {*get_args(observations.DerivedKind)}:
+        raise wrong("These kinds and tags cannot be listed together.", "Give a query.")
+    drawn = await use.read(observations.ListObservations(kinds=kinds, **page))
+    return list(map(quoting.observation, drawn.observations)), drawn.next_offset
+
+
 async def _quoted(use: Use, hit: Hit) -> str:
     """A memory is shown with its revision, and so with that revision's text."""
-    if is_remote(hit):
+    if is_remote(hit) or hit.support:
         return quoted_hit(hit)
     if not hit.id:
         return quoting.entry(hit)

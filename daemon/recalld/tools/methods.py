@@ -10,7 +10,7 @@ from recalld.server.calls import Call, Router, serves
 from recalld.sessions import context
 from recalld.store.store import Store
 from recalld.text import fence
-from recalld.tools import artifacts, history, live, memories, quoting
+from recalld.tools import artifacts, history, live, memories, quoting, reflecting
 from recalld.tools.settings import confirms_all, switched_on
 from recalld.tools.use import Runner, Unconfirmed, Use, wrong
 from recalld_protocol import tools
@@ -19,7 +19,7 @@ from recalld_protocol.memory import Memory
 
 RUNNERS: dict[type[tools.Tool], Runner] = {
     member.runs: member
-    for module in (memories, history, live, artifacts)
+    for module in (memories, reflecting, history, live, artifacts)
     for member in vars(module).values()
     if hasattr(member, "runs")
 }

@@ -6,10 +6,12 @@ from datetime import datetime
 from recalld.text import fence
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
+from recalld_protocol.observations import Observation
 
 LISTING_CHARS_MAX = 12_000
 PART_CHARS_MAX = 8000
 EXCERPT_CHARS_MAX = 600
+_SOURCES = 5
 
 
 def item(at: datetime | None, about: Sequence[str | None], text: str) -> str:
@@ -29,6 +31,18 @@ def memory(found: Memory, text: str) -> str:
         f"part of {len(found.content)} characters" if text != found.content else None,
     )
     return item(found.updated_at, about, text)
+
+
+def observation(found: Observation) -> str:
+    rows = (
+        found.text,
+        *(f"Earlier, on {each.at:%Y-%m-%d}: {each.text}" for each in found.earlier),
+        *(
+            f"Source: session {each.session} entry {each.entry}"
+            for each in found.sources[:_SOURCES]
+        ),
+    )
+    return item(found.at, (f"{found.kind} {found.id}", f"support {found.support}"), "\n".join(rows))
 
 
 def entry(hit: Hit) -> str:

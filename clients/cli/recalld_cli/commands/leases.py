@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import connection, output
+from recalld_cli import connection, options, output
 from recalld_cli.commands.projects import GROUP
 from recalld_cli.connection import show
 from recalld_cli.options import Json
@@ -92,7 +92,7 @@ def acquire(
 def renew(name: str, token: int, /, *, ttl: float | None = None, json: Json = False) -> None:
     """Start a lease's lifetime again."""
     params = leases.Renew(
-        name=name, token=token, ttl_ms=None if ttl is None else _milliseconds(ttl)
+        name=name, token=token, ttl_ms=None if ttl is None else options.milliseconds(ttl)
     )
     show(params, json, lambda _: output.say(f"Renewed {name}."))
 
@@ -138,17 +138,12 @@ def _acquire(
 ) -> leases.Acquire:
     return leases.Acquire(
         name=name,
-        ttl_ms=_milliseconds(ttl),
-        wait_ms=_milliseconds(wait),
+        ttl_ms=options.milliseconds(ttl),
+        wait_ms=options.milliseconds(wait),
         mode="shared" if shared else "exclusive",
         bound=bound,
         holder=f"{holder} (pid {os.getpid()})" if bound else holder,
     )
-
-
-def _milliseconds(seconds: float) -> int:
-    """The daemon names the limit that a value such as inf is over."""
-    return round(max(-1, min(10**12, seconds * 1000)))
 
 
 def _ended(child: "subprocess.Popen[bytes]", seconds: float) -> bool:

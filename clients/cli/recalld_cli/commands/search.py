@@ -8,6 +8,7 @@ from recalld_cli import harnesses, options, output
 from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
 from recalld_protocol import recall, sessions
+from recalld_protocol.entries import HitKind
 from recalld_protocol.errors import RecallError
 from recalld_protocol.tags import TagGroup
 
@@ -18,7 +19,7 @@ def search(
     *query: Annotated[str, Parameter(required=True), options.FREE_TEXT],
     where: Where | None = None,
     limit: Limit = None,
-    kind: list[recall.HitKind] | None = None,
+    kind: list[HitKind] | None = None,
     harness: str | None = None,
     tags: TagFilter | None = None,
     after: Moment = None,
@@ -36,7 +37,7 @@ def search(
 
     Args:
         query: A question or some words. `-` reads it from standard input.
-        kind: Only this kind; may be repeated.
+        kind: Only this kind; may be repeated. The last three are found only when named.
         harness: Only what was said in this harness, or saved from it.
         budget: How widely to search, and how much to return.
         max_tokens: The most that the hits may cost a model.
@@ -87,11 +88,7 @@ def injected(session: str | None = None, /, *, limit: Limit = None, json: Json =
     Args:
         session: By default that of the harness whose shell this is, else the latest.
     """
-    if not (session := session or harnesses.current_session()):
-        latest = call(sessions.List(limit=1)).sessions
-        if not latest:
-            raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
-        session = latest[0].id
+    session = session_or_latest(session)
 
     def render(found: recall.Injections) -> None:
         for each in found.injections:
@@ -104,6 +101,14 @@ def injected(session: str | None = None, /, *, limit: Limit = None, json: Json =
         output.say(f"Session {session}: {count}, {output.counted(found.tokens, 'token')}.")
 
     show(recall.ListInjections(session=session, **options.given(limit=limit)), json, render)
+
+
+def session_or_latest(session: str | None) -> str:
+    if session := session or harnesses.current_session():
+        return session
+    if latest := call(sessions.List(limit=1)).sessions:
+        return latest[0].id
+    raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
 
 
 def register(app: App) -> None:

@@ -188,4 +188,4 @@ def _judged(
 
 
 def _item(given: Given) -> str | None:
-    return given.id or given.key
+    return given.id or given.key or given.observation

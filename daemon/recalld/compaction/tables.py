@@ -1,0 +1,33 @@
+import apsw
+import msgspec
+
+from recalld.compaction.events import Summarised
+from recalld.store import sql
+from recalld.store.events import Projection, Stamp
+
+_SCHEMA = """
+CREATE TABLE summaries (
+    num INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    session TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    first BLOB NOT NULL,
+    last BLOB NOT NULL,
+    modelled INTEGER NOT NULL,
+    event BLOB NOT NULL
+);
+CREATE INDEX summaries_by_session ON summaries (session);
+"""
+
+
+def _summarised(db: apsw.Connection, event: Summarised, stamp: Stamp) -> None:
+    db.execute(
+        "INSERT INTO summaries VALUES (NULL, ?, ?, ?, unhex(?), unhex(?), ?, ?)",
+        (
+            *(event.id, event.session, sql.micros(stamp.at), event.cover.first, event.cover.last),
+            *(bool(event.model), msgspec.json.encode(event)),
+        ),
+    )
+
+
+PROJECTION = Projection(_SCHEMA, {Summarised: _summarised})

@@ -1,0 +1,1 @@
+"""Model jobs: the only way in which recalld uses a language model."""

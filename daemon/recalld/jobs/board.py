@@ -1,0 +1,297 @@
+"""Handing jobs to workers and taking their answers, for agents and the endpoint alike.
+
+A prompt is made when its job is leased, for that worker's provider, and is never stored.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import apsw
+import structlog
+import trio
+
+from recalld import audience
+from recalld.audience import Audience
+from recalld.config import Config
+from recalld.jobs import queries, recipes
+from recalld.jobs.events import Billed, Deferred, Finished, Queued, Started
+from recalld.jobs.queries import Job
+from recalld.jobs.recipes import Answer, Prompt, Recipe, Sieve, Unusable
+from recalld.jobs.settings import JobSettings, switched_on
+from recalld.jobs.workers import Failure, Usage, Worker
+from recalld.leases import queries as leases
+from recalld.leases import rules as lease_rules
+from recalld.leases.events import Ended
+from recalld.leases.keeper import Keeper
+from recalld.store.events import Event
+from recalld.store.store import Store
+from recalld.store.writer import Transaction
+from recalld.text.tokens import TokenCounter
+from recalld_protocol import jobs
+from recalld_protocol.common import Fence, Write
+from recalld_protocol.errors import Refusal
+from recalld_protocol.jobs import JobKind, JobOutcome
+from recalld_protocol.leases import RESERVED_PREFIX
+from recalld_protocol.privacy import USER
+
+logger = structlog.get_logger()
+
+LEASE_PREFIX = f"{RESERVED_PREFIX}job/"
+_BACK_OFF_SECONDS_MAX = 3600
+# A new day brings new tokens, and no event tells of it.
+_LOOK_AGAIN_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Call:
+    job: Job
+    worker: Worker
+    prompt: Prompt
+    sieve: Sieve
+    input_tokens: int
+    rewrites: int
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.prompt.max_output_tokens
+
+
+class Board:
+    def __init__(self, store: Store, config: Config, keeper: Keeper, tokens: TokenCounter) -> None:
+        self._store = store
+        self._config = config
+        self._keeper = keeper
+        self._tokens = tokens
+        self._calls: dict[int, _Call] = {}
+        self.recipes: dict[JobKind, Recipe] = {}
+        # Set and replaced at each change, so that none is missed while a waiter reads.
+        self.change = trio.Event()
+        for kind in (Queued, Started, Deferred, Finished):
+            store.listen(kind, lambda _: self.changed())
+        store.listen(Ended, self._lease_ended)
+
+    @property
+    def enabled(self) -> bool:
+        return switched_on(self._config.settings)
+
+    def changed(self) -> None:
+        self.change.set()
+        self.change = trio.Event()
+
+    def tokens_left(self, db: apsw.Connection) -> int:
+        return self._config[JobSettings].daily_tokens - queries.spent(db, datetime.now(UTC).date())
+
+    def running(self, db: apsw.Connection) -> set[str]:
+        held = leases.with_prefix(db, LEASE_PREFIX)
+        live = (each for each in held if self._keeper.remaining(each) > 0)
+        return {each.name.removeprefix(LEASE_PREFIX) for each in live}
+
+    def release_all(self, tx: Transaction, job: str = "") -> None:
+        """Of one job, or of all."""
+        name = LEASE_PREFIX + job
+        for lease in leases.named(tx.db, name) if job else leases.with_prefix(tx.db, name):
+            self._keeper.release(tx, lease)
+
+    async def ended(self, job: str) -> None:
+        while True:
+            change = self.change
+            if not await self._store.read(lambda db: queries.is_open(db, job)):
+                return
+            await change.wait()
+
+    async def take(self, worker: Worker) -> jobs.Assignment | float:
+        """A job, or else the seconds until one is due: infinite if none is."""
+        passed: set[str] = set()
+        while self.enabled:
+            found = await self._store.read(lambda db: self._next(db, worker, passed))
+            if not isinstance(found, Job):
+                return (found - datetime.now(UTC)).total_seconds() if found else math.inf
+            passed.add(found.id)
+            try:
+                if assignment := await self._start(found, worker):
+                    return assignment
+            except Unusable as why:
+                await self._abandon(found, str(why))
+        return math.inf
+
+    async def rest(self, change: trio.Event, seconds: float) -> None:
+        with trio.move_on_after(max(0, min(seconds, _LOOK_AGAIN_SECONDS))):
+            await change.wait()
+
+    async def complete(
+        self,
+        fence: Fence,
+        text: str,
+        truncated: bool,
+        usage: Usage,
+        request: Write[JobOutcome] | None = None,
+    ) -> JobOutcome:
+        """`text` has been redacted."""
+        call = self._calls.get(fence.token)
+
+        def conclude(db: apsw.Connection) -> list[Event]:
+            if not call or not self._stands(db, call):
+                return []
+            read = usage.input_tokens or call.input_tokens
+            written = usage.output_tokens or self._tokens.count(text)
+            billed = Billed(token=fence.token, input_tokens=read, output_tokens=written)
+            model = call.worker.model or call.worker.provider
+            answer = Answer(recipes.without_thoughts(text), truncated, model)
+            try:
+                with recipes.contained():
+                    results = call.prompt.conclude(db, answer)
+            except Unusable as why:
+                return [billed, *self._failed(db, call.job, str(why))]
+            return [billed, *results, Finished(job=call.job.id, state="done")]
+
+        return await self._close(fence, call, await self._store.read(conclude), request)
+
+    async def fail(
+        self, fence: Fence, failure: Failure, request: Write[JobOutcome] | None = None
+    ) -> JobOutcome:
+        call, settings = self._calls.get(fence.token), self._config[JobSettings]
+
+        def conclude(db: apsw.Connection) -> list[Event]:
+            if not call or not self._stands(db, call):
+                return []
+            free = Billed(token=fence.token, input_tokens=0, output_tokens=0)
+            billed: list[Event] = [] if failure.sent else [free]
+            if not failure.transport or call.job.attempts + 1 >= settings.attempts:
+                return [*billed, *self._failed(db, call.job, failure.cause)]
+            seconds = max(failure.retry_seconds, settings.retry_seconds * 2**call.job.attempts)
+            until = datetime.now(UTC) + timedelta(seconds=min(seconds, _BACK_OFF_SECONDS_MAX))
+            return [*billed, Deferred(job=call.job.id, until=until, cause=failure.cause)]
+
+        return await self._close(fence, call, await self._store.read(conclude), request)
+
+    def cancel(self, tx: Transaction, job: str, cause: str | None = None) -> None:
+        if queries.is_open(tx.db, job):
+            self.release_all(tx, job)
+            tx.emit(Finished(job=job, state="cancelled", cause=cause))
+
+    def _audience(self, worker: Worker) -> Audience:
+        """A job is always for a model, whoever asks for it."""
+        provider = None if worker.provider == USER else worker.provider
+        return audience.of(self._config.settings, provider)
+
+    def _room(self, db: apsw.Connection, worker: Worker) -> int:
+        left = self.tokens_left(db)
+        return min(left, worker.context_window or left)
+
+    def _next(self, db: apsw.Connection, worker: Worker, passed: set[str]) -> Job | datetime | None:
+        self._audience(worker)
+        taken = self.running(db) | passed
+        return queries.next_free(
+            db, worker.wanted, self._room(db, worker), taken, datetime.now(UTC)
+        )
+
+    async def _start(self, job: Job, worker: Worker) -> jobs.Assignment | None:
+        if job.attempts >= self._config[JobSettings].attempts:
+            raise Unusable("every worker that took it went away")
+        settings, rewrites = self._config.settings, self._store.rewrites
+        call = await self._store.read(lambda db: self._prepared(db, job, worker, rewrites))
+
+        def decide(tx: Transaction) -> int | None:
+            unchanged = queries.find(tx.db, job.id) == job and settings is self._config.settings
+            name = LEASE_PREFIX + job.id
+            if not unchanged or not self._stands(tx.db, call) or self._keeper.live(tx.db, name):
+                return None
+            if call.tokens > self._room(tx.db, worker):
+                return None
+            token = self._keeper.grant(
+                tx, name, "exclusive", worker.actor, worker.ttl_ms, worker.peer
+            )
+            tx.emit(
+                Started(
+                    job=job.id,
+                    token=token,
+                    provider=worker.provider,
+                    model=worker.model,
+                    input_tokens=call.input_tokens,
+                    output_tokens=call.prompt.max_output_tokens,
+                )
+            )
+            return token
+
+        if not (token := await self._store.maintain(decide, actor=worker.actor)):
+            return None
+        self._calls[token] = call
+        return jobs.Assignment(
+            job=job.id,
+            kind=job.queued.kind,
+            lease=LEASE_PREFIX + job.id,
+            token=token,
+            system=call.prompt.system,
+            prompt=call.prompt.text,
+            max_output_tokens=call.prompt.max_output_tokens,
+            classification=call.sieve.level,
+        )
+
+    def _prepared(self, db: apsw.Connection, job: Job, worker: Worker, rewrites: int) -> _Call:
+        if not queries.is_open(db, job.id):
+            raise Unusable("it has ended")
+        cleared = self._audience(worker)
+        sieve = Sieve(cleared)
+        with recipes.contained():
+            prompt = self.recipes[job.queued.kind].prepare(db, job.queued, sieve)
+        if not cleared.admits(prompt.text, sieve.level):
+            raise Unusable("its prompt failed the last privacy check")
+        tokens = self._tokens.count(prompt.system + prompt.text)
+        return _Call(job, worker, prompt, sieve, tokens, rewrites)
+
+    def _stands(self, db: apsw.Connection, call: _Call) -> bool:
+        """A prompt from before a purge may hold what was erased, and so may its answer."""
+        return call.rewrites == self._store.rewrites and queries.is_open(db, call.job.id)
+
+    def _failed(self, db: apsw.Connection, job: Job, cause: str) -> list[Event]:
+        logger.warning("a model job failed", job=job.id, cause=cause)
+        stand_in: Sequence[Event] = ()
+        with suppress(Unusable), recipes.contained():
+            stand_in = self.recipes[job.queued.kind].give_up(db, job.queued, cause)
+        return [*stand_in, Finished(job=job.id, state="failed", cause=cause)]
+
+    async def _abandon(self, job: Job, cause: str) -> None:
+        def stand_in(db: apsw.Connection) -> list[Event]:
+            return self._failed(db, job, cause) if queries.is_open(db, job.id) else []
+
+        def decide(tx: Transaction, events: list[Event]) -> None:
+            if queries.find(tx.db, job.id) == job and job.id not in self.running(tx.db):
+                tx.emit(*events)
+
+        await self._store.derive(stand_in, decide)
+
+    async def _close(
+        self,
+        fence: Fence,
+        call: _Call | None,
+        events: Sequence[Event],
+        request: Write[JobOutcome] | None,
+    ) -> JobOutcome:
+        """Even without a `call` this asks the writer, which answers a repeat from its receipt."""
+
+        def decide(tx: Transaction) -> JobOutcome:
+            lease = self._keeper.check(tx.db, fence)
+            if not call or not self._stands(tx.db, call):
+                raise lease_rules.stale(fence.name, fence.token)
+            self._keeper.release(tx, lease)
+            tx.emit(*events)
+            (job,) = queries.select(tx.db, "WHERE id = ?", (call.job.id,))
+            return JobOutcome(state=job.ending or "queued", cause=job.cause)
+
+        actor = call.worker.actor if call else "daemon"
+        try:
+            if request:
+                return await self._store.write(actor, request, decide)
+            return await self._store.maintain(decide)
+        except Refusal as refusal:
+            if refusal.kind == "stale_token":
+                refusal.hint = "The job was cancelled or passed on. Drop it, and lease another."
+            raise
+
+    def _lease_ended(self, event: Ended) -> None:
+        if event.name.startswith(LEASE_PREFIX):
+            self._calls.pop(event.token, None)
+            self.changed()

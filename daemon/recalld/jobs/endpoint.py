@@ -1,0 +1,95 @@
+"""The daemon's own worker, which runs jobs on the configured endpoint."""
+
+import math
+
+import trio
+
+from recalld import audience
+from recalld.capability import Capability
+from recalld.config import Config
+from recalld.jobs import chat
+from recalld.jobs.board import Board
+from recalld.jobs.settings import JobSettings
+from recalld.jobs.workers import Failure, Worker
+from recalld.privacy import Privacy
+from recalld_protocol.common import Fence
+from recalld_protocol.errors import Refusal
+from recalld_protocol.jobs import Assignment
+from recalld_protocol.privacy import USER
+
+_RETRY_SECONDS = 5
+
+
+class Endpoint(Capability):
+    def __init__(self, config: Config, privacy: Privacy, board: Board) -> None:
+        self._config = config
+        self._privacy = privacy
+        self._board = board
+        self._calls = 0
+        # The change that it has seen to leave nothing to do.
+        self._idle_until: trio.Event | None = None
+        self._problem: str | None = None
+
+    @property
+    def configured(self) -> bool:
+        return self._board.enabled and bool(self._config[JobSettings].url)
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as calls:
+            while True:
+                change, seconds = self._board.change, math.inf
+                settings = self._config[JobSettings]
+                if self.configured and self._calls < settings.parallel:
+                    self._idle_until = None
+                    seconds = await self._start_next(calls, settings)
+                self._idle_until = change if seconds == math.inf else None
+                await self._board.rest(change, seconds)
+
+    def reconfigure(self) -> None:
+        self._problem = None
+
+    def backlog(self) -> int:
+        """Jobs that wait for an agent or for tomorrow's tokens are not the daemon's to finish."""
+        looking = self.configured and (self._idle_until is None or self._idle_until.is_set())
+        return self._calls + looking
+
+    def warnings(self) -> list[str]:
+        return [f"The last model job failed: {self._problem}."] if self._problem else []
+
+    async def _start_next(self, calls: trio.Nursery, settings: JobSettings) -> float:
+        """Returns how long to rest."""
+        named = settings.provider not in ("", USER)
+        worker = Worker(settings.provider if named else audience.UNKNOWN, settings.model or None)
+        try:
+            local = audience.of(self._config.settings, worker.provider).local
+            taken = await self._board.take(worker)
+        except Refusal as refusal:
+            self._problem = refusal.message.rstrip(".")
+            return math.inf
+        if not isinstance(taken, Assignment):
+            return taken
+        self._calls += 1
+        calls.start_soon(self._work, taken, settings, local)
+        return 0
+
+    async def _work(self, assignment: Assignment, settings: JobSettings, local: bool) -> None:
+        try:
+            reply = await chat.ask(settings, assignment, local=local)
+            self._problem = reply.cause if isinstance(reply, Failure) else None
+            while not await self._hand_in(Fence(assignment.lease, assignment.token), reply):
+                await self._board.rest(self._board.change, _RETRY_SECONDS)
+        finally:
+            self._calls -= 1
+            self._board.changed()
+
+    async def _hand_in(self, fence: Fence, reply: chat.Reply | Failure) -> bool:
+        """An answer has been paid for, so it is kept until the store can take it."""
+        try:
+            if isinstance(reply, Failure):
+                await self._board.fail(fence, reply)
+            else:
+                text = await trio.to_thread.run_sync(self._privacy.redactor().redact, reply.text)
+                await self._board.complete(fence, text, reply.truncated, reply.usage)
+        except Refusal as refusal:
+            return refusal.kind == "stale_token"
+        return True

@@ -1,0 +1,37 @@
+"""Who runs a job, and what they report of it."""
+
+from dataclasses import dataclass, field
+
+from recalld.jobs.queries import Wanted
+from recalld.server.calls import Peer
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Without a `peer` and a term, its lease lasts until the daemon ends it."""
+
+    provider: str
+    model: str | None = None
+    actor: str = "daemon"
+    wanted: Wanted = field(default_factory=Wanted)
+    context_window: int | None = None
+    ttl_ms: int | None = None
+    peer: Peer | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """None is a count that was not reported."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Unless `sent`, the model is taken not to have run, and the call costs nothing."""
+
+    cause: str
+    transport: bool = False
+    sent: bool = False
+    retry_seconds: float = 0

@@ -1,0 +1,134 @@
+"""From the mentions of one subject to its observations. Pure."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain, combinations, islice
+
+import msgspec
+
+from recalld import tags
+from recalld.observations import statements
+from recalld.observations.events import Observed, Source
+from recalld.observations.settings import SCOPES_MAX, Scopes
+from recalld.observations.statements import Statement
+from recalld.sessions import rules as sessions
+from recalld.sessions.events import Described
+from recalld.text import markers
+from recalld_protocol.observations import ID_PREFIX, Earlier
+
+SOURCES_MAX = 20
+EARLIER_MAX = 10
+_THREADS_COMPARED = 50
+# The same name may stand for two projects, so a scope with such a tag has the project's id too.
+_CONFINING = ("project", "cwd", "session", "parent")
+
+
+@dataclass(frozen=True)
+class Scope:
+    tags: tuple[str, ...]
+    project: str | None = None
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A sentence of an entry, or a fact that was distilled from several. `place` is within it."""
+
+    statement: Statement
+    at: datetime
+    place: int
+    sources: tuple[Source, ...]
+    fact: Observed | None = None
+
+
+@dataclass
+class _Thread:
+    """Runs of agreeing mentions, each of which contradicts the one before."""
+
+    runs: list[list[Mention]] = field(default_factory=list)
+
+
+def scopes_of(about: Described, wanted: Scopes) -> list[Scope]:
+    automatic, project = sessions.automatic_tags(about), sessions.project_of(about) or ""
+    if not isinstance(wanted, str):
+        # Sessions without a folder form a project of their own, which has no tag.
+        known = {**dict.fromkeys(tags.AUTOMATIC, ""), **automatic}
+        confining = {f"{{{name}}}" for name in _CONFINING}
+        return [
+            Scope(
+                tuple(sorted(filter(None, tags.expand(scope, known)))),
+                project if confining.intersection(scope) else None,
+            )
+            for scope in wanted
+        ]
+    held = sorted({*about.tags, *sessions.all_automatic_tags(about)})
+    sizes = {
+        "combined": [len(held)],
+        "shared": [0],
+        "per_tag": [1],
+        "all_combinations": range(1, len(held) + 1),
+    }[wanted]
+    groups = islice(chain.from_iterable(combinations(held, size) for size in sizes), SCOPES_MAX)
+    own = {automatic.get(name) for name in _CONFINING}
+    return [Scope(group, project if own.intersection(group) else None) for group in groups]
+
+
+def consolidated(scope: Scope, mentions: Sequence[Mention], min_support: int) -> Iterator[Observed]:
+    """`mentions` are in time order. Every text that comes out is one of theirs, word for word."""
+    for thread in _threads(mentions):
+        if max(map(len, thread.runs)) < min_support:
+            continue
+        *before, run = thread.runs[-EARLIER_MAX - 1 :]
+        first, latest, ends = thread.runs[0][0], run[-1], [each[-1] for each in reversed(before)]
+        named = run[: -SOURCES_MAX - 1 : -1]
+        levels = (each.statement.level for run in thread.runs for each in run)
+        yield Observed(
+            id=id_of(scope.tags, scope.project, first.sources[-1].key, first.place),
+            kind="observation",
+            text=latest.statement.text,
+            at=latest.at,
+            support=len(run),
+            sources=tuple(source for each in named for source in each.sources),
+            earlier=tuple(Earlier(text=each.statement.text, at=each.at) for each in ends),
+            former=tuple(source for each in ends for source in each.sources),
+            tags=scope.tags,
+            confined=scope.project is not None,
+            classification=markers.strictest(*levels),
+            model=latest.fact.model if latest.fact else None,
+            jobs=tuple(sorted({job for m in (*named, *ends) if m.fact for job in m.fact.jobs})),
+        )
+
+
+def id_of(*identity: object) -> str:
+    """Made of identities alone, since it may outlast a purge of the text."""
+    return ID_PREFIX + hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
+
+
+def _threads(mentions: Sequence[Mention]) -> list[_Thread]:
+    threads: list[_Thread] = []
+    current: dict[int, _Thread] = {}
+    counted: set[tuple[int, str]] = set()
+    for mention in mentions:
+        claim = mention.statement.claim
+        # Neither a fork's copy nor a fact that was distilled from it is further support.
+        marks = {(claim.value_hash, source.key) for source in mention.sources}
+        if marks & counted:
+            continue
+        counted |= marks
+        if thread := current.pop(claim.value_hash, None):
+            thread.runs[-1].append(mention)
+        else:
+            thread = _contradicted(current, claim) or _Thread()
+            threads += [thread] * (not thread.runs)
+            thread.runs.append([mention])
+        current[claim.value_hash] = thread
+    return threads
+
+
+def _contradicted(current: dict[int, _Thread], claim: statements.Claim) -> _Thread | None:
+    """Take out the thread that was last added to, of those that the claim contradicts."""
+    for value, thread in islice(reversed(current.items()), _THREADS_COMPARED):
+        if statements.contradicts(claim, thread.runs[-1][-1].statement.claim):
+            return current.pop(value)
+    return None
