@@ -14,12 +14,15 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+from recalld import host
+
 # What the store does not promise to keep, or is not its own.
 _UNWATCHED = ("derived", "cache", "MEMORY", ".MEMORY", "config", "recalld.")
 # Smaller than any real one, so that even a single commit is torn in many ways.
 _SECTOR_BYTES = 64
-_CALLS = "open write fsync fdatasync rename replace truncate ftruncate mkdir unlink rmdir".split()
-_real = {name: getattr(os, name) for name in _CALLS}
+_CALLS = "open write fsync fdatasync rename replace link truncate ftruncate mkdir unlink rmdir"
+_real = {name: getattr(os, name) for name in _CALLS.split()}
+_MOVES = ("rename", "replace", "swap_files")
 
 
 class Halted(BaseException):
@@ -43,8 +46,9 @@ class Disk:
     @contextmanager
     def mounted(self):
         with ExitStack() as stack:
-            for name in _CALLS:
-                stack.enter_context(patch.object(os, name, partial(self._call, name)))
+            for module, name in (*((os, name) for name in _real), (host, "swap_files")):
+                stand_in = partial(self._call, name, getattr(module, name))
+                stack.enter_context(patch.object(module, name, stand_in))
             stack.callback(self._let_go)
             yield self
 
@@ -65,8 +69,8 @@ class Disk:
             self._lose_power()
         self.halted = None
 
-    def _call(self, name, target, *rest, **options):
-        real = partial(_real[name], target, *rest, **options)
+    def _call(self, name, function, target, *rest, **options):
+        real = partial(function, target, *rest, **options)
         reads = name == "open" and not rest[0] & os.O_CREAT
         if reads or not (path := self._watched(target, options.get("dir_fd"))):
             return real()
@@ -78,10 +82,10 @@ class Disk:
             self._fail(fault, name, target, rest)
         if name in ("fsync", "fdatasync"):
             return self._sync(target)
-        if name in ("rename", "replace", "unlink", "rmdir"):
+        if name in (*_MOVES, "unlink", "rmdir"):
             self._notice()
         result = real()
-        if name in ("rename", "replace"):
+        if name in _MOVES:
             self._notice(atomic=True)
         if name in ("truncate", "ftruncate"):
             inode = os.stat(target).st_ino

@@ -4,11 +4,10 @@ import pytest
 
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
-from tests.faults.scale import scaled
+from tests.faults.scale import faults_at
 from tests.faults.world import INLINE_BYTES, Caller
 
 SECRET = "zanzibar"
-ROUNDS = scaled(1, 5)
 
 
 async def add(call, model, content):
@@ -83,7 +82,6 @@ def attempt(work, seed, fault=None, point=0):
     return worlds.run(seed, story)
 
 
-@pytest.mark.parametrize("fault", scaled(["power", "error"], ["power", "error", "kill"]))
 @pytest.mark.parametrize(
     ("work", "reached"),
     [
@@ -95,9 +93,8 @@ def attempt(work, seed, fault=None, point=0):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_a_fault_at_any_operation_loses_nothing(work, reached, fault):
+def test_a_fault_at_any_operation_loses_nothing(work, reached):
     operations = attempt(work, 0)
     assert any(name == reached[0] and path.startswith(reached[1]) for name, path in operations)
-    for round in range(ROUNDS):
-        for point in range(len(operations)):
-            attempt(work, round * 1000 + point, fault, point)
+    for seed, (point, fault) in enumerate(faults_at(len(operations))):
+        attempt(work, seed, fault, point)

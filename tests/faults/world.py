@@ -253,21 +253,21 @@ class Link:
     """One connection. Raises ConnectionError once it is lost."""
 
     def __init__(self, plain):
-        self._socket = plain
+        self.socket = plain
         self._received = b""
 
     def send(self, method, params):
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         try:
-            self._socket.sendall(json.dumps(request).encode() + b"\n")
+            self.socket.sendall(json.dumps(request).encode() + b"\n")
         except OSError as error:
             raise ConnectionError from error
 
     async def receive(self):
         while b"\n" not in self._received:
             try:
-                await trio.lowlevel.wait_readable(self._socket)
-                data = self._socket.recv(2**16)
+                await trio.lowlevel.wait_readable(self.socket)
+                data = self.socket.recv(2**16)
             except (OSError, ValueError, trio.ClosedResourceError) as error:
                 raise ConnectionError from error
             if not data:
@@ -285,7 +285,7 @@ class Link:
         return reply["result"]
 
     def close(self):
-        self._socket.close()
+        self.socket.close()
 
 
 class Caller:

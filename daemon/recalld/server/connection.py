@@ -89,7 +89,11 @@ class Connection:
             # The end of the stream also ends a last line that has no newline.
             for frame in reader.feed(data or b"\n"):
                 await self._room()
+                queued = len(self._queue)
                 self._accept(frame)
+                if len(self._queue) == queued:
+                    # It was answered at once. A flood of such frames must not hold up the others.
+                    await trio.lowlevel.cancel_shielded_checkpoint()
             if not data:
                 return
 

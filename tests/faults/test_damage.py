@@ -1,0 +1,155 @@
+"""Files that fill the disk, go missing or rot, and a disk that fails a real daemon's sync."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from tests.faults import world as worlds
+from tests.faults.model import Model, check_files
+from tests.faults.scale import scaled
+from tests.faults.world import INLINE_BYTES, Caller
+from tests.support.daemon import Refused
+from tests.support.samples import entry, record, texts
+
+PAGE_BYTES = 4096
+FAILING_SYNC = """
+import errno, os
+from recalld import host
+from recalld.__main__ import main
+def sync_data(descriptor):
+    if os.path.exists(os.environ["HOME"] + "/failing"):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+host.sync_data = sync_data
+main()
+"""
+
+
+@pytest.fixture
+def on_a_small_disk(stopped):
+    command = ["mount", "-t", "tmpfs", "-o", "size=3m,mode=700", "tmpfs", stopped.home]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("mounting a small file system needs root")
+    yield stopped
+    if stopped.process:
+        stopped.kill()
+    subprocess.run(["umount", stopped.home], check=True)
+
+
+def test_a_full_disk_refuses_clearly_even_after_a_restart_and_then_recovers(on_a_small_disk):
+    daemon, stored = on_a_small_disk.start(), []
+
+    def write_until_refused():
+        for number in range(len(stored), 1000):
+            text = f"note{number} " + os.urandom(1000 * (number % 3) ** 4).hex(" ", 2)
+            try:
+                daemon("session.append", session="s", entries=[entry(text, id=str(number))])
+            except Refused as refused:
+                return refused
+            stored.append(str(number))
+        raise AssertionError("the disk never filled")
+
+    daemon("memory.add", content="before")
+    (filler := daemon.home / "filler").write_bytes(bytes(2**20))
+    refused = write_until_refused()
+    assert (refused.kind, "Free space" in refused.data["hint"]) == ("storage", True)
+    assert "full" in refused.message or "No space" in refused.message
+    with suppress(OSError), open(filler, "ab", buffering=0) as file:
+        while file.write(bytes(PAGE_BYTES)):
+            pass
+    assert write_until_refused().kind == "storage"
+    daemon.kill()
+    assert daemon.start().refusal("memory.add", content="x " * 9000).kind == "storage"
+
+    filler.unlink()
+    daemon("memory.add", content="after")
+    assert not daemon("status").get("write_failure")
+    assert texts(daemon("memory.search", query="")) == ["after", "before"]
+    assert [each["id"] for each in daemon("session.read", session="s", limit=1000)["entries"]] == (
+        stored
+    )
+    assert "a request failed" not in daemon.stderr
+
+
+def test_a_failed_sync_ends_the_daemon_and_answers_nobody(stopped):
+    stopped.start((sys.executable, "-c", FAILING_SYNC, "serve"))("memory.add", content="before")
+    (stopped.user_home / "failing").touch()
+    with pytest.raises(ConnectionError):
+        stopped("memory.add", content="unknown")
+    assert stopped.process.wait(60) == os.EX_IOERR
+    assert "Syncing a file failed" in stopped.stderr
+    assert stopped.files_holding("unknown") == []
+
+
+def test_vectors_that_are_deleted_or_rot_are_made_again(stopped):
+    stopped.environment |= {"RECALLD_EMBEDDING": "on", "RECALLD_EMBEDDING_MODEL": "hashing"}
+    daemon = stopped.start()
+    record(daemon, "s", "the reconciliation job is slow", "lunch is at noon")
+    daemon.settle()
+    (cache,) = daemon.home.glob("derived/vectors-*.db")
+    daemon.stop()
+    whole = cache.read_bytes()
+    cache.write_bytes(whole[:PAGE_BYTES].ljust(len(whole), b"\xff"))
+    assert daemon.start().settle()["embedded"] == 2
+    shutil.rmtree(cache.parent)
+    daemon("memory.add", content="reconciling takes an hour")
+    assert daemon.settle()["embedded"] == 3
+    assert "the reconciliation job is slow" in texts(daemon("recall", query="reconcilliation"))
+
+
+async def fill(call):
+    model = Model()
+    for content in ("short", "long" + " word" * INLINE_BYTES):
+        model.facts[(await call("memory.add", content=content))["id"]] = content
+    return model
+
+
+def spoil(path, chooser):
+    size = path.stat().st_size
+    with open(path, "r+b") as file:
+        match chooser.choice(("delete", "cut", "zeros", "noise")):
+            case "delete":
+                path.unlink()
+            case "cut":
+                file.truncate(chooser.randrange(size))
+            case kind:
+                file.seek(chooser.randrange(0, size, PAGE_BYTES))
+                file.write(bytes(PAGE_BYTES) if kind == "zeros" else chooser.randbytes(PAGE_BYTES))
+
+
+@pytest.mark.parametrize("when", ["stopped", "running"])
+def test_any_page_of_the_read_model_may_be_lost(when):
+    async def story(world):
+        call = Caller(world)
+        model = await fill(call)
+        world.store.writer.model.db.pragma("wal_checkpoint(truncate)")
+        spoil(world.home / "derived/index.db", world.chooser)
+        if when == "running":
+            model.facts[(await call("memory.add", content="later"))["id"]] = "later"
+            await model.check(call)
+        await world.restart("kill")
+        await model.check(call)
+        check_files(world)
+
+    for seed in range(scaled(6, 300)):
+        worlds.run(seed, story)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_spoilt_blob_is_named_by_whatever_needs_it_and_the_rest_works(seed):
+    async def story(world):
+        call = Caller(world)
+        model = await fill(call)
+        (blob,) = world.home.glob("blobs/*")
+        spoil(blob, world.chooser)
+        await world.restart("stop")
+        await model.check(call)
+        for method, params in (("log.read", {"after": 0}), ("purge", {"text": "short"})):
+            with pytest.raises(Refused, match=blob.name):
+                await call.once(method, **params)
+        await model.check(call)
+
+    worlds.run(seed, story)
