@@ -1,6 +1,7 @@
 """The `recalld` command. It uses argparse because start-up time counts."""
 
 import argparse
+import errno
 import os
 import signal
 import sys
@@ -143,6 +144,8 @@ def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argpars
         error: BaseException = raised
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if isinstance(error, apsw.FullError) or getattr(error, "errno", None) == errno.ENOSPC:
+            return _fail(f"The disk is full. Free space on that of {Paths().data}.", EXIT_IO)
         codes = {
             InUse: EXIT_IN_USE,
             LogUnusable: EXIT_UNUSABLE,

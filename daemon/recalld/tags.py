@@ -61,19 +61,27 @@ def make_filter(
     tags: Sequence[str] | None, match: Match, groups: Sequence[TagGroup], known: Mapping[str, str]
 ) -> TagFilter | None:
     """None if it would admit everything."""
+    if _size(groups, 1) > limits.TAG_CONDITIONS_MAX:
+        message = f"A tag filter may have {limits.TAG_CONDITIONS_MAX} groups in all."
+        raise Refusal("limit", message, "List several tags in one group.")
     leaf = [TagGroup(tags=list(tags or ()), match=match)] if tags or match == "exact" else []
-    expanded = tuple(_expanded(group, known, 1) for group in (*leaf, *groups))
+    expanded = tuple(_expanded(group, known) for group in (*leaf, *groups))
     return TagFilter(expanded) if expanded else None
 
 
-def _expanded(group: TagGroup, known: Mapping[str, str], depth: int) -> TagGroup:
-    if depth > limits.NESTING_DEPTH_MAX:
+def _size(groups: Sequence[TagGroup], depth: int) -> int:
+    if groups and depth > limits.NESTING_DEPTH_MAX:
         raise wire.too_deep()
+    inner = ([each.negated] if each.negated else each.all_of or each.any_of for each in groups)
+    return sum(1 + _size(each or (), depth + 1) for each in inner)
+
+
+def _expanded(group: TagGroup, known: Mapping[str, str]) -> TagGroup:
     if group.tags is not None:
         return TagGroup(tags=list(expand(group.tags, known)), match=group.match)
     if group.negated:
-        return TagGroup(negated=_expanded(group.negated, known, depth + 1))
-    inner = [_expanded(each, known, depth + 1) for each in group.all_of or group.any_of or ()]
+        return TagGroup(negated=_expanded(group.negated, known))
+    inner = [_expanded(each, known) for each in group.all_of or group.any_of or ()]
     return TagGroup(all_of=inner) if group.all_of is not None else TagGroup(any_of=inner)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from recalld_protocol.bank import Outbox
-from recalld_protocol.common import Count, Name, Params, Positive, Time
+from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
 
 SemanticState = Literal["ready", "loading", "unavailable", "off"]
 
@@ -82,7 +82,7 @@ class GetConfig(Params[Configuration], kw_only=True):
 
     method = "config.get"
     session: Name | None = None
-    cwd: str | None = None
+    cwd: FilePath | None = None
 
 
 class ReloadConfig(Params[Configuration]):

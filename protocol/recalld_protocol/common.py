@@ -16,6 +16,7 @@ Note = Annotated[str, Meta(max_length=limits.NOTE_CHARS_MAX)]
 Query = Annotated[str, Meta(max_length=limits.QUERY_CHARS_MAX)]
 Count = Annotated[int, Meta(ge=0, le=limits.INTEGER_MAX)]
 Positive = Annotated[int, Meta(ge=1, le=limits.INTEGER_MAX)]
+Choices = Annotated[list[R], Meta(max_length=limits.CHOICES_MAX)]
 Time = Annotated[datetime, Meta(tz=True)]
 Classification = Literal["normal", "internal", "sensitive", "local-only"]
 # The RECALLD_* variables of one launch of an agent. They replace those of its last launch.

@@ -1,9 +1,10 @@
 """The messages of a session, and the hits that cite them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from recalld_protocol import limits
 from recalld_protocol.common import Classification, Count, Name, Time
 
 Role = Literal["user", "assistant", "tool"]
@@ -62,7 +63,7 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     at: Time
     role: Role
     author: Name | None = None
-    blocks: list[Block]
+    blocks: Annotated[list[Block], Meta(max_length=limits.ENTRY_BLOCKS_MAX)]
 
 
 class Hit(Struct, kw_only=True, omit_defaults=True):

@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from recalld_protocol import limits
-from recalld_protocol.common import Classification, Count, Name, Params, Positive, Time, Write
+from recalld_protocol.common import (
+    Choices,
+    Classification,
+    Count,
+    Name,
+    Params,
+    Positive,
+    Time,
+    Write,
+)
 
 # The most urgent first.
 JobKind = Literal["reflect", "summary", "distil"]
@@ -50,7 +59,7 @@ class LeaseJob(Params[Offer], kw_only=True):
     screens_itself = True
     model: Name | None = None
     session: Name | None = None
-    kinds: list[JobKind] | None = None
+    kinds: Choices[JobKind] | None = None
     context_window: Positive | None = None
     ttl_ms: Annotated[int, Meta(ge=1, le=limits.LEASE_MS_MAX)] = 300_000
     wait_ms: WaitMs = 0

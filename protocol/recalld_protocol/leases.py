@@ -71,4 +71,4 @@ class List(Params[Leases], kw_only=True):
     """The leases in force whose names start with `prefix`, and who waits for each."""
 
     method = "lease.list"
-    prefix: str = ""
+    prefix: Annotated[str, Meta(max_length=limits.PATH_CHARS_MAX)] = ""

@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from recalld_protocol import limits
 from recalld_protocol.common import (
+    Choices,
     Classification,
     Count,
     FilePath,
@@ -191,8 +192,8 @@ class Search(Params[Found], kw_only=True):
     tags: FilterTags | None = None
     tags_match: Match = "all_strict"
     tag_groups: TagGroups = []
-    kinds: list[Kind] | None = None
-    statuses: list[Status] | None = None
+    kinds: Choices[Kind] | None = None
+    statuses: Choices[Status] | None = None
     session: Name | None = None
     cwd: FilePath | None = None
     as_of: Time | None = None

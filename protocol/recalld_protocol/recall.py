@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from recalld_protocol import limits
 from recalld_protocol.bank import Milliseconds, Reply
-from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
+from recalld_protocol.common import Choices, Count, FilePath, Name, Params, Positive, Time
 from recalld_protocol.entries import Hit, HitKind
 from recalld_protocol.tags import FilterTags, Match, TagGroups
 
@@ -47,7 +47,7 @@ class Recall(Params[Recalled], kw_only=True):
     max_bytes: Count | None = None
     auto: bool = False
     budget: Budget | None = None
-    kinds: list[HitKind] | None = None
+    kinds: Choices[HitKind] | None = None
     tags: FilterTags | None = None
     tags_match: Match | None = None
     tag_groups: TagGroups | None = None

@@ -238,7 +238,7 @@ class Import(Write[Imported], kw_only=True):
 
     method = "session.import"
     stores_text = True
-    paths: Annotated[list[FilePath], Meta(min_length=1)]
+    paths: Annotated[list[FilePath], Meta(min_length=1, max_length=limits.IMPORT_PATHS_MAX)]
     progress: bool = False
     afresh: bool = False
 

@@ -4,6 +4,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from recalld_cli.hook import payloads
 from tests.support.daemon import eventually
 from tests.support.hooks import Harness, ask, end, start
 from tests.support.samples import repository
@@ -123,3 +124,9 @@ def test_the_hook_loads_nothing_heavy(daemon):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "recalld_cli.hook" in loaded
     assert not loaded & {"msgspec", "trio", "rich", "cyclopts", "subprocess", "typing"}
+
+
+def test_a_warning_cannot_drive_the_terminal():
+    event = payloads.parse("claude-code", {"hook_event_name": "SessionEnd", "session_id": "s"})
+    said = payloads.worded(event, "", "see a\x1b[2Jb\x9b\udc80c")["systemMessage"]
+    assert said == "recalld: see a [2Jb c"

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from recalld_cli import app, connection
-from tests.support.samples import pi_chain, pi_header, write
+from tests.support.samples import entry, pi_chain, pi_header, tool_use, write
 
 
 @pytest.fixture
@@ -143,6 +143,43 @@ def test_stored_text_is_no_markup_and_cannot_drive_the_terminal(shared, recall, 
         assert not set(shown + as_json) & set("\x1b\x07\x9b")
     in_ascii = {"environment": {"PYTHONIOENCODING": "ascii"}, "cwd": tmp_path}
     assert "\\ufffd2J" in shared.recall("search", "otter", "--here", **in_ascii).stdout
+
+
+def test_no_command_lets_any_stored_field_drive_the_terminal(shared, recall, tmp_path, monkeypatch):
+    bad = "heron\x1b]0;title\x07\x9b2J\x08\u202e"
+    (folder := tmp_path / bad).mkdir()
+    monkeypatch.chdir(folder)
+    about = {"key": bad, "source": bad, "reason": bad, "cwd": str(folder)}
+    id = shared("memory.add", content=bad, **about)["id"]
+    shared("memory.add", content=f"rule {bad}", kind="rule", cwd=str(folder))
+    shared("lease.acquire", name=bad, holder=bad, ttl_ms=60_000)
+    shared("session.open", session=bad, harness=bad, cwd=str(folder))
+    said = [entry(f"please fix {bad} now", id=bad, author=bad), *tool_use(bad, {bad: bad}, bad)]
+    shared("session.append", session=bad, entries=said)
+    shared("session.update", session=bad, name=bad, extra_context=bad)
+    model = {"provider": bad, "id": bad, "context_window": 8000}
+    shared("context.plan", session=bad, model=model)
+    shared("session.flush")
+    (folder / "broken.jsonl").write_text(bad)
+
+    commands = {
+        0: f"""search heron --explain; rules; who; project; lease list; log; session list
+            memory get {id}; memory history {id}; memory search heron; session search heron
+            session show {bad}; session read {bad}; session preview {bad}; session context {bad}
+            context list; context explain {bad}; context status {bad}
+            handoff; code status""",
+        1: "import broken.jsonl",
+        3: f"memory get {bad}",
+        4: f"lease acquire {bad}; memory add other --here --key {bad}",
+    }
+    quoting = 0
+    for code, lines in commands.items():
+        for line in re.split(r"[;\n] +(?=[a-z])", lines):
+            shown = "".join(recall(line, code))
+            assert not set(shown) & set("\x1b\x07\x9b\x08\u202e"), line
+            assert not set("".join(recall(f"{line} --json", code))) & set("\x1b\x07\x9b\x08"), line
+            quoting += "title" in shown
+    assert quoting > 15
 
 
 def test_the_daemon_starts_when_needed_and_stops_and_restarts(stopped):

@@ -30,7 +30,7 @@ main()
 
 @pytest.fixture
 def on_a_small_disk(stopped):
-    command = ["mount", "-t", "tmpfs", "-o", "size=3m,mode=700", "tmpfs", stopped.home]
+    command = ["mount", "-t", "tmpfs", "-o", "size=4m,mode=700", "tmpfs", stopped.home]
     if subprocess.run(command, capture_output=True).returncode:
         pytest.skip("mounting a small file system needs root")
     yield stopped
@@ -39,7 +39,7 @@ def on_a_small_disk(stopped):
     subprocess.run(["umount", stopped.home], check=True)
 
 
-def test_a_full_disk_refuses_clearly_even_after_a_restart_and_then_recovers(on_a_small_disk):
+def test_a_full_disk_refuses_writes_and_starts_clearly_and_then_recovers(on_a_small_disk):
     daemon, stored = on_a_small_disk.start(), []
 
     def write_until_refused():
@@ -53,7 +53,7 @@ def test_a_full_disk_refuses_clearly_even_after_a_restart_and_then_recovers(on_a
         raise AssertionError("the disk never filled")
 
     daemon("memory.add", content="before")
-    (filler := daemon.home / "filler").write_bytes(bytes(2**20))
+    (filler := daemon.home / "filler").write_bytes(bytes(5 * 2**19))
     refused = write_until_refused()
     assert (refused.kind, "Free space" in refused.data["hint"]) == ("storage", True)
     assert "full" in refused.message or "No space" in refused.message
@@ -62,8 +62,12 @@ def test_a_full_disk_refuses_clearly_even_after_a_restart_and_then_recovers(on_a
             pass
     assert write_until_refused().kind == "storage"
     daemon.kill()
-    assert daemon.start().refusal("memory.add", content="x " * 9000).kind == "storage"
+    start = daemon.run("recalld", "serve", check=False)
+    assert (start.returncode, "Free space" in start.stderr) == (os.EX_IOERR, True)
 
+    filler.write_bytes(bytes(2**20))
+    daemon.start()
+    assert write_until_refused().kind == "storage"
     filler.unlink()
     daemon("memory.add", content="after")
     assert not daemon("status").get("write_failure")

@@ -136,6 +136,7 @@ class World:
         replacements = {
             "trio._core._run._ALLOW_DETERMINISTIC_SCHEDULING": True,
             "trio.to_thread.run_sync": self._as_on_a_thread,
+            "trio._path.run_sync": self._as_on_a_thread,
             "trio.from_thread.check_cancelled": lambda: None,
             "recalld.app.Keeper": partial(Keeper, clock=self.clock.current_time),
             "recalld.app.Watcher": _Unwatched,

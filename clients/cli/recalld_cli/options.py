@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from cyclopts import Parameter
 
+from recalld_protocol import limits
 from recalld_protocol.errors import RecallError
 from recalld_protocol.tags import Match, TagGroup
 
@@ -94,10 +95,17 @@ def milliseconds(seconds: float) -> int:
 def text_or_stdin(text: str) -> str:
     try:
         if text == "-":
-            return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+            return _stdin().decode("utf-8-sig").rstrip("\r\n")
         return text.encode(errors="surrogateescape").decode()
     except UnicodeError as error:
         raise usage("The input is not UTF-8 text.", "Convert it to UTF-8.") from error
+
+
+def _stdin() -> bytes:
+    if len(data := sys.stdin.buffer.read(limits.FRAME_BYTES_MAX + 1)) > limits.FRAME_BYTES_MAX:
+        message = f"The input is over the limit of {limits.FRAME_BYTES_MAX} bytes."
+        raise RecallError("limit", message, "Give less of it.")
+    return data
 
 
 def usage(message: str, hint: str) -> RecallError:

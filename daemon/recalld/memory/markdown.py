@@ -11,6 +11,7 @@ from datetime import datetime
 
 from recalld.memory import rules
 from recalld.store.doom import Needle
+from recalld_protocol import limits
 from recalld_protocol.memory import DEFAULT_PRIORITY, Memory
 
 BY_HAND = "edited in MEMORY.md"
@@ -18,7 +19,7 @@ TEMPLATE = "# MEMORY\n\n<!-- One rule a line. Add, change or remove lines, and s
 
 _STAMP = re.compile(r"\s*<!--\s*recalld: as of commit (\d{1,18})\b.*-->\s*$")
 _ROW_BREAK = re.compile(r"\r\n|\r|\n")
-_DECORATION = re.compile(r"\s*(?:#{1,6}(?:\s.*)?|(?:[-*_=]\s*){3,}|[-*+]|```\w*)?\s*$")
+_DECORATION = re.compile(r"#{1,6}(?:\s.*)?|(?:[-*_=]\s*){3,}|[-*+]|```\w*|")
 _BULLET = re.compile(r"\s*(?:[-*+•–]|\d{1,3}[.)])\s+|-(?=\\?\[)")
 # Formatters escape brackets and underscores.
 _ID = re.compile(r"\\?\[([mh])\\?_([\w-]+)\\?\]\s*")
@@ -53,12 +54,16 @@ def parse(text: str) -> Document:
         elif in_comment or row.lstrip().startswith("<!--"):
             document.rows.append(row)
             in_comment = "-->" not in row
-        elif _DECORATION.match(row):
+        elif _DECORATION.fullmatch(row.strip()):
             document.rows.append(row)
         elif isinstance(last, Line) and row[0].isspace() and not _BULLET.match(row):
             document.rows[-1] = replace(last, text=f"{last.text} {_one_line(row)}".strip())
         else:
             document.rows.append(_line(row))
+        if isinstance(last, Line) and len(last.text) > limits.MEMORY_CHARS_MAX:
+            break
+    if any(len(line.text) > limits.MEMORY_CHARS_MAX for line in document.lines):
+        raise ValueError(f"a line has more than {limits.MEMORY_CHARS_MAX} characters")
     if in_comment:
         raise ValueError("a comment is opened with <!-- and never closed")
     return document

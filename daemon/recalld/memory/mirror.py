@@ -26,7 +26,6 @@ from recalld.store.doom import Doom, Needle
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld.watch import Watcher
-from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
@@ -181,8 +180,6 @@ class Mirror(Capability):
         redactor = self._privacy.redactor()
         text = await trio.to_thread.run_sync(redactor.redact, text)
         document = await trio.to_thread.run_sync(markdown.parse, text)
-        if any(len(line.text) > limits.MEMORY_CHARS_MAX for line in document.lines):
-            raise ValueError(f"a line has more than {limits.MEMORY_CHARS_MAX} characters")
         if await self._store.maintain(partial(_take_edit, document), actor="MEMORY.md"):
             await trio.to_thread.run_sync(self._back_up, text)
         return document

@@ -11,7 +11,7 @@ import sys
 
 from recalld_cli.hook import payloads
 from recalld_cli.hook.exchange import Unanswered, exchange
-from recalld_protocol import overrides, processes
+from recalld_protocol import limits, overrides, processes
 from recalld_protocol.paths import Paths
 
 # Past the exchange's deadline, this is for leaving a note and starting the daemon.
@@ -23,9 +23,17 @@ def run(harness: str) -> None:
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.setitimer(signal.ITIMER_REAL, payloads.deadline(None) + _AFTERWARDS_SECONDS)
     try:
-        _handle(harness, json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace")))
+        data = sys.stdin.buffer.read(limits.HOOK_PAYLOAD_BYTES_MAX + 1)
+        if len(data) > limits.HOOK_PAYLOAD_BYTES_MAX:
+            _skip(f"it is over the limit of {limits.HOOK_PAYLOAD_BYTES_MAX} bytes")
+        else:
+            _handle(harness, json.loads(data.decode("utf-8-sig", "replace")))
     except Exception as error:
-        print(f"recall hook: the event was skipped: {type(error).__name__}", file=sys.stderr)
+        _skip(type(error).__name__)
+
+
+def _skip(cause: str) -> None:
+    print(f"recall hook: the event was skipped: {cause}", file=sys.stderr)
 
 
 def _handle(harness: str, payload: dict[str, object]) -> None:

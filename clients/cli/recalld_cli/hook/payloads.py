@@ -89,7 +89,9 @@ def worded(event: Event, context: str, warning: str) -> "dict[str, Any]":
         output["hookSpecificOutput"] = {"hookEventName": event.name, "additionalContext": context}
     # Claude Code adds what PreCompact prints to the summariser's instructions.
     if warning and event.name != "PreCompact":
-        line = " ".join(warning.split()).encode(errors="replace")[:_WARNING_BYTES]
+        # It is shown in a terminal, and may name a file or a session.
+        shown = "".join(each if each.isprintable() else " " for each in warning)
+        line = " ".join(shown.split()).encode()[:_WARNING_BYTES]
         output["systemMessage"] = f"recalld: {line.decode(errors='ignore')}"
     return output
 
