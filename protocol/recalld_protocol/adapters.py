@@ -1,7 +1,10 @@
 """The contract between the daemon and the adapter that joins a runtime to it."""
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from recalld_protocol import limits
 from recalld_protocol.common import Classification, Name, Params, Positive
 from recalld_protocol.context import Model
 
@@ -43,4 +46,4 @@ class Negotiate(Params[AdapterTerms], kw_only=True):
     contract: Positive
     session: Name
     model: Model
-    capabilities: dict[Name, Positive] = {}
+    capabilities: Annotated[dict[Name, Positive], Meta(max_length=limits.CHOICES_MAX)] = {}

@@ -4,7 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recalld_protocol.common import Classification, Count, FilePath, Name, Params, Positive, Time
+from recalld_protocol.common import (
+    Choices,
+    Classification,
+    Count,
+    FilePath,
+    Name,
+    Params,
+    Positive,
+    Time,
+)
 
 # What recurs; and what a model distilled, about the world or about the agent's own work.
 DerivedKind = Literal["observation", "world", "experience"]
@@ -58,6 +67,6 @@ class ListObservations(Params[Observations], kw_only=True):
     method = "observation.list"
     session: Name | None = None
     cwd: FilePath | None = None
-    kinds: list[DerivedKind] | None = None
+    kinds: Choices[DerivedKind] | None = None
     limit: Positive = 20
     offset: Count = 0

@@ -61,7 +61,7 @@ class Variant(Struct, kw_only=True, forbid_unknown_fields=True):
     """`settings` replace those in force. They are named `context.KEY` or `ranking.mode`."""
 
     model: Model
-    settings: dict[Name, Any] = {}
+    settings: Annotated[dict[Name, Any], Meta(max_length=limits.OVERRIDES_MAX)] = {}
 
 
 class Replayed(Struct, kw_only=True):

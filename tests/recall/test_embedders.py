@@ -134,6 +134,7 @@ def test_whatever_an_endpoint_answers_keywords_still_work(daemon):
         (200, b'{"data": []}'),
         (200, b'{"data": [{"index": 0, "embedding": []}]}'),
         (200, b'{"data": [{"index": 0, "embedding": [1.0]}]}'),
+        (200, b" " * 33 * 2**20),
     ]
     fault = None
     daemon("memory.add", content="the automobile needs tyres")
@@ -148,3 +149,4 @@ def test_whatever_an_endpoint_answers_keywords_still_work(daemon):
             daemon("memory.add", content=f"a meal at {number}")
             assert daemon.settle()["semantic"] == "unavailable"
             assert len(daemon("recall", query="meal")["hits"]) == number + 1
+    assert any("is over 33554432 bytes" in each for each in daemon("status")["warnings"])

@@ -23,6 +23,7 @@ HASHING = "hashing"
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENS_MAX = 128
+_RESPONSE_BYTES_MAX = 32 * 2**20
 _HASHED_DIMENSIONS = 256
 _DOWNLOAD_SECONDS = 20
 
@@ -167,10 +168,13 @@ class Remote:
 
     def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
         body = {"model": self._model, "input": list(texts)}
-        response = self._client.post("embeddings", json=body, timeout=timeout).raise_for_status()
-        data = sorted(
-            msgspec.json.decode(response.content, type=_Embeddings).data, key=lambda e: e.index
-        )
+        received = bytearray()
+        with self._client.stream("POST", "embeddings", json=body, timeout=timeout) as response:
+            for chunk in response.raise_for_status().iter_bytes():
+                received += chunk
+                if len(received) > _RESPONSE_BYTES_MAX:
+                    raise ValueError(f"The endpoint's answer is over {_RESPONSE_BYTES_MAX} bytes")
+        data = sorted(msgspec.json.decode(received, type=_Embeddings).data, key=lambda e: e.index)
         if len(data) != len(texts):
             raise ValueError("The endpoint returned another number of vectors")
         return [quantised(np.array(each.embedding)) for each in data]
