@@ -51,7 +51,7 @@ soak: install
 	RECALL_SOAK=1 $(BIN)/pytest -v --timeout 3600 tests/faults
 
 bench: install
-	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)')
+	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(if $(ONLY),--only $(ONLY))
 
 schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json

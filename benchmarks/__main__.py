@@ -3,18 +3,29 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import plans, quality, writes
+from benchmarks import hidden, imports, plans, quality, scale, writes
+
+# Each takes the folder of labelled data. Those in the second group cannot do without it.
+PLAIN = {
+    "writes": lambda _: writes.report(),
+    "import": imports.report,
+    "plan-speed": lambda _: plans.report_speed(),
+    "recall": lambda _: scale.report(scale.USUAL),
+    "hook": lambda _: scale.report_hook(),
+    "large": lambda _: scale.report(scale.LARGE),
+}
+LABELLED = {"quality": quality.report, "plans": plans.report, "hidden": hidden.report}
+ORDER = ("writes", "quality", "plans", "import", "plan-speed", "recall", "hook", "large", "hidden")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--data", type=Path, help="the folder with locomo/ and coding/")
-parser.add_argument("--only", choices=("writes", "quality", "plans"))
+parser.add_argument("--only", nargs="+", choices=ORDER, default=ORDER)
 arguments = parser.parse_args()
+data = arguments.data and arguments.data.resolve()
 
 print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
-if arguments.only in (None, "writes"):
-    writes.report()
-for name, module in (("quality", quality), ("plans", plans)):
-    if arguments.only in (None, name) and arguments.data:
-        module.report(arguments.data.resolve())
-    elif arguments.only in (None, name):
-        print(f"Not measured: {name}. It needs `make bench DATA=<folder>`.")
+for name in arguments.only:
+    if name in PLAIN or data:
+        (PLAIN | LABELLED)[name](data)
+    else:
+        print(f"Not measured: {name}. It needs `make bench DATA=<folder>`.\n")

@@ -3,11 +3,13 @@
 import time
 from collections import Counter
 
-from benchmarks.common import default_daemon, percentile, print_table
+from benchmarks import corpus
+from benchmarks.common import default_daemon, percentile, print_table, timed
 from tests.support import plans
 
 WINDOWS = (32_000, 64_000, 200_000)
 OVERHEAD_TOKENS = 2000
+_TIMED = 400
 FAULTS = ("over the limit", "split tool group", "lost request")
 
 
@@ -79,3 +81,42 @@ def report(data):
         ["window", "plans", *FAULTS, "fell back", "mean tokens", "prefix", "sliding", "p95 ms"],
         rows,
     )
+
+
+def report_speed():
+    rows = []
+    for size in (1000, 10_000):
+        with default_daemon() as daemon:
+            source = corpus.write(daemon.root / "source", size + _TIMED, size + _TIMED)
+            with default_daemon(embeddings=False) as reader:
+                branch = entries_of(reader, source)
+            daemon("session.open", session="timed")
+            for start in range(0, size, 1000):
+                daemon("session.append", session="timed", entries=branch[start : start + 1000])
+            daemon.settle(600)
+            waits = _timed_plans(daemon, branch[size:])
+        within = [ms for ms, role in waits[1:] if role != "user"]
+        asking = [ms for ms, role in waits[1:] if role == "user"]
+        figures = (
+            percentile(within + asking, 0.5),
+            *(percentile(each, 0.95) for each in (within + asking, within, asking)),
+            waits[0][0],
+        )
+        rows.append([f"{size:,}", *(f"{ms:.1f}" for ms in figures)])
+    print_table(
+        "A plan for a window of 64,000 after one new entry (ms). A new request is also searched for.",
+        ["entries", "p50", "p95", "p95 within a turn", "p95 for a request", "the first"],
+        rows,
+    )
+
+
+def _timed_plans(daemon, entries):
+    waits = []
+    for entry in entries:
+        daemon("session.append", session="timed", entries=[entry])
+        (ms,) = timed(
+            lambda model: daemon("context.plan", session="timed", model=model),
+            [plans.model(64_000)],
+        )
+        waits.append((ms, entry["role"]))
+    return waits

@@ -21,12 +21,10 @@ _HOOKS = 100
 _REST_SECONDS = 10
 
 
-def report(sizes=(USUAL, LARGE)):
-    rows = []
-    for entries in sizes:
-        with stocked(entries, None if entries <= USUAL else "hashing") as daemon:
-            rows.append(_measure(daemon, entries))
-            daemon.stop()
+def report(entries):
+    with stocked(entries, None if entries <= USUAL else "hashing") as daemon:
+        rows = [_measure(daemon, entries)]
+        daemon.stop()
     print_table(
         "Recall over all projects (ms), start-up and rest. Above 100,000, vectors are hashed.",
         [

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,8 @@ def _serve(paths: Paths, _: argparse.Namespace) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # The matrices here are small. A pool of spinning threads would only cost memory and time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes no garbage. The daemon switches collection on again.
+    gc.disable()
     from recalld.store import lock
 
     with lock.exclusive(paths):

@@ -68,7 +68,7 @@ from recalld.recall.learning.methods import Learning
 from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.methods import Recall
 from recalld.recall.remote import Remote
-from recalld.recall.settings import AutoRecallSettings
+from recalld.recall.settings import AutoRecallSettings, RecallSettings
 from recalld.reflection.methods import Reflections
 from recalld.retention import tables as retention_tables
 from recalld.retention.settings import RetentionSettings
@@ -146,6 +146,7 @@ SECTIONS: Sequence[type[Section]] = (
     PiSettings,
     PrivacySettings,
     RankingSettings,
+    RecallSettings,
     RetentionSettings,
     TagSettings,
     TokenSettings,
@@ -165,11 +166,12 @@ def load_config(paths: Paths) -> Config:
 def serve(paths: Paths, config: Config) -> None:
     """Run until stopped. The caller holds the store's lock."""
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    # What is loaded by now stays for good, and need not be walked by each collection.
+    gc.freeze()
+    gc.enable()
     writer = Writer(paths, CATALOG, working=systemd.still_working)
     if writer.log.set_aside:
         logger.warning("a torn tail was set aside", file=str(writer.log.set_aside))
-    # What is loaded by now stays for good, and need not be walked by each collection.
-    gc.freeze()
     store = Store(writer)
     clean = False
     try:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -10,8 +11,12 @@ def main() -> None:
 
         hook.run(arguments[1])
         os._exit(0)
+    # Importing makes no garbage, and what it loads need not be walked again.
+    gc.disable()
     from recalld_cli.app import run
 
+    gc.freeze()
+    gc.enable()
     sys.exit(run(arguments))
 
 

@@ -1,7 +1,7 @@
 """Finding the few hundred items worth ranking: by words, by meaning, by date, and next to those."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,12 +54,11 @@ class Gatherer:
         self,
         reach: Reach,
         question: Question,
-        cosines: dict[Source, Similarities] | None,
+        cosines: Callable[[], dict[Source, Similarities] | None],
         count: int,
     ) -> None:
         self._reach = reach
         self._question = question
-        self._cosines = cosines
         self._count = count
         self._sizes = {source: queries.passage_count(reach.db, source) for source in reach.counted}
         self._postings = {
@@ -75,6 +74,7 @@ class Gatherer:
             each: {} for each in reach.counted
         }
         self._window, self._dated = self._choose_window()
+        self._cosines = cosines()
 
     def gather(self) -> Gathered | None:
         seeds = [item for source in self._reach.sources for item in self._seeds(source)]

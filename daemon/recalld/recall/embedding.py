@@ -5,7 +5,7 @@ Whatever fails here, recall goes on by keywords.
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -30,13 +30,14 @@ from recalld.recall.queries import ENTRIES, INDEXED, Source
 from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom
-from recalld.store.store import Store
+from recalld.store.store import READERS_MAX, Store
 from recalld.text import embedders
 from recalld.text.embedders import Embedder, EmbeddingSettings
 from recalld_protocol.admin import SemanticState
 
 logger = structlog.get_logger()
 T = TypeVar("T")
+Cosines = dict[Source, Similarities]
 
 # A slice grows while the embedder is done with it in a moment.
 _SLICE_PASSAGES = (16, 4096)
@@ -72,6 +73,7 @@ class Embedding(Capability):
         self._privacy = privacy
         self._folder = folder
         self._worker = ThreadPoolExecutor(1, "embedding", host.lower_thread_priority)
+        self._comparers = ThreadPoolExecutor(READERS_MAX, "comparing")
         self._model: _Model | None = None
         self._queues: dict[Source, _Queue] = {}
         self._new_text = trio.Event()
@@ -87,6 +89,12 @@ class Embedding(Capability):
     def calibrated(self) -> bool:
         """Whether the cosines mean what the relevance thresholds assume."""
         return "all-minilm-l6-v2" in self._wanted[0].model.lower()
+
+    def compare_soon(
+        self, query: str, sources: Sequence[Source], among: Digests | None
+    ) -> Future[Cosines | None]:
+        """The model and the scan leave the GIL, so the keyword index is read meanwhile."""
+        return self._comparers.submit(self.compare, query, sources, among)
 
     def compare(
         self, query: str, sources: Sequence[Source], among: Digests | None = None
@@ -129,6 +137,7 @@ class Embedding(Capability):
         finally:
             self._unload()
             self._worker.shutdown(wait=False)
+            self._comparers.shutdown(wait=False)
 
     def reconfigure(self) -> None:
         if (choice := self._choice()) != self._wanted or self.state == "unavailable":

@@ -26,7 +26,7 @@ from recalld.recall.remote import Drawn, Inquiry, Remote
 from recalld.recall.rules import Ranked
 from recalld.recall.scopes import Scopes
 from recalld.recall.search import Request, Resolved, Search, memory_hit
-from recalld.recall.settings import EFFORTS, AutoRecallSettings
+from recalld.recall.settings import EFFORTS, AutoRecallSettings, RecallSettings
 from recalld.server.calls import Call, serves
 from recalld.sessions import briefing, context, evidence
 from recalld.sessions.context import Context
@@ -244,10 +244,11 @@ def _resolve(where: Context, params: recall.Recall, dropped_through: int | None 
     effort = EFFORTS[params.budget or "mid"]
     limit = params.limit or effort.hits
     query_chars = auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
+    candidates = effort.candidates if params.budget else max(effort.candidates, limit)
     request = Request(
         queries=question.focus(params.query, query_chars),
         limit=limit,
-        candidates=effort.candidates if params.budget else max(effort.candidates, limit),
+        candidates=where.settings[RecallSettings].candidates or candidates,
         as_of=params.as_of,
         auto=params.auto,
         audience=audience.of(where.settings, params.provider),

@@ -124,13 +124,12 @@ class Search:
         asked = question.with_period_name(asked, self._occurs)
         self._terms += asked.terms
         among = self._reach.scope.digests if self._reach.scope else None
-        cosines = (
-            self._embedding.compare(asked.meaning, self._reach.counted, among)
-            if asked.terms
-            else None
+        comparing = self._embedding.compare_soon(
+            asked.meaning if asked.terms else "", self._reach.counted, among
         )
-        self.semantic |= cosines is not None
-        if gathered := Gatherer(self._reach, asked, cosines, self._request.candidates).gather():
+        gatherer = Gatherer(self._reach, asked, comparing.result, self._request.candidates)
+        self.semantic |= comparing.result() is not None
+        if gathered := gatherer.gather():
             yield from self._weighed(gathered)
 
     def _occurs(self, term: Term) -> bool:
