@@ -104,7 +104,7 @@ def report_speed():
         )
         rows.append([f"{size:,}", *(f"{ms:.1f}" for ms in figures)])
     print_table(
-        "A plan for a window of 64,000 after one new entry (ms). A new request is also searched for.",
+        "A plan for a window of 64,000 after one new entry (ms). A request is searched for.",
         ["entries", "p50", "p95", "p95 within a turn", "p95 for a request", "the first"],
         rows,
     )
