@@ -23,13 +23,20 @@ PAGES = {
 
 def blocks(language, text=None):
     pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    return [block for each in ([text] if text else PAGES.values()) for block in pattern.findall(each)]
+    return [
+        block for each in ([text] if text else PAGES.values()) for block in pattern.findall(each)
+    ]
 
 
 def commands(text=None):
-    typed = (line for block in blocks("sh", text) for line in block.replace("\\\n", " ").splitlines())
+    typed = (
+        line for block in blocks("sh", text) for line in block.replace("\\\n", " ").splitlines()
+    )
     words = (shlex.split(line, comments=True) for line in typed if line.startswith("recall "))
-    return [each[1 : next((at for at, word in enumerate(each) if word in ("|", ">", "<", "&&")), None)] for each in words]
+    return [
+        each[1 : next((at for at, word in enumerate(each) if word in ("|", ">", "<", "&&")), None)]
+        for each in words
+    ]
 
 
 def test_every_link_leads_somewhere():
@@ -39,12 +46,18 @@ def test_every_link_leads_somewhere():
             assert linked.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+                slugs = [
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                ]
                 assert anchor in slugs, (page.name, target, anchor)
 
 
 def test_the_readme_links_every_page():
-    assert [page.name for page in PAGES if page.parent.name == "docs" and f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]] == []
+    assert [
+        page.name
+        for page in PAGES
+        if page.parent.name == "docs" and f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]
+    ] == []
 
 
 def test_every_command_in_an_example_is_accepted():
@@ -57,7 +70,11 @@ def test_every_example_of_settings_is_accepted():
     defaults = Settings({section.table: section() for section in SECTIONS})
     assert len(blocks("toml")) > 8
     for block in blocks("toml"):
-        tables = {name: values for name, values in tomllib.loads(block).items() if name not in ("project", "mcp_servers")}
+        tables = {
+            name: values
+            for name, values in tomllib.loads(block).items()
+            if name not in ("project", "mcp_servers")
+        }
         assert defaults.with_tables(tables, "file").warnings == (), block
 
 
@@ -69,12 +86,20 @@ def test_every_command_method_and_setting_is_in_the_manual():
         assert f"`{method}`" in wire or f"`{method.partition('.')[0]}.*`" in wire, method
     for section in SECTIONS:
         assert f"`[{section.table}]`" in PAGES[ROOT / "docs/configuration.md"]
-        about = "".join(text for text in PAGES.values() if re.search(rf"\[{section.table}[].]|`{section.table}\.", text))
-        assert [key for key in section.__struct_fields__ if not re.search(rf"[`.\n]{key}\b", about)] == []
+        about = "".join(
+            text
+            for text in PAGES.values()
+            if re.search(rf"\[{section.table}[].]|`{section.table}\.", text)
+        )
+        assert [
+            key for key in section.__struct_fields__ if not re.search(rf"[`.\n]{key}\b", about)
+        ] == []
 
 
 def test_the_readmes_examples_work(daemon):
-    typed = [each for each in commands(PAGES[ROOT / "README.md"]) if each[0] in ("memory", "search")]
+    typed = [
+        each for each in commands(PAGES[ROOT / "README.md"]) if each[0] in ("memory", "search")
+    ]
     outputs = [daemon.recall(*arguments).stdout for arguments in typed]
     assert "Releases are cut on Tuesdays." in outputs[-1]
 

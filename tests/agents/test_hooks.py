@@ -238,3 +238,36 @@ def test_every_real_payload_is_handled(daemon, harness):
         assert done.stderr == "" and "systemMessage" not in done.stdout, path
         assert set(json.loads(done.stdout or "{}")) <= {"hookSpecificOutput"}
     assert len(payloads) > 10
+
+
+def test_capture_calls_no_model_and_opens_no_network_socket(stopped):
+    stubs = stopped.root / "stubs"
+    stubs.mkdir()
+    for name in ("claude", "codex", "pi"):
+        (stubs / name).write_text(f"#!/bin/sh\ntouch {stubs}/ran\n")
+        (stubs / name).chmod(0o755)
+    # Python reports every socket that the daemon makes, however briefly.
+    (stubs / "sitecustomize.py").write_text(
+        "import sys\n"
+        "def note(event, arguments):\n"
+        "    if event == 'socket.__new__' and arguments[1] in (2, 10) or event == 'socket.getaddrinfo':\n"
+        f"        open('{stubs}/networked', 'w').close()\n"
+        "sys.addaudithook(note)\n"
+    )
+    stopped.environment |= {
+        "PATH": f"{stubs}:{stopped.environment['PATH']}",
+        "PYTHONPATH": str(stubs),
+        "ANTHROPIC_API_KEY": "dummy",
+        "OPENAI_API_KEY": "dummy",
+    }
+    agent = ClaudeCode(stopped.start().user_home)
+    ask(stopped, agent, "run them all")
+    for number in range(1000):
+        agent.command(f"make part{number}", "ok")
+    end(stopped, agent)
+
+    assert stopped.settle()["entries"] == 2001
+    assert stopped("recall.injections", session=agent.session)["tokens"] < 300
+    assert not (stubs / "ran").exists() and not (stubs / "networked").exists()
+    stopped.run("python", "-c", "import socket; socket.socket(socket.AF_INET)")
+    assert (stubs / "networked").exists()

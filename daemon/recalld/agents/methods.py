@@ -33,6 +33,7 @@ from recalld_protocol.errors import Refusal
 _CATCH_UP_SECONDS = 1
 _RECALL_BYTES_MIN = 400
 _DOING_CHARS = 120
+_WARNINGS_MAX = 3
 
 
 class Agents(Capability):
@@ -146,7 +147,8 @@ class Agents(Capability):
         told = Teller(db, where, params, self._holds, self._claims, self._tokens.count).tell()
         if params.occasion not in rules.STANDING_OCCASIONS:
             return told, []
-        return told, problems or [*where.settings.warnings[:1], *self._blocked(db, where)]
+        problems += (*self._mirror.warnings(), *where.settings.warnings, *self._blocked(db, where))
+        return told, problems[:_WARNINGS_MAX]
 
     def _blocked(self, db: apsw.Connection, where: Context) -> list[str]:
         """A harness may not show what a hook says at quit, so the next session says it again."""
