@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-harnesses test-hindsight lint bench schema wheel clean
+.PHONY: install demo test soak test-harnesses test-hindsight lint bench schema fixture wheel clean
 
 install: .venv/installed
 
@@ -56,6 +56,9 @@ bench: install
 schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json
 	$(BIN)/python -m protocol.generate
+
+fixture: install
+	$(BIN)/python -m tests.formats.make_store $(or $(STORE),format-1)
 
 wheel: install
 	$(BIN)/hatchling build --target wheel

@@ -68,6 +68,15 @@ def test_a_session_goes_with_its_copies_and_notes_and_stays_gone(daemon):
     daemon.run("recalld", "verify")
 
 
+def test_an_entry_stays_out_once_its_harness_is_known(shared, project, word):
+    session = project.record("late", erased := entry(word))
+    shared("purge", session=session)
+
+    project.record("late", erased, harness="pi")
+
+    assert not shared.files_holding(word)
+
+
 def test_a_fork_leaves_its_parent_what_it_inherited(shared, project, word):
     inherited, own = entry("said before the fork"), entry(word)
     fork = project.record("fork", inherited, own, parent=project.session("parent"))

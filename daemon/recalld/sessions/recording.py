@@ -78,10 +78,10 @@ def append(
     unstored = [each for each in arrivals if each.content and terms.pause_at(each.content.at)]
     _withhold(tx, session, unstored, final=True)
     if withholding.any_withheld(tx.db):
-        keys = [rules.key_of(session.about, each) for each in arrivals]
-        withheld = withholding.withheld(tx.db, keys)
-        unstored = [each for each, key in zip(arrivals, keys, strict=True) if key in withheld]
-        arrivals = [each for each, key in zip(arrivals, keys, strict=True) if key not in withheld]
+        keyed = [(each, rules.all_keys_of(session.about, each)) for each in arrivals]
+        withheld = withholding.withheld(tx.db, (key for _, keys in keyed for key in keys))
+        unstored = [each for each, keys in keyed if keys & withheld]
+        arrivals = [each for each, keys in keyed if not keys & withheld]
     event = rules.place(session.about, queries.StoredTree(tx.db, session), arrivals)
     if event:
         tx.emit(event)

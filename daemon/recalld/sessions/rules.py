@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from msgspec import UNSET, UnsetType
@@ -75,6 +75,12 @@ def key_of(about: Described, arrival: Arrival) -> str:
     if not arrival.content:
         return ""
     return _key(about, arrival.identity or f"{arrival.id}\0{sql.micros(arrival.content.at)}")
+
+
+def all_keys_of(about: Described, arrival: Arrival) -> set[str]:
+    """Also those from before its harness rewrote the file, or was known."""
+    same = [arrival, replace(arrival, identity=arrival.formerly)]
+    return {key_of(each, one) for each in (about, Described(session="")) for one in same}
 
 
 def place(about: Described, tree: Tree, arrivals: Iterable[Arrival]) -> Appended | None:

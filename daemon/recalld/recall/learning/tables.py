@@ -44,6 +44,17 @@ def _demoted(db: apsw.Connection, _event: Demoted, _stamp: Stamp) -> None:
     db.execute("DELETE FROM ranking_models WHERE stage = 'promoted'")
 
 
+def _merge(db: apsw.Connection, event: Judged, brought: set[str]) -> Judged | None:
+    """A verdict that was given here stands."""
+    query = "SELECT 1 FROM labels WHERE question = ? AND item = ?"
+    name = f"{event.question} {event.hit.item}"
+    if not db.execute(query, (event.question, event.hit.item)).get:
+        brought.add(name)
+    return event if name in brought else None
+
+
 PROJECTION = Projection(
-    _SCHEMA, {Judged: _judged, Trained: _trained, Promoted: _promoted, Demoted: _demoted}
+    _SCHEMA,
+    {Judged: _judged, Trained: _trained, Promoted: _promoted, Demoted: _demoted},
+    merges={Judged: _merge},
 )
