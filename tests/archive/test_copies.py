@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.daemon import Daemon
 from tests.support.filled import answers, fill
-from tests.support.samples import entry, texts
+from tests.support.samples import entry, outside_data, texts
 from tests.support.transcripts import said
 
 
@@ -148,3 +148,18 @@ def test_a_backup_under_load_restores_to_a_new_epoch(daemon):
 def _cut_last_commit(copy):
     (segment,) = copy.glob("log/*")
     segment.write_text("".join(segment.read_text().splitlines(keepends=True)[:-1]))
+
+
+def test_real_transcripts_survive_an_export_and_go_with_their_purges(daemon):
+    daemon("session.import", paths=[str(outside_data("captures"))])
+    ids = [each["id"] for each in daemon("session.list", limit=1000)["sessions"]]
+    expected = [daemon("session.read", session=id, limit=1000) for id in ids]
+    daemon("export", path=(path := str(daemon.root / "all.jsonl")))
+
+    with Daemon() as other:
+        assert other.start()("session.import", paths=[path])["problems"] == []
+        assert [other("session.read", session=id, limit=1000) for id in ids] == expected
+
+    assert all(daemon("purge", session=id)["remaining"] == [] for id in ids)
+    daemon("session.import", paths=[str(outside_data("captures")), path], afresh=True)
+    assert daemon("status")["entries"] == 0

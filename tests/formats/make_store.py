@@ -1,7 +1,7 @@
 """Make the store that every later version must open: `make fixture`.
 
 A real daemon writes most of it. The events that would need a model, a bank or a harness are in
-RARE, as a log holds them. A new event type needs a line there, or a step in `_use`.
+rare_events.jsonl, as a log holds them. A new event type needs a line there, or a step in `_use`.
 """
 
 import json
@@ -18,22 +18,9 @@ from tests.support.stores import open_writer
 
 STORES = Path(__file__).parent / "stores"
 
-# KEY stands for the key of the first entry of the session `live`.
-RARE = """
-{"type":"project.trust_changed","project":"archive-0000000000","trusted":true}
-{"type":"session.followed","session":"fork","path":"/srv/transcripts/fork.jsonl"}
-{"type":"agent.attached","session":"fork","harness":"pi"}
-{"type":"ranking.judged","question":"0a","verdict":"useful","hit":{"item":"KEY","features":{"rank":1}},"rivals":[],"dense":false}
-{"type":"ranking.trained","weights":{},"checksum":"0b","base":"0c","labels":1,"checks":[]}
-{"type":"ranking.promoted","checksum":"0b"}
-{"type":"ranking.demoted"}
-{"type":"bank.connected","address":"http://127.0.0.1:8888/shop","store":"0d","terms":"0e"}
-{"type":"bank.queued","items":["session:live","session:fork"]}
-{"type":"bank.sending","item":"session:live","through":1,"operation":"0f"}
-{"type":"bank.settled","item":"session:live","through":1,"holds":true}
-{"type":"bank.failed","item":"session:fork","through":1,"cause":"refused"}
-{"type":"bank.disconnected"}
-"""
+# In it, KEY stands for the key of the first entry of the session `live`.
+RARE = Path(__file__).parent / "rare_events.jsonl"
+_DERIVED = [("observation.list", {}), ("compaction.graph", {"session": "live"})]
 
 
 def _use(daemon):
@@ -57,7 +44,7 @@ def _use(daemon):
 def _add_rare(home):
     writer = open_writer(home)
     query = "SELECT lower(hex(key)) FROM members JOIN entries ON num = entry WHERE id = 'ask'"
-    rows = RARE.strip().replace("KEY", next(writer.model.db.execute(query))[0]).splitlines()
+    rows = RARE.read_text().replace("KEY", next(writer.model.db.execute(query))[0]).splitlines()
     command = Command(lambda tx: tx.emit(*(CATALOG.decode(row.encode()) for row in rows)))
     writer.commit([command])
     writer.close(seal=True)
@@ -75,7 +62,7 @@ def make(target):
         daemon.start().settle()
         recorded = [
             {"method": method, "params": params, "result": daemon(method, **params)}
-            for method, params in questions(daemon)
+            for method, params in (*questions(daemon), *_DERIVED)
         ]
         daemon.stop()
         shutil.rmtree(target, ignore_errors=True)

@@ -12,6 +12,7 @@ from recalld.archive import offline
 from recalld.log import lines
 from recalld_protocol.paths import Paths
 from tests.formats.make_store import STORES
+from tests.support.daemon import Daemon
 
 FOLDERS = sorted(STORES.iterdir())
 
@@ -55,7 +56,7 @@ def check_answers(daemon):
 def test_every_event_type_is_in_a_store():
     held = {kind for each in FOLDERS for kind in offline.inspect(Paths(each), CATALOG).events}
     registered = {kind.__struct_config__.tag for kind in CATALOG.kinds}
-    assert registered - held == set(), "add them to make_store.py, and run `make fixture`"
+    assert registered - held == set(), "add them to rare_events.jsonl, and run `make fixture`"
 
 
 def test_it_gives_the_same_answers_also_after_a_killed_rebuild(old):
@@ -92,3 +93,16 @@ def test_a_newer_format_is_refused_untouched(old):
         refused = old.run("recalld", *command, check=False)
         assert (refused.returncode, "newer recalld" in refused.stderr) == (65, True)
     assert files() == before
+
+
+def test_an_export_takes_what_was_derived_along(old):
+    def exported(daemon):
+        daemon("export", path=str(path := daemon.root / "all.jsonl"))
+        return path, path.read_text().splitlines()[1:]
+
+    path, events = exported(old.start())
+    with Daemon() as other:
+        assert other.start()("session.import", paths=[str(path)])["problems"] == []
+        assert exported(other)[1] == events
+    kinds = {json.loads(event)["type"] for event in events}
+    assert {"summary.made", "observation.made", "ranking.judged", "session.withheld"} <= kinds

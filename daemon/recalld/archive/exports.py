@@ -5,6 +5,7 @@
 {"type":"recalld.end","events":1}
 """
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import BinaryIO
@@ -17,7 +18,8 @@ from recalld.log.segments import Cursor
 from recalld.store.events import Catalog
 from recalld_protocol import limits
 
-_SNIFFED_BYTES = 4096
+_SNIFFED_BYTES = 200
+_OPENING = re.compile(rb'"type"\s*:\s*"recalld\.export"')
 _PADDING = b"\xef\xbb\xbf \t\r\n"
 
 
@@ -45,9 +47,9 @@ def written(log: Log, catalog: Catalog, through: int) -> Iterator[bytes]:
 
 
 def is_export(path: str) -> bool:
+    """Even with a damaged opening, so that the import can say what is wrong with which line."""
     with open(path, "rb") as file:
-        first = file.read(_SNIFFED_BYTES).lstrip(_PADDING).partition(b"\n")[0]
-    return isinstance(frame(first), Opening)
+        return bool(_OPENING.search(file.read(_SNIFFED_BYTES)))
 
 
 def frame(row: bytes) -> Opening | Ending | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import apsw
+import msgspec
 import trio
 
 from recalld import tombstones
@@ -68,8 +69,8 @@ class ExportReader:
         for number, row in _events(job):
             try:
                 event = redacted(self._catalog.decode(row), self._privacy.redactor())
-            except (ValueError, RecursionError):
-                job.reject(number, "it is no event that this version knows")
+            except (ValueError, RecursionError) as error:
+                job.reject(number, _cause(error))
                 continue
             if not self._catalog.travels(event):
                 job.reject(number, "such an event belongs to one store, and is never imported")
@@ -148,6 +149,12 @@ def _events(job: _Job) -> Iterator[tuple[int, bytes]]:
     if expected is None:
         job.totals.failed_files += 1
         job.reject(None, "the export is cut short; what it holds was imported")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, msgspec.ValidationError):
+        return f"it is no event that this version knows {str(error).partition(' - ')[2]}".strip()
+    return "it is not valid JSON"
 
 
 def _purged(db: apsw.Connection) -> Doom:

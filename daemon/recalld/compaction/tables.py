@@ -2,8 +2,9 @@ import apsw
 import msgspec
 
 from recalld.compaction.events import Summarised
+from recalld.sessions import queries as sessions
 from recalld.store import sql
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Event, Projection, Stamp
 
 _SCHEMA = """
 CREATE TABLE summaries (
@@ -30,4 +31,15 @@ def _summarised(db: apsw.Connection, event: Summarised, stamp: Stamp) -> None:
     )
 
 
-PROJECTION = Projection(_SCHEMA, {Summarised: _summarised})
+def _merge(db: apsw.Connection, event: Summarised, _: set[str]) -> Summarised | None:
+    return None if db.execute("SELECT 1 FROM summaries WHERE id = ?", (event.id,)).get else event
+
+
+def _mend(db: apsw.Connection, event: Summarised) -> list[Event]:
+    whole = sessions.holds(db, event.session, event.cover.first, event.cover.last)
+    return [event] if whole else []
+
+
+PROJECTION = Projection(
+    _SCHEMA, {Summarised: _summarised}, merges={Summarised: _merge}, mends={Summarised: _mend}
+)

@@ -6,9 +6,10 @@ from recalld.jobs import queries as jobs
 from recalld.jobs.events import Queued
 from recalld.observations import statements
 from recalld.observations.events import DISTILLATIONS, Observed, Switched, Withdrawn
+from recalld.sessions import queries as sessions
 from recalld.store import sql
 from recalld.store.doom import Doom
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Event, Projection, Stamp
 
 INDEX = TextIndex("observation")
 
@@ -100,9 +101,23 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
             doom.derived.setdefault(DISTILLATIONS, set()).add(job.id)
 
 
+def _merge(db: apsw.Connection, event: Observed | Withdrawn, brought: set[str]) -> Event | None:
+    """One that is known here keeps its own wording."""
+    if not db.execute("SELECT 1 FROM observations WHERE id = ?", (event.id,)).get:
+        brought.add(event.id)
+    return event if event.id in brought else None
+
+
+def _mend(db: apsw.Connection, event: Observed) -> list[Event]:
+    sources = (*event.sources, *event.former)
+    return [event] if all(sessions.holds(db, each.session, each.key) for each in sources) else []
+
+
 PROJECTION = Projection(
     _SCHEMA + INDEX.schema,
     {Observed: _observed, Withdrawn: _withdrawn, Switched: _switched, Queued: _queued},
     revision=statements.REVISION,
     survey=_survey,
+    merges={Observed: _merge, Withdrawn: _merge},
+    mends={Observed: _mend},
 )

@@ -87,8 +87,7 @@ def _mend_appended(db: apsw.Connection, event: Appended) -> list[Event]:
 
 
 def _mend_moved(db: apsw.Connection, event: Moved) -> list[Event]:
-    session = queries.require(db, event.session)
-    return [event] if tables.position_by_key(db, session.num, event.leaf) else []
+    return [event] if queries.holds(db, event.session, event.leaf) else []
 
 
 def _mend_flushed(db: apsw.Connection, event: Flushed) -> list[Event]:

@@ -92,6 +92,11 @@ def is_stored(db: apsw.Connection, key: str) -> bool:
     return bool(db.execute("SELECT 1 FROM entries WHERE key = ?", (bytes.fromhex(key),)).get)
 
 
+def holds(db: apsw.Connection, session: str, *keys: str) -> bool:
+    found = find(db, session)
+    return bool(found and all(tables.position_by_key(db, found.num, key) for key in keys))
+
+
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
     return tables.unpack(db.execute("SELECT blocks FROM bodies WHERE entry = ?", (entry,)).get)
 

@@ -287,7 +287,7 @@ def render_import(result: sessions.Imported) -> None:
         output.warn(f"Left out: {', '.join(listed)}.")
     if result.unretained_entries:
         kept_out = output.entries(result.unretained_entries)
-        output.warn(f"Retention kept out {kept_out}: see `recall retain --help`.")
+        output.warn(f"Retention kept out {kept_out}, or a purge did: see `recall retain --help`.")
     for problem in result.problems[:_PROBLEMS_SHOWN]:
         output.warn(
             f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.cause}"
