@@ -38,7 +38,7 @@ def simulate(seed, agents=3, steps=3):
         check_files(world, model.purged)
         return world.history, model
 
-    return worlds.run(seed, story)
+    return worlds.run(seed, story, lean=bool(seed % 10))
 
 
 async def _make_trouble(world):

@@ -139,7 +139,7 @@ def test_any_page_of_the_read_model_may_be_lost(when):
         check_files(world)
 
     for seed in range(scaled(6, 300)):
-        worlds.run(seed, story)
+        worlds.run(seed, story, lean=bool(seed % 10))
 
 
 @pytest.mark.parametrize("seed", range(4))

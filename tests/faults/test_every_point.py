@@ -79,7 +79,7 @@ def attempt(work, seed, fault=None, point=0):
         check_files(world, model.purged)
         return operations
 
-    return worlds.run(seed, story)
+    return worlds.run(seed, story, lean=bool(seed % 10))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import shutil
 import socket
 import tempfile
 import traceback
-from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,8 @@ from tests.support.daemon import Refused
 SEGMENT_BYTES = 3000
 INLINE_BYTES = 900
 _STUCK_SECONDS = 3600
+_CORE = {"Leases", "Sessions", "Flusher", "Mirror", "Memories", "Purging"}
+_all = app._capabilities
 
 
 @contextmanager
@@ -47,9 +49,16 @@ def scratch():
         yield Path(folder).resolve()
 
 
-def run(seed, story, home=None):
-    """Returns what `story(world)` does. The daemon is started again whenever it ends."""
-    with nullcontext(home) if home else scratch() as folder:
+def run(seed, story, *, lean=False):
+    """Returns what `story(world)` does. The daemon is started again whenever it ends.
+
+    A `lean` one runs only the capabilities in `_CORE`, which makes its starts cheaper.
+    """
+
+    def chosen(*arguments):
+        return [each for each in _all(*arguments) if not lean or type(each).__name__ in _CORE]
+
+    with scratch() as folder, patch.object(app, "_capabilities", chosen):
         world = World(folder, seed)
         with world.patched(), world.disk.mounted():
             trio._core._run._r.seed(seed)
