@@ -869,6 +869,36 @@ func (c *Client) MemoryUndo(ctx context.Context, params MemoryUndoParams, option
 	return call[Memory](ctx, c, "memory.undo", params, options)
 }
 
+type MigrationCarryParams struct {
+	Provider  *string  `json:"provider,omitzero"`
+	RequestID *string  `json:"request_id,omitzero"`
+	Lease     *Fence   `json:"lease,omitzero"`
+	Memoria   *string  `json:"memoria,omitzero"`
+	Sessions  []string `json:"sessions,omitzero"`
+	DryRun    bool     `json:"dry_run,omitzero"`
+}
+
+// MigrationCarry calls migration.carry.
+// Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+// Import the `sessions` first. The sources are only read.
+func (c *Client) MigrationCarry(ctx context.Context, params MigrationCarryParams, options ...CallOption) (Carried, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Carried](ctx, c, "migration.carry", params, options)
+}
+
+type MigrationCheckParams struct {
+	Provider *string        `json:"provider,omitzero"`
+	Settings map[string]any `json:"settings"`
+	Project  bool           `json:"project,omitzero"`
+}
+
+// MigrationCheck calls migration.check.
+// What would be wrong with each of these values, named TABLE.KEY, in the user's file or a
+// `project`'s. It changes nothing.
+func (c *Client) MigrationCheck(ctx context.Context, params MigrationCheckParams, options ...CallOption) (Mistakes, error) {
+	return call[Mistakes](ctx, c, "migration.check", params, options)
+}
+
 type ObservationGetParams struct {
 	Provider *string `json:"provider,omitzero"`
 	ID       string  `json:"id"`
@@ -1523,6 +1553,11 @@ type Capture struct {
 	Stalls    []Stall          `json:"stalls"`
 }
 
+type Carried struct {
+	Tallies map[string]Tally `json:"tallies"`
+	Left    []Left           `json:"left"`
+}
+
 // `payload` is what to send if it was `changed`, and else null.
 type Checked struct {
 	Changed bool `json:"changed"`
@@ -1636,6 +1671,13 @@ type Confirmation struct {
 type Copied struct {
 	Seq       int64 `json:"seq"`
 	SizeBytes int64 `json:"size_bytes"`
+}
+
+type Definition struct {
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	ReadOnly    bool           `json:"read_only"`
+	InputSchema map[string]any `json:"input_schema"`
 }
 
 // A statement that was last made `at` that time, and then contradicted.
@@ -1910,6 +1952,13 @@ type Leases struct {
 	Leases []Lease `json:"leases"`
 }
 
+// Something that was not carried over. It `failed` if it should have been.
+type Left struct {
+	Where  string `json:"where"`
+	Why    string `json:"why"`
+	Failed bool   `json:"failed"`
+}
+
 // History fills `target`, what is retrieved `soft`, and only what is mandatory `hard`.
 // They and the `caps` are in recalld's tokens, of which the model counts `ratio` times as many.
 type Limits struct {
@@ -2004,6 +2053,10 @@ type Memory struct {
 	Classification string  `json:"classification"`
 	Reason         *string `json:"reason"`
 	SupersededBy   *string `json:"superseded_by"`
+}
+
+type Mistakes struct {
+	Mistakes map[string]string `json:"mistakes"`
 }
 
 type Model struct {
@@ -2410,6 +2463,13 @@ type TagGroup struct {
 	Not   *TagGroup  `json:"not,omitzero"`
 }
 
+// `known` ones were there already, or have been changed or removed here since.
+type Tally struct {
+	New     int64 `json:"new"`
+	Updated int64 `json:"updated"`
+	Known   int64 `json:"known"`
+}
+
 type Text struct {
 	Text string `json:"text"`
 }
@@ -2439,8 +2499,10 @@ func (v ToolCall) MarshalJSON() ([]byte, error) {
 	return marshalTagged(`"type": "tool_call"`, plain(v))
 }
 
+// `aliases` are the other tools' names that `pi.old_tools` asks for.
 type ToolNames struct {
-	Names []string `json:"names"`
+	Names   []string     `json:"names"`
+	Aliases []Definition `json:"aliases"`
 }
 
 // `text` is for the model. With `confirm` nothing has changed yet, and `text` is an error

@@ -53,6 +53,7 @@ from recalld.leases.methods import Leases
 from recalld.memory import tables as memory_tables
 from recalld.memory.methods import Memories
 from recalld.memory.mirror import Mirror
+from recalld.migration.methods import Migration
 from recalld.observations import tables as observation_tables
 from recalld.observations.methods import Observations
 from recalld.observations.observer import Observer
@@ -249,6 +250,7 @@ def _capabilities(
         Assessing(store, config, router, engine, unstored),
         Adapters(store, config),
         Tools(store, config, router),
+        Migration(store, config, privacy, mirror, Path(paths.synonyms)),
     ]
     return [*capabilities, Purging(store, config, paths, follower, capabilities)]
 

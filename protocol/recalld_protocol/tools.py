@@ -222,7 +222,7 @@ def define(tool: type[Tool]) -> Definition:
         input_schema={
             "type": "object",
             "properties": {name: _plain(field) for name, field in own["properties"].items()},
-            "required": own["required"],
+            "required": own.get("required", []),
         },
     )
 
@@ -236,7 +236,10 @@ def _plain(field: dict[str, Any]) -> dict[str, Any]:
 
 
 class ToolNames(Struct):
+    """`aliases` are the other tools' names that `pi.old_tools` asks for."""
+
     names: list[str]
+    aliases: list[Definition] = []
 
 
 class List(Params[ToolNames], kw_only=True):

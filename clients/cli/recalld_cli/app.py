@@ -23,6 +23,7 @@ from recalld_cli.commands import (
     leases,
     mcp,
     memory,
+    migrate,
     observations,
     projects,
     purge,
@@ -61,6 +62,7 @@ app = cyclopts.App(
 for module in (
     setup,
     doctor,
+    migrate,
     search,
     observations,
     ui,

@@ -9,8 +9,11 @@ import { explain } from "./user.ts";
 /** The list is fixed for the session. Without a daemon to say which are on, it has them all. */
 export async function registerTools(pi: ExtensionAPI, session: Session): Promise<void> {
   const listed = session.available ? await session.attempt("tool.list", whose(session)) : undefined;
-  for (const { name, description, input_schema } of TOOLS) {
-    if (listed && !listed.names.includes(name)) continue;
+  const own = TOOLS.filter(({ name }) => !listed || listed.names.includes(name));
+  // An old extension that is still enabled keeps its names.
+  const taken = new Set(pi.getAllTools().map(({ name }) => name));
+  const aliases = (listed?.aliases ?? []).filter(({ name }) => !taken.has(name));
+  for (const { name, description, input_schema } of [...own, ...aliases]) {
     pi.registerTool({
       name,
       label: name,

@@ -53,6 +53,8 @@ export interface Methods {
   "memory.standing": { params: MemoryStandingParams; result: InForce };
   "memory.supersede": { params: MemorySupersedeParams; result: Memory };
   "memory.undo": { params: MemoryUndoParams; result: Memory };
+  "migration.carry": { params: MigrationCarryParams; result: Carried };
+  "migration.check": { params: MigrationCheckParams; result: Mistakes };
   "observation.get": { params: ObservationGetParams; result: Observation };
   "observation.list": { params: ObservationListParams; result: Observations };
   "privacy.check": { params: PrivacyCheckParams; result: Checked };
@@ -116,6 +118,7 @@ export const WRITES: ReadonlySet<string> = new Set([
   "memory.invalidate",
   "memory.supersede",
   "memory.undo",
+  "migration.carry",
   "project.trust",
   "purge",
   "ranking.demote",
@@ -744,6 +747,30 @@ export interface MemoryUndoParams {
   revision?: number | null;
 }
 
+/**
+ * Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+ *
+ * Import the `sessions` first. The sources are only read.
+ */
+export interface MigrationCarryParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  memoria?: string | null;
+  sessions?: string[];
+  dry_run?: boolean;
+}
+
+/**
+ * What would be wrong with each of these values, named TABLE.KEY, in the user's file or a
+ * `project`'s. It changes nothing.
+ */
+export interface MigrationCheckParams {
+  provider?: string | null;
+  settings: { [key: string]: unknown };
+  project?: boolean;
+}
+
 export interface ObservationGetParams {
   provider?: string | null;
   id: string;
@@ -1239,6 +1266,11 @@ export interface Capture {
   stalls: Stall[];
 }
 
+export interface Carried {
+  tallies?: { [key: string]: Tally };
+  left?: Left[];
+}
+
 /** `payload` is what to send if it was `changed`, and else null. */
 export interface Checked {
   changed: boolean;
@@ -1356,6 +1388,13 @@ export interface Confirmation {
 export interface Copied {
   seq: number;
   size_bytes: number;
+}
+
+export interface Definition {
+  name: string;
+  description: string;
+  read_only: boolean;
+  input_schema: { [key: string]: unknown };
 }
 
 /** A statement that was last made `at` that time, and then contradicted. */
@@ -1624,6 +1663,13 @@ export interface Leases {
   leases: Lease[];
 }
 
+/** Something that was not carried over. It `failed` if it should have been. */
+export interface Left {
+  where: string;
+  why: string;
+  failed?: boolean;
+}
+
 /**
  * History fills `target`, what is retrieved `soft`, and only what is mandatory `hard`.
  *
@@ -1722,6 +1768,10 @@ export interface Memory {
   classification?: "internal" | "local-only" | "normal" | "sensitive";
   reason?: string | null;
   superseded_by?: string | null;
+}
+
+export interface Mistakes {
+  mistakes: { [key: string]: string };
 }
 
 export interface Model {
@@ -2145,6 +2195,13 @@ export interface TagGroup {
   not?: TagGroup | null;
 }
 
+/** `known` ones were there already, or have been changed or removed here since. */
+export interface Tally {
+  new?: number;
+  updated?: number;
+  known?: number;
+}
+
 export interface Text {
   type: "text";
   text: string;
@@ -2162,8 +2219,10 @@ export interface ToolCall {
   arguments?: unknown;
 }
 
+/** `aliases` are the other tools' names that `pi.old_tools` asks for. */
 export interface ToolNames {
   names: string[];
+  aliases?: Definition[];
 }
 
 /**

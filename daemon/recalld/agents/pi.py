@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from recalld.config import Section
+from recalld_protocol.migration import OldTool
 
 
 class PiSettings(Section):
@@ -22,3 +23,4 @@ class PiSettings(Section):
     # Who writes the summary when pi compacts. With auto, recalld in managed mode.
     compaction: Literal["auto", "recalld", "pi"] = "auto"
     jobs: bool = True
+    old_tools: tuple[OldTool, ...] = ()

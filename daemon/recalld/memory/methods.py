@@ -66,7 +66,7 @@ class Memories(Capability):
                 retired = {"status": "superseded", "superseded_by": successor}
                 saving.record(tx, rules.revise(old, new.updated_at, params.reason, **retired))
             if twin:
-                return _reuse(tx, twin, new)
+                return saving.reuse(tx, twin, new)
             return memory.Added(id, 1, True, tuple(rule.id for rule in saving.save(tx, new)))
 
         if params.kind != "rule" and not params.supersedes:
@@ -279,20 +279,6 @@ class Memories(Capability):
         if params.scope == "project":
             place |= {"session": current.session, "entry": current.entry}
         return {**place, "auto_tags": where.stamped_tags}
-
-
-def _reuse(tx: Transaction, twin: Memory, new: Memory) -> memory.Added:
-    """The duplicate stays as it is, but for a key or tags that it lacks, or a stricter class."""
-    saving.check_key(tx, new, allowed=twin.id)
-    added = {
-        "key": twin.key or new.key,
-        "tags": tuple(dict.fromkeys((*twin.tags, *new.tags)))[: limits.TAGS_MAX],
-        "classification": markers.strictest(twin.classification, new.classification),
-    }
-    if replace(twin, **added) != twin:
-        twin = rules.revise(twin, new.updated_at, new.reason, **added)
-        saving.record(tx, twin)
-    return memory.Added(twin.id, twin.revision, False)
 
 
 def _size(found: Memory) -> int:

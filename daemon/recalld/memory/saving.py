@@ -11,6 +11,9 @@ from recalld.memory.events import Added, Revised
 from recalld.sessions import queries as sessions
 from recalld.sessions.context import Context
 from recalld.store.writer import Transaction
+from recalld.text import markers
+from recalld_protocol import limits
+from recalld_protocol import memory as protocol
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import ARCHIVE_TAG, Memory, Scope
 
@@ -39,6 +42,20 @@ def save(tx: Transaction, memory: Memory) -> list[Memory]:
     return displaced
 
 
+def reuse(tx: Transaction, twin: Memory, new: Memory) -> protocol.Added:
+    """The duplicate stays as it is, but for a key or tags that it lacks, or a stricter class."""
+    check_key(tx, new, allowed=twin.id)
+    added = {
+        "key": twin.key or new.key,
+        "tags": tuple(dict.fromkeys((*twin.tags, *new.tags)))[: limits.TAGS_MAX],
+        "classification": markers.strictest(twin.classification, new.classification),
+    }
+    if replace(twin, **added) != twin:
+        twin = rules.revise(twin, new.updated_at, new.reason, **added)
+        record(tx, twin)
+    return protocol.Added(twin.id, twin.revision, False)
+
+
 def archive(tx: Transaction, rule: Memory, at: datetime) -> None:
     """Turn a displaced rule into a fact, unless an earlier copy of it already is one."""
     fact = rules.archived(rule, at)
@@ -53,9 +70,17 @@ def check_key(tx: Transaction, memory: Memory, *, allowed: str | None = None) ->
 
 
 def placement(
-    tx: Transaction, context: Context, scope: Scope | None, entry: str | None
+    tx: Transaction,
+    context: Context,
+    scope: Scope | None,
+    entry: str | None,
+    *,
+    dated: bool = False,
 ) -> dict[str, Any]:
-    """The fields that say where a memory holds and where it was written."""
+    """The fields that say where a memory holds and where it was written.
+
+    A `dated` one was written long ago, and not in answer to the session's last request.
+    """
     if context.session_id and not (scope or context.project):
         # A mistyped session must not make a project's note everyone's.
         sessions.require(tx.db, context.session_id)
@@ -80,7 +105,7 @@ def placement(
                 "invalid_params", "The session has no branch yet.", "Use the scope session."
             )
         entry = sessions.at_position(tx.db, session, session.leaf)[2]
-    elif session:
+    elif session and not dated:
         entry = sessions.last_request(tx.db, session)
     return {
         "scope": scope,

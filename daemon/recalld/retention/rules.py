@@ -64,14 +64,24 @@ def policy(settings: RetentionSettings, *, subagent: bool) -> Policy:
     return Policy(**{name: getattr(settings, name) for name in Policy.__struct_fields__})
 
 
-def decide(settings: Settings, session: bool | None, project: bool | None) -> tuple[bool, Decider]:
-    """The nearest choice wins: the session's own, its launch's, its project's, the default."""
+def decide(
+    settings: Settings, session: bool | None, project: bool | None, marked: bool | None = None
+) -> tuple[bool, Decider]:
+    """The nearest choice wins: the session's own, its launch's, its project's, the default.
+
+    A transcript's mark is a choice of the session's, but one that says yes was often made unasked,
+    and so beats only the default.
+    """
     default = in_force(settings).default
     if session is not None:
         return session, "session"
+    if marked is False:
+        return False, "session"
     if settings.origins.get(f"{RetentionSettings.table}.default") == "launch":
         return default, "launch"
-    return (default, "settings") if project is None else (project, "project")
+    if project is not None:
+        return project, "project"
+    return (True, "session") if marked and not default else (default, "settings")
 
 
 def guard(settings: RetentionSettings, session: str, extra_context: str | None) -> None:

@@ -22,7 +22,11 @@ from recalld_protocol.entries import (
     ToolResult,
 )
 
-_OWN_TOOL = re.compile(r"recalld|^(?:mcp__)?recall_")
+# Also those of pi-memoria, epimetheus and DS4, which quote memory just as much.
+_OWN_TOOL = re.compile(
+    r"recalld|^(?:mcp__)?recall_|^(?:memoria|hindsight|context_history)_"
+    r"|^context_(?:persistence|artifact_search)$"
+)
 _OWN_COMMAND = re.compile(r"\s*(?:\S*/)?recall [^;&\n]*$")
 _CONTENT = {
     Text: Content.TEXT,

@@ -38,6 +38,8 @@ class Described(Event, tag="session.described", kw_only=True):
     extra_context: str | None = None
     excluded: bool = False
     retained: bool | None = None
+    # Whether the transcript itself says that it is retained, as epimetheus has it do.
+    marked: bool | None = None
     overrides: dict[str, str] = {}
 
     def erased(self, doom: Doom) -> Self | None:

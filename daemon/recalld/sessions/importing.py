@@ -35,7 +35,7 @@ class Importer(Capability):
 
     @serves(sessions.Import)
     async def import_paths(self, call: Call, params: sessions.Import) -> Imported:
-        files = await trio.to_thread.run_sync(_transcripts, call.sent.paths, abandon_on_cancel=True)
+        files = await trio.to_thread.run_sync(transcripts, call.sent.paths, abandon_on_cancel=True)
         named = {os.path.realpath(path) for path in call.sent.paths}  # noqa: ASYNC240
         totals, done, total = Imported(), 0, sum(files.values())
 
@@ -95,7 +95,7 @@ def note(totals: Imported, problems: Sequence[Problem]) -> None:
     totals.problems += problems[: PROBLEMS_MAX - len(totals.problems)]
 
 
-def _transcripts(paths: Sequence[str]) -> dict[str, int]:
+def transcripts(paths: Sequence[str]) -> dict[str, int]:
     """Each file with its size. Within a folder they go by name, which puts parents before forks."""
     files: dict[str, int] = {}
     for given in paths:

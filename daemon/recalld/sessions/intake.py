@@ -15,14 +15,17 @@ from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
 from recalld.sessions import erasing, keeping, queries, recording, sources
-from recalld.sessions.events import SourceRead
+from recalld.sessions.events import Described, SourceRead
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.holding import Holds
+from recalld.sessions.queries import Session
 from recalld.sessions.recording import Outcome
+from recalld.sessions.transcripts import traces
 from recalld.sessions.transcripts.reader import Reader, Slice
 from recalld.sessions.unstored import Unstored
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
+from recalld_protocol import limits
 from recalld_protocol.common import Write
 
 
@@ -37,6 +40,8 @@ class Reading:
     live: bool = False
     session: str | None = None
     afresh: bool = False
+    # Read only for the sake of a fork.
+    ancestor: bool = False
     actor: str = "daemon"
     request: Write[Any] | None = None
 
@@ -75,6 +80,12 @@ class Intake:
             background = not reading.live
             query = partial(sources.progress, path=reading.path)
             earlier = await self._store.read(query, background=background)
+            if not earlier and not reading.ancestor:
+                # Their entries must be known as withheld before this file's copies come.
+                for path in await trio.to_thread.run_sync(
+                    traces.unretained_ancestors, reading.path
+                ):
+                    await self.read(Reading(path, ancestor=True, actor=reading.actor))
             reader = await trio.to_thread.run_sync(
                 Reader, reading.path, None if reading.afresh else earlier, self._privacy.redactor()
             )
@@ -100,7 +111,7 @@ class Intake:
             return Outcome(), ()
         progress = replace(part.progress, session=reading.session or part.progress.session)
         decide: Callable[[Transaction], tuple[Outcome, Sequence[str]]] = partial(
-            self._record, reading.live, not background, part, progress, folder
+            self._record, reading, not background, part, progress, folder
         )
         if reading.request:
             decide = self._store.fenced(reading.request, decide)
@@ -113,7 +124,7 @@ class Intake:
 
     def _record(
         self,
-        live: bool,
+        reading: Reading,
         first: bool,
         part: Slice,
         progress: SourceRead,
@@ -121,15 +132,16 @@ class Intake:
         tx: Transaction,
     ) -> tuple[Outcome, Sequence[str]]:
         settings, id = self._config.settings, progress.session
+        live = reading.live
         known = {**part.header.about, "harness": progress.format, "path": progress.path}
-        name = known.pop("name", None)
+        said = _said(known, queries.find(tx.db, id), reading)
         session = recording.describe(tx, settings, id, folder, **known)
         terms = keeping.terms(tx.db, settings, session.about)
         outcome = recording.append(tx, terms, session, part.arrivals, live=live)
         # A harness takes a session's name from what was said in it.
         sayable = terms.retained and not outcome.unstored and not terms.pause_at(tx.now)
-        if name and sayable and not erasing.was_purged(tx.db, id):
-            recording.describe(tx, settings, id, name=name)
+        if said and sayable and not erasing.was_purged(tx.db, id):
+            recording.describe(tx, settings, id, **said)
         # Even a last slice that is empty may follow others.
         grew = bool(part.size) or not first
         if part.size:
@@ -142,6 +154,22 @@ class Intake:
         if live:
             return outcome, self._flusher.on_late_entries(tx, session).blocked if grew else ()
         return outcome, recording.flush(tx, settings, [session], "import").blocked
+
+
+def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> dict[str, Any]:
+    """Take out of `known` what is made of the session's text, and what would undo a choice."""
+    before = stored.about if stored else Described(session="")
+    # epimetheus marks each new session unasked, which must not beat recalld's own default.
+    if reading.live and known.get("marked") and before.marked is not False:
+        del known["marked"]
+    said: dict[str, Any] = {
+        name: known.pop(name) for name in ("name", "tags", "extra_context") if name in known
+    }
+    if tags := said.pop("tags", None):
+        said["tags"] = tuple(dict.fromkeys((*before.tags, *tags)))[: limits.TAGS_MAX]
+    if reading.afresh and before.extra_context is not None:
+        said.pop("extra_context", None)
+    return said
 
 
 def _is_absolute(cwd: str) -> bool:

@@ -57,7 +57,7 @@ def terms(db: apsw.Connection, settings: Settings, about: Described) -> Terms:
     about = _inheriting(db, about)
     settings = context.settings_of(db, settings, about).settings
     retained, decider = rules.decide(
-        settings, about.retained, retention.of_project(db, about.folder)
+        settings, about.retained, retention.of_project(db, about.folder), about.marked
     )
     return Terms(about, rules.in_force(settings), retained, decider, retention.pauses(db))
 
@@ -70,7 +70,7 @@ def _inheriting(db: apsw.Connection, about: Described) -> Described:
             break
         inherited = {
             name: getattr(parent.about, name)
-            for name in ("retained", "extra_context")
+            for name in ("retained", "marked", "extra_context")
             if getattr(about, name) is None
         }
         if child.subagent:

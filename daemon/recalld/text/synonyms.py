@@ -13,14 +13,24 @@ TERM_CHARS_MAX = 60
 _FILE_BYTES_MAX = 4 * 2**20
 
 
+def read(path: Path) -> bytes:
+    if path.stat().st_size > _FILE_BYTES_MAX:
+        raise ValueError(f"it is over {_FILE_BYTES_MAX} bytes")
+    return path.read_bytes()
+
+
+def listed(content: bytes) -> dict[str, list[str] | str]:
+    text = content.decode("utf-8-sig").strip() or "{}"
+    return msgspec.json.decode(text, type=dict[str, list[str] | str])
+
+
 def parse(content: bytes) -> Synonyms:
     """Raises ValueError, naming the cause."""
-    text = content.decode("utf-8-sig").strip() or "{}"
-    listed = msgspec.json.decode(text, type=dict[str, list[str] | str])
-    if len(listed) > TERMS_MAX:
+    written = listed(content)
+    if len(written) > TERMS_MAX:
         raise ValueError(f"it has more than {TERMS_MAX} terms")
     pairs: dict[str, dict[str, None]] = {}
-    for term, given in listed.items():
+    for term, given in written.items():
         alternatives = given.split(",") if isinstance(given, str) else given
         if len(alternatives) > ALTERNATIVES_MAX:
             raise ValueError(f"a term has more than {ALTERNATIVES_MAX} alternatives")
@@ -51,10 +61,8 @@ class SynonymFile:
         try:
             status = self._path.stat()
             version = (status.st_ino, status.st_mtime_ns, status.st_size)
-            if status.st_size > _FILE_BYTES_MAX:
-                raise ValueError(f"it is over {_FILE_BYTES_MAX} bytes")
             if version != self._loaded[0]:
-                self._loaded = (version, parse(self._path.read_bytes()), None)
+                self._loaded = (version, parse(read(self._path)), None)
         except FileNotFoundError:
             self._loaded = (None, {}, None)
         except (OSError, ValueError, RecursionError) as error:

@@ -17,7 +17,8 @@ _QUESTION_CHARS_MAX = 2000
 
 
 @runs
-async def remember(use: Use, arguments: tools.Remember) -> str:
+async def remember(use: Use, arguments: tools.Remember, **more: Any) -> str:
+    """`more` has further fields of the write, here and in `edit`."""
     old = await use.read(memory.Get(id=arguments.supersedes)) if arguments.supersedes else None
     kind = arguments.kind or (old.kind if old else "fact")
     scope = arguments.scope or (old.scope if old else "project" if use.cwd else "global")
@@ -37,6 +38,7 @@ async def remember(use: Use, arguments: tools.Remember) -> str:
             supersedes=old.id if old else None,
             # If it is retired, only a repeated request can succeed.
             supersedes_revision=revision and revision - retired,
+            **more,
         )
     )
     said = f"{'Saved' if added.created else 'Already saved'} as {kind} {added.id}"
@@ -45,8 +47,10 @@ async def remember(use: Use, arguments: tools.Remember) -> str:
 
 
 @runs
-async def edit(use: Use, arguments: tools.Edit) -> str:
-    if (arguments.content, arguments.kind, arguments.scope, arguments.tags) == (None,) * 4:
+async def edit(use: Use, arguments: tools.Edit, **more: Any) -> str:
+    if (arguments.content, arguments.kind, arguments.scope, arguments.tags) == (
+        None,
+    ) * 4 and not more:
         raise wrong("There is nothing to change.", "Give content, kind, scope or tags.")
     old = await use.read(memory.Get(id=arguments.id))
     if arguments.revision > old.revision:
@@ -57,7 +61,8 @@ async def edit(use: Use, arguments: tools.Edit) -> str:
         kind = arguments.kind or old.kind
         content = old.content if arguments.content is None else arguments.content
         new = _shown(kind, arguments.scope or old.scope, content, arguments.tags)
-        question = _asking(f"Change {old.kind} {old.id} to this?", new, old)
+        also = f", with priority {more['priority']}" if "priority" in more else ""
+        question = _asking(f"Change {old.kind} {old.id} to this{also}?", new, old)
         use.confirm(question, always=_standing(kind, old), revision=old.revision)
     edited = await use.write(
         memory.Edit(
@@ -69,6 +74,7 @@ async def edit(use: Use, arguments: tools.Edit) -> str:
             tags=arguments.tags,
             session=use.session,
             cwd=use.cwd,
+            **more,
         )
     )
     return f"{edited.id} is now at revision {edited.revision}."
@@ -125,15 +131,19 @@ async def search(use: Use, arguments: tools.Search) -> str:
     )
 
 
+async def found_by(use: Use, asked: memory.Search) -> tuple[list[str], int | None]:
+    saved = await use.read(asked)
+    items = [quoting.memory(each, quoting.shortened(each.content)) for each in saved.hits]
+    return items, saved.next_offset
+
+
 async def _newest(
     use: Use, arguments: tools.Search, page: dict[str, Any]
 ) -> tuple[list[str], int | None]:
     kinds: list[Any] = arguments.kinds or []
     if {*kinds} <= {*get_args(memory.Kind)}:
         asked = memory.Search(tags=arguments.tags or None, kinds=kinds or None, **page)
-        saved = await use.read(asked)
-        items = [quoting.memory(each, quoting.shortened(each.content)) for each in saved.hits]
-        return items, saved.next_offset
+        return await found_by(use, asked)
     if arguments.tags or not {*kinds} <= {*get_args(observations.DerivedKind)}:
         raise wrong("These kinds and tags cannot be listed together.", "Give a query.")
     drawn = await use.read(observations.ListObservations(kinds=kinds, **page))

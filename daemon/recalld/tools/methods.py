@@ -10,8 +10,8 @@ from recalld.server.calls import Call, Router, serves
 from recalld.sessions import context
 from recalld.store.store import Store
 from recalld.text import fence
-from recalld.tools import artifacts, history, live, memories, quoting, reflecting
-from recalld.tools.settings import confirms_all, switched_on
+from recalld.tools import aliases, artifacts, history, live, memories, quoting, reflecting
+from recalld.tools.settings import aliases_on, confirms_all, switched_on
 from recalld.tools.use import Runner, Unconfirmed, Use, wrong
 from recalld_protocol import tools
 from recalld_protocol.errors import Refusal
@@ -19,7 +19,7 @@ from recalld_protocol.memory import Memory
 
 RUNNERS: dict[type[tools.Tool], Runner] = {
     member.runs: member
-    for module in (memories, reflecting, history, live, artifacts)
+    for module in (memories, reflecting, history, live, artifacts, aliases)
     for member in vars(module).values()
     if hasattr(member, "runs")
 }
@@ -46,7 +46,8 @@ class Tools(Capability):
     @serves(tools.List)
     async def names(self, _: Call, params: tools.List) -> tools.ToolNames:
         settings, _cwd = await self._place(params)
-        return tools.ToolNames(switched_on(settings))
+        defined = [tools.define(each) for each in aliases_on(settings).values()]
+        return tools.ToolNames(switched_on(settings), defined)
 
     @serves(tools.Call)
     async def use(self, call: Call, _: tools.Call) -> tools.ToolOutcome:
@@ -60,18 +61,19 @@ class Tools(Capability):
 
     async def _run(self, call: Call, request: tools.Call) -> str:
         settings, cwd = await self._place(request)
-        if request.name not in (names := switched_on(settings)):
+        names, others = switched_on(settings), aliases_on(settings)
+        if request.name not in (*names, *others):
             why = "The user has switched off" if request.name in tools.TOOLS else "There is no tool"
             hint = f"The tools are {', '.join(names)}." if names else "Go on without memory."
             raise Refusal("forbidden", f"{why} {request.name}.", hint)
         call.provider = call.provider or settings[AgentSettings].provider
-        tool = tools.TOOLS[request.name]
+        tool = others.get(request.name) or tools.TOOLS[request.name]
         try:
             arguments = msgspec.convert(request.arguments, tool, strict=False)
         except msgspec.ValidationError as error:
             hint = f"{request.name} takes {', '.join(tool.__struct_fields__)}."
             raise wrong(f"{quoting.shortened(str(error))}.", hint) from None
-        use = Use(self._router, call, request, cwd, confirms_all(settings), self._key)
+        use = Use(self._router, call, request, cwd, confirms_all(settings), self._key, names)
         return await RUNNERS[tool](use, arguments)
 
     async def _place(self, params: tools.List | tools.Call) -> tuple[Settings, str | None]:

@@ -4,7 +4,7 @@ from recalld.tools.use import Use, runs
 from recalld_protocol import reflection, tools
 
 # The least patient of the harnesses gives a tool 30 seconds.
-_WAIT_MS = 25_000
+WAIT_MS = 25_000
 
 
 @runs
@@ -17,7 +17,7 @@ async def reflect(use: Use, arguments: tools.Reflect) -> str:
             cwd=cwd,
             tags=arguments.tags or None,
             budget=arguments.budget or "mid",
-            wait_ms=_WAIT_MS,
+            wait_ms=WAIT_MS,
         )
     )
     return found.text

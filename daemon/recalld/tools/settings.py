@@ -1,6 +1,8 @@
 from typing import Literal
 
+from recalld.agents.pi import PiSettings
 from recalld.config import Section, Settings
+from recalld_protocol.aliases import ALIASES, Alias
 from recalld_protocol.tools import TOOLS
 
 
@@ -21,6 +23,15 @@ class ToolSettings(Section):
 def switched_on(settings: Settings) -> list[str]:
     chosen = settings[ToolSettings]
     return [name for name in TOOLS if chosen.enabled and name not in chosen.disabled]
+
+
+def aliases_on(settings: Settings) -> dict[str, type[Alias]]:
+    families, names = settings[PiSettings].old_tools, switched_on(settings)
+    return {
+        name: each
+        for name, each in ALIASES.items()
+        if each.family in families and each.stands_for in names
+    }
 
 
 def confirms_all(settings: Settings) -> bool:

@@ -1,7 +1,7 @@
 """What a tool's function is given: the caller's place, the methods, and a way to ask the user."""
 
 import hmac
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
@@ -39,6 +39,7 @@ class Use:
     cwd: str | None
     confirms_all: bool
     key: bytes
+    switched_on: Sequence[str]
 
     @property
     def session(self) -> str | None:

@@ -1,4 +1,4 @@
-"""recalld's own config.toml, edited with the same care as a harness's settings."""
+"""recalld's own settings files, edited with the same care as a harness's settings."""
 
 import os
 from pathlib import Path
@@ -14,8 +14,8 @@ from recalld_protocol.paths import Paths
 class OwnSettings(TomlSettings):
     """A setting's name is TABLE.KEY."""
 
-    def __init__(self) -> None:
-        super().__init__(Path(Paths().config), {})
+    def __init__(self, path: Path | None = None) -> None:
+        super().__init__(path or Path(Paths().config), {})
 
     def value_of(self, name: str) -> Any:
         table, key = name.split(".")
@@ -28,8 +28,11 @@ class OwnSettings(TomlSettings):
         else:
             self.add_table((table,), {key: value})
 
-    def apply(self) -> None:
+    def apply(self, *, private: bool = False) -> None:
+        """A `private` file is first closed to other users."""
         self.check_writable()
+        if private and self.exists:
+            self.path.chmod(0o600)
         self.save()
         if launch.may_start() or os.path.exists(Paths().socket):
             connection.call(admin.ReloadConfig())

@@ -14,7 +14,7 @@ from recalld.privacy import redacted
 from recalld.sessions import content
 from recalld.sessions.events import SourceRead
 from recalld.sessions.rules import Arrival
-from recalld.sessions.transcripts import lines
+from recalld.sessions.transcripts import lines, traces
 from recalld.sessions.transcripts.claude_code import ClaudeCode
 from recalld.sessions.transcripts.codex import Codex
 from recalld.sessions.transcripts.parser import Header, Link, Message, Parser, UnknownLine
@@ -67,6 +67,9 @@ class Reader:
             else:
                 self._parser = self._recognise()(path, {})
                 self.offset, self._newlines, self._missed = 0, 0, 0
+            if isinstance(self._parser, Pi):
+                self._file.seek(self.offset)
+                self._parser.header.about |= traces.noted(self._file)
         except BaseException:
             self.close()
             raise

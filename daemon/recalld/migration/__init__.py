@@ -1,0 +1,1 @@
+"""Carrying over the memories of pi-memoria and DS4."""

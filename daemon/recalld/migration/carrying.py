@@ -1,0 +1,135 @@
+"""Bringing items into the store, so that doing it again undoes nothing that happened here."""
+
+from collections.abc import Sequence, Set
+from typing import Any, Literal
+
+import apsw
+from msgspec.structs import asdict, replace
+
+from recalld import tombstones
+from recalld.config import Settings
+from recalld.memory import queries, rules, saving
+from recalld.migration.items import Item
+from recalld.projects.folders import Folder
+from recalld.projects.methods import register
+from recalld.sessions import context, erasing, keeping
+from recalld.sessions import queries as sessions
+from recalld.store import sql
+from recalld.store.writer import Transaction
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import ARCHIVE_TAG, Memory
+
+Fate = Literal["new", "updated", "known"]
+
+# The reason of each revision made here. After any other, the memory is the user's own.
+MIGRATED = "migrated"
+
+
+class Carrier:
+    """For some `items` on one snapshot. `ids` are those of the whole run."""
+
+    def __init__(self, db: apsw.Connection, items: Sequence[Item], ids: Set[str | None]) -> None:
+        self._db = db
+        own = [item.id for item in items if item.id]
+        self._purged = tombstones.among(db, "memories", own)
+        prints = [rules.fingerprint(item.draft.content) for item in items]
+        clause = "WHERE fingerprint IN (SELECT value FROM json_each(?))"
+        alike = queries.select(db, clause, (sql.as_json(prints),))
+        self._said = [each for each in alike if each.id not in ids]
+
+    def fate(self, item: Item) -> Fate:
+        if stored := item.id and queries.find(self._db, item.id):
+            untouched = (stored.reason or "").startswith(MIGRATED) and stored.kind == item.kind
+            return "updated" if untouched and _changes(item, stored) else "known"
+        purged = item.session and erasing.was_purged(self._db, item.session)
+        said = any(each.scope == item.scope == "global" for each in self._alike(item))
+        return "known" if purged or said or item.id in self._purged else "new"
+
+    def carry(
+        self, tx: Transaction, settings: Settings, item: Item, folder: Folder | None
+    ) -> tuple[Fate, str | None]:
+        """Also what was lost on the way. It refuses before it has changed any memory."""
+        fate = self.fate(item)
+        if fate == "updated":
+            stored = queries.require(tx.db, item.id or "")
+            at = item.updated_at or tx.now
+            saving.save(tx, rules.revise(stored, at, _reason(item), **_changes(item, stored)))
+        if fate != "new":
+            return fate, None
+        new = _drafted(tx, settings, item, folder)
+        if item.status != "active":
+            saving.record(tx, new)
+            at = item.updated_at or tx.now
+            saving.record(tx, rules.revise(new, at, _reason(item), **_changes(item, new)))
+        elif twin := queries.twin(tx.db, new):
+            saving.reuse(tx, twin, replace(new, reason=twin.reason))
+            return "known", None
+        elif any(rules.shares_place(each, new) for each in self._alike(item)):
+            return "known", None
+        else:
+            return "new", _save(tx, new)
+        return "new", None
+
+    def _alike(self, item: Item) -> list[Memory]:
+        """What says or once said the same, and was saved in another way."""
+        text = rules.normal_form(item.draft.content)
+        return [
+            each
+            for each in self._said
+            if item.kind in (each.kind, "rule" if _was_rule(each) else None)
+            and rules.normal_form(each.content) == text
+        ]
+
+
+def _was_rule(memory: Memory) -> bool:
+    return ARCHIVE_TAG in memory.tags
+
+
+def _save(tx: Transaction, new: Memory) -> str | None:
+    try:
+        displaced = saving.save(tx, new)
+    except Refusal as refusal:
+        if refusal.kind != "rules_full":
+            raise
+        saving.record(tx, replace(new, kind="fact", tags=(ARCHIVE_TAG,)))
+        displaced = [new]
+    ids = ", ".join(each.id for each in displaced)
+    return f"The rules are full, so these are now facts: {ids}." if ids else None
+
+
+def _drafted(tx: Transaction, settings: Settings, item: Item, folder: Folder | None) -> Memory:
+    if item.session:
+        about = sessions.require(tx.db, item.session).about
+        keeping.terms(tx.db, settings, about).check_saving(tx.now)
+    if folder:
+        register(tx, folder)
+    where = context.resolve(tx.db, settings, item.session, folder)
+    created = item.created_at or tx.now
+    return Memory(
+        id=item.id or saving.new_id(),
+        revision=1,
+        kind=item.kind,
+        created_at=created,
+        updated_at=(item.status == "active" and item.updated_at) or created,
+        auto_tags=where.stamped_tags,
+        reason=MIGRATED,
+        **_written(item),
+        **saving.placement(tx, where, item.scope, item.entry, dated=True),
+    )
+
+
+def _written(item: Item) -> dict[str, Any]:
+    draft = item.draft
+    content = rules.checked_content(draft.content, item.kind)
+    return {**asdict(draft), "content": content, "tags": tuple(dict.fromkeys(draft.tags))}
+
+
+def _changes(item: Item, stored: Memory) -> dict[str, Any]:
+    wanted = {**_written(item), "status": item.status, "superseded_by": item.superseded_by}
+    changed = {name: value for name, value in wanted.items() if getattr(stored, name) != value}
+    # The same line may be found under another path.
+    return {} if changed.keys() == {"source"} else changed
+
+
+def _reason(item: Item) -> str:
+    return f"{MIGRATED}: {item.reason}" if item.reason else MIGRATED

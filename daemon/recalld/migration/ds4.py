@@ -1,0 +1,135 @@
+"""DS4's pins and claims, which are the outcome of the changes noted in pi's session files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from recalld.migration.items import Draft, Item, derived_id, in_utc
+from recalld.sessions.transcripts import lines, traces
+from recalld_protocol.memory import Kind
+from recalld_protocol.migration import Left
+
+_KINDS: dict[str, Kind] = {"ds4-context-pin-v1": "pin", "ds4-context-memory-v1": "fact"}
+
+
+class _New(Struct, rename="camel"):
+    id: str
+    scope: Literal["session", "branch", "project"]
+    content: str | None = None
+    claim: str | None = None
+    key: str | None = None
+    classification: str = "normal"
+    project_path: str | None = None
+    branch_leaf_id: str | None = None
+
+
+class _Mutation(Struct, rename="camel"):
+    schema_version: Literal[1]
+    mutation_id: str
+    operation: Literal["add", "supersede", "status"]
+    item: _New | None = None
+    previous_id: str | None = None
+    memory_id: str | None = None
+    pin_id: str | None = None
+    status: Literal["invalid", "expired", "deleted"] | None = None
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.status if self.operation == "status" else self.item):
+            raise ValueError("the change is missing")
+
+
+class _Entry(Struct):
+    timestamp: datetime
+    data: _Mutation
+
+
+@dataclass(frozen=True)
+class _Change:
+    where: str
+    header: traces.Opening
+    kind: Kind
+    at: datetime | None
+    mutation: _Mutation
+
+
+_objects = msgspec.json.Decoder(dict[str, Any])
+
+
+def read(files: Sequence[Path]) -> Iterator[Item | Left]:
+    """Parents must come before their forks, which repeat their changes."""
+    changes: list[_Change] = []
+    for path in files:
+        try:
+            for found in _changes(path):
+                if isinstance(found, Left):
+                    yield found
+                else:
+                    changes.append(found)
+        except OSError as error:
+            yield Left(str(path), f"It cannot be read: {error.strerror}.", failed=True)
+    items: dict[str, Item | Left] = {}
+    for change in sorted(changes, key=lambda change: change.at or 0):
+        _apply(change, items)
+    yield from items.values()
+
+
+def _changes(path: Path) -> Iterator[_Change | Left]:
+    with path.open("rb") as file:
+        if not (header := traces.opening(file)):
+            return
+        for number, line in enumerate(lines.read(file), 1):
+            if not line.data or not any(name.encode() in line.data for name in _KINDS):
+                continue
+            where = f"{path}:{number}"
+            try:
+                record = lines.decode(_objects, line.data)
+                if record.get("type") == "custom" and (kind := _KINDS.get(record["customType"])):
+                    entry = msgspec.convert(record, _Entry)
+                    yield _Change(where, header, kind, in_utc(entry.timestamp), entry.data)
+            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                yield Left(where, "It is no pin or claim as DS4 writes them.", failed=True)
+
+
+def _apply(change: _Change, items: dict[str, Item | Left]) -> None:
+    mutation, session = change.mutation, change.header.id
+    successor = None
+    if new := mutation.item:
+        # A fork has its own copy of what belongs to a session.
+        successor = derived_id("ds4", new.id, "" if new.scope == "project" else session)
+        items.setdefault(successor, _item(change, new, successor))
+    if target := mutation.previous_id or mutation.memory_id or mutation.pin_id:
+        for owner in (session, ""):
+            old = items.get(derived_id("ds4", target, owner))
+            if isinstance(old, Item) and old.status == "active":
+                old.status, old.superseded_by = mutation.status or "superseded", successor
+                old.updated_at, old.reason = change.at, mutation.reason
+
+
+def _item(change: _Change, new: _New, id: str) -> Item | Left:
+    written = {
+        "content": new.content or new.claim,
+        "key": new.key,
+        "classification": new.classification,
+        "source": change.where,
+    }
+    try:
+        draft = msgspec.convert(written, Draft)
+    except ValueError as error:
+        return Left(change.where, f"It does not fit: {error}.", failed=True)
+    return Item(
+        where=change.where,
+        id=id,
+        kind=change.kind,
+        draft=draft,
+        created_at=change.at,
+        scope=new.scope,
+        session=change.header.id,
+        entry=new.branch_leaf_id if new.scope == "branch" else None,
+        cwd=new.project_path or change.header.cwd,
+    )

@@ -1,0 +1,57 @@
+"""Moving in from pi-memoria, epimetheus and DS4."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from recalld_protocol.common import FilePath, Params, Write
+
+OldTool = Literal["memoria", "hindsight", "ds4"]
+
+
+class Left(Struct):
+    """Something that was not carried over. It `failed` if it should have been."""
+
+    where: str
+    why: str
+    failed: bool = False
+
+
+class Tally(Struct, kw_only=True):
+    """`known` ones were there already, or have been changed or removed here since."""
+
+    new: int = 0
+    updated: int = 0
+    known: int = 0
+
+
+class Carried(Struct, kw_only=True):
+    tallies: dict[Literal["rules", "facts", "pins", "synonyms"], Tally] = {}
+    left: list[Left] = []
+
+
+class Carry(Write[Carried], kw_only=True):
+    """Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+
+    Import the `sessions` first. The sources are only read.
+    """
+
+    method = "migration.carry"
+    stores_text = True
+    memoria: FilePath | None = None
+    sessions: list[FilePath] = []
+    dry_run: bool = False
+
+
+class Mistakes(Struct):
+    mistakes: dict[str, str]
+
+
+class CheckSettings(Params[Mistakes], kw_only=True):
+    """What would be wrong with each of these values, named TABLE.KEY, in the user's file or a
+    `project`'s. It changes nothing.
+    """
+
+    method = "migration.check"
+    settings: dict[str, Any]
+    project: bool = False
