@@ -285,4 +285,4 @@ class Call(Write[ToolOutcome], kw_only=True):
     confirmation: Annotated[str, Meta(max_length=limits.NAME_CHARS_MAX)] | None = None
 
     def waits(self) -> bool:
-        return self.name == Reflect.tool
+        return self.name in (Reflect.tool, "hindsight_reflect")
