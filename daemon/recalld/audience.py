@@ -59,7 +59,8 @@ class Audience:
 
     def hit(self, hit: Hit) -> Hit | None:
         text = self.quoted(hit.text, hit.classification)
-        return None if text is None else replace(hit, text=text)
+        context = hit.context and self.masked(hit.context)
+        return None if text is None else replace(hit, text=text, context=context)
 
     def screened(self, value: Any, depth: int = 0) -> Any:
         """Any result or JSON value, less what may not go. Lists lose whole hits and memories."""

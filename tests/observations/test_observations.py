@@ -126,6 +126,20 @@ def test_it_obeys_exclusion_filters_and_forks(project, shared):
     assert said(project) == []
 
 
+def test_a_session_longer_than_a_slice_and_a_lost_ledger(daemon, tmp_path):
+    project = Project(daemon, tmp_path)
+    filler = [f"Ticket number {n} concerns the billing export." for n in range(450)]
+    project.record("long", PORT, *filler, *[PORT] * 24)
+    (found,) = observed(project)
+    assert (found["support"], len(found["sources"])) == (25, 20)
+    daemon.stop()
+    (daemon.home / "derived/statements.db").write_bytes(b"no database" * 999)
+    daemon.start()
+    project.record("next", filler[0])
+    assert said(project) == [(filler[0], 2), (PORT, 25)]
+    assert daemon("status")["warnings"] == []
+
+
 def test_it_has_the_highest_classification_of_its_sources(project, shared):
     project.record("a", f"Some news. [recalld:local-only]Hush. {PORT} Hush.[/recalld:local-only]")
     project.record("b", PORT)

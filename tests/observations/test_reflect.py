@@ -92,6 +92,8 @@ def test_private_evidence_reaches_only_a_local_model_and_marks_its_answer(
     reflect, project, shared, server
 ):
     project.add("Queued jobs are mirrored to zebra", classification="local-only")
+    caveat = "Written at [recalld:local-only]zebra[/recalld:local-only]"
+    shared("session.update", session=project.session("old"), extra_context=caveat)
     server.otherwise = "Queued jobs are mirrored to zebra [3]."
     switch_on(shared, server)
     assert reflect(f"{QUESTION} [recalld:local-only]zebra?", provider="ollama")["answer"] is None

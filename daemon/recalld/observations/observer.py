@@ -20,6 +20,7 @@ from recalld.observations.events import Observed, Switched
 from recalld.observations.ledger import Ledger, Mark
 from recalld.observations.settings import ObservationSettings
 from recalld.sessions.events import Described, Flushed, Moved
+from recalld.signals import Bell
 from recalld.store import sql
 from recalld.store.doom import Doom
 from recalld.store.events import Event
@@ -53,6 +54,7 @@ class Observer(Capability):
         self._changes = 0
         self._distilling = False
         self._stirred = trio.Event()
+        self._reconfigured = Bell()
         self._working = False
         self._slice = trio.Lock()
         self._problem: str | None = None
@@ -70,19 +72,14 @@ class Observer(Capability):
 
     async def run(self) -> None:
         try:
-            while True:
-                await self._stirred.wait()
-                self._stirred, self._working = trio.Event(), True
-                await self._catch_up()
-                self._working = False
-                if self._problem:
-                    with trio.move_on_after(_RETRY_SECONDS):
-                        await self._stirred.wait()
-                    self._stirred.set()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._follow_settings)
+                await self._work()
         finally:
             self._close()
 
     def reconfigure(self) -> None:
+        self._reconfigured.ring()
         self._stirred.set()
 
     async def erase(self, doom: Doom) -> None:
@@ -97,6 +94,24 @@ class Observer(Capability):
 
     def warnings(self) -> list[str]:
         return [f"Observations are behind: {self._problem}."] if self._problem else []
+
+    async def _follow_settings(self) -> None:
+        """Apart from the slices, so that the switch is logged before the next flush is."""
+        while True:
+            await self._reconfigured.wait()
+            with suppress(Refusal):
+                await self._switch()
+
+    async def _work(self) -> None:
+        while True:
+            await self._stirred.wait()
+            self._stirred, self._working = trio.Event(), True
+            await self._catch_up()
+            self._working = False
+            if self._problem:
+                with trio.move_on_after(_RETRY_SECONDS):
+                    await self._stirred.wait()
+                self._stirred.set()
 
     async def _catch_up(self) -> None:
         """Whatever fails here, recording and recall go on."""
@@ -137,8 +152,13 @@ class Observer(Capability):
     async def _switch(self) -> None:
         settings = self._config[ObservationSettings]
         wanted = self._board.enabled and settings.enabled and settings.distil
+
+        def decide(tx: Transaction) -> None:
+            if wanted != queries.is_distilling(tx.db):
+                tx.emit(Switched(distilling=wanted))
+
         if wanted != self._distilling:
-            await self._store.maintain(lambda tx: tx.emit(Switched(distilling=wanted)))
+            await self._store.maintain(decide)
             self._distilling = wanted
 
     async def _open(self, recipe: str) -> None:
