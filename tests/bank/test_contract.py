@@ -135,8 +135,10 @@ async def test_a_wrong_key_or_path_never_passes_for_success(server):
 
 
 def test_two_stores_exchange_a_fact_and_its_corrections(team, server, shared, other, tmp_path):
-    here = clone(tmp_path / "shop", "git@git.example:acme/shop.git")
-    there = clone(tmp_path / "checkout", "https://git.example/acme/shop")
+    # The stores outlive a server, and a remote that they knew would bring its facts with it.
+    owner = uuid.uuid4().hex
+    here = clone(tmp_path / "shop", f"git@git.example:{owner}/shop.git")
+    there = clone(tmp_path / "checkout", f"https://git.example/{owner}/shop")
     namesake = clone(tmp_path / "else/shop", "https://git.example/other/shop")
     asked = {"query": "How are invoice totals rounded?"}
 

@@ -134,3 +134,16 @@ def test_automatic_recall_gives_only_what_is_relevant_and_only_once(stand_in, ei
         assert len(asked(stand_in)) == 3
     finally:
         daemon.configure("")
+
+
+def test_reflect_waits_for_a_bank_that_a_search_has_left_behind(bank, shared, project):
+    banks.connect(shared, bank, "team", deadline_ms=1, reflect_deadline_ms=60_000)
+    release, answer = threading.Event(), answering("Backups run on Sundays")
+    bank.interfere = lambda request: release.wait() and answer(request)
+    try:
+        assert shared("recall", query="backups", cwd=project.cwd)["bank"] == "late"
+    finally:
+        release.set()
+    reflection = shared("reflect", query="When do backups run?", cwd=project.cwd)
+    assert [hit["id"] for hit in reflection["evidence"]] == ["bank:r0"]
+    assert "fact bank:r0 | remote]\n> Backups run on Sundays" in reflection["text"]

@@ -39,6 +39,7 @@ class BankSettings(Section):
     observation_scopes: Scopes = (("{project}",),)
     deadline_ms: Milliseconds = 2000
     auto_deadline_ms: Milliseconds = 150
+    reflect_deadline_ms: Milliseconds = 15_000
     retry_seconds: Annotated[float, Meta(gt=0, le=3600)] = 5
 
     def __post_init__(self) -> None:

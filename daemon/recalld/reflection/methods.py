@@ -9,6 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from recalld import audience
+from recalld.bank.settings import BankSettings
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.jobs import queries as jobs
@@ -144,7 +145,9 @@ class Reflections(Capability):
                 bank_ms=0,
             ),
         )
-        plain = await self._router.invoke(call, replace(asked, max_tokens=tokens - derived.tokens))
+        bank_ms = self._config[BankSettings].reflect_deadline_ms
+        rest = replace(asked, max_tokens=tokens - derived.tokens, bank_ms=bank_ms)
+        plain = await self._router.invoke(call, rest)
         return sorted([*plain.hits, *derived.hits], key=lambda hit: hit.at)
 
     async def _ask(self, call: Call, params: reflection.Reflect, question: _Question) -> str | None:
