@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-harnesses test-hindsight lint bench schema fixture wheel clean
+.PHONY: install demo test soak test-harnesses test-hindsight lint bench screenshot schema fixture wheel clean
 
 install: .venv/installed
 
@@ -38,6 +38,7 @@ test: lint
 	$(MAKE) test-harnesses
 
 # The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
+# Also the viewer, in the Chromium on PATH.
 test-harnesses: install
 	$(BIN)/pytest -q -n 2 tests/harnesses
 
@@ -52,6 +53,9 @@ soak: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(if $(ONLY),--only $(ONLY))
+
+screenshot: install
+	$(BIN)/python -m examples.screenshot
 
 schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json

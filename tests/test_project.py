@@ -32,7 +32,14 @@ def test_the_wheel_runs_outside_the_checkout_and_has_the_units(stopped):
     for unit in (ROOT / "systemd").iterdir():
         assert (site / "recalld_units" / unit.name).read_bytes() == unit.read_bytes()
 
+    page = "recalld_cli/viewer/page"
+    assert _files(site / page) == _files(ROOT / "clients/cli" / page) != set()
+
     stopped.environment["PYTHONPATH"] = str(site)
     script = "import recalld, recalld_cli; print(recalld.__file__, recalld_cli.__file__)"
     assert stopped.run(sys.executable, "-c", script).stdout.count(str(site)) == 2
     assert stopped.json("memory", "add", "from the wheel")["created"]
+
+
+def _files(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*.*")}
