@@ -222,6 +222,20 @@ def test_memories_are_shown_as_of_a_day(page, url, shared):
     expect(page.get_by_text("No memory matches")).to_be_visible()
 
 
+def test_an_observation_shows_its_sources_and_leads_to_them(page, url, shared):
+    cwd, said = folder(shared, "aviary"), "The pelican database runs on port 5433."
+    for name in ("first", "second"):
+        record(shared, f"{name}-sighting", f"{said} This is the {name} time.", cwd=cwd)
+    page.goto(f"{url}#/memories")
+    page.get_by_role("link", name="Observations").click()
+    expect(page.locator(".observation").filter(has_text=said)).to_contain_text("2 sources")
+    page.goto(f"{url}#/search?q=pelican&kind=observation")
+    page.locator(".hit").filter(has_text="2 sources").get_by_role("link").click()
+    expect(page.locator(".observation .hit")).to_contain_text(["second time", "first time"])
+    page.get_by_role("link", name="first time").click()
+    expect(page.locator(".turn[aria-current]")).to_contain_text("first time")
+
+
 def test_purge_asks_first_and_takes_the_text_off_the_disk_and_the_page(page, url, shared):
     id = shared("memory.add", content="The code word is quokka")["id"]
     page.goto(f"{url}#/memories?id={id}")

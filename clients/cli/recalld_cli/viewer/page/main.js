@@ -14,6 +14,7 @@ import { button, problem, prose } from "./lib/parts.js";
 import { watch } from "./lib/pulse.js";
 import { enter, href, touches } from "./lib/route.js";
 import { liveView } from "./live/view.js";
+import { observationsView } from "./memories/observations.js";
 import { memoriesView } from "./memories/view.js";
 import { searchView } from "./search/view.js";
 import { sessionView } from "./session/view.js";
@@ -23,10 +24,14 @@ const VIEWS = new Map([
   ["search", searchView],
   ["session", sessionView],
   ["memories", memoriesView],
+  ["observations", observationsView],
   ["live", liveView],
   ["context", contextView],
 ]);
 const TABS = /** @type {const} */ (["search", "memories", "live", "context"]);
+
+/** @type {Record<string, string>} */
+const UNDER = { session: "search", observations: "memories" };
 
 const nav = h("nav");
 const main = h("main", { tabindex: -1 });
@@ -42,7 +47,7 @@ async function show() {
   const opened = (VIEWS.get(name) ?? searchView)(state);
   view = opened;
   document.title = `${format.capital(name)} · recalld`;
-  fill(nav, tabs(name === "session" ? "search" : name));
+  fill(nav, tabs(UNDER[name] ?? name));
   main.replaceChildren(opened.element);
   window.scrollTo(0, 0);
   const query = name === "search" && main.querySelector("input");

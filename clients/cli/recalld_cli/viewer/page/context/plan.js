@@ -80,6 +80,9 @@ function groups(lines, plan) {
 
 /** @param {ManifestLine} line @param {Manifest} plan */
 function cited({ memory, entry, session, source, count = 1 }, plan) {
+  if (memory?.startsWith("o_")) {
+    return h("a", { href: href("observations", { id: memory }) }, `Observation ${memory}`);
+  }
   if (memory) return h("a", { href: href("memories", { id: memory }) }, `Memory ${memory}`);
   if (!entry) return source ?? "–";
   const label = count > 1 ? `${format.entries(count)} from ${entry}` : `Entry ${entry}`;

@@ -11,6 +11,7 @@ import { button, empty, heading, meter, problem } from "../lib/parts.js";
 import { href, remember, touches } from "../lib/route.js";
 import { aboutMemory, memoryDetail, revisionsOf } from "./detail.js";
 import { addMemory } from "./editor.js";
+import { memoryTabs } from "./tabs.js";
 
 const PAGE = 50;
 const ROW_CHARS = 400;
@@ -112,6 +113,7 @@ export function memoriesView(state) {
       "div",
       "view wide",
       heading("Memories", add),
+      memoryTabs("memories"),
       query,
       filters,
       h("div", "split", list, detail),

@@ -4,6 +4,7 @@
 /** @import { State } from "../lib/route.js" */
 import { call } from "../lib/api.js";
 import { midnight } from "../lib/format.js";
+import { isDerived } from "./hits.js";
 
 // No hit is to be left out for its cost to a model.
 const TOKENS_MAX = 1_000_000;
@@ -20,11 +21,13 @@ const SCAN_MS = { asked: 10_000, unasked: 400 };
  * @returns {Promise<Findings>}
  */
 export async function find(state, limit, signal) {
-  if (state.match) return exactly(state, limit, SCAN_MS.asked, signal);
+  // Observations can only be ranked.
+  const scannable = !isDerived(state.kind);
+  if (state.match && scannable) return exactly(state, limit, SCAN_MS.asked, signal);
   const { query, cwd, tags, after, before, kind } = filters(state);
   const params = { query, cwd, tags, after, before, limit, explain: true, max_tokens: TOKENS_MAX };
   const { hits } = await call("recall", { ...params, ...LOCAL, kinds: kind && [kind] }, signal);
-  if (!hits.length) return exactly(state, limit, SCAN_MS.unasked, signal);
+  if (!hits.length && scannable) return exactly(state, limit, SCAN_MS.unasked, signal);
   return { hits, more: hits.length === limit, exact: false, complete: true };
 }
 
@@ -35,7 +38,7 @@ function filters(state) {
     cwd: state.project || null,
     harness: state.harness || null,
     tags: state.harness ? [`harness:${state.harness}`] : null,
-    kind: /** @type {Hit["kind"] | null} */ (state.kind || null),
+    kind: /** @type {Memory["kind"] | "entry" | null} */ (state.kind || null),
     after: midnight(state.from ?? ""),
     before: midnight(state.to ?? "", 1),
   };

@@ -33,6 +33,12 @@ const REASONS = {
   duplicate: "stands for duplicates",
   correction: "corrects an earlier one",
 };
+/** @type {import("../lib/controls.js").Options} */
+export const DERIVED_KINDS = [
+  ["observation", "Observations"],
+  ["world", "Distilled: world"],
+  ["experience", "Distilled: experience"],
+];
 const LEADING_REASONS = 3;
 const LEAD_CHARS = 160;
 
@@ -44,6 +50,7 @@ export function hitCard(hit, query, verdicts) {
     hit.author,
     projectName(hit.project),
     hit.harness,
+    hit.support ? format.counted(hit.support, "source") : null,
     time(hit.at),
     classBadge(hit.classification),
     (hit.labels ?? []).map((label) => badge(label, "warn")),
@@ -59,10 +66,14 @@ export function hitCard(hit, query, verdicts) {
 }
 
 /** What came from the shared bank is not stored here. @param {Hit} hit @param {string} q */
-function placeOf({ id, session, entry, labels }, q) {
+function placeOf({ kind, id, session, entry, labels }, q) {
   if (labels?.includes("remote")) return null;
+  if (isDerived(kind)) return href("observations", { id });
   return id ? href("memories", { id }) : href("session", { id: session, entry, q });
 }
+
+/** @param {string | null | undefined} kind */
+export const isDerived = (kind) => DERIVED_KINDS.some(([each]) => each === kind);
 
 /** @param {string | undefined} level */
 export function classBadge(level) {

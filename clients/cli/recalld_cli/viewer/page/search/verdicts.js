@@ -7,6 +7,7 @@ import * as format from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { complain } from "../lib/overlays.js";
 import { button } from "../lib/parts.js";
+import { isDerived } from "./hits.js";
 
 /** @typedef {RankingFeedbackParams["verdict"]} Verdict */
 
@@ -15,11 +16,12 @@ import { button } from "../lib/parts.js";
 const given = new Map();
 
 /**
- * Pressing the chosen verdict again takes it back.
+ * Only a ranked memory or entry can be judged. Pressing the chosen verdict again takes it back.
  * @param {Hit} hit
  * @param {Pick<RankingFeedbackParams, "query" | "cwd" | "session">} asked
  */
-export function verdicts({ id, session, entry }, asked) {
+export function verdicts({ kind, id, session, entry, parts, labels }, asked) {
+  if (!parts || isDerived(kind) || labels?.includes("remote")) return null;
   const judged = { ...asked, hit: id ? { id } : { session, entry } };
   const key = JSON.stringify(judged);
   const element = h("div", "verdicts");

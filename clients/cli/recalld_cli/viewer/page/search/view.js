@@ -10,7 +10,7 @@ import { button, empty, heading, problem } from "../lib/parts.js";
 import { href, touches } from "../lib/route.js";
 import { aboutSession } from "../session/about.js";
 import { find } from "./finding.js";
-import { hitCard } from "./hits.js";
+import { DERIVED_KINDS, hitCard } from "./hits.js";
 import { verdicts } from "./verdicts.js";
 
 const PAGE = 25;
@@ -39,7 +39,7 @@ export function searchView(state) {
     update(results, [state, found], () => {
       if (!found.hits.length) return nothing(found, state);
       const asked = { query: query.trim(), cwd: state.project || null };
-      const cards = found.hits.map((hit) => hitCard(hit, query, hit.parts && verdicts(hit, asked)));
+      const cards = found.hits.map((hit) => hitCard(hit, query, verdicts(hit, asked)));
       return [caption(summary(found, state)), ...cards, more(found.more && limit < LIMIT_MAX)];
     });
   }
@@ -50,11 +50,13 @@ export function searchView(state) {
     const { sessions, next_offset } = await call("session.list", params, signal);
     const titles = await Promise.all(sessions.map(titleOf));
     signal.throwIfAborted();
-    update(results, [sessions, titles], () => {
+    const idle = state.kind || state.from || state.to;
+    const title = `Recent sessions${idle ? ". The kind and dates apply once you type a query." : ""}`;
+    update(results, [sessions, titles, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
       const rows = sessions.map((session, index) => sessionRow(session, titles[index]));
       const list = h("div", "rows", rows);
-      return [caption("Recent sessions"), list, more(Boolean(next_offset) && limit < LIMIT_MAX)];
+      return [caption(title), list, more(Boolean(next_offset) && limit < LIMIT_MAX)];
     });
   }
 
@@ -77,11 +79,12 @@ export function searchView(state) {
     field.choice("project", "Project", projectOptions("All projects")),
     field.choice("harness", "Harness", harnessOptions()),
     field.choice("kind", "Kind", [
-      ["", "All kinds"],
+      ["", "Turns and memories"],
       ["entry", "Session turns"],
       ["fact", "Facts"],
       ["rule", "Rules"],
       ["pin", "Pins"],
+      ...DERIVED_KINDS,
     ]),
     field.day("from", "From"),
     field.day("to", "To"),
