@@ -32,6 +32,8 @@ _WAIT = """async ([address, typed, shown]) => {
 
 def report():
     with default_daemon(embeddings=False) as daemon:
+        # Drawing them from a fresh import would go on in the background for minutes.
+        daemon.configure("[observations]\nenabled = false")
         folder = corpus.write(daemon.root / "usual", ENTRIES - LONG_SESSION_ENTRIES)
         long = corpus.write(daemon.root / "long", *[LONG_SESSION_ENTRIES] * 2, first=ENTRIES)
         importer = daemon.connect()
@@ -39,7 +41,7 @@ def report():
         importer("session.import", paths=[str(folder), str(long)])
         for text in corpus.questions(1000):
             daemon("memory.add", content=text)
-        stored = daemon.settle()["entries"]
+        stored = daemon.settle(600)["entries"]
         with serving(daemon) as url, chromium(daemon.user_home) as browser:
             page = browser.new_page()
             page.goto(url)
