@@ -1,3 +1,4 @@
+from recalld.archive import successor
 import json
 import random
 import shutil
@@ -107,7 +108,9 @@ def test_recover_salvages_the_rest_and_says_what_is_missing(original, store):
     assert answers(store)[-2:] == original[1][-2:]
 
 
-def test_recover_survives_the_loss_of_any_commits(original, tmp_path):
+def test_recover_survives_the_loss_of_any_commits(original, tmp_path, monkeypatch):
+    # So that gaps also fall at the starts of segments.
+    monkeypatch.setattr(successor, "SEGMENT_BYTES", 2000)
     count = len(rows_of(original[0]))
     chance = random.Random(7)
     choices = [{seq} for seq in range(1, count + 1)]

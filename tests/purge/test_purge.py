@@ -155,6 +155,23 @@ def test_a_text_goes_wherever_it_occurs(shared, project, word):
     ] == [True]
 
 
+def test_a_text_leaves_the_code_index_and_what_is_held_in_memory(shared, project, word, tmp_path):
+    (source := tmp_path / "keys.py").write_text(f"def {word}():\n    return 1\n")
+    shared("project.trust", cwd=project.cwd, trusted=True)
+    assert shared("code.search", cwd=project.cwd, query=word)["snippets"]
+    assert shared.files_holding(word)
+    source.unlink()
+    session = project.open("off the record")
+    shared("retention.set", session=session, retained=False)
+    shared("session.append", session=session, entries=[entry(f"unstored {word}")])
+
+    assert shared("purge", text=word)["remaining"] == []
+    shared("retention.set", session=session, retained=True, backfill=True)
+
+    assert said(shared, session) == ["unstored [erased]"]
+    assert not shared.files_holding(word)
+
+
 def test_the_closing_check_names_what_it_could_not_take_out(shared, project, word):
     project.record(word, "hello")
     token = shared("lease.acquire", name=f"{word} lease", ttl_ms=60_000)["token"]
@@ -171,6 +188,7 @@ def test_a_memory_goes_with_its_history_and_an_old_buffer_does_not_restore_it(sh
     id = shared("memory.add", content=f"Always {word}", kind="rule")["id"]
     shared("memory.edit", id=id, content=f"Mostly {word}")
     buffer = (shared.home / "MEMORY.md").read_text()
+    (shared.home / ".MEMORY.md.left_by_a_crash.recalld").write_text(buffer)
 
     assert shared("purge", memory=id)["memories"] == 1
     assert not shared.files_holding(word)
@@ -197,7 +215,7 @@ def test_a_project_goes_and_others_stay(shared, project, word, tmp_path_factory)
 
 def test_what_is_older_than_a_date_goes(shared, project, word):
     old = project.record("old", entry(word, at="2001-01-01T00:00:00Z"))
-    mixed = project.record("mixed", entry(word, at="2001-06-01T00:00:00Z"), "recent")
+    mixed = project.record("mixed", entry(word, "first", at="2001-06-01T00:00:00Z"), "recent")
     project.add(f"noted {word}", at="2001-02-01T00:00:00Z")
     project.add("noted lately")
 
@@ -206,6 +224,8 @@ def test_what_is_older_than_a_date_goes(shared, project, word):
     assert not shared.files_holding(word)
     assert shared.refusal("session.read", session=old).kind == "not_found"
     assert said(shared, mixed) == ["recent"]
+    assert shared("context.plan", session=mixed, model=MODEL)["managed"]
+    assert not shared("context.plan", session=mixed, model=MODEL, leaf="first")["managed"]
     assert project.search("noted") == ["noted lately"]
 
 

@@ -17,7 +17,7 @@ from recalld.context.settings import ContextSettings
 from recalld.memory.mirror import Mirror
 from recalld.server.calls import Call, serves
 from recalld.sessions import context as places
-from recalld.sessions import keeping, queries, withholding
+from recalld.sessions import erasing, keeping, queries, withholding
 from recalld.sessions.following import Follower, size_of
 from recalld.sessions.intake import Intake, Reading
 from recalld.sessions.unstored import Unstored
@@ -165,7 +165,9 @@ class Contexts(Capability):
 
         def query(db: apsw.Connection) -> tuple[context.Plan, context.Manifest] | str:
             session = queries.require(db, params.session)
-            if tombstones.among(db, "sessions", [params.session]):
+            in_memory = any(each.id == params.leaf for each in held.arrivals)
+            leaf_erased = params.leaf and not in_memory and erasing.lacks(db, session, params.leaf)
+            if leaf_erased or tombstones.among(db, "sessions", [params.session]):
                 # The host still has the erased messages, and its agent must not lose the thread.
                 whole = replace(params, leaf=None)
                 return self._engine.plan(

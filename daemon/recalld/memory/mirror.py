@@ -1,5 +1,6 @@
 """Keeping MEMORY.md and the global rules equal, whichever of them changes."""
 
+import glob
 import math
 import os
 import shutil
@@ -39,6 +40,7 @@ EMPTY_SETTLE_SECONDS = 2
 _SETTLE_ATTEMPTS = 10
 _RECHECK_SECONDS = 1
 _RETRY_SECONDS = 5
+_DRAFT = ".recalld"
 
 
 @dataclass
@@ -111,6 +113,8 @@ class Mirror(Capability):
 
     async def erase(self, doom: Doom) -> None:
         await self.sync()
+        async with self._lock:
+            await trio.to_thread.run_sync(_remove_drafts, self._link)
         doom.unreachable += self.warnings()
 
     def reconfigure(self) -> None:
@@ -243,7 +247,7 @@ def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:
 
 def _swap_in(path: Path, text: bytes) -> tuple[object, BinaryIO | None]:
     """Put `text` at `path`. Returns its version, and the file that stood there until then."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT)
     draft = Path(name)
     try:
         disk.write_all(descriptor, text)
@@ -258,6 +262,12 @@ def _swap_in(path: Path, text: bytes) -> tuple[object, BinaryIO | None]:
     finally:
         os.close(descriptor)
         draft.unlink()
+
+
+def _remove_drafts(link: Path) -> None:
+    """A crash within `_swap_in` leaves one, with the old text or the new."""
+    path = link.resolve()
+    disk.remove(*path.parent.glob(f".{glob.escape(path.name)}.*{_DRAFT}"))
 
 
 def _read(path: Path) -> bytes | None:
