@@ -1,4 +1,3 @@
-from recalld.archive import successor
 import json
 import random
 import shutil
@@ -6,7 +5,7 @@ import shutil
 import pytest
 
 from recalld.app import CATALOG
-from recalld.archive import offline
+from recalld.archive import offline, successor
 from recalld.archive.recovering import recover
 from recalld.log.verify import verify
 from recalld_protocol.paths import Paths
