@@ -84,5 +84,5 @@ def test_rebuild_needs_the_daemon_stopped(daemon):
     refused = daemon.run("recalld", "rebuild", check=False)
     assert (refused.returncode, "recall stop" in refused.stderr) == (3, True)
     daemon.stop()
-    assert "2 commits" in daemon.run("recalld", "rebuild").stdout
+    assert "through commit 2." in daemon.run("recalld", "rebuild").stdout
     assert texts(daemon.start()("memory.search", query="kept")) == ["kept"]
