@@ -111,7 +111,7 @@ class Pi(Harness):
             "api": "openai-completions",
             "apiKey": "$SCRIPT_KEY",
             "models": [
-                {"id": "scripted"},
+                {"id": "scripted", "input": ["text", "image"]},
                 {"id": "small", "contextWindow": 24_000, "maxTokens": 2000},
             ],
         }

@@ -9,7 +9,12 @@ import tiktoken
 from tests.harnesses.dialects import Call
 from tests.harnesses.model import Reply, text_of
 from tests.harnesses.pi_user import PiUser, install, system
+from tests.support.chat import SUMMARY
 
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 WINDOW = 24_000
 SMALL = ("--model", "mock/small")
 LOCAL = '[privacy]\nlocal_providers = ["at-home"]\n'
@@ -116,6 +121,42 @@ def test_an_observer_changes_no_request_and_a_plan_reaches_past_pis_compaction(p
     assert "A summary." in after
 
 
+def test_pi_runs_jobs_takes_recallds_summary_and_answers_to_old_names(pi_user):
+    pi_user.daemon.configure(
+        '[pi]\nplanner = "managed"\nold_tools = ["hindsight"]\n[jobs]\nenabled = true\n'
+        "[observations]\ndistil = false\n[compaction]\nbackground = false\n"
+    )
+    fact = pi_user.remember("The staging database listens on port 6543.")
+    pi, question = pi_user.open(), "Which port does the staging database listen on?"
+    reflect = Call("hindsight_reflect", {"query": question})
+    first, job, last = pi.prompt(question, reflect, "The staging database is on port 6543 [1].")
+    assert "6543" in first
+    assert not job.tools
+    assert "is on port 6543" in last.messages[-1]["content"]
+    assert "1 useful" in pi.slash(f"/recall feedback useful {fact}")
+
+    pi.command(
+        "prompt", message="See.", images=[{"type": "image", "data": PIXEL, "mimeType": "image/png"}]
+    )
+    pi.run.until(type="agent_settled")
+    pi.prompt("Fill the context. " * 30, "Filled. " * 60)
+    pi.run.script.steps.append(SUMMARY)
+    assert "Ship the importer" in pi.command("compact")["summary"]
+    (after,) = pi.prompt("Go on.")
+    assert "data:image/png;base64," in after
+    assert "Ship the importer" in after
+    assert "scripted" in pi.slash("/recall compact graph")
+    entries = [json.loads(line) for line in pi.file.read_text().splitlines()]
+    assert [each["note"] for each in entries if each["type"] == "usage"] == ["reflect", "summary"]
+
+    # More tokens than the window has, which pi takes for an overflow.
+    pi_user.daemon.configure("")
+    pi.prompt("Fill it again. " * 30, Reply("Filled. " * 60, input_tokens=130_000))
+    pi.prompt("Go on.")
+    assert pi_user.daemon("context.manifest", session=pi.id)["limits"]["window"] == 96_000
+    assert "pi writes the summary" not in pi.quit()
+
+
 def test_local_only_text_reaches_only_a_local_provider(rig):
     install(rig)
     rig.daemon.configure(LOCAL)
@@ -145,8 +186,10 @@ def test_local_only_text_reaches_only_a_local_provider(rig):
     rig.daemon.stop()
     assert "The vault opens" in pi.prompt(SECRET)[0]
     pi.compact()
-    alone = user.print(SECRET, RECALLD_AUTOSTART="off", RECALLD_PI_PLANNER="managed").requests
+    cut = Reply("lynx-2218[/ds4:sensitive] is its end.", write)
+    alone = user.print(SECRET, cut, RECALLD_AUTOSTART="off", RECALLD_PI_PLANNER="managed").requests
     assert "they say" in alone[0]
+    assert "[withheld for privacy] is its end." in alone[1]
     assert "cellar" not in system(alone[0])
     for request in (*pi.run.requests[start:], *alone):
         assert not any(word in json.dumps(request.body) for word in ("4471", "9034", "2218"))

@@ -30,6 +30,13 @@ def test_a_mark_at_the_end_keeps_out_the_session_and_its_forks_copies(shared, tm
     assert shared("session.search", query="yarrow")["hits"]
 
 
+def test_a_damaged_mark_counts_as_a_no(shared, tmp_path):
+    path = write(tmp_path / "a.jsonl", [pi_header("torn"), *pi_chain("Hi."), meta("h", "m0")])
+    path.write_bytes(path.read_bytes().replace(b"{}}", b'{"retained": fa'))
+    totals = imported(shared, path)
+    assert (totals["unretained_entries"], totals["broken_lines"]) == (1, 1)
+
+
 def test_the_last_mark_gives_retention_tags_and_extra_context(shared, tmp_path):
     shared.configure("[retention]\ndefault = false\nrequire_extra_context = true\n")
     last = meta("h2", "m0", retained=True, tags=["novel"], extraContext="Fiction.")

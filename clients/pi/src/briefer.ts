@@ -1,7 +1,7 @@
 /** Telling the daemon what the agent is doing, and the model what the daemon answers. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Message } from "./entries.ts";
+import { textOf } from "./entries.ts";
 import { AVAILABLE_AGAIN, rulesFromFile, UNAVAILABLE } from "./fallback.ts";
 import type { Notes } from "./notes.ts";
 import type { Session } from "./session.ts";
@@ -93,9 +93,4 @@ export class Briefer {
       this.#notes.add(this.#toldUnavailable ? UNAVAILABLE : AVAILABLE_AGAIN);
     }
   }
-}
-
-function textOf({ content }: Extract<Message, { role: "user" }>): string {
-  if (typeof content === "string") return content;
-  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }

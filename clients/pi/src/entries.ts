@@ -17,3 +17,8 @@ export function anchorOf(message: Message): string {
   const call = message.role === "toolResult" ? `:${message.toolCallId}` : "";
   return `${message.role}:${message.timestamp}${call}`;
 }
+
+export function textOf({ content }: Extract<Message, { role: "user" }>): string {
+  if (typeof content === "string") return content;
+  return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
+}

@@ -48,7 +48,9 @@ export class Session {
   /** Whose model gets the next request. An unknown provider counts as remote. */
   get provider(): string {
     const { model } = this.ctx;
-    return model && model.api !== VIRTUAL_API ? model.provider : "unknown";
+    // To the daemon, "user" is the person at this machine.
+    const known = model && model.api !== VIRTUAL_API && model.provider !== "user";
+    return known ? model.provider : "unknown";
   }
 
   /** The daemon plans from the session's file. */

@@ -184,5 +184,7 @@ def _typed(key: str, value: Any) -> Any:
         return None if value is None else str(value)
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            return json.loads(value.lower() if value.isalpha() else value or "null")
+            return json.loads(
+                value.lower() if value.isalpha() else value or "null", parse_constant=str
+            )
     return value

@@ -54,7 +54,9 @@ class Translation:
             text = path.read_text(encoding="utf-8-sig")
             for pattern in (_COMMENT, _LAST_COMMA):
                 text = pattern.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-            if not isinstance(values := json.loads(text if text.strip() else "{}"), dict):
+            if not isinstance(
+                values := json.loads(text if text.strip() else "{}", parse_constant=str), dict
+            ):
                 raise ValueError("it holds no object")
         except FileNotFoundError:
             return {}

@@ -2,6 +2,7 @@
 
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { textOf } from "../entries.ts";
 import type { Session } from "../session.ts";
 import { type Command, Misuse } from "./command.ts";
 
@@ -16,6 +17,8 @@ const PLAN_VIEWS = [
 ];
 export const CONTEXT_VIEWS = [...PLAN_VIEWS, "model", "privacy"];
 
+const VERDICTS = ["useful", "irrelevant", "none"] as const;
+const QUERY_CHARS_MAX = 2000;
 const TIMEOUT_MS = 60_000;
 const OUTPUT_BYTES_MAX = 16 * 2 ** 20;
 
@@ -23,18 +26,24 @@ export const commands: Record<string, Command> = {
   feedback: {
     usage: "useful|irrelevant|none MEMORY, or with SESSION ENTRY",
     summary: "say whether something that was recalled here helped",
-    run(line, { session }) {
-      const words = line.split(/\s+/);
-      if (![2, 3].includes(words.length)) throw new Misuse();
-      return recall(session, "feedback", "--", ...words);
+    async run(line, { session }) {
+      const [word, id, entry, ...more] = line.split(/\s+/);
+      const verdict = VERDICTS.find((each) => each === word);
+      if (!verdict || !id || more.length > 0) throw new Misuse();
+      const hit = entry ? { session: id, entry } : { id };
+      // What a plan retrieves is not on record as an injection, so name what it was retrieved for.
+      const query = session.planner === "managed" ? lastPrompt(session) : undefined;
+      const params = { verdict, hit, query, session: session.id };
+      const { useful, irrelevant } = await session.request("ranking.feedback", params);
+      return `Noted. So far: ${useful} useful and ${irrelevant} irrelevant.`;
     },
   },
-  compaction: {
+  compact: {
     usage: "preview|graph",
     summary: "show what a compaction would do, or this session's summaries",
     run(view, { session }) {
       if (!["preview", "graph"].includes(view)) throw new Misuse();
-      return recall(session, "compaction", view, session.id);
+      return recall(session, "compact", view, session.id);
     },
   },
 };
@@ -46,6 +55,12 @@ export function showContext(view: string, session: Session): Promise<string> {
   if (!model) throw new Error("No model is selected.");
   const limits = [`--window=${model.contextWindow}`, `--max-output=${model.maxTokens}`];
   return recall(session, "context", view, `${session.provider}/${model.id}`, ...limits);
+}
+
+function lastPrompt({ ctx }: Session): string | undefined {
+  const { messages } = ctx.sessionManager.buildSessionProjection();
+  const prompt = messages.findLast((message) => message.role === "user");
+  return prompt && textOf(prompt).slice(0, QUERY_CHARS_MAX);
 }
 
 async function recall({ id, cwd }: Session, ...words: string[]): Promise<string> {

@@ -1,6 +1,7 @@
 """What epimetheus has noted in a pi session. The last note holds for the whole file."""
 
 import os
+import re
 from contextlib import suppress
 from itertools import islice
 from typing import Any, BinaryIO, Literal
@@ -12,6 +13,7 @@ from recalld.sessions.transcripts import lines
 from recalld_protocol import limits
 
 _META = "hindsight-meta"
+_NAMES_META = re.compile(rb'"customType"\s*:\s*"hindsight-meta"')
 _GENERATIONS_MAX = 16
 _OPENING_LINES_MAX = 20
 
@@ -26,8 +28,8 @@ class Opening(Struct, rename="camel"):
 
 class _Note(Struct, rename="camel"):
     type: str
-    custom_type: str
-    data: dict[str, Any]
+    custom_type: str = ""
+    data: Any = None
 
 
 _openings = msgspec.json.Decoder(Opening)
@@ -49,10 +51,16 @@ def noted(file: BinaryIO) -> dict[str, Any]:
     """Fields of `Described`, from the last note in the rest of the file."""
     data: dict[str, Any] = {}
     for line in lines.read(file):
-        if line.data and _META.encode() in line.data:
-            with suppress(ValueError, RecursionError):
-                note = lines.decode(_notes, line.data)
-                data = note.data if (note.type, note.custom_type) == ("custom", _META) else data
+        if not line.data or not _NAMES_META.search(line.data):
+            continue
+        try:
+            note = lines.decode(_notes, line.data)
+        except (ValueError, RecursionError):
+            # A damaged note may have said no. An unfinished one is read again later.
+            data = {"retained": False} if line.finished else data
+            continue
+        if (note.type, note.custom_type) == ("custom", _META) and isinstance(note.data, dict):
+            data = note.data
     about: dict[str, Any] = {}
     if (retained := data.get("retained")) is not None:
         about["marked"] = retained is True
