@@ -5,7 +5,7 @@ import pytest
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
 from tests.faults.scale import faults_at
-from tests.faults.world import INLINE_BYTES, Caller
+from tests.faults.world import INLINE_BYTES, SEGMENT_BYTES, Caller
 
 SECRET = "zanzibar"
 
@@ -23,8 +23,8 @@ async def first_start(world, call, model, begin):
 
 
 async def append_roll_and_seal(world, call, model, begin):
-    for number in range(3):
-        await add(call, model, f"earlier {number}" + " word" * 60)
+    while sum(path.stat().st_size for path in world.home.glob("log/*")) < SEGMENT_BYTES:
+        await add(call, model, f"earlier {len(model.facts)}" + " word" * 60)
     begin()
     for number in range(2):
         await add(call, model, f"note {number}" + " word" * 60)
@@ -86,7 +86,7 @@ def attempt(work, seed, fault=None, point=0):
     ("work", "reached"),
     [
         (first_start, ("mkdir", "log")),
-        (append_roll_and_seal, ("open", "log/0000000000000005.jsonl")),
+        (append_roll_and_seal, ("fdatasync", "log/0")),
         (blob, ("fsync", "blobs")),
         (torn_tail, ("fsync", "set-aside")),
         (purge, ("rmdir", "log/swap-")),

@@ -52,11 +52,15 @@ def load(settings: EmbeddingSettings) -> Embedder:
     return Hashing() if settings.model == HASHING else Local(settings.model)
 
 
+class _Oversized(ValueError):
+    pass
+
+
 def cause(error: Exception) -> str:
     """A failure in few words. Most messages are left out, since they may quote a text or key."""
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
-    return str(error) if type(error) is FileNotFoundError else type(error).__name__
+    return str(error) if type(error) in (FileNotFoundError, _Oversized) else type(error).__name__
 
 
 def quantised(vector: NDArray[np.floating]) -> Vector:
@@ -173,7 +177,7 @@ class Remote:
             for chunk in response.raise_for_status().iter_bytes():
                 received += chunk
                 if len(received) > _RESPONSE_BYTES_MAX:
-                    raise ValueError(f"The endpoint's answer is over {_RESPONSE_BYTES_MAX} bytes")
+                    raise _Oversized(f"its answer is over {_RESPONSE_BYTES_MAX} bytes")
         data = sorted(msgspec.json.decode(received, type=_Embeddings).data, key=lambda e: e.index)
         if len(data) != len(texts):
             raise ValueError("The endpoint returned another number of vectors")
