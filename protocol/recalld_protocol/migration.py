@@ -1,10 +1,11 @@
 """Moving in from pi-memoria, epimetheus and DS4."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from recalld_protocol.common import FilePath, Params, Write
+from recalld_protocol import limits
+from recalld_protocol.common import FilePath, Name, Params, Write
 
 OldTool = Literal["memoria", "hindsight", "ds4"]
 
@@ -39,7 +40,7 @@ class Carry(Write[Carried], kw_only=True):
     method = "migration.carry"
     stores_text = True
     memoria: FilePath | None = None
-    sessions: list[FilePath] = []
+    sessions: Annotated[list[FilePath], Meta(max_length=limits.IMPORT_PATHS_MAX)] = []
     dry_run: bool = False
 
 
@@ -53,5 +54,5 @@ class CheckSettings(Params[Mistakes], kw_only=True):
     """
 
     method = "migration.check"
-    settings: dict[str, Any]
+    settings: Annotated[dict[Name, Any], Meta(max_length=limits.SETTINGS_MAX)]
     project: bool = False
