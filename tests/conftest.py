@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support import nursery
 from tests.support.daemon import Daemon
 from tests.support.project import Project
 
@@ -10,6 +11,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_starts():
+    with nursery.running() as Daemon.nursery:
+        yield
 
 
 @pytest.fixture

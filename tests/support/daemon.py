@@ -14,6 +14,7 @@ from pathlib import Path
 import zstandard
 
 from recalld_protocol.paths import Paths, daemon_pid
+from tests.support.nursery import Forked
 
 BIN = Path(sys.executable).parent
 # What a download of the embedding model needs from the surroundings.
@@ -96,6 +97,8 @@ class Wire:
 class Daemon:
     """Embeddings are off unless `environment` switches them on."""
 
+    nursery = None
+
     def __init__(self, **environment):
         # A socket's path must be short, and pytest's folders are not.
         self.root = Path(tempfile.mkdtemp(prefix="recalld-")).resolve()
@@ -121,9 +124,17 @@ class Daemon:
         self._wires = []
         self._shared = None
 
-    def start(self, command=("recalld", "serve"), seconds=60, **options):
+    def start(self, command=None, seconds=60, **options):
+        """With a nursery, a plain start is a fork. Give `command` to start the program itself."""
+        plain = not (command or options or "PYTHONPATH" in self.environment)
         with open(self.root / "stderr", "ab") as stderr:
-            self.process = subprocess.Popen(command, env=self.environment, stderr=stderr, **options)
+            if plain and self.nursery:
+                self.process = Forked(self.nursery, self.environment, stderr)
+            else:
+                command = command or ("recalld", "serve")
+                self.process = subprocess.Popen(
+                    command, env=self.environment, stderr=stderr, **options
+                )
         self._shared = eventually(self._try_connect, seconds)
         return self
 
