@@ -195,6 +195,7 @@ def test_a_plan_takes_up_a_summary_only_when_its_cut_moves(project, shared, serv
         "## Objective\n- none\n## Next Actions\n- N/A\n## Open Questions",
         "## Files Read\n- a.py\n## Files Modified\n- b.py",
         '{"objective": "ship"',
+        "> Make the checks pass.\n" + "> My change made the checks pass.\n" * 30,
     ],
 )
 def test_an_answer_without_content_in_sections_is_unusable(answer):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld.observations import statements
+from recalld.jobs.recipes import Answer, Unusable
+from recalld.observations import distilling, statements
 from recalld_protocol.entries import Text
 from tests.support import chat
 from tests.support.chat import append, switch_on
@@ -308,6 +309,23 @@ def test_when_two_statements_agree(earlier, later, relation):
     same, contradicts = old.value_hash == new.value_hash, statements.contradicts(new, old)
     found = "same" if shared and same else "contradicts" if shared and contradicts else "apart"
     assert found == relation
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '```json\n{"text": "The cache is warm", "type": "world", "sources": ["user"]}\n```',
+        '{"text": "A talk about code", "sources": ["", ""], "extras": {"user": {"text": "Hi",},}',
+        '{"text": "half \\ud83d", "sources": [1]}',
+        "The user and the agent talked about a cache. " * 20,
+        '{"a": ' * 5000,
+        "",
+    ],
+    ids=["a role as source", "invented keys", "half a character", "prose", "deep", "empty"],
+)
+def test_a_malformed_distillation_is_unusable(answer):
+    with pytest.raises(Unusable):
+        distilling.proposals(Answer(answer, False, "m"))
 
 
 def test_narration_questions_and_code_are_no_statements():

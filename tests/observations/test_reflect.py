@@ -5,6 +5,7 @@ import pytest
 
 from recalld.jobs.recipes import Answer, Unusable
 from recalld.reflection import rules
+from recalld.text import fence
 from recalld_protocol.entries import Hit
 from tests.support import chat
 from tests.support.chat import SUMMARY, error, switch_on
@@ -143,7 +144,7 @@ def test_the_unfinished_end_of_an_answer_is_dropped():
         "[1] [2]",
         "Message brokers are a popular way of decoupling services [1].",
         f"{QUESTION} [1]",
-        f"[1] [2026-03-01 00:00Z | fact m_1]\n> {REDIS}",
+        fence.block([f"[1] [2026-03-01 00:00Z | fact m_1]\n> {REDIS}\n[2] [2026-03"]),
     ],
 )
 def test_an_answer_that_rests_on_nothing_is_unusable(written):

@@ -36,7 +36,8 @@ Answer with a JSON array, empty if there is nothing. Each element is an object w
 "type": "experience" for what the agent itself did or found, else "world"
 "date": the day on which it happened or became true, as YYYY-MM-DD
 "sources": an array of the numbers of the messages that say it
-Heed the caveat, if there is one. Write the known entities' names as they are given."""
+Heed the caveat, if there is one. Write the known entities' names as they are given.
+The form: [{"text": "...", "type": "world", "date": "YYYY-MM-DD", "sources": [1]}]"""
 
 _INPUT_TOKENS_MAX = 4000
 _OUTPUT_TOKENS_MAX = 1000
@@ -146,7 +147,7 @@ def proposals(answer: Answer) -> list[_Proposal]:
         with suppress(msgspec.ValidationError, UnicodeError):
             found.append(msgspec.convert(value, _Proposal, strict=False))
     if not found and "[]" not in "".join(answer.text.split()):
-        raise Unusable("the answer holds no facts as JSON")
+        raise Unusable("the answer holds no well-formed fact")
     return found
 
 

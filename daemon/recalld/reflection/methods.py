@@ -122,7 +122,7 @@ class Reflections(Capability):
             return []
 
         quoted = fence.block([rules.numbered(*each) for each in sent.items()])
-        return Prompt(rules.INSTRUCTIONS, f"{quoted}\nQuestion: {asked}", _OUTPUT_TOKENS, conclude)
+        return Prompt(rules.INSTRUCTIONS, rules.asking(asked, quoted), _OUTPUT_TOKENS, conclude)
 
     def give_up(self, db: apsw.Connection, job: Queued, cause: str) -> Sequence[Event]:
         return ()

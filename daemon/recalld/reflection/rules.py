@@ -29,6 +29,10 @@ def numbered(number: int, hit: Hit) -> str:
     return f"[{number}] {recall.quoted(hit)}"
 
 
+def asking(question: str, quoted: str) -> str:
+    return f"{quoted}\n\nQuestion: {question}\nAnswer it now, and cite the quotations by number."
+
+
 def checked(answer: Answer, evidence: Mapping[int, Hit]) -> tuple[str, list[int]]:
     """The sentences that cite evidence which bears them out, and the numbers that they cite."""
     found = sentences.of(_AFTER_STOP.sub(r"\2\1", answer.text))
