@@ -7,6 +7,7 @@ import pytest
 from tests.support import plans
 from tests.support.plans import faults, model, prompt
 from tests.support.samples import entry, record, repository, tool_use
+from tests.support.transcripts import Pi
 
 _sessions = itertools.count()
 _WORDS = "cart total price round ledger invoice float tax cache queue 価格 naïve 0x7f3a ();".split()
@@ -299,6 +300,59 @@ def test_profiles_layer_and_calibration_lowers_the_limits(daemon):
     daemon.restart()
     assert host.plan()["hard_limit"] == 14_400 / 1.25
     assert host.plan(provider="other")["hard_limit"] == 5840
+
+
+def _call(id, **arguments):
+    block = {"type": "tool_call", "id": id, "name": "read", "arguments": arguments}
+    return entry([block], role="assistant")
+
+
+def _result(id, text, role="tool"):
+    return entry([{"type": "tool_result", "call_id": id, "text": text}], role=role)
+
+
+@pytest.mark.parametrize("shape", ["in user entries", "calls apart", "typed between"])
+def test_the_latest_step_is_sent_however_its_entries_are_laid_out(shared, shape):
+    ids, role = [f"c{n}" for n in range(6)], "user" if shape == "in user entries" else "tool"
+    calls = [_call(id) for id in ids]
+    if shape != "calls apart":
+        calls = [entry([each["blocks"][0] for each in calls], role="assistant")]
+    typed = [entry("and be quick")] * (shape == "typed between")
+    step = [*calls, *typed, *(_result(id, "価" * 1200, role) for id in ids)]
+
+    items = Host(shared, "read them all", *step).plan(4000)["items"]
+
+    assert [item.get("entry") for item in items[-len(step) :]] == [each["id"] for each in step]
+
+
+def test_a_request_typed_during_a_withheld_step_is_kept(shared):
+    call = _call("c", path="[recalld:local-only]plumcot")
+    text = Host(shared, "look", call, "no, list the invoices", _result("c", "plumcot")).prompt()
+    assert "list the invoices" in text and "plumcot" not in text
+
+
+def test_a_rewind_leaves_out_abandoned_entries_that_are_only_in_memory(shared):
+    host = Host(shared, "first", entry("answer", role="assistant"), "abandoned, stored")
+    shared("retention.set", session=host.session, retained=False)
+    host.add("abandoned, in memory", entry("second", parent=host.branch[1]["id"]))
+    assert host.prompt() == "first\nanswer\nsecond"
+
+
+def test_a_plan_does_not_pass_over_entries_that_a_restart_forgot(daemon):
+    host = Host(daemon, "before")
+    daemon("retention.pause")
+    host.add("the request")
+    daemon.restart()
+    assert "no longer in memory" in host.plan()["fallback"]
+
+    agent = Pi(daemon.user_home)
+    for resumed in range(3):
+        agent.prompt("go on")
+        report = {"harness": "pi", "occasion": "activity", "transcript": str(agent.path)}
+        daemon("agent.report", session=agent.session, **report)
+        plan = daemon("context.plan", session=agent.session, model=model(8000))
+        assert plan["managed"] and len(plan["items"]) == resumed + 1
+        daemon("session.event", session=agent.session, event="quit")
 
 
 def random_tree(rng):

@@ -66,8 +66,14 @@ class Branch:
         ids = {node.id for node in self.nodes}
         held = [node for node in chain if node.id not in ids]
         nodes = list(heapq.merge(self.nodes, held, key=attrgetter("at")))
-        last = next((at for at, node in enumerate(nodes) if node.id == leaf), len(nodes))
-        whole._extend(nodes[: last + 1])
+        places = {node.id: at for at, node in enumerate(nodes)}
+        # One that names a stored parent abandons all that lies between them.
+        parents = {each.id: places.get(each.parent or "", len(nodes)) for each in arrivals}
+        at, path = places.get(leaf or "", len(nodes) - 1), []
+        while at >= 0:
+            path.append(nodes[at])
+            at = min(parents.get(nodes[at].id, at), at - 1)
+        whole._extend(path[::-1])
         return whole
 
     def _extend(self, nodes: Sequence[Node]) -> None:

@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 import apsw
@@ -178,7 +179,8 @@ class Contexts(Capability):
             )
             if lost and not desk.read_again and size_of(path := session.about.path or ""):
                 return path
-            if lost and not keeping.terms(db, settings, session.about).retained:
+            desk.read_again &= lost
+            if lost and not keeping.terms(db, settings, session.about).stores(datetime.now(UTC)):
                 return self._engine.plan(
                     db, settings, params, Workspace(), Held(held.arrivals, held.leaf, True)
                 )

@@ -23,6 +23,8 @@ _CHARS_PER_TOKEN = 3.5
 _KEPT_SHARE_MIN = 0.4
 _STEP_CHARS_MIN = 64
 _SHORTEST_TOKENS = 96
+# A result may have no call at all, so the search for it ends after so many entries.
+_CALL_DISTANCE_MAX = 128
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ class Group:
 
 def tail(outline: Outline, message: Callable[[int], Message], tokens: int) -> list[Group]:
     """The branch's last groups: more than `tokens` of them, if it has so many."""
-    start, total = len(outline.roles), 0
-    while start and (total <= tokens or outline.roles[start] == "tool"):
+    start, total, searched = len(outline.roles), 0, 0
+    uncalled: set[str] = set()
+    while start and (total <= tokens or (uncalled and searched < _CALL_DISTANCE_MAX)):
         start -= 1
-        total += message(start).tokens
+        found = message(start)
+        total += found.tokens
+        searched += total > tokens and outline.roles[start] != "tool"
+        for id, is_call in reversed(found.exchange):
+            (uncalled.discard if is_call else uncalled.add)(id)
     return grouped([message(index) for index in range(start, len(outline.roles))], start)
 
 
@@ -81,15 +88,15 @@ def grouped(found: Sequence[Message], first: int) -> list[Group]:
 def _group(found: Sequence[Message], first: int, members: range, orphans: set[int]) -> Group:
     """A provider rejects a result without its call, and a call that has lost its result."""
     start = first + members[0]
-    if len(members) == 1 and not found[members[0]].exchange and not found[members[0]].barred:
-        return Group(start, [found[members[0]]], [])
-    if any(found[index].barred for index in members):
-        return Group(start, [messages.WITHHELD], [(found[index], "privacy") for index in members])
+    # What the user typed between a call and its result stands by itself.
+    step = {index for index in members if found[index].exchange or found[index].barred}
+    barred = any(found[index].barred for index in step)
     lost = orphans.intersection(members)
-    if any(len(found[index].exchange) > 1 for index in lost):
-        lost = set(members)
-    sent = [found[index] for index in members if index not in lost]
-    return Group(start, sent, [(found[index], "orphan") for index in sorted(lost)])
+    if barred or any(len(found[index].exchange) > 1 for index in lost):
+        lost = step
+    sent = [messages.WITHHELD] * barred + [found[index] for index in members if index not in lost]
+    reason: Reason = "privacy" if barred else "orphan"
+    return Group(start, sent, [(found[index], reason) for index in sorted(lost)])
 
 
 def cut(

@@ -139,7 +139,7 @@ class Intake:
         terms = keeping.terms(tx.db, settings, session.about)
         outcome = recording.append(tx, terms, session, part.arrivals, live=live)
         # A harness takes a session's name from what was said in it.
-        sayable = terms.retained and not outcome.unstored and not terms.pause_at(tx.now)
+        sayable = terms.stores(tx.now) and not outcome.unstored
         if said and sayable and not erasing.was_purged(tx.db, id):
             recording.describe(tx, settings, id, **said)
         # Even a last slice that is empty may follow others.

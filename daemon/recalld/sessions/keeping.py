@@ -14,6 +14,7 @@ from recalld.retention.settings import RetentionSettings
 from recalld.sessions import context, queries
 from recalld.sessions.events import Described
 from recalld_protocol.errors import Refusal
+from recalld_protocol.overrides import RETAIN
 from recalld_protocol.retention import Decider
 
 _GENERATIONS_MAX = 16
@@ -35,6 +36,9 @@ class Terms:
 
     def pause_at(self, moment: datetime) -> Pause | None:
         return next((pause for pause in self.pauses if pause.covers(moment)), None)
+
+    def stores(self, now: datetime) -> bool:
+        return self.retained and not self.pause_at(now)
 
     def check_flush(self) -> None:
         # A subagent's session is not one that the user knows, so name its parent.
@@ -62,6 +66,14 @@ def terms(db: apsw.Connection, settings: Settings, about: Described) -> Terms:
     return Terms(about, rules.in_force(settings), retained, decider, retention.pauses(db))
 
 
+def check_saving(
+    db: apsw.Connection, settings: Settings, session: str | None, now: datetime
+) -> None:
+    """Refuses words that come from a session of which nothing may be stored."""
+    if session and (found := queries.find(db, session)):
+        terms(db, settings, found.about).check_saving(now)
+
+
 def _inheriting(db: apsw.Connection, about: Described) -> Described:
     """A fork or a subagent goes by its parent's choices until it makes its own."""
     child = about
@@ -75,5 +87,8 @@ def _inheriting(db: apsw.Connection, about: Described) -> Described:
         }
         if child.subagent:
             inherited["overrides"] = parent.about.overrides
+        elif about.overrides.get(RETAIN) not in (None, parent.about.overrides.get(RETAIN)):
+            # The fork was launched with a choice of its own.
+            inherited.pop("retained", None)
         about, child = replace(about, **inherited), parent.about
     return about
