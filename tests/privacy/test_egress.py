@@ -63,6 +63,46 @@ def test_every_method_can_be_screened(stocked):
     assert "heron fact is local-only" in texts(stocked.json("search", "heron"))
 
 
+def test_what_is_said_about_a_session_is_screened_too(stocked):
+    cwd = str(repository(stocked.root / "notes"))
+    record(stocked, "noted", "mend the walnut migration", cwd=cwd)
+    stocked("session.update", session="noted", extra_context=f"for the client {SECRET}")
+    stocked("session.open", session="peer", cwd=cwd)
+    stocked("claim.take", session="peer", task=f"bill {SECRET}")
+
+    told = stocked("agent.report", session="new", harness="codex", occasion="start", cwd=cwd)
+    found = stocked("recall", query="walnut migration")
+    searched = stocked("tool.call", name="recall_search", arguments={"query": "walnut migration"})
+
+    assert "claims bill" in told["text"]
+    for reply in (told, found, searched):
+        assert "for the client" in reply["text"] and "plumcot" not in json.dumps(reply)
+
+
+def test_a_part_of_a_long_text_keeps_its_classification(stocked):
+    text = f"[recalld:local-only]{'plumcot ' * 3000}[/recalld:local-only]"
+    (said,) = record(stocked, "paged", text)
+    saved = stocked("memory.add", content=text[:20_000])["id"]
+    for name, arguments in (
+        ("recall_sessions", {"session": "paged", "entry": said["id"]}),
+        ("recall_search", {"id": saved}),
+    ):
+        asked = {"name": name, "arguments": {**arguments, "offset": 8000}}
+        part = stocked("tool.call", provider="ollama", **asked)["text"]
+        checked = stocked("privacy.check", provider="acme", payload=part)
+        assert "plumcot" in part and checked["changed"] and "plumcot" not in checked["payload"]
+
+
+def test_a_code_search_heeds_markers_outside_the_snippet(stocked):
+    shop = repository(stocked.root / "vault")
+    source = "# [recalld:local-only]\n\n\nx = 1\n\n\ndef vault_word():\n    return 'plumcot'\n"
+    (shop / "vault.py").write_text(source)
+    stocked("project.trust", cwd=str(shop))
+    asked = {"cwd": str(shop), "query": "vault_word", "timeout_ms": 60_000}
+    assert "plumcot" in json.dumps(stocked("code.search", **asked))
+    assert "plumcot" not in json.dumps(stocked("code.search", **asked, provider="acme"))
+
+
 def test_rules_are_per_provider_and_local_only_never_leaves(daemon):
     daemon.configure("[privacy.providers]\nrouter = ['normal']\nacme = ['normal', 'local-only']")
     for provider in ("router", "acme"):

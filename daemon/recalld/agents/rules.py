@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from recalld.audience import UNMARKED
 from recalld.recall.events import Given, Injected, State
 from recalld.sessions import brief
 from recalld.sessions.events import Described
@@ -124,7 +125,7 @@ def peers_block(room: Room, peers: Sequence[tuple[Described, Sequence[Claim]]]) 
 
 
 def _peer(about: Described, claims: Sequence[Claim]) -> str:
-    claimed = ", ".join(claim.subject for claim in claims[:_CLAIMS_SHOWN])
+    claimed = ", ".join(UNMARKED.masked(claim.subject) for claim in claims[:_CLAIMS_SHOWN])
     parts = (*_whereabouts(about), f"in {about.root}" if about.root else "")
     return fence.item(" | ".join(filter(None, (*parts, claimed and f"claims {claimed}"))), "")
 
@@ -135,4 +136,4 @@ def _whereabouts(about: Described) -> list[str]:
 
 
 def _caveat(about: Described) -> list[str]:
-    return [f"note: {about.extra_context}"] if about.extra_context else []
+    return [f"note: {UNMARKED.masked(about.extra_context)}"] if about.extra_context else []

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import apsw
 import trio
+from msgspec.structs import replace
 
+from recalld import audience
 from recalld.capability import Capability
 from recalld.codebase import queries, snippets
 from recalld.codebase.indexer import Indexer
@@ -30,6 +32,7 @@ class Codebase(Capability):
         self, store: Store, config: Config, privacy: Privacy, keeper: Keeper, derived: Path
     ) -> None:
         self._store = store
+        self._config = config
         self._privacy = privacy
         self._indexer = Indexer(store, config, privacy, keeper, derived)
         self._trio = trio.lowlevel.current_trio_token()
@@ -53,9 +56,17 @@ class Codebase(Capability):
         self._indexer.drop(lambda _: True)
 
     @serves(code.Search)
-    async def search(self, _: Call, params: code.Search) -> code.Snippets:
+    async def search(self, call: Call, params: code.Search) -> code.Snippets:
         root, complete = await self._refreshed(params.cwd, params.timeout_ms)
-        find = partial(self._found, root, params.query, params.limit, auto=params.auto)
+        reader = audience.of_listing(self._config.settings, call.provider)
+
+        def find() -> list[code.Snippet]:
+            return [
+                replace(each, text=text)
+                for each in self._found(root, params.query, params.limit, auto=params.auto)
+                if (text := snippets.cleared_text(each, root, reader))
+            ]
+
         found = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
         return code.Snippets(root=root, snippets=found, complete=complete)
 

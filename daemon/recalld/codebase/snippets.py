@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from recalld.audience import Audience
 from recalld.codebase import chunks, files, mentions, queries
 from recalld.codebase.chunks import Chunk
 from recalld.codebase.files import Source
 from recalld.codebase.queries import Ranked
 from recalld.codebase.tables import Index
+from recalld.text import markers
 from recalld.text.secrets import Redactor
 from recalld_protocol.code import Snippet
 
@@ -69,6 +72,15 @@ def find(index: Index, query: str, limit: int, redactor: Redactor, *, auto: bool
         if snippet and not any(_overlap(snippet, better) for better in found):
             found.append(snippet)
     return found
+
+
+def cleared_text(snippet: Snippet, root: str, audience: Audience) -> str | None:
+    """The markers that cover a snippet may stand anywhere in its file."""
+    try:
+        whole = Path(root, snippet.path).read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return None
+    return audience.quoted(snippet.text, markers.level_within(snippet.text, whole))
 
 
 def _overlap(one: Snippet, other: Snippet) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import apsw
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from recalld.agents.rules import Room, Standing
 from recalld.audience import Audience
 from recalld.codebase.methods import Codebase
+from recalld.codebase.snippets import cleared_text
 from recalld.context import parts
 from recalld.context.messages import MESSAGE_TOKENS, Count
 from recalld.context.parts import Part
@@ -19,9 +19,8 @@ from recalld.recall.methods import Recall
 from recalld.recall.rules import Ranked
 from recalld.recall.settings import AutoRecallSettings
 from recalld.sessions.context import Context
-from recalld.text import fence, markers
+from recalld.text import fence
 from recalld_protocol import limits, recall
-from recalld_protocol.code import Snippet
 from recalld_protocol.context import Category, ManifestLine, Reason
 from recalld_protocol.memory import Memory
 
@@ -142,7 +141,7 @@ class Retriever:
         items, lines = [], []
         for snippet in self._codebase.snippets(about.root, need.request, _SNIPPETS_MAX):
             place = f"{snippet.path}:{snippet.first_line}-{snippet.last_line}"
-            text = _cleared(snippet, about.root, need.audience)
+            text = cleared_text(snippet, about.root, need.audience)
             item = fence.item(place, text or "")
             reason: Reason = "privacy" if not text else "relevant" if room.take(item) else "no_room"
             items += [item] * (reason == "relevant")
@@ -156,12 +155,3 @@ class Retriever:
             [line for line in lines if line.reason == "relevant"],
             [line for line in lines if line.reason != "relevant"],
         )
-
-
-def _cleared(snippet: Snippet, root: str, audience: Audience) -> str | None:
-    """The markers that cover a snippet may stand anywhere in its file."""
-    try:
-        whole = Path(root, snippet.path).read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return None
-    return audience.quoted(snippet.text, markers.level_within(snippet.text, whole))

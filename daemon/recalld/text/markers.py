@@ -61,6 +61,14 @@ def level_within(excerpt: str, whole: str, base: Classification = "normal") -> C
     return strictest(base, *(level for _, _, level in parts))
 
 
+def cut(text: str, start: int, stop: int) -> str:
+    """A slice that keeps its level, wherever in the text the markers stand."""
+    if not start and stop >= len(text):
+        return text
+    levels = (level for first, last, level in spans(text) if first < stop and last > start)
+    return marked(text[start:stop], strictest(*levels))
+
+
 def marked(text: str, level: Classification) -> str:
     """The text with its level on it, so that the level goes wherever the text is copied."""
     if level == "normal":

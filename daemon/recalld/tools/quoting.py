@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from recalld.text import fence
+from recalld.text import fence, markers
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 from recalld_protocol.observations import Observation
@@ -60,7 +60,7 @@ def entry(hit: Hit) -> str:
 
 
 def shortened(text: str, chars: int = EXCERPT_CHARS_MAX) -> str:
-    return text if len(text) <= chars else f"{text[:chars]}…"
+    return text if len(text) <= chars else f"{markers.cut(text, 0, chars)}…"
 
 
 def listing(items: Sequence[str], offset: int, *, more: bool, empty: str) -> str:
@@ -76,7 +76,7 @@ def listing(items: Sequence[str], offset: int, *, more: bool, empty: str) -> str
 
 
 def part(text: str, offset: int) -> str:
-    return text[offset : offset + PART_CHARS_MAX]
+    return markers.cut(text, offset, offset + PART_CHARS_MAX)
 
 
 def in_parts(quoted: str, text: str, offset: int) -> str:
