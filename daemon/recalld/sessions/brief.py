@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from recalld.sessions.activity import Ran, Touched, activities
 from recalld.text import sentences, terms
@@ -30,7 +31,14 @@ _PREFERS = re.compile(
 )
 _ONLY_LOOKS = re.compile(
     r"(?:cd \S+ && )?(?:ls|cat|head|tail|nl|sed -n|grep|rg|find|fd|tree|pwd|echo|wc|which|stat|file"
-    r"|recall|git (?:status|diff|log|show|branch|blame|grep))\b[^&;]*$"
+    r"|recall|git (?:status|diff|log|show|branch|blame|grep))(?![\w-])[^&;]*$"
+)
+# Such a command exits as its last part does, so only its output can tell of a failure.
+_HIDES_STATUS = re.compile(r"\|&?\s*(?:head|tail|tee|cat|grep|rg|sed|true)\b[^&;]*$")
+_SURE_FAILURE = re.compile(
+    r"\bFAIL(?:ED)?\b|^not ok\b|^Traceback\b|\b[1-9]\d* fail(?:ed|ing)\b|^npm (?:error|ERR!)"
+    r"|\berror(?: [A-Z]+\d+|\[\w+\])?:|\] Error \d",
+    re.MULTILINE,
 )
 _FAILURE_MARKS = (
     re.compile(r"\bFAIL(?:ED)?\b|^not ok\b|[✗✖×]"),
@@ -61,7 +69,11 @@ def gather(entries: Sequence[Said], folder: str | None = None) -> Material:
     answers = [text for role, blocks in entries if role == "assistant" and (text := _prose(blocks))]
     done = list(activities(block for _, blocks in entries for block in blocks))
     touched = [each for each in reversed(done) if isinstance(each, Touched)]
-    ran = [each for each in done if isinstance(each, Ran) and not _ONLY_LOOKS.match(each.command)]
+    ran = [
+        _judged(each)
+        for each in done
+        if isinstance(each, Ran) and not _ONLY_LOOKS.match(each.command)
+    ]
     # Only a command's last outcome says where things stand.
     latest = {each.command: each for each in ran}
     outcomes = [latest[command] for command in _unique(each.command for each in reversed(ran))]
@@ -84,7 +96,7 @@ def render(material: Material, items: int = 8) -> str:
     """With at most so many `items` under each heading."""
     sections = {
         "Goal": [material.goal],
-        "Latest requests, newest first": material.requests[: max(1, items // 3)],
+        "Latest requests, newest first": _latest(material.requests, items),
         "The user's constraints": material.constraints[:items],
         "Files edited": first(material.edited, items * 2),
         "Commands that failed": material.failed[:items],
@@ -97,6 +109,15 @@ def render(material: Material, items: int = 8) -> str:
 def ends(text: str, chars: int) -> str:
     """A long text has its point at either end."""
     return f"{text[: chars * 2 // 3]} … {text[-chars // 3 :]}" if len(text) > chars else text
+
+
+def _latest(requests: Sequence[str], items: int) -> Sequence[str]:
+    """Short ones are mostly replies, which mean little without the request before them."""
+    least = max(1, items // 3)
+    fitting = sum(
+        chars <= least * _REQUEST_CHARS for chars in accumulate(map(len, requests[:items]))
+    )
+    return requests[: max(least, fitting)]
 
 
 def _section(name: str, lines: Sequence[str]) -> str:
@@ -137,6 +158,11 @@ def _statements(text: str) -> Iterator[str]:
     for sentence in sentences.of(text):
         if " " in sentence and len(sentence) <= _LINE_CHARS * 2 and not sentence.endswith("?"):
             yield sentence
+
+
+def _judged(ran: Ran) -> Ran:
+    hidden = ran.failed is False and _HIDES_STATUS.search(ran.command[-_LINE_CHARS:])
+    return replace(ran, failed=True) if hidden and _SURE_FAILURE.search(ran.output) else ran
 
 
 def _failure(ran: Ran) -> str:
