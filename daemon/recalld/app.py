@@ -194,7 +194,7 @@ def _capabilities(
     follower = Follower(store, config, intake, holds, watcher)
     presence = Presence(store, config, holds, follower)
     spool = Spool(Path(paths.spool), store, config, presence)
-    claims, capture = Claims(store, keeper, holds), Capture(store, follower)
+    claims, capture = Claims(store, config, keeper, holds), Capture(store, follower)
     tokens = TokenCounter(Path(paths.cache))
     mirror = Mirror(store, privacy, watcher, paths)
     embedding = Embedding(store, config, privacy, Path(paths.derived))

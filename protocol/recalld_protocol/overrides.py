@@ -25,7 +25,8 @@ def common_to(launches: list[dict[str, str]]) -> dict[str, str]:
     common = {
         name: value for name, value in first.items() if all(o.get(name) == value for o in others)
     }
-    retained = all(
-        each.get(RETAIN, "on").lower() in ("on", "yes", "true", "1") for each in launches
-    )
-    return common if retained else {RETAIN: "off", **common}
+    return {RETAIN: "off", **common} if any(map(forbids_retention, launches)) else common
+
+
+def forbids_retention(launch: dict[str, str] | None) -> bool:
+    return (launch or {}).get(RETAIN, "on").lower() not in ("on", "yes", "true", "1")

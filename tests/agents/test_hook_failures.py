@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -82,6 +83,29 @@ def test_a_note_keeps_a_launchs_retention_and_whether_it_still_runs(stopped):
 
     assert "walnut" in context and "mailer" not in context
     assert stopped.files_holding("plumcot") == []
+
+
+def test_a_launch_that_missed_the_daemon_is_not_read_under_another_launchs_retention(daemon):
+    broken = repository(daemon.root / "broken")
+    (broken / ".recalld.toml").write_text("[project]\nname = 'shop'")
+    daemon("project.trust", cwd=str(broken))
+    (broken / ".recalld.toml").write_text("[project")
+    known, new = ClaudeCode(daemon.user_home), ClaudeCode(daemon.user_home)
+    ask(daemon, known, "stored")
+    daemon.stop()
+    # A note that cannot be dealt with must not hold up the others.
+    note = {"session": "p", "harness": "pi", "cwd": str(broken)}
+    (daemon.home / "spool").mkdir(exist_ok=True)
+    (daemon.home / "spool/pi.json").write_text(json.dumps(note))
+    ask(daemon, known, "plumcot", environment={"RECALLD_RETAIN": "off"})
+    ask(daemon, new, "walnut", environment={"RECALLD_RETAIN": "off"})
+    ask(daemon, new, "resumed", environment={"RECALLD_RETAIN": "on"})
+
+    daemon.start().settle()
+
+    assert [path.name for path in (daemon.home / "spool").iterdir()] == ["pi.json"]
+    assert daemon.files_holding("plumcot") == daemon.files_holding("walnut") == []
+    assert said(daemon, known.session) == ["stored"]
 
 
 def test_a_sessions_start_starts_the_daemon_without_that_launchs_settings(stopped):

@@ -1,3 +1,5 @@
+import os
+import pty
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -216,3 +218,46 @@ def test_entries_keep_citing_their_own_file_when_a_session_moves_on(daemon):
         return daemon("session.search", query=word)["hits"][0]["path"]
 
     assert (cited("otter"), cited("heron")) == (str(agent.path), str(rewound.path))
+
+
+def test_no_tool_writes_down_words_from_a_session_without_retention(shared):
+    id = shared("memory.add", content="the cache port is 7421")["id"]
+    shared("session.open", session="private", overrides=OFF)
+
+    def fails(name, **arguments):
+        outcome = shared("tool.call", session="private", name=name, arguments=arguments)
+        return outcome.get("is_error", False)
+
+    failed = [
+        fails("recall_edit", id=id, revision=1, content="plumcot"),
+        fails("recall_claim", action="claim", task="plumcot"),
+        fails("recall_claim", action="claim", file="cart.py"),
+        fails("recall_forget", id=id, reason="plumcot"),
+    ]
+
+    assert shared.files_holding("plumcot") == [] and failed == [True, True, False, False]
+
+
+def test_a_forks_own_launch_comes_before_its_parents_switch(shared):
+    shared("session.open", session="parent")
+    shared("retention.set", session="parent", retained=True)
+    shared("session.open", session="fork", parent="parent", overrides=OFF)
+    assert not shared("retention.get", session="fork")["retained"]
+
+    shared("session.open", session="parent", overrides=OFF)
+    shared("retention.set", session="parent", retained=True)
+    assert shared("retention.get", session="fork")["retained"]
+
+
+def test_the_offer_to_purge_counts_the_memories_that_would_go(shared):
+    shop = repository(shared.root / "shop")
+    record(shared, "in the shop", "mend the cart", cwd=str(shop))
+    id = shared("memory.add", content="prices are in cents", scope="project", cwd=str(shop))["id"]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+
+    asked = shared.recall("retain", "off", "--project", cwd=shop, stdin=terminal).stderr
+
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Also erase 1 memory and 1 entry" in asked and shared("memory.get", id=id)

@@ -9,12 +9,13 @@ import apsw
 import trio
 
 from recalld.capability import Capability
+from recalld.config import Config
 from recalld.leases import queries as leases
 from recalld.leases.events import Ended
 from recalld.leases.keeper import Keeper
 from recalld.leases.rules import Held
 from recalld.server.calls import Call, serves
-from recalld.sessions import holding, queries
+from recalld.sessions import holding, keeping, queries
 from recalld.sessions.events import Described
 from recalld.sessions.holding import Holds
 from recalld.store.store import Store
@@ -32,8 +33,9 @@ _RETURN_SECONDS = 3600
 class Claims(Capability):
     """A claim whose session is not held counts for nothing, whether or not it has been swept."""
 
-    def __init__(self, store: Store, keeper: Keeper, holds: Holds) -> None:
+    def __init__(self, store: Store, config: Config, keeper: Keeper, holds: Holds) -> None:
         self._store = store
+        self._config = config
         self._keeper = keeper
         self._holds = holds
         self._left: set[str] = set()
@@ -48,6 +50,9 @@ class Claims(Capability):
                 message = f"The session {about.session} is not live, so it can claim nothing."
                 raise Refusal("conflict", message, "Open the session first.")
             name = _name(about, params.file, params.task)
+            if params.task:
+                # Its name is the session's own words, and goes into the log.
+                keeping.check_saving(tx.db, self._config.settings, about.session, tx.now)
             for lease in self._keeper.live(tx.db, name):
                 if lease.holder == about.session:
                     return lease.token

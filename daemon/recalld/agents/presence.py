@@ -30,7 +30,10 @@ from recalld_protocol.processes import Process
 
 @dataclass(frozen=True)
 class Sighting:
-    """An agent as one report shows it. One that is not `alive` has only left its transcript."""
+    """An agent as one report shows it. One that is not `alive` has only left its transcript.
+
+    If it is `backdated`, its launch's settings also cover the lines that are still unread.
+    """
 
     session: str
     harness: str
@@ -40,6 +43,7 @@ class Sighting:
     overrides: dict[str, str] | None
     process: Process | None
     alive: bool = True
+    backdated: bool = False
     peer: Peer | None = None
     actor: str = "daemon"
 
@@ -56,7 +60,8 @@ class Presence(Capability):
     async def note(self, seen: Sighting) -> None:
         """Hold the session, and follow its transcripts."""
         folder = await probe(seen.cwd)
-        await self._follower.before_launch(seen.session, seen.overrides)
+        if not seen.backdated:
+            await self._follower.before_launch(seen.session, seen.overrides)
         named = [
             Followed(session=seen.session, path=os.path.realpath(path), subagent=subagent)  # noqa: ASYNC240
             for path, subagent in ((seen.transcript, False), (seen.subagent_transcript, True))

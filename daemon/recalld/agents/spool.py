@@ -62,15 +62,15 @@ class Spool(Capability):
         yield
 
     async def drain(self) -> None:
-        """Of a session's launches, one with its own retention wins: their lines cannot be told."""
+        """A session's launches cannot be told apart, so one without retention speaks for all."""
         notes = sorted(self._read(), key=lambda found: found[2])
-        launches = {
+        forbidding = {
             note.session: note.overrides
             for _, note, _ in notes
-            if overrides.RETAIN in (note.overrides or ())
+            if overrides.forbids_retention(note.overrides)
         }
-        with suppress(Refusal):
-            for path, note, written in notes:
+        for path, note, written in notes:
+            with suppress(Refusal):
                 if await self._is_wanted(note):
                     await self._presence.note(
                         Sighting(
@@ -79,9 +79,10 @@ class Spool(Capability):
                             cwd=note.cwd,
                             transcript=note.transcript,
                             subagent_transcript=note.subagent_transcript,
-                            overrides=launches.get(note.session, note.overrides),
+                            overrides=forbidding.get(note.session, note.overrides),
                             process=note.process,
                             alive=self._is_alive(note, written),
+                            backdated=note.session in forbidding,
                         )
                     )
                 path.unlink(missing_ok=True)

@@ -15,7 +15,6 @@ from recalld.projects.folders import Folder
 from recalld.projects.methods import probe, register
 from recalld.server.calls import Call, serves
 from recalld.sessions import context, keeping
-from recalld.sessions import queries as sessions
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld.text import markers
@@ -49,8 +48,7 @@ class Memories(Capability):
         id = saving.new_id()
 
         def decide(tx: Transaction) -> memory.Added:
-            if params.session and (session := sessions.find(tx.db, params.session)):
-                keeping.terms(tx.db, self._config.settings, session.about).check_saving(tx.now)
+            keeping.check_saving(tx.db, self._config.settings, params.session, tx.now)
             old = (
                 queries.require(tx.db, params.supersedes, deleted=False)
                 if params.supersedes
@@ -81,6 +79,7 @@ class Memories(Capability):
         folder = await probe(call.sent.cwd)
 
         def changes(tx: Transaction, current: Memory) -> Changes:
+            keeping.check_saving(tx.db, self._config.settings, params.session, tx.now)
             rules.check_active(current)
             given = {
                 "kind": params.kind,

@@ -157,6 +157,7 @@ async def _retire(use: Use, old: Memory, verb: str, reason: str | None) -> str:
     shown = quoting.memory(old, quoting.shortened(old.content))
     use.confirm(f"{verb.capitalize()} this?\n{shown}", always=True, revision=old.revision)
     change = memory.Expire if verb == "expire" else memory.Invalidate
+    reason = await memories.storable(use, reason)
     retired = await use.write(change(id=old.id, expected_revision=old.revision, reason=reason))
     return f"{retired.id} is now {retired.status}."
 

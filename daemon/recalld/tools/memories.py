@@ -6,7 +6,7 @@ from recalld.recall.rules import quoted as quoted_hit
 from recalld.text import fence
 from recalld.tools import quoting
 from recalld.tools.use import Use, runs, wrong
-from recalld_protocol import limits, memory, observations, recall, tools
+from recalld_protocol import limits, memory, observations, recall, retention, tools
 from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
@@ -91,10 +91,18 @@ async def forget(use: Use, arguments: tools.Forget) -> str:
         return forgotten
     question = _asking(f"Forget {old.kind} {old.id}?", _shown(old.kind, old.scope, old.content))
     use.confirm(question, always=_standing(old.kind), revision=old.revision)
-    await use.write(
-        memory.Delete(id=old.id, expected_revision=old.revision, reason=arguments.reason)
-    )
+    reason = await storable(use, arguments.reason)
+    await use.write(memory.Delete(id=old.id, expected_revision=old.revision, reason=reason))
     return forgotten
+
+
+async def storable(use: Use, reason: str | None) -> str | None:
+    """A session without retention may retire a memory, but its words on why are not kept."""
+    try:
+        kept = reason and (await use.read(retention.Get(session=use.session))).retained
+    except Refusal as refusal:
+        kept = refusal.kind == "not_found"
+    return reason if kept else None
 
 
 @runs

@@ -46,7 +46,7 @@ def purge(
         if json:
             output.print_json(found)
         else:
-            output.say(f"This would erase {'text in ' * bool(text)}{_amount(found)}.")
+            output.say(f"This would erase {'text in ' * bool(text)}{amount(found)}.")
             for path in found.removed_files:
                 output.say(f"It would remove {path}, which was set aside.")
             for copy in found.unreachable:
@@ -65,7 +65,7 @@ def purge(
 def erase(params: Purge, *, quiet: bool) -> Purged:
     done = connection.call(params)
     if not quiet:
-        output.say(f"Erased {'text in ' * bool(params.text)}{_amount(done)}.")
+        output.say(f"Erased {'text in ' * bool(params.text)}{amount(done)}.")
         for copy in done.unreachable:
             output.warn(copy)
         for path in done.remaining:
@@ -77,7 +77,7 @@ def register(app: App) -> None:
     app.command(purge, group=GROUP)
 
 
-def _amount(found: Purged) -> str:
+def amount(found: Purged) -> str:
     memories = output.counted(found.memories, "memory", "memories")
     sessions = output.counted(found.sessions, "session")
     return f"{memories} and {output.entries(found.entries)} of {sessions}"

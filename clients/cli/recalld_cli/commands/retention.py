@@ -1,13 +1,15 @@
 """Switching what is stored, and seeing what is recalled."""
 
 import os
+import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from cyclopts import App, Group, Parameter, validators
+from msgspec.structs import replace
 
 from recalld_cli import asking, connection, harnesses, options, output
-from recalld_cli.commands.purge import erase
+from recalld_cli.commands.purge import amount, erase
 from recalld_cli.connection import show
 from recalld_cli.options import Json
 from recalld_protocol import purge, retention
@@ -41,7 +43,7 @@ def retain(
         session: This session.
         project: The current folder's project.
         backfill: When switching on, store what was said while it was off.
-        purge_: When switching off, erase what is stored.
+        purge_: When switching off, erase what is stored, memories included.
     """
     session = None if project else session or harnesses.current_session()
     if state and not (session or project):
@@ -58,10 +60,12 @@ def retain(
             retention.Set(retained=retained, session=session, cwd=cwd, backfill=bool(backfill))
         )
     if state == "off" and now.stored:
-        if purge_ is None and not json:
-            purge_ = asking.offer(f"Also erase the {output.entries(now.stored)} already stored?")
+        stored = purge.Purge(session=session, project=cwd)
+        if purge_ is None and not json and sys.stdin.isatty():
+            found = connection.call(replace(stored, preview=True))
+            purge_ = asking.offer(f"Also erase {amount(found)}? That cannot be undone.")
         if purge_:
-            erase(purge.Purge(session=session, project=cwd), quiet=json)
+            erase(stored, quiet=json)
             now = connection.call(retention.Get(session=session, cwd=cwd))
     (output.print_json if json else _render)(now)
 
@@ -99,7 +103,8 @@ def _render(now: retention.Retention) -> None:
         output.say("Nothing is stored automatically: use `recall retain on --backfill`, or import.")
     if now.stored and not now.retained and now.decided_by != "pause":
         output.say(
-            f"Still stored: {output.entries(now.stored)}. `recall retain off --purge` erases that."
+            f"Still stored: {output.entries(now.stored)}."
+            " `recall retain off --purge` erases that, and the memories saved there."
         )
     if now.unstored:
         output.say(
