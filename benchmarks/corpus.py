@@ -133,10 +133,17 @@ def plain_import(db, folder):
         for path in sorted(folder.glob("*.jsonl")):
             with path.open("rb") as file:
                 for line in file:
-                    if message := json.loads(line).get("message"):
-                        parts = message["content"]
-                        text = " ".join(
-                            p.get("text") or p.get("thinking") or json.dumps(p.get("arguments"))
-                            for p in parts
+                    record = json.loads(line)
+                    if record["type"] in ("message", "user", "assistant"):
+                        db.execute(
+                            "INSERT INTO search VALUES (?)", (_text(record["message"]["content"]),)
                         )
-                        db.execute("INSERT INTO search VALUES (?)", (text,))
+
+
+def _text(content):
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else json.dumps(content)
+    fields = ("text", "thinking", "content", "arguments", "input")
+    return " ".join(
+        _text(next((part[name] for name in fields if name in part), "")) for part in content
+    )

@@ -1,14 +1,17 @@
 """Importing transcripts until they are searchable by keyword, beside the least that would do."""
 
+import re
 import shutil
 import time
 from contextlib import closing
+from functools import partial
 
 import apsw
 
 from benchmarks import corpus
 from benchmarks.common import default_daemon, print_table
 
+_UUID_END = re.compile(rb"(-[0-9a-f]{4}-[0-9a-f]{8})[0-9a-f]{4}")
 _VECTOR_BYTES = 384 + 8
 
 
@@ -22,8 +25,9 @@ def report(data):
         rows.append(
             _measure("the coding session", lambda folder: shutil.copytree(data / "coding", folder))
         )
+        rows.append(_measure("Claude Code's captures, 200 times", partial(_copies, data)))
     print_table(
-        "Importing pi transcripts, with embeddings off. Sizes are in MB.",
+        "Importing transcripts, pi's unless said, with embeddings off. Sizes are in MB.",
         [
             "",
             "seconds",
@@ -36,6 +40,16 @@ def report(data):
         ],
         rows,
     )
+
+
+def _copies(data, folder):
+    """Real files with new ids. They have much bookkeeping and little text."""
+    folder.mkdir()
+    for path in sorted(data.glob("captures/claude-code/projects/*/*.jsonl")):
+        for copy in range(200):
+            renamed = _UUID_END.sub(rb"\g<1>%04x" % copy, path.read_bytes())
+            (folder / f"{copy}-{path.name}").write_bytes(renamed)
+    return folder
 
 
 def _measure(name, make):
