@@ -142,6 +142,7 @@ def test_the_unfinished_end_of_an_answer_is_dropped():
     [
         "",
         "[1] [2]",
+        "<p>This year the queued jobs moved to Postgres.\n</p>\n" * 9,
         "Message brokers are a popular way of decoupling services [1].",
         f"{QUESTION} [1]",
         fence.block([f"[1] [2026-03-01 00:00Z | fact m_1]\n> {REDIS}\n[2] [2026-03"]),

@@ -200,6 +200,8 @@ async def test_the_user_confirms_through_the_host(daemon, project, mode):
     async with Client(bridge, mode=mode, elicitation_callback=ask_the_user) as client:
         listed = (await client.list_tools()).tools
         assert {tool.name for tool in listed if tool.annotations.read_only_hint} == {
+            "recall_artifact",
+            "recall_reflect",
             "recall_search",
             "recall_sessions",
         }
