@@ -143,6 +143,37 @@ def test_hooks_give_nothing_classified_with_or_without_a_daemon(daemon):
     assert "briefly" not in start(daemon, Codex(daemon.user_home)).context
 
 
+def test_a_span_in_the_rules_file_covers_every_line_within_it(stopped):
+    (stopped.home / "MEMORY.md").write_text(
+        "- answer briefly\n[recalld:local-only]\n- plumcot one\n- plumcot two\n"
+        "[/recalld:local-only]\n- indent with tabs\n"
+    )
+    contexts = [start(stopped, Codex(stopped.user_home)).context]
+    stopped.start()
+    opening = {"harness": "pi", "occasion": "start"}
+    contexts.append(stopped("agent.report", session="remote", **opening)["standing"])
+
+    for context in contexts:
+        assert "plumcot" not in context and "briefly" in context and "tabs" in context
+    local = stopped("agent.report", session="local", provider="ollama", **opening)["standing"]
+    assert local.count("plumcot") == local.count("[recalld:local-only]") == 2
+
+
+def test_a_rule_that_never_fitted_is_not_quoted_once_it_is_classified(stocked):
+    asked = {"session": "cramped", "harness": "pi"}
+    stocked("session.open", **asked)
+    rule = {"content": "plumcot " * 240, "kind": "pin", "scope": "session", "session": "cramped"}
+    id = stocked("memory.add", **rule)["id"]
+    first = stocked("agent.report", **asked, occasion="start", max_bytes=2000)
+    stocked("memory.edit", id=id, classification="local-only")
+    assert "plumcot" not in json.dumps([first, stocked("agent.report", **asked, occasion="prompt")])
+
+
+def test_a_lone_marker_in_a_rule_leaves_the_other_rules_alone():
+    lines = ["tabs", "plumcot[/recalld:local-only]", SECRET, "[recalld:internal]birch", "brevity"]
+    assert markers.each_marked(lines) == lines
+
+
 _PIECES = st.lists(
     st.sampled_from(
         ["x", *(f"[{end}recalld:{level}]" for end in ("", "/") for level in markers.LEVELS)]

@@ -96,7 +96,8 @@ class Teller:
             id for id, old in then.items() if old and id in now and old.content == now[id].content
         }
         new = [each for id, each in now.items() if id not in known or id in changed - same]
-        gone = self._audience.screened([old for id, old in then.items() if old and id not in same])
+        told = {id for id in changed - same if known[id].state == "given"}
+        gone = self._audience.screened([old for id, old in then.items() if old and id in told])
         if new or gone:
             standing = rules.changed_standing(self._room, new, gone)
             self._add("rules", standing.text(), standing.items)

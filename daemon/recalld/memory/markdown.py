@@ -11,6 +11,7 @@ from datetime import datetime
 
 from recalld.memory import rules
 from recalld.store.doom import Needle
+from recalld.text import markers
 from recalld_protocol import limits
 from recalld_protocol.memory import DEFAULT_PRIORITY, Memory
 
@@ -66,6 +67,10 @@ def parse(text: str) -> Document:
         raise ValueError(f"a line has more than {limits.MEMORY_CHARS_MAX} characters")
     if in_comment:
         raise ValueError("a comment is opened with <!-- and never closed")
+    texts = iter(markers.each_marked([row.text for row in document.rows if isinstance(row, Line)]))
+    document.rows = [
+        replace(row, text=next(texts)) if isinstance(row, Line) else row for row in document.rows
+    ]
     return document
 
 

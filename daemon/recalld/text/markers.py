@@ -6,7 +6,7 @@ a closing one that was never opened all that precedes it, since a harness may ha
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 
 from recalld_protocol.common import Classification
@@ -67,6 +67,35 @@ def cut(text: str, start: int, stop: int) -> str:
         return text
     levels = (level for first, last, level in spans(text) if first < stop and last > start)
     return marked(text[start:stop], strictest(*levels))
+
+
+def each_marked(lines: Sequence[str]) -> list[str]:
+    """Lines that are about to be parted, each with the level that it has among the others.
+
+    A lone marker beside a text is that line's own, or it would take all the others with it.
+    """
+    if not _crosses(lines):
+        return list(lines)
+    whole = "\n".join(lines)
+    levels: list[Classification] = ["normal"]
+    for start, stop, level in spans(whole):
+        levels[-1] = strictest(levels[-1], level)
+        levels += [level] * whole.count("\n", start, stop)
+    return [
+        marked(line, level) if bare(line).strip() else ""
+        for line, level in zip(lines, levels, strict=True)
+    ]
+
+
+def _crosses(lines: Sequence[str]) -> bool:
+    """Whether a marker has a line to itself, or closes one of an earlier line."""
+    unclosed = False
+    for line in lines:
+        if found := _MARKER.findall(line):
+            if (unclosed and found[0][0]) or not bare(line).strip():
+                return True
+            unclosed = unclosed or not found[-1][0]
+    return False
 
 
 def marked(text: str, level: Classification) -> str:

@@ -27,6 +27,7 @@ _RULE = re.compile(
     r"(?:\\?\[[mh]\\?_[\w-]+\\?\] *)?(?:\\?\[p=(\d+)\\?\] *)?(\S.*)",
     re.MULTILINE,
 )
+_SPAN = re.compile(r"(\[(?:recalld|ds4):).*?\[/(?:recalld|ds4):", re.IGNORECASE | re.DOTALL)
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*recalld-memory)", re.IGNORECASE)
 
 
@@ -73,6 +74,8 @@ def _rule_lines(paths: Paths) -> list[str]:
         return []
     except (OSError, UnicodeDecodeError):
         return [f"The user's rules in {paths.rules} cannot be read as UTF-8 text."]
+    # A span of several lines becomes one marked line.
+    text = _SPAN.sub(r"\1", text)
     found = [
         each for each in _RULE.findall(_NO_RULE.sub("", text)) if not offline.MARKER.search(each[1])
     ]

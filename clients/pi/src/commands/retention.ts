@@ -77,7 +77,8 @@ async function retain(session: Session): Promise<string> {
 async function stopRetaining(session: Session): Promise<string> {
   const own = { session: session.id };
   const retention = await session.request("retention.set", { ...own, retained: false });
-  const question = `Also erase the ${entries(retention.stored)} stored so far? This is final.`;
+  const stored = `the ${entries(retention.stored)} stored so far`;
+  const question = `Also erase ${stored}, and the memories saved in this session? This is final.`;
   if (!retention.stored || !(await session.user.confirm("recalld", question))) {
     return describeRetention(retention);
   }
