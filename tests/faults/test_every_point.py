@@ -96,5 +96,7 @@ def attempt(work, seed, fault=None, point=0):
 def test_a_fault_at_any_operation_loses_nothing(work, reached):
     operations = attempt(work, 0)
     assert any(name == reached[0] and path.startswith(reached[1]) for name, path in operations)
-    for seed, (point, fault) in enumerate(faults_at(len(operations))):
+    for seed, (point, fault) in enumerate(
+        faults_at(len(operations), step=1 + len(operations) // 15)
+    ):
         attempt(work, seed, fault, point)

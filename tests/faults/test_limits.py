@@ -148,3 +148,5 @@ def test_long_runs_in_the_memory_file_cost_no_more_than_their_length():
         assert len(markdown.parse(row).lines) == 1
     with pytest.raises(ValueError, match=str(limits.MEMORY_CHARS_MAX)):
         markdown.parse("a\n" + " bbbbbbbb\n" * 100_000)
+    with pytest.raises(ValueError, match=f"{limits.RULE_LINES_MAX} rules"):
+        markdown.parse("a\n" * (limits.RULE_LINES_MAX + 1))

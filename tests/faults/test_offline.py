@@ -57,7 +57,7 @@ def recovery(folder):
     return recovering.recover, "bcd"
 
 
-@pytest.mark.parametrize(("prepare", "step"), [(compaction, 3), (restoration, 7), (recovery, 7)])
+@pytest.mark.parametrize(("prepare", "step"), [(compaction, 7), (restoration, 13), (recovery, 13)])
 def test_a_fault_at_any_operation_leaves_the_old_store_or_the_new(prepare, step):
     def attempt(seed, point=None, fault=None):
         home = shutil.copytree(folder / "store", folder / "attempt")

@@ -41,6 +41,6 @@ def test_a_seed_always_goes_the_same_way():
 def test_the_rig_catches_a_removed_safeguard(monkeypatch, owner, name, sabotage, complaint):
     monkeypatch.setattr(owner, name, sabotage)
     with pytest.raises(ExceptionGroup) as caught:
-        for seed in range(40):
+        for seed in range(200):
             simulate(seed)
     assert caught.group_contains(Exception, match=complaint)

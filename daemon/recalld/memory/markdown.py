@@ -65,6 +65,8 @@ def parse(text: str) -> Document:
             break
     if any(len(line.text) > limits.MEMORY_CHARS_MAX for line in document.lines):
         raise ValueError(f"a line has more than {limits.MEMORY_CHARS_MAX} characters")
+    if len(document.lines) > limits.RULE_LINES_MAX:
+        raise ValueError(f"it has more than {limits.RULE_LINES_MAX} rules")
     if in_comment:
         raise ValueError("a comment is opened with <!-- and never closed")
     texts = iter(markers.each_marked([row.text for row in document.rows if isinstance(row, Line)]))
