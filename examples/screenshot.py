@@ -15,7 +15,7 @@ with default_daemon() as daemon:
     daemon("session.flush")
     daemon.settle()
     with serving(daemon) as url, chromium(daemon.user_home) as browser:
-        page = browser.new_page(viewport={"width": 1120, "height": 700}, locale="en-US")
+        page = browser.new_page(viewport={"width": 1200, "height": 704}, locale="en-US")
         page.goto(url)
         page.get_by_role("searchbox").fill(QUESTION)
         page.locator(".reasons summary").first.click()
