@@ -200,7 +200,8 @@ def remains(synced, cached, chooser):
     """What a file holds after a power cut: its unsynced bytes dropped, kept, torn or reordered."""
     if synced == cached:
         return synced
-    same = len(synced) if cached.startswith(synced) else 0
+    shorter, longer = sorted((synced, cached), key=len)
+    same = len(shorter) if longer.startswith(shorter) else 0
     sectors = [
         chooser.choice((cached, synced.ljust(len(cached), b"\0")))[start : start + _SECTOR_BYTES]
         for start in range(0, len(cached), _SECTOR_BYTES)

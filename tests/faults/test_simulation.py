@@ -1,9 +1,12 @@
+import random
+
 import pytest
 
 from recalld.leases import rules
 from recalld.leases.keeper import Keeper
 from recalld.log import disk
 from recalld.store import store
+from tests.faults.disk import remains
 from tests.faults.scale import scaled
 from tests.faults.simulation import simulate
 
@@ -44,3 +47,10 @@ def test_the_rig_catches_a_removed_safeguard(monkeypatch, owner, name, sabotage,
         for seed in range(200):
             simulate(seed)
     assert caught.group_contains(Exception, match=complaint)
+
+
+@pytest.mark.parametrize(("synced", "cached"), [(b"kept", b"kept more"), (b"kept more", b"kept")])
+def test_the_simulated_disk_keeps_what_was_synced_and_not_changed(synced, cached):
+    outcomes = {remains(synced, cached, random.Random(seed)) for seed in range(50)}
+    assert outcomes >= {synced, cached}
+    assert all(each.startswith(b"kept") for each in outcomes)
