@@ -62,6 +62,12 @@ def birthmark(folder: Path) -> str | None:
     return f"{status.st_ino}@{born}"
 
 
+def release_memory() -> None:
+    """glibc keeps what loading a model has freed, unless it is asked."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)
+
+
 def lower_thread_priority() -> None:
     """Only Linux gives each thread its own niceness."""
     if sys.platform == "linux":

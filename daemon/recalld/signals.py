@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import trio
 
-YIELD_SECONDS_MAX = 0.05
+YIELD_SECONDS_MAX = 0.1
 
 
 class Bell:

@@ -103,8 +103,7 @@ def test_an_endpoint_gets_text_only_when_listed_and_never_what_is_confidential(d
 
         server.requests.clear()
         daemon.stop()
-        (model,) = set(daemon.home.glob("derived/*.db")) - set(daemon.home.glob("derived/vec*"))
-        model.unlink()
+        (daemon.home / "derived/index.db").unlink()
         daemon.start().settle()
         assert sent(server) == ["ready"]
 

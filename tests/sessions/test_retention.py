@@ -261,3 +261,16 @@ def test_the_offer_to_purge_counts_the_memories_that_would_go(shared):
     os.close(keyboard)
     os.close(terminal)
     assert "Also erase 1 memory and 1 entry" in asked and shared("memory.get", id=id)
+
+
+def test_the_past_of_a_session_first_met_in_a_pause_can_be_backfilled(daemon):
+    agent = Pi(daemon.user_home).prompt("long ago")
+    daemon("retention.pause")
+    now = datetime.now(UTC).isoformat()
+    agent.row("message", timestamp=now, message={"role": "user", "content": "plumcot"})
+    daemon("agent.report", session=agent.session, harness="pi", transcript=str(agent.path))
+    daemon("retention.resume")
+
+    daemon("retention.set", session=agent.session, retained=True, backfill=True)
+
+    assert said(daemon, agent.session) == ["long ago"]

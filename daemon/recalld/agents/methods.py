@@ -65,6 +65,11 @@ class Agents(Capability):
 
     @serves(agents.Report)
     async def report(self, call: Call, params: agents.Report) -> agents.Briefing:
+        # Background work stands back for all of it, and not only for each step.
+        with self._store.foreground.running():
+            return await self._report(call, params)
+
+    async def _report(self, call: Call, params: agents.Report) -> agents.Briefing:
         warnings = []
         try:
             await self._spool.drain()

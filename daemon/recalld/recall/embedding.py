@@ -42,6 +42,7 @@ Cosines = dict[Source, Similarities]
 # A slice grows while the embedder is done with it in a moment.
 _SLICE_PASSAGES = (16, 4096)
 _MOMENT_SECONDS = 0.1
+_SLICES_WORTH_A_TRIM = 50
 QUERY_SECONDS = 2
 SLICE_SECONDS = 30
 LOAD_SECONDS = 600
@@ -223,9 +224,14 @@ class Embedding(Capability):
         self._model, self._queues = None, {}
 
     async def _keep_up(self) -> None:
+        worked = _SLICES_WORTH_A_TRIM
         while model := self._model:
             if not self._waiting():
+                if not self._new_text.is_set() and worked >= _SLICES_WORTH_A_TRIM:
+                    worked = 0
+                    host.release_memory()
                 await self._new_text.wait()
+            worked += 1
             await self._quiet()
             if self._new_text.is_set():
                 await self._scan(model)

@@ -1,5 +1,8 @@
 """Who holds a session. A hold is a shared lease, so an agent's hooks and tools can all have one."""
 
+import math
+import time
+
 import apsw
 
 from recalld.leases import queries as leases
@@ -12,6 +15,7 @@ from recalld.store.writer import Transaction
 from recalld_protocol.leases import RESERVED_PREFIX
 
 _PREFIX = f"{RESERVED_PREFIX}session/"
+_RECENT_SECONDS = 30
 
 
 def session_of(event: Ended) -> str | None:
@@ -27,6 +31,11 @@ def has_hold(db: apsw.Connection, session: str) -> bool:
 class Holds:
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper
+        self._taken_at = -math.inf
+
+    def recently_renewed(self) -> bool:
+        """Whether some agent has just reported, and so will likely do so again."""
+        return time.monotonic() - self._taken_at < _RECENT_SECONDS
 
     def is_held(self, db: apsw.Connection, session: str) -> bool:
         return bool(self._keeper.live(db, _PREFIX + session))
@@ -43,6 +52,7 @@ class Holds:
         return next((lease for lease in live if self._keeper.peer_of(lease) is peer), None)
 
     def take(self, tx: Transaction, about: Described, ttl_ms: int | None, peer: Peer | None) -> int:
+        self._taken_at = time.monotonic()
         if lease := self.of(tx.db, about.session, peer):
             self._keeper.renew(tx, lease, ttl_ms)
             return lease.token

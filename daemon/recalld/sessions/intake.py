@@ -21,12 +21,14 @@ from recalld.sessions.holding import Holds
 from recalld.sessions.queries import Session
 from recalld.sessions.recording import Outcome
 from recalld.sessions.transcripts import traces
-from recalld.sessions.transcripts.reader import Reader, Slice
+from recalld.sessions.transcripts.reader import SLICE_BYTES, Reader, Slice
 from recalld.sessions.unstored import Unstored
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld_protocol import limits
 from recalld_protocol.common import Write
+
+_SLICE_BYTES_BESIDE_AGENTS = 32 * 1024
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Intake:
                 while True:
                     if background:
                         await self._store.foreground.stand_back()
-                    part = await trio.to_thread.run_sync(reader.next_slice)
+                    part = await trio.to_thread.run_sync(reader.next_slice, self._slice_bytes())
                     cwd = part.header.cwd
                     folder = folder or await probe(cwd if cwd and _is_absolute(cwd) else None)
                     outcome, blocked = await self._commit(reading, part, folder, background)
@@ -103,6 +105,10 @@ class Intake:
                     if part.last:
                         return
                     background = True
+
+    def _slice_bytes(self) -> int:
+        """An agent's write waits for the slice in hand, so beside one the slices are small."""
+        return _SLICE_BYTES_BESIDE_AGENTS if self._holds.recently_renewed() else SLICE_BYTES
 
     async def _commit(
         self, reading: Reading, part: Slice, folder: Folder | None, background: bool

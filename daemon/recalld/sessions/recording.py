@@ -71,7 +71,8 @@ def append(
     """Store what retention allows. `live` entries are being said now; others were asked for."""
     paused_now = live and terms.pause_at(tx.now)
     if paused_now or not terms.retained:
-        _withhold(tx, session, arrivals, final=bool(paused_now))
+        # A session that is first met in a pause may bring a long past, which a backfill can store.
+        _withhold(tx, session, arrivals, final=bool(paused_now and session.size))
         return Outcome(unstored=arrivals)
     if live and not terms.settings.automatic:
         return Outcome(unstored=arrivals)

@@ -24,6 +24,7 @@ Wait = Annotated[float, Parameter(help="Seconds to wait in line for it.", show_d
 Shared = Annotated[bool, Parameter(help="Let other shared holders in.")]
 
 _RENEW_SECONDS_MAX = 1
+_PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _GRACE_SECONDS = 10
 _EXIT_NOT_RUNNABLE = 126
 _EXIT_NOT_FOUND = 127
@@ -46,13 +47,19 @@ def run(
         _acquire(name, ttl, wait, shared, holder=os.path.basename(command[0]), bound=True)
     ).token
     environment = {**os.environ, "RECALLD_LEASE_NAME": name, "RECALLD_LEASE_TOKEN": str(token)}
+    # A signal that comes while the command starts is passed on once it has.
+    early: list[int] = []
+    for number in _PASSED_ON:
+        signal.signal(number, lambda received, _: early.append(received))
     try:
         child = subprocess.Popen(command, env=environment)
     except OSError as error:
         output.warn(f"Cannot run {command[0]}: {error.strerror}.")
         return _EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_NOT_RUNNABLE
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+    for number in _PASSED_ON:
         signal.signal(number, lambda received, _: child.send_signal(received))
+    for received in early:
+        child.send_signal(received)
     try:
         while not _ended(child, min(ttl / 3, _RENEW_SECONDS_MAX)):
             connection.call(leases.Renew(name=name, token=token))

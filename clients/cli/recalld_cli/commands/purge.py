@@ -18,7 +18,7 @@ def purge(
     session: str | None = None,
     project: Path | None = None,
     before: Moment = None,
-    text: str | None = None,
+    text: Annotated[str | None, options.FREE_TEXT] = None,
     dry_run: bool = False,
     yes: Annotated[bool, Parameter(alias="-y")] = False,
     json: Json = False,

@@ -79,7 +79,7 @@ class Reader:
     def close(self) -> None:
         self._file.close()
 
-    def next_slice(self) -> Slice:
+    def next_slice(self, size: int = SLICE_BYTES) -> Slice:
         part = Slice()
         for line in self._lines:
             if not self._take(line, part):
@@ -90,7 +90,7 @@ class Reader:
             part.size += line.size
             if not line.finished:
                 break
-            if part.size >= SLICE_BYTES and self._parser.header.session:
+            if part.size >= size and self._parser.header.session:
                 part.last = False
                 break
         header = self._parser.header
