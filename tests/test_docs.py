@@ -41,7 +41,8 @@ def commands(text=None):
 
 def test_every_link_leads_somewhere():
     for page, text in PAGES.items():
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", text):
+        prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", prose):
             linked = (page.parent / target).resolve() if target else page
             assert linked.exists(), (page.name, target)
             if anchor:

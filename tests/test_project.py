@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 def test_the_schema_is_current_and_lists_what_the_daemon_serves(daemon):
     published = json.loads((ROOT / "protocol/schema.json").read_text())
     assert published == json.loads(json.dumps(schema.schema())), "run `make schema`"
-    assert set(daemon("hello")["methods"]) <= set(published["methods"])
+    assert set(daemon("hello")["methods"]) == set(published["methods"])
 
 
 def test_the_demo_recalls_what_a_killed_agent_learned(stopped):

@@ -19,6 +19,11 @@ def fit(
     max_bytes: int | None = None,
 ) -> tuple[list[Ranked], str, int]:
     """The hits that fit, their block and its tokens. Only the best is ever shortened to fit."""
+    whole = fence.block([rules.quoted(each.hit) for each in ranked], preamble)
+    if (max_bytes is None or fence.size(whole) <= max_bytes) and (
+        tokens := count(whole)
+    ) <= max_tokens:
+        return list(ranked), whole, tokens
     left = max_tokens - count(fence.block([""], preamble))
     kept: list[Ranked] = []
     for candidate in ranked:
