@@ -26,7 +26,7 @@ def report(entries):
         rows = [_measure(daemon, entries)]
         daemon.stop()
     print_table(
-        "Recall over all projects (ms), start and rest. 1,000,000: hashed vectors, no observations.",
+        "Recall (ms), start and rest. At 1,000,000: hashed vectors, and no observations.",
         [
             *("entries", "p50", "p95", "plain FTS5 p95", "ratio"),
             *("start s", "semantic s", "rest MB", "rest CPU ms"),

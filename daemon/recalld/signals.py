@@ -38,6 +38,10 @@ class Activity:
             if not self.count:
                 self._idle.ring()
 
+    async def finished(self) -> None:
+        while self.count:
+            await self._idle.wait()
+
     async def stand_back(self) -> None:
         """Wait for a pause, though not for so long that the caller starves."""
         with trio.move_on_after(YIELD_SECONDS_MAX):

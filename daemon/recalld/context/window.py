@@ -55,14 +55,16 @@ def tail(outline: Outline, message: Callable[[int], Message], tokens: int) -> li
     """The branch's last groups: more than `tokens` of them, if it has so many."""
     start, total, searched = len(outline.roles), 0, 0
     uncalled: set[str] = set()
+    latest_first: list[Message] = []
     while start and (total <= tokens or (uncalled and searched < _CALL_DISTANCE_MAX)):
         start -= 1
         found = message(start)
+        latest_first.append(found)
         total += found.tokens
         searched += total > tokens and outline.roles[start] != "tool"
         for id, is_call in reversed(found.exchange):
             (uncalled.discard if is_call else uncalled.add)(id)
-    return grouped([message(index) for index in range(start, len(outline.roles))], start)
+    return grouped(latest_first[::-1], start)
 
 
 def grouped(found: Sequence[Message], first: int) -> list[Group]:

@@ -19,7 +19,7 @@ from recalld.observations.distilling import Distiller
 from recalld.observations.events import Observed, Switched
 from recalld.observations.ledger import Ledger, Mark
 from recalld.observations.settings import ObservationSettings
-from recalld.sessions.events import Appended, Described, Flushed, Moved
+from recalld.sessions.events import Described, Flushed, Moved
 from recalld.signals import Bell
 from recalld.store import sql
 from recalld.store.doom import Doom
@@ -33,8 +33,6 @@ logger = structlog.get_logger()
 
 _SLICE_MENTIONS = 200
 _RETRY_SECONDS = 30
-# So many entries in so short a time are an import.
-_BULK_ENTRIES, _BULK_SECONDS = 100, 0.25
 
 
 class Observer(Capability):
@@ -54,7 +52,6 @@ class Observer(Capability):
         self._unread: dict[str, int] = {}
         self._undistilled: dict[str, int] = {}
         self._changes = 0
-        self._appended = 0
         self._distilling = False
         self._stirred = trio.Event()
         self._reconfigured = Bell()
@@ -64,7 +61,6 @@ class Observer(Capability):
         store.listen(Flushed, lambda event: self._note(event.session))
         store.listen(Described, self._session_changed)
         store.listen(Moved, self._session_changed)
-        store.listen(Appended, self._count)
         store.listen(Observed, self._observed)
         self._stirred.set()
 
@@ -122,7 +118,7 @@ class Observer(Capability):
         try:
             more = True
             while more:
-                await self._let_imports_pass()
+                await self._store.imports.finished()
                 async with self._slice:
                     more = await self._step(self._config[ObservationSettings])
             self._problem = None
@@ -134,13 +130,6 @@ class Observer(Capability):
             self._close()
             with suppress(OSError):
                 sql.remove(self._path)
-
-    async def _let_imports_pass(self) -> None:
-        """Somebody waits for an import, and nobody for this."""
-        while self._appended >= _BULK_ENTRIES:
-            self._appended = 0
-            await trio.sleep(_BULK_SECONDS)
-        self._appended = 0
 
     async def _step(self, settings: ObservationSettings) -> bool:
         """One slice. False if there was nothing to do."""
@@ -229,9 +218,6 @@ class Observer(Capability):
     def _session_changed(self, event: Described | Moved) -> None:
         if event.session in self._marks or event.session in self._unread:
             self._note(event.session)
-
-    def _count(self, event: Appended) -> None:
-        self._appended += len(event.entries)
 
     def _observed(self, event: Observed) -> None:
         if event.kind != "observation":

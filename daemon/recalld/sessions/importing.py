@@ -10,7 +10,6 @@ from recalld.capability import Capability
 from recalld.server.calls import Call, serves
 from recalld.sessions.intake import Intake, Reading, Recorded
 from recalld.sessions.transcripts.reader import NotATranscript
-from recalld.signals import Activity
 from recalld.store.store import Store
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
@@ -31,7 +30,6 @@ class Importer(Capability):
         self._read_export = read_export
         self._store = store
         self._intake = intake
-        self._importing = Activity()
 
     @serves(sessions.Import)
     async def import_paths(self, call: Call, params: sessions.Import) -> Imported:
@@ -46,7 +44,7 @@ class Importer(Capability):
                     "progress", done_bytes=min(total, done + recorded.offset), total_bytes=total
                 )
 
-        with self._importing.running():
+        with self._store.imports.running():
             for path, size in files.items():
                 try:
                     if _printable(path) != path:
@@ -68,7 +66,7 @@ class Importer(Capability):
         return await self._store.write(call.actor, params, lambda _: totals)
 
     def backlog(self) -> int:
-        return self._importing.count
+        return self._store.imports.count
 
 
 def _count(totals: Imported, recorded: Recorded) -> None:

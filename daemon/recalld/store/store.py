@@ -80,6 +80,8 @@ class Store:
         self._reading = trio.CapacityLimiter(READERS_MAX)
         self._readers: list[tuple[int, apsw.Connection]] = []
         self.foreground = Activity()
+        # Somebody waits for these too, but they run behind the foreground.
+        self.imports = Activity()
         # Held to rewrite the log, or to copy all of it.
         self.history = trio.Lock()
         self._fatal: SyncFailed | None = None
