@@ -82,11 +82,13 @@ class Run:
         self._request(lambda: self._driver.send("next", client=self._client(step)), step)
 
     def _commits(self, span, step):
-        expected = list(range(span["after"] + 1, span["through"] + 1))
-        assert expected, "the step expects nothing"
-        assert [
-            self._driver("next", client=self._client(step))["seq"] for _ in expected
-        ] == expected
+        def following():
+            return self._driver("next", client=self._client(step))["seq"]
+
+        first = following()
+        assert span["after"] <= first - 1 <= span.get("or_up_to", span["after"]) < span["through"]
+        expected = list(range(first + 1, span["through"] + 1))
+        assert [following() for _ in expected] == expected
 
     def _sent(self, method, step):
         def sent():
