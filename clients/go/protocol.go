@@ -199,7 +199,7 @@ func (c *Client) CaptureStatus(ctx context.Context, params CaptureStatusParams, 
 	return call[Capture](ctx, c, "capture.status", params, options)
 }
 
-type ClaimDropParams struct {
+type ClaimAcquireParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
 	Lease     *Fence  `json:"lease,omitzero"`
@@ -208,28 +208,28 @@ type ClaimDropParams struct {
 	Task      *string `json:"task,omitzero"`
 }
 
-// ClaimDrop calls claim.drop.
-// Give up the claim on a `file` or a `task`; with neither, all of the session's.
-func (c *Client) ClaimDrop(ctx context.Context, params ClaimDropParams, options ...CallOption) (Empty, error) {
-	params.RequestID = requestID(params.RequestID, params)
-	return call[Empty](ctx, c, "claim.drop", params, options)
-}
-
-type ClaimTakeParams struct {
-	Provider  *string `json:"provider,omitzero"`
-	RequestID *string `json:"request_id,omitzero"`
-	Lease     *Fence  `json:"lease,omitzero"`
-	Session   string  `json:"session"`
-	File      *string `json:"file,omitzero"`
-	Task      *string `json:"task,omitzero"`
-}
-
-// ClaimTake calls claim.take.
+// ClaimAcquire calls claim.acquire.
 // Claim a `file` or a `task` for as long as the session is held. Error `lease_held`.
 // A relative path starts at the session's folder.
-func (c *Client) ClaimTake(ctx context.Context, params ClaimTakeParams, options ...CallOption) (Claim, error) {
+func (c *Client) ClaimAcquire(ctx context.Context, params ClaimAcquireParams, options ...CallOption) (Claim, error) {
 	params.RequestID = requestID(params.RequestID, params)
-	return call[Claim](ctx, c, "claim.take", params, options)
+	return call[Claim](ctx, c, "claim.acquire", params, options)
+}
+
+type ClaimReleaseParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Session   string  `json:"session"`
+	File      *string `json:"file,omitzero"`
+	Task      *string `json:"task,omitzero"`
+}
+
+// ClaimRelease calls claim.release.
+// Give up the claim on a `file` or a `task`; with neither, all of the session's.
+func (c *Client) ClaimRelease(ctx context.Context, params ClaimReleaseParams, options ...CallOption) (Empty, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Empty](ctx, c, "claim.release", params, options)
 }
 
 type CodeRefreshParams struct {
@@ -335,31 +335,6 @@ type ConfigReloadParams struct {
 // Read the configuration again, as SIGHUP does.
 func (c *Client) ConfigReload(ctx context.Context, params ConfigReloadParams, options ...CallOption) (Configuration, error) {
 	return call[Configuration](ctx, c, "config.reload", params, options)
-}
-
-type ContextManifestParams struct {
-	Provider *string `json:"provider,omitzero"`
-	ID       *string `json:"id,omitzero"`
-	Session  *string `json:"session,omitzero"`
-}
-
-// ContextManifest calls context.manifest.
-// The manifest with this `id`, else the session's latest, else the latest of all.
-func (c *Client) ContextManifest(ctx context.Context, params ContextManifestParams, options ...CallOption) (Manifest, error) {
-	return call[Manifest](ctx, c, "context.manifest", params, options)
-}
-
-type ContextManifestsParams struct {
-	Provider *string `json:"provider,omitzero"`
-	Session  *string `json:"session,omitzero"`
-	// Default: 100.
-	Limit *int64 `json:"limit,omitzero"`
-}
-
-// ContextManifests calls context.manifests.
-// The latest manifests, oldest first, without their lines.
-func (c *Client) ContextManifests(ctx context.Context, params ContextManifestsParams, options ...CallOption) (Manifests, error) {
-	return call[Manifests](ctx, c, "context.manifests", params, options)
 }
 
 type ContextPlanParams struct {
@@ -642,6 +617,31 @@ func (c *Client) LogRead(ctx context.Context, params LogReadParams, options ...C
 	return call[Commits](ctx, c, "log.read", params, options)
 }
 
+type ManifestGetParams struct {
+	Provider *string `json:"provider,omitzero"`
+	ID       *string `json:"id,omitzero"`
+	Session  *string `json:"session,omitzero"`
+}
+
+// ManifestGet calls manifest.get.
+// The manifest with this `id`, else the session's latest, else the latest of all.
+func (c *Client) ManifestGet(ctx context.Context, params ManifestGetParams, options ...CallOption) (Manifest, error) {
+	return call[Manifest](ctx, c, "manifest.get", params, options)
+}
+
+type ManifestListParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	// Default: 100.
+	Limit *int64 `json:"limit,omitzero"`
+}
+
+// ManifestList calls manifest.list.
+// The latest manifests, oldest first, without their lines.
+func (c *Client) ManifestList(ctx context.Context, params ManifestListParams, options ...CallOption) (Manifests, error) {
+	return call[Manifests](ctx, c, "manifest.list", params, options)
+}
+
 type MemoryAddParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
@@ -875,7 +875,7 @@ type MigrationCarryParams struct {
 	Lease     *Fence   `json:"lease,omitzero"`
 	Memoria   *string  `json:"memoria,omitzero"`
 	Sessions  []string `json:"sessions,omitzero"`
-	DryRun    bool     `json:"dry_run,omitzero"`
+	Preview   bool     `json:"preview,omitzero"`
 }
 
 // MigrationCarry calls migration.carry.
@@ -1089,19 +1089,19 @@ type RecallParams struct {
 	Kinds []string `json:"kinds,omitzero"`
 	Tags  []string `json:"tags,omitzero"`
 	// One of "all", "all_strict", "any", "any_strict", "exact".
-	TagsMatch *string    `json:"tags_match,omitzero"`
-	TagGroups []TagGroup `json:"tag_groups,omitzero"`
-	AsOf      *time.Time `json:"as_of,omitzero"`
-	After     *time.Time `json:"after,omitzero"`
-	Before    *time.Time `json:"before,omitzero"`
-	Explain   bool       `json:"explain,omitzero"`
-	BankMs    *int64     `json:"bank_ms,omitzero"`
+	TagsMatch      *string    `json:"tags_match,omitzero"`
+	TagGroups      []TagGroup `json:"tag_groups,omitzero"`
+	AsOf           *time.Time `json:"as_of,omitzero"`
+	After          *time.Time `json:"after,omitzero"`
+	Before         *time.Time `json:"before,omitzero"`
+	Explain        bool       `json:"explain,omitzero"`
+	BankDeadlineMs *int64     `json:"bank_deadline_ms,omitzero"`
 }
 
 // Recall calls recall.
 // With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
-// `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
-// shared bank, and 0 leaves the bank out.
+// `max_bytes` bounds `text` as a JSON string. `bank_deadline_ms` replaces the configured wait for
+// the shared bank, and 0 leaves the bank out.
 // `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
 // leave the bank out too.
 func (c *Client) Recall(ctx context.Context, params RecallParams, options ...CallOption) (Recalled, error) {
@@ -1255,12 +1255,12 @@ type SessionImportParams struct {
 	Lease     *Fence   `json:"lease,omitzero"`
 	Paths     []string `json:"paths"`
 	Progress  bool     `json:"progress,omitzero"`
-	Afresh    bool     `json:"afresh,omitzero"`
+	Again     bool     `json:"again,omitzero"`
 }
 
 // SessionImport calls session.import.
 // Record and flush transcripts (files or folders), and reply when they are searchable.
-// Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+// Only new bytes are read, unless `again`. Either way no entry is stored twice.
 // A file may also be what `export` wrote as `jsonl`.
 func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, options ...CallOption) (Imported, error) {
 	params.RequestID = requestID(params.RequestID, params)
@@ -1860,7 +1860,7 @@ type InForce struct {
 	Rules         []Memory `json:"rules"`
 	Pins          []Memory `json:"pins"`
 	RulesChars    int64    `json:"rules_chars"`
-	RulesCharsMax int64    `json:"rules_chars_max"`
+	MaxRulesChars int64    `json:"max_rules_chars"`
 	Warnings      []string `json:"warnings"`
 }
 

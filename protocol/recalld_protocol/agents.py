@@ -107,22 +107,22 @@ class List(Params[Agents], kw_only=True):
     cwd: FilePath | None = None
 
 
-class Take(Write[Claim], kw_only=True):
+class AcquireClaim(Write[Claim], kw_only=True):
     """Claim a `file` or a `task` for as long as the session is held. Error `lease_held`.
 
     A relative path starts at the session's folder.
     """
 
-    method = "claim.take"
+    method = "claim.acquire"
     session: Name
     file: Subject | None = None
     task: Name | None = None
 
 
-class Drop(Write[Empty], kw_only=True):
+class ReleaseClaim(Write[Empty], kw_only=True):
     """Give up the claim on a `file` or a `task`; with neither, all of the session's."""
 
-    method = "claim.drop"
+    method = "claim.release"
     session: Name
     file: Subject | None = None
     task: Name | None = None

@@ -139,7 +139,7 @@ class Manifest(Struct, kw_only=True):
 class GetManifest(Params[Manifest], kw_only=True):
     """The manifest with this `id`, else the session's latest, else the latest of all."""
 
-    method = "context.manifest"
+    method = "manifest.get"
     id: Name | None = None
     session: Name | None = None
 
@@ -151,7 +151,7 @@ class Manifests(Struct):
 class ListManifests(Params[Manifests], kw_only=True):
     """The latest manifests, oldest first, without their lines."""
 
-    method = "context.manifests"
+    method = "manifest.list"
     session: Name | None = None
     limit: Positive = 100
 

@@ -209,7 +209,7 @@ class InForce(Struct):
     rules: list[Memory]
     pins: list[Memory]
     rules_chars: int
-    rules_chars_max: int
+    max_rules_chars: int
     warnings: list[str] = []
 
 

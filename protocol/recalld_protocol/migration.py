@@ -41,7 +41,7 @@ class Carry(Write[Carried], kw_only=True):
     stores_text = True
     memoria: FilePath | None = None
     sessions: Annotated[list[FilePath], Meta(max_length=limits.IMPORT_PATHS_MAX)] = []
-    dry_run: bool = False
+    preview: bool = False
 
 
 class Mistakes(Struct):

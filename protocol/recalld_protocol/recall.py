@@ -31,8 +31,8 @@ class Recalled(Struct, kw_only=True):
 class Recall(Params[Recalled], kw_only=True):
     """With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
 
-    `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
-    shared bank, and 0 leaves the bank out.
+    `max_bytes` bounds `text` as a JSON string. `bank_deadline_ms` replaces the configured wait for
+    the shared bank, and 0 leaves the bank out.
     `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
     leave the bank out too.
     """
@@ -55,7 +55,7 @@ class Recall(Params[Recalled], kw_only=True):
     after: Time | None = None
     before: Time | None = None
     explain: bool = False
-    bank_ms: Milliseconds | None = None
+    bank_deadline_ms: Milliseconds | None = None
 
 
 class Injection(Struct):

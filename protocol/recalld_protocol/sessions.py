@@ -232,7 +232,7 @@ class Imported(Struct, kw_only=True):
 class Import(Write[Imported], kw_only=True):
     """Record and flush transcripts (files or folders), and reply when they are searchable.
 
-    Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+    Only new bytes are read, unless `again`. Either way no entry is stored twice.
     A file may also be what `export` wrote as `jsonl`.
     """
 
@@ -240,7 +240,7 @@ class Import(Write[Imported], kw_only=True):
     stores_text = True
     paths: Annotated[list[FilePath], Meta(min_length=1, max_length=limits.IMPORT_PATHS_MAX)]
     progress: bool = False
-    afresh: bool = False
+    again: bool = False
 
     def waits(self) -> bool:
         return True

@@ -23,12 +23,12 @@ def test_a_claim_warns_across_worktrees_and_lasts_as_long_as_its_session(daemon)
     for agent in (owner, other, stranger):
         start(daemon, agent)
 
-    claim = daemon("claim.take", session=owner.session, file="./cart.py")
-    daemon("claim.take", session=owner.session, file="../docs")
+    claim = daemon("claim.acquire", session=owner.session, file="./cart.py")
+    daemon("claim.acquire", session=owner.session, file="../docs")
 
     assert (claim["kind"], claim["subject"]) == ("file", "src/cart.py")
-    assert daemon("claim.take", session=owner.session, file=str(shop / "src/cart.py")) == claim
-    refused = daemon.refusal("claim.take", session=other.session, file="src/cart.py")
+    assert daemon("claim.acquire", session=owner.session, file=str(shop / "src/cart.py")) == claim
+    refused = daemon.refusal("claim.acquire", session=other.session, file="src/cart.py")
     assert refused.kind == "lease_held" and owner.session in refused.message
     daemon.restart()
     assert f"src/cart.py is claimed by the claude-code session {owner.session}" in editing(
@@ -50,17 +50,17 @@ def test_a_task_is_claimed_dropped_and_freed_with_its_connection(daemon):
     first = daemon.connect()
     first("session.open", session="a")
     daemon("session.open", session="b")
-    first("claim.take", session="a", task="Night  rate")
-    assert daemon.refusal("claim.take", session="b", task="night rate").kind == "lease_held"
-    assert daemon.refusal("claim.drop", session="b", task="night rate").kind == "not_found"
-    assert daemon.refusal("claim.take", session="b").kind == "invalid_params"
+    first("claim.acquire", session="a", task="Night  rate")
+    assert daemon.refusal("claim.acquire", session="b", task="night rate").kind == "lease_held"
+    assert daemon.refusal("claim.release", session="b", task="night rate").kind == "not_found"
+    assert daemon.refusal("claim.acquire", session="b").kind == "invalid_params"
 
-    first("claim.drop", session="a", task="night rate")
-    daemon("claim.take", session="b", task="night rate")
-    daemon("claim.drop", session="b")
-    first("claim.take", session="a", task="night rate")
+    first("claim.release", session="a", task="night rate")
+    daemon("claim.acquire", session="b", task="night rate")
+    daemon("claim.release", session="b")
+    first("claim.acquire", session="a", task="night rate")
     first.close()
 
     eventually(lambda: len(daemon("agent.list")["agents"]) == 1)
-    assert daemon("claim.take", session="b", task="night rate")["session"] == "b"
-    assert daemon.refusal("claim.take", session="a", task="more").kind == "conflict"
+    assert daemon("claim.acquire", session="b", task="night rate")["session"] == "b"
+    assert daemon.refusal("claim.acquire", session="a", task="more").kind == "conflict"

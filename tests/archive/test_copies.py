@@ -161,5 +161,5 @@ def test_real_transcripts_survive_an_export_and_go_with_their_purges(daemon):
         assert [other("session.read", session=id, limit=1000) for id in ids] == expected
 
     assert all(daemon("purge", session=id)["remaining"] == [] for id in ids)
-    daemon("session.import", paths=[str(outside_data("captures")), path], afresh=True)
+    daemon("session.import", paths=[str(outside_data("captures")), path], again=True)
     assert daemon("status")["entries"] == 0

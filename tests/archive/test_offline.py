@@ -103,7 +103,7 @@ def test_recover_salvages_the_rest_and_says_what_is_missing(original, store):
     assert (hit["content"], hit["revision"]) == ("Invoices round half to even", 2)
     assert said(store, "fork")[-1] == "What about retries?"
     transcript = store("session.read", session="imported")["session"]["path"]
-    store("session.import", paths=[transcript], afresh=True)
+    store("session.import", paths=[transcript], again=True)
     assert answers(store)[-2:] == original[1][-2:]
 
 

@@ -40,7 +40,7 @@ def test_a_slow_bank_is_left_behind_and_then_left_out(bank, shared, project):
         assert "resting" in (reply(auto=True) for _ in range(50))
     finally:
         release.set()
-    assert reply(bank_ms=0) is None
+    assert reply(bank_deadline_ms=0) is None
     assert reply() == "answered"
     assert reply(auto=True) == "resting"
 

@@ -166,7 +166,7 @@ def test_a_plan_takes_up_a_summary_only_when_its_cut_moves(project, shared, serv
     def plan(mode="managed"):
         made = shared("context.plan", session=session, model=model, mode=mode)
         shared.settle()
-        return made, shared("context.manifest", id=made["manifest"])["included"]
+        return made, shared("manifest.get", id=made["manifest"])["included"]
 
     session = append(project, "s", *turns(50))
     plan("observer")

@@ -48,7 +48,7 @@ class Host:
 
     @property
     def manifest(self):
-        return self.daemon("context.manifest", id=self.last["manifest"])
+        return self.daemon("manifest.get", id=self.last["manifest"])
 
     def reasons(self, side):
         return {(line["category"], line["reason"]) for line in self.manifest[side]}

@@ -88,7 +88,7 @@ def test_a_replay_compares_and_leaves_no_trace(shared, session):
 
     def traces():
         profile = shared("context.profile", model=SMALL)
-        return shared("context.manifests"), profile, shared("status")["seq"]
+        return shared("manifest.list"), profile, shared("status")["seq"]
 
     before = traces()
     found = shared.json("context", "replay", session, "--b", "window=100000")
@@ -99,7 +99,7 @@ def test_a_replay_compares_and_leaves_no_trace(shared, session):
     assert small["scores"]["atomicity"] == small["scores"]["request"] == 1
     assert traces() == before and "row" not in json.dumps(found)
     assert shared("context.plan", session=session, model=SMALL) == plan
-    again = shared("context.manifest", session=session)
+    again = shared("manifest.get", session=session)
     assert again["reused_tokens"] == again["tokens"]
 
 

@@ -122,7 +122,7 @@ def test_an_edit_of_a_claimed_file_warns_the_model(pi_user):
     other = pi_user.daemon.connect()
     other("session.open", session="rival", harness="codex", cwd=str(pi_user.project))
     pi = pi_user.open()
-    other("claim.take", session="rival", file="cart.py")
+    other("claim.acquire", session="rival", file="cart.py")
     write = pi_user.rig.pi.write
     requests = pi.prompt("Write both.", write("free.py", ""), write("cart.py", ""))
     assert [request.messages[-1]["role"] for request in requests] == ["user", "tool", "user"]

@@ -60,7 +60,7 @@ def test_a_tree_move_changes_the_active_branch(pi_user, pi):
 def test_a_reload_keeps_the_claims_and_the_cache(pi_user, pi):
     pi_user.remember("The staging database listens on port 6543.")
     (before,) = pi.prompt("Which port does the staging database listen on?")
-    pi_user.daemon("claim.take", session=pi.id, task="ports")
+    pi_user.daemon("claim.acquire", session=pi.id, task="ports")
     pi.slash("/again")
     (after,) = pi.prompt("Thanks.")
     assert after.messages[: len(before.messages)] == before.messages

@@ -94,7 +94,7 @@ def test_a_managed_session_outgrows_its_window_and_gets_an_early_value_back(pi_u
     assert "sent as a reference" in pi.slash("/recall context artifacts")
     assert "managed" in pi.slash("/recall context status")
     assert "of 24,000" in pi.slash("/recall context model")
-    assert pi_user.daemon("context.manifest", session=pi.id)["reported_tokens"] == 100
+    assert pi_user.daemon("manifest.get", session=pi.id)["reported_tokens"] == 100
     assert "pi's own context" not in pi.quit()
 
 
@@ -105,7 +105,7 @@ def test_an_observer_changes_no_request_and_a_plan_reaches_past_pis_compaction(p
         sent = json.dumps([each.body for each in pi.prompt("Count.", call)])
         session = pi.id
         pi.quit()
-        plans = pi_user.daemon("context.manifests", session=session)
+        plans = pi_user.daemon("manifest.list", session=session)
         return sent.replace(pi.run.requests[-1].messages[-1]["tool_call_id"], "ID"), plans
 
     (off, none), (observed, plans) = bodies("off"), bodies("observer")
@@ -153,7 +153,7 @@ def test_pi_runs_jobs_takes_recallds_summary_and_answers_to_old_names(pi_user):
     pi_user.daemon.configure("")
     pi.prompt("Fill it again. " * 30, Reply("Filled. " * 60, input_tokens=130_000))
     pi.prompt("Go on.")
-    assert pi_user.daemon("context.manifest", session=pi.id)["limits"]["window"] == 96_000
+    assert pi_user.daemon("manifest.get", session=pi.id)["limits"]["window"] == 96_000
     assert "pi writes the summary" not in pi.quit()
 
 

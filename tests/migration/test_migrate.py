@@ -158,7 +158,7 @@ def test_memoria_moves_once_and_nothing_done_here_is_undone(daemon, agent):
         return {name: tuple(each.values()) for name, each in carried["tallies"].items()}, carried
 
     expected = {"facts": (4, 0, 0), "rules": (3, 0, 0), "synonyms": (1, 0, 1)}
-    assert carry(dry_run=True)[0] == expected
+    assert carry(preview=True)[0] == expected
     assert not memories(daemon)
     tallies, carried = carry()
     assert tallies == expected

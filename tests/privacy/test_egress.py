@@ -68,7 +68,7 @@ def test_what_is_said_about_a_session_is_screened_too(stocked):
     record(stocked, "noted", "mend the walnut migration", cwd=cwd)
     stocked("session.update", session="noted", extra_context=f"for the client {SECRET}")
     stocked("session.open", session="peer", cwd=cwd)
-    stocked("claim.take", session="peer", task=f"bill {SECRET}")
+    stocked("claim.acquire", session="peer", task=f"bill {SECRET}")
 
     told = stocked("agent.report", session="new", harness="codex", occasion="start", cwd=cwd)
     found = stocked("recall", query="walnut migration")

@@ -61,7 +61,7 @@ def test_a_session_goes_with_its_copies_and_notes_and_stays_gone(daemon):
     daemon.rebuild()
     secret.answer("Something new.")
     secret.note("ai-title", aiTitle="Remember plumcot-5521")
-    daemon("session.import", paths=[str(secret.path), str(fork.path)], afresh=True)
+    daemon("session.import", paths=[str(secret.path), str(fork.path)], again=True)
     assert not daemon.files_holding("plumcot")
     assert said(daemon, fork.session) == ["And now the fence needs paint."]
     assert said(daemon, secret.session) == ["Something new."]
@@ -102,7 +102,7 @@ def test_a_live_session_goes_on_and_a_subscriber_keeps_its_place(shared, project
 
     shared("purge", session=session)
 
-    assert shared.refusal("context.manifest", id=manifest).kind == "not_found"
+    assert shared.refusal("manifest.get", id=manifest).kind == "not_found"
     assert not shared("context.plan", **asked)["managed"]
     shared("session.event", session=session, event="tree", leaf=old["id"])
     shared("session.append", session=session, entries=[old, entry("afterwards", parent=old["id"])])

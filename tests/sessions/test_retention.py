@@ -42,7 +42,7 @@ def test_what_was_withheld_stays_out_of_forks_resumes_and_rebuilds(daemon):
     fork = agent.fork().prompt("forked")
     daemon.rebuild()
 
-    result = daemon.json("import", agent.path, fork.path, "--afresh")
+    result = daemon.json("import", agent.path, fork.path, "--again")
 
     assert result["unretained_entries"] == 4
     assert said(daemon, fork.session) == ["resumed", "forked"]

@@ -12,8 +12,8 @@ export interface Methods {
   "bank.sync": { params: BankSyncParams; result: Outbox };
   "cancel": { params: CancelParams; result: Cancellation };
   "capture.status": { params: CaptureStatusParams; result: Capture };
-  "claim.drop": { params: ClaimDropParams; result: Empty };
-  "claim.take": { params: ClaimTakeParams; result: Claim };
+  "claim.acquire": { params: ClaimAcquireParams; result: Claim };
+  "claim.release": { params: ClaimReleaseParams; result: Empty };
   "code.refresh": { params: CodeRefreshParams; result: CodeIndex };
   "code.search": { params: CodeSearchParams; result: Snippets };
   "code.status": { params: CodeStatusParams; result: CodeIndex };
@@ -22,8 +22,6 @@ export interface Methods {
   "compaction.run": { params: CompactionRunParams; result: Compaction };
   "config.get": { params: ConfigGetParams; result: Configuration };
   "config.reload": { params: ConfigReloadParams; result: Configuration };
-  "context.manifest": { params: ContextManifestParams; result: Manifest };
-  "context.manifests": { params: ContextManifestsParams; result: Manifests };
   "context.plan": { params: ContextPlanParams; result: Plan };
   "context.profile": { params: ContextProfileParams; result: Profile };
   "context.quality": { params: ContextQualityParams; result: Quality };
@@ -42,6 +40,8 @@ export interface Methods {
   "lease.release": { params: LeaseReleaseParams; result: Empty };
   "lease.renew": { params: LeaseRenewParams; result: Grant };
   "log.read": { params: LogReadParams; result: Commits };
+  "manifest.get": { params: ManifestGetParams; result: Manifest };
+  "manifest.list": { params: ManifestListParams; result: Manifests };
   "memory.add": { params: MemoryAddParams; result: Added };
   "memory.delete": { params: MemoryDeleteParams; result: Memory };
   "memory.edit": { params: MemoryEditParams; result: Memory };
@@ -101,8 +101,8 @@ export const WRITES: ReadonlySet<string> = new Set([
   "agent.report",
   "backup",
   "bank.send",
-  "claim.drop",
-  "claim.take",
+  "claim.acquire",
+  "claim.release",
   "export",
   "job.cancel",
   "job.complete",
@@ -286,8 +286,12 @@ export interface CaptureStatusParams {
   provider?: string | null;
 }
 
-/** Give up the claim on a `file` or a `task`; with neither, all of the session's. */
-export interface ClaimDropParams {
+/**
+ * Claim a `file` or a `task` for as long as the session is held. Error `lease_held`.
+ *
+ * A relative path starts at the session's folder.
+ */
+export interface ClaimAcquireParams {
   provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
@@ -296,12 +300,8 @@ export interface ClaimDropParams {
   task?: string | null;
 }
 
-/**
- * Claim a `file` or a `task` for as long as the session is held. Error `lease_held`.
- *
- * A relative path starts at the session's folder.
- */
-export interface ClaimTakeParams {
+/** Give up the claim on a `file` or a `task`; with neither, all of the session's. */
+export interface ClaimReleaseParams {
   provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
@@ -379,21 +379,6 @@ export interface ConfigGetParams {
 /** Read the configuration again, as SIGHUP does. */
 export interface ConfigReloadParams {
   provider?: string | null;
-}
-
-/** The manifest with this `id`, else the session's latest, else the latest of all. */
-export interface ContextManifestParams {
-  provider?: string | null;
-  id?: string | null;
-  session?: string | null;
-}
-
-/** The latest manifests, oldest first, without their lines. */
-export interface ContextManifestsParams {
-  provider?: string | null;
-  session?: string | null;
-  /** Default: 100. */
-  limit?: number;
 }
 
 /**
@@ -586,6 +571,21 @@ export interface LogReadParams {
   limit?: number;
 }
 
+/** The manifest with this `id`, else the session's latest, else the latest of all. */
+export interface ManifestGetParams {
+  provider?: string | null;
+  id?: string | null;
+  session?: string | null;
+}
+
+/** The latest manifests, oldest first, without their lines. */
+export interface ManifestListParams {
+  provider?: string | null;
+  session?: string | null;
+  /** Default: 100. */
+  limit?: number;
+}
+
 /**
  * Save a memory, by default a fact. Errors `conflict`, `rules_full`.
  *
@@ -758,7 +758,7 @@ export interface MigrationCarryParams {
   lease?: Fence | null;
   memoria?: string | null;
   sessions?: string[];
-  dry_run?: boolean;
+  preview?: boolean;
 }
 
 /**
@@ -882,8 +882,8 @@ export interface RankingTrainParams {
 /**
  * With `auto`, the query is a raw prompt and the result is empty unless it is relevant.
  *
- * `max_bytes` bounds `text` as a JSON string. `bank_ms` replaces the configured wait for the
- * shared bank, and 0 leaves the bank out.
+ * `max_bytes` bounds `text` as a JSON string. `bank_deadline_ms` replaces the configured wait for
+ * the shared bank, and 0 leaves the bank out.
  * `after` (inclusive) and `before` bound when an entry was said or a memory last changed, and
  * leave the bank out too.
  */
@@ -905,7 +905,7 @@ export interface RecallParams {
   after?: string | null;
   before?: string | null;
   explain?: boolean;
-  bank_ms?: number | null;
+  bank_deadline_ms?: number | null;
 }
 
 /** The last things that a session was given unasked, oldest first. */
@@ -1004,7 +1004,7 @@ export interface SessionFlushParams {
 /**
  * Record and flush transcripts (files or folders), and reply when they are searchable.
  *
- * Only new bytes are read, unless `afresh`. Either way no entry is stored twice.
+ * Only new bytes are read, unless `again`. Either way no entry is stored twice.
  * A file may also be what `export` wrote as `jsonl`.
  */
 export interface SessionImportParams {
@@ -1013,7 +1013,7 @@ export interface SessionImportParams {
   lease?: Fence | null;
   paths: string[];
   progress?: boolean;
-  afresh?: boolean;
+  again?: boolean;
 }
 
 /** Sessions, the last active first; with `cwd`, those of that project. */
@@ -1572,7 +1572,7 @@ export interface InForce {
   rules: Memory[];
   pins: Memory[];
   rules_chars: number;
-  rules_chars_max: number;
+  max_rules_chars: number;
   warnings?: string[];
 }
 

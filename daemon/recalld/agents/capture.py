@@ -47,7 +47,7 @@ class Capture(Capability):
             found = {file.path: (file.session, failure) for file, failure in failures}
             for read in sources.misunderstood(db, _MISSED_LINES_MIN, since):
                 cause = f"its last {read.missed} lines are of no known shape"
-                hint = "Upgrade recalld, then run `recall import --afresh` on the file."
+                hint = "Upgrade recalld, then run `recall import --again` on the file."
                 found.setdefault(read.path, (read.session, Failure(cause, hint)))
             return [_stall(db, path, *each) for path, each in found.items()]
 

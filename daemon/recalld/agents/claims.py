@@ -42,8 +42,8 @@ class Claims(Capability):
         self._changed = trio.Event()
         store.listen(Ended, self._hold_ended)
 
-    @serves(agents.Take)
-    async def take(self, call: Call, params: agents.Take) -> agents.Claim:
+    @serves(agents.AcquireClaim)
+    async def acquire(self, call: Call, params: agents.AcquireClaim) -> agents.Claim:
         def decide(tx: Transaction) -> int:
             about = queries.require(tx.db, params.session).about
             if not self._holds.is_held(tx.db, about.session):
@@ -68,8 +68,8 @@ class Claims(Capability):
 
         return await self._store.write_and_show(call.actor, params, decide, int, present)
 
-    @serves(agents.Drop)
-    async def drop(self, call: Call, params: agents.Drop) -> Empty:
+    @serves(agents.ReleaseClaim)
+    async def release(self, call: Call, params: agents.ReleaseClaim) -> Empty:
         def decide(tx: Transaction) -> Empty:
             about = queries.require(tx.db, params.session).about
             own = [

@@ -41,7 +41,7 @@ def recovered(done: Recovery) -> Iterator[str]:
         yield "The log did not end in a clean stop, so any later commits are missing too."
     yield from (f"Commit {loss.seq}: {loss.type} was {loss.cause}" for loss in done.events)
     yield f"Salvaged {done.salvaged} commits. A new epoch begins at commit {done.seq}."
-    yield "`recall import --afresh` brings back what transcripts and exports still hold."
+    yield "`recall import --again` brings back what transcripts and exports still hold."
     yield from _kept(done.kept)
 
 

@@ -180,7 +180,7 @@ class Memories(Capability):
                 rules=in_force,
                 pins=[each for each in found if each.kind == "pin"],
                 rules_chars=rules.size(in_force),
-                rules_chars_max=limits.RULES_CHARS_MAX,
+                max_rules_chars=limits.RULES_CHARS_MAX,
                 warnings=self._mirror.warnings(),
             )
 

@@ -69,7 +69,7 @@ class Migration(Capability):
         await self._mirror.sync()
         for start in range(0, len(items), _SLICE_ITEMS):
             some = items[start : start + _SLICE_ITEMS]
-            if params.dry_run:
+            if params.preview:
                 outcomes = await self._store.read(partial(_foresee, some, ids))
             else:
                 decide = self._store.fenced(params, partial(self._carry, some, ids, folders))
@@ -79,7 +79,7 @@ class Migration(Capability):
         if sent.memoria:
             source = Path(sent.memoria, "synonyms.json")
             await trio.to_thread.run_sync(
-                synonyms.merge, source, self._synonyms, carried, params.dry_run
+                synonyms.merge, source, self._synonyms, carried, params.preview
             )
         return carried
 

@@ -9,7 +9,7 @@ from recalld.text import synonyms
 from recalld_protocol.migration import Carried, Left, Tally
 
 
-def merge(source: Path, own: Path, carried: Carried, dry_run: bool) -> None:
+def merge(source: Path, own: Path, carried: Carried, preview: bool) -> None:
     """A term that is there already stays as the user has it."""
     at_fault = source
     try:
@@ -20,7 +20,7 @@ def merge(source: Path, own: Path, carried: Carried, dry_run: bool) -> None:
         new = {term: each for term, each in theirs.items() if term not in ours}
         merged = msgspec.json.format(msgspec.json.encode(ours | new)) + b"\n"
         synonyms.parse(merged)
-        if new and not dry_run:
+        if new and not preview:
             disk.make_folder(own.parent)
             disk.write_file(own.resolve(), merged)
     except (OSError, ValueError, RecursionError) as error:

@@ -106,7 +106,7 @@ class Remote:
         ):
             return 0
         usual = settings.auto_deadline_ms if params.auto else settings.deadline_ms
-        return usual if params.bank_ms is None or not usual else params.bank_ms
+        return usual if params.bank_deadline_ms is None or not usual else params.bank_deadline_ms
 
     def inquiry(
         self, db: apsw.Connection, resolved: Resolved, folder: Folder | None

@@ -142,11 +142,11 @@ class Reflections(Capability):
                 kinds=list(get_args(DerivedKind)),
                 limit=EFFORTS[params.budget].hits // 2,
                 max_tokens=tokens // _DERIVED_SHARE,
-                bank_ms=0,
+                bank_deadline_ms=0,
             ),
         )
-        bank_ms = self._config[BankSettings].reflect_deadline_ms
-        rest = replace(asked, max_tokens=tokens - derived.tokens, bank_ms=bank_ms)
+        bank_deadline_ms = self._config[BankSettings].reflect_deadline_ms
+        rest = replace(asked, max_tokens=tokens - derived.tokens, bank_deadline_ms=bank_deadline_ms)
         plain = await self._router.invoke(call, rest)
         return sorted([*plain.hits, *derived.hits], key=lambda hit: hit.at)
 

@@ -51,7 +51,7 @@ class Importer(Capability):
                         raise NotATranscript("its name is not UTF-8")
                     if not await self._read_export(call, path, totals):
                         await self._intake.read(
-                            Reading(path, afresh=params.afresh, actor=call.actor, request=params),
+                            Reading(path, afresh=params.again, actor=call.actor, request=params),
                             report,
                         )
                     totals.files += 1

@@ -90,9 +90,9 @@ async def claim(use: Use, arguments: tools.Claim) -> str:
         return quoting.listing(items[offset:], offset, more=False, empty="No agent is active.")
     session, file, task = use.required_session(), arguments.file or None, arguments.task or None
     if arguments.action == "release":
-        await use.write(agents.Drop(session=session, file=file, task=task))
+        await use.write(agents.ReleaseClaim(session=session, file=file, task=task))
         return "Released." if file or task else "Released all of this session's claims."
-    await use.write(agents.Take(session=session, file=file, task=task))
+    await use.write(agents.AcquireClaim(session=session, file=file, task=task))
     return "Claimed, until you release it or the session ends."
 
 

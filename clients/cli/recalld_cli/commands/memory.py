@@ -185,7 +185,7 @@ def rules(*, where: Where | None = None, json: Json = False) -> None:
         if rows:
             output.table(rows, ("ID", "KIND", "SCOPE", "PRIORITY", "TEXT"))
         output.say(
-            f"Rules use {standing.rules_chars:,} of {standing.rules_chars_max:,} characters."
+            f"Rules use {standing.rules_chars:,} of {standing.max_rules_chars:,} characters."
         )
         for warning in standing.warnings:
             output.warn(warning)

@@ -128,7 +128,7 @@ def _move_memories(outcome: Outcome, memoria: str | None, roots: list[str]) -> N
         outcome.imported = import_with_progress(roots)
     elif roots:
         outcome.warnings.append(f"The sessions in {', '.join(roots)} would be imported.")
-    asked = migration.Carry(memoria=memoria, sessions=roots, dry_run=outcome.dry_run)
+    asked = migration.Carry(memoria=memoria, sessions=roots, preview=outcome.dry_run)
     carried = connection.call(asked)
     outcome.carried = {str(name): tally for name, tally in carried.tallies.items()}
     outcome.left += carried.left

@@ -72,7 +72,7 @@ def search(
         max_tokens=max_tokens,
         auto=auto,
         explain=explain,
-        bank_ms=0 if local else None,
+        bank_deadline_ms=0 if local else None,
         **options.place(where),
         **options.tag_filter(tags),
     )

@@ -19,12 +19,12 @@ commands = App(name="session", help="List, read, search and label recorded sessi
 _PROBLEMS_SHOWN = 10
 
 
-def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
+def import_(*paths: Path, again: bool = False, json: Json = False) -> int:
     """Record transcripts or an export, and return when they are searchable.
 
     Args:
         paths: Files or folders. Without any, the harnesses' usual folders.
-        afresh: Read each file from its start, and not only what it has gained.
+        again: Read each file from its start, and not only what it has gained.
     """
     usual = harnesses.transcript_folders()
     chosen = [options.absolute(path) for path in paths] or [
@@ -36,12 +36,12 @@ def import_(*paths: Path, afresh: bool = False, json: Json = False) -> int:
             f"There are no transcripts in {', '.join(usual)}.",
             "Name a file or folder.",
         )
-    result = import_with_progress(chosen, afresh=afresh)
+    result = import_with_progress(chosen, again=again)
     (output.print_json if json else render_import)(result)
     return 1 if result.failed_files else 0
 
 
-def import_with_progress(paths: list[str], *, afresh: bool = False) -> sessions.Imported:
+def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.Imported:
     columns = (
         "Importing",
         progress.BarColumn(),
@@ -53,7 +53,7 @@ def import_with_progress(paths: list[str], *, afresh: bool = False) -> sessions.
     ) as bar:
         task = bar.add_task("", total=None)
         return connection.call(
-            sessions.Import(paths=paths, progress=True, afresh=afresh),
+            sessions.Import(paths=paths, progress=True, again=again),
             lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
         )
 

@@ -49,11 +49,11 @@ export function contextView(state) {
       const { session } = state;
       if (!session) return;
       const [{ manifests }, injected] = await Promise.all([
-        call("context.manifests", { session, limit: PLANS_SHOWN }, signal),
+        call("manifest.list", { session, limit: PLANS_SHOWN }, signal),
         call("recall.injections", { session }, signal),
       ]);
       const chosen = manifests.find((plan) => plan.id === state.plan) ?? manifests.at(-1);
-      const plan = chosen && (await call("context.manifest", { id: chosen.id }, signal));
+      const plan = chosen && (await call("manifest.get", { id: chosen.id }, signal));
       fill(trouble);
       update(plot, [manifests, chosen], () => plans(manifests, chosen, choose));
       update(detail, plan ?? null, () => plan && planDetail(plan));
@@ -71,7 +71,7 @@ export function contextView(state) {
   async function load() {
     const [options, { manifests }] = await Promise.all([
       sessionOptions(),
-      call("context.manifests", { limit: 1 }),
+      call("manifest.list", { limit: 1 }),
     ]);
     state.session ||= manifests[0]?.session ?? options[0]?.[0];
     if (!state.session) {

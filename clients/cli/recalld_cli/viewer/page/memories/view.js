@@ -148,7 +148,7 @@ async function search(state, count, signal) {
 }
 
 /** @param {InForce} standing @param {State} state */
-function fullness({ rules_chars: used, rules_chars_max: room, warnings = [] }, state) {
+function fullness({ rules_chars: used, max_rules_chars: room, warnings = [] }, state) {
   if (state.day) return h("span", "badge warn", "As it stood at the end of that day");
   const label = state.project ? "Rules here" : "Global rules";
   return [

@@ -9,7 +9,7 @@ import { isDerived } from "./hits.js";
 // No hit is to be left out for its cost to a model.
 const TOKENS_MAX = 1_000_000;
 // What is typed here stays on this machine.
-const LOCAL = { bank_ms: 0 };
+const LOCAL = { bank_deadline_ms: 0 };
 // A scan for exact text reads every entry. Unless it was asked for, it must not hold up typing.
 const SCAN_MS = { asked: 10_000, unasked: 400 };
 
