@@ -78,13 +78,20 @@ def _offer(db: apsw.Connection, stamp: Stamp, items: list[str]) -> None:
     touch(db, stamp, items)
 
 
+def _ever_connected(db: apsw.Connection) -> bool:
+    """Worth asking first: an update of several rows makes FTS5 write out what it has gathered."""
+    return bool(db.execute("SELECT 1 FROM banks LIMIT 1").get)
+
+
 def _remembered(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
-    note = _offer if rules.is_shared(event.memory) else touch
-    note(db, stamp, [rules.memory_item(event.memory.id)])
+    if _ever_connected(db):
+        note = _offer if rules.is_shared(event.memory) else touch
+        note(db, stamp, [rules.memory_item(event.memory.id)])
 
 
 def _flushed(db: apsw.Connection, event: Flushed, stamp: Stamp) -> None:
-    _offer(db, stamp, [rules.session_item(event.session)])
+    if _ever_connected(db):
+        _offer(db, stamp, [rules.session_item(event.session)])
 
 
 def _moved(db: apsw.Connection, event: Moved, stamp: Stamp) -> None:
