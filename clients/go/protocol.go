@@ -50,6 +50,20 @@ func (c *Client) AdapterNegotiate(ctx context.Context, params AdapterNegotiatePa
 	return call[AdapterTerms](ctx, c, "adapter.negotiate", params, options)
 }
 
+type AgentCostParams struct {
+	Provider *string `json:"provider,omitzero"`
+	// Default: 7.
+	Days *int64 `json:"days,omitzero"`
+	// Default: 10.
+	Limit *int64 `json:"limit,omitzero"`
+}
+
+// AgentCost calls agent.cost.
+// The tokens that agents were given unasked in the last `days`. `limit` is for sessions.
+func (c *Client) AgentCost(ctx context.Context, params AgentCostParams, options ...CallOption) (Cost, error) {
+	return call[Cost](ctx, c, "agent.cost", params, options)
+}
+
 type AgentHandoffParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Session  *string `json:"session,omitzero"`
@@ -1673,6 +1687,20 @@ type Copied struct {
 	SizeBytes int64 `json:"size_bytes"`
 }
 
+// `days` come oldest first, and `sessions` costliest first.
+type Cost struct {
+	Days     []DayCost     `json:"days"`
+	Sessions []SessionCost `json:"sessions"`
+}
+
+// A day is a UTC day.
+type DayCost struct {
+	Day        string `json:"day"`
+	Sessions   int64  `json:"sessions"`
+	Injections int64  `json:"injections"`
+	Tokens     int64  `json:"tokens"`
+}
+
 type Definition struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description"`
@@ -2319,6 +2347,13 @@ type Session struct {
 	Excluded     bool       `json:"excluded"`
 	Subagent     bool       `json:"subagent"`
 	ExtraContext *string    `json:"extra_context"`
+}
+
+type SessionCost struct {
+	Session    string  `json:"session"`
+	Harness    *string `json:"harness"`
+	Injections int64   `json:"injections"`
+	Tokens     int64   `json:"tokens"`
 }
 
 type Sessions struct {

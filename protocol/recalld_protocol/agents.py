@@ -1,5 +1,6 @@
 """Live agents: what they report, what they are told, and what they have claimed."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -126,6 +127,37 @@ class ReleaseClaim(Write[Empty], kw_only=True):
     session: Name
     file: Subject | None = None
     task: Name | None = None
+
+
+class DayCost(Struct):
+    """A day is a UTC day."""
+
+    day: date
+    sessions: int
+    injections: int
+    tokens: int
+
+
+class SessionCost(Struct):
+    session: str
+    harness: str | None
+    injections: int
+    tokens: int
+
+
+class Cost(Struct):
+    """`days` come oldest first, and `sessions` costliest first."""
+
+    days: list[DayCost]
+    sessions: list[SessionCost]
+
+
+class GetCost(Params[Cost], kw_only=True):
+    """The tokens that agents were given unasked in the last `days`. `limit` is for sessions."""
+
+    method = "agent.cost"
+    days: Annotated[int, Meta(ge=1, le=3660)] = 7
+    limit: Annotated[int, Meta(ge=1, le=limits.PAGE_ITEMS_MAX)] = 10
 
 
 class HarnessCapture(Struct, kw_only=True):

@@ -29,6 +29,17 @@ def test_a_session_starts_with_guidance_and_its_own_projects_rules(daemon):
     assert 50 < given["tokens"] < len(context) / 2
     assert "on start" in daemon.recall("injected").stdout
 
+    other = ClaudeCode(daemon.user_home, lark)
+    start(daemon, other)
+    start(daemon, other, "compact")
+    more = daemon("recall.injections", session=other.session)
+    cost = daemon("agent.cost", days=2)
+    assert sum(day["tokens"] for day in cost["days"]) == given["tokens"] + more["tokens"]
+    assert [tuple(each.values()) for each in cost["sessions"]] == [
+        (other.session, "claude-code", 2, more["tokens"]),
+        (agent.session, "codex", 1, given["tokens"]),
+    ]
+
 
 def test_a_prompt_brings_changed_rules_once_and_recall(daemon):
     kept = daemon("memory.add", content="answer briefly", kind="rule")

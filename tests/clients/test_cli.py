@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from recalld_cli import app, connection
+from recalld_cli import app, connection, harnesses
 from tests.support.samples import entry, pi_chain, pi_header, tool_use, write
 
 
@@ -19,6 +19,8 @@ def recall(shared, tmp_path, monkeypatch, capfd):
     """Runs a command line in this process, which saves starting Python for each."""
     for name in ("HOME", "RECALLD_HOME"):
         monkeypatch.setenv(name, shared.environment[name])
+    for name in harnesses.SESSION_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     opened = []
     monkeypatch.setattr(connection, "Client", lambda make=connection.Client: keep(make()))
@@ -54,12 +56,42 @@ def test_a_memory_from_saving_to_undoing(recall, tmp_path):
         True,
         True,
     )
-    assert "key host, #ops" in recall(f"memory get {id}").out
+    assert "key host, #ops" in recall(f"memory show {id}").out
     assert "#ops" not in recall(f"memory edit {id} --tag '' --key ''").out
     assert "[expired]  (moved)" in recall(f"memory expire {id} --reason moved").out
     assert "Nothing found" in recall("search staging --here").err
     recall(f"memory undo {id}")
     assert re.findall(r"revision (\d)", recall(f"memory history {id}").out) == list("1234")
+
+
+def test_an_agents_shell_saves_as_its_tools_do(shared, recall, tmp_path, monkeypatch):
+    shared("session.open", session="shell", cwd=str(tmp_path))
+    monkeypatch.setenv("CODEX_THREAD_ID", "shell")
+    id = recall("memory add 'the kiln is hot'").out.split()[-1]
+    saved = shared("memory.get", id=id)
+    assert (saved["scope"], saved["session"]) == ("project", "shell")
+
+    recall("retain off --no-purge")
+    for line in ("add plumcot", "add plumcot --here", f"edit {id} plumcot"):
+        assert "retention is off" in recall(f"memory {line}", 1).err
+    # A harness that is not wired has only its launch to go by.
+    monkeypatch.setenv("CODEX_THREAD_ID", "unknown")
+    recall("memory add 'the kiln is cold' --here")
+    monkeypatch.setenv("RECALLD_RETAIN", "off")
+    recall("memory add plumcot", 1)
+    assert shared.files_holding("plumcot") == []
+
+
+def test_every_option_says_what_it_does():
+    def unexplained(command, path):
+        for name in (name for name in command if not name.startswith("-")):
+            yield from unexplained(command[name], (*path, name))
+        if command.default_command:
+            for each in command.assemble_argument_collection(parse_docstring=True):
+                if each.show and each.name.startswith("-") and not each.parameter.help:
+                    yield (*path, each.name)
+
+    assert list(unexplained(app.app, ())) == []
 
 
 def test_every_command_prints_text_or_json(recall, tmp_path):
@@ -71,6 +103,7 @@ def test_every_command_prints_text_or_json(recall, tmp_path):
         "flush": "sessions",
         "search otters": "hits",
         "injected cli": "injections",
+        "injected --days 7": "days",
         "rules": "rules",
         "project": "root",
         "trust": "trusted",
@@ -80,7 +113,7 @@ def test_every_command_prints_text_or_json(recall, tmp_path):
         "log -n 1": "events",
         "memory add three --here": "created",
         "memory list": "next_offset",
-        **{f"memory {verb} {one}": "status" for verb in ("get", "edit", "expire", "invalidate")},
+        **{f"memory {verb} {one}": "status" for verb in ("show", "edit", "expire", "invalidate")},
         f"memory supersede {one} --by {two}": "superseded_by",
         f"memory undo {one}": "revision",
         f"memory history {one}": "revisions",
@@ -110,7 +143,7 @@ def test_every_command_prints_text_or_json(recall, tmp_path):
         ("memory add note --priority 200", 2, "invalid_params", "priority"),
         ("memory add note --cwd no/such", 2, "invalid_params", "no/such"),
         ("memory add caf\udce9", 2, "invalid_params", "UTF-8"),
-        ("memory get m_none", 3, "not_found", "recall memory search"),
+        ("memory show m_none", 3, "not_found", "recall memory search"),
         ("lease release none 1", 4, "stale_token", "none"),
         (f"memory add {'x' * 5001} --kind rule", 1, "rules_full", "Shorten"),
     ],
@@ -164,12 +197,12 @@ def test_no_command_lets_any_stored_field_drive_the_terminal(shared, recall, tmp
 
     commands = {
         0: f"""search heron --explain; rules; who; project; lease list; log; session list
-            memory get {id}; memory history {id}; memory search heron; session search heron
-            session show {bad}; session read {bad}; session preview {bad}; session context {bad}
+            memory show {id}; memory history {id}; memory search heron; session search heron
+            session show {bad}; session preview {bad}; session context {bad}
             context list; context explain {bad}; context status {bad}
             handoff; code status""",
         1: "import broken.jsonl",
-        3: f"memory get {bad}",
+        3: f"memory show {bad}",
         4: f"lease acquire {bad}; memory add other --here --key {bad}",
     }
     quoting = 0

@@ -94,7 +94,7 @@ def test_the_nearest_choice_decides(daemon):
     (shop / ".recalld.toml").write_text("[retention]\ndefault = false")
     daemon.recall("trust", cwd=shop)
     assert state() == (False, "settings")
-    daemon.recall("retain", "on", "--project", cwd=shop)
+    daemon.recall("retain", "on", "--here", cwd=shop)
     assert state() == (True, "project")
     assert state(**OFF) == (False, "launch")
     daemon("retention.set", session="s", retained=True)
@@ -111,7 +111,7 @@ def test_a_project_that_is_off_stays_out_of_a_bulk_import(daemon):
     assert "Retention kept out 1 entry" in daemon.recall("import").stderr
 
     assert daemon.files_holding("plumcot") == [] and recalled(daemon, "walnut")
-    daemon.recall("retain", "on", "--project", "--backfill", cwd=shop)
+    daemon.recall("retain", "on", "--here", "--backfill", cwd=shop)
     assert recalled(daemon, "plumcot")
 
 
@@ -256,7 +256,7 @@ def test_the_offer_to_purge_counts_the_memories_that_would_go(shared):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"n\n")
 
-    asked = shared.recall("retain", "off", "--project", cwd=shop, stdin=terminal).stderr
+    asked = shared.recall("retain", "off", "--here", cwd=shop, stdin=terminal).stderr
 
     os.close(keyboard)
     os.close(terminal)

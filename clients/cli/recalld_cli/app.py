@@ -8,7 +8,7 @@ from typing import Literal
 
 import cyclopts
 
-from recalld_cli import options, output
+from recalld_cli import groups, options, output
 from recalld_cli.commands import (
     adapter,
     agents,
@@ -19,6 +19,9 @@ from recalld_cli.commands import (
     context,
     daemon,
     doctor,
+    flushing,
+    importing,
+    injected,
     jobs,
     leases,
     mcp,
@@ -53,7 +56,7 @@ _EXITS = {
 
 app = cyclopts.App(
     name="recall",
-    help="One memory for all your coding agents.",
+    help="One memory for all your coding agents. Begin with `recall setup`.",
     version=__version__,
     default_parameter=cyclopts.Parameter(negative=(), show_default=False),
     result_action="return_value",
@@ -69,9 +72,12 @@ for module in (
     ranking,
     memory,
     purge,
+    importing,
     sessions,
+    flushing,
     compact,
     agents,
+    injected,
     context,
     retention,
     leases,
@@ -87,9 +93,11 @@ for module in (
     adapter,
 ):
     module.register(app)
+for flag in ("--help", "--version"):
+    app[flag].group = groups.HELP
 
 
-@app.command(group=daemon.GROUP)
+@app.command(group=groups.HELP)
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """Print a completion script, as in `source <(recall completion bash)`."""
     print(app.generate_completion(prog_name="recall", shell=shell))

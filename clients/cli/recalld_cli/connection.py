@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from recalld_cli import harnesses, output
 from recalld_client.blocking import Client
-from recalld_protocol import __version__, admin, privacy
+from recalld_protocol import __version__, admin, privacy, sessions
 from recalld_protocol.common import Fence, Params, Write
-from recalld_protocol.sessions import ImportProgress
+from recalld_protocol.errors import RecallError
 
 R = TypeVar("R")
 
@@ -25,7 +25,7 @@ def client() -> Client:
     return connected
 
 
-def call(params: Params[R], progress: Callable[[ImportProgress], None] | None = None) -> R:
+def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] | None = None) -> R:
     """Inside `recall lease run`, a write is refused once that lease is lost.
 
     What a harness's shell prints goes to its model, whose provider is not known here.
@@ -42,6 +42,15 @@ def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
     result = call(params)
     (output.print_json if json else render)(result)
     return result
+
+
+def session_or_latest(session: str | None) -> str:
+    """The one named, else that of the harness whose shell this is, else the last active."""
+    if session := session or harnesses.current_session():
+        return session
+    if latest := call(sessions.List(limit=1)).sessions:
+        return latest[0].id
+    raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
 
 
 def is_outdated(version: str) -> bool:

@@ -3,6 +3,12 @@
 import os
 from pathlib import Path
 
+HARNESS_OF_VARIABLE = {
+    "CLAUDE_CODE_SESSION_ID": "claude-code",
+    "CODEX_THREAD_ID": "codex",
+    "PI_SESSION_ID": "pi",
+}
+SESSION_VARIABLES = ("RECALLD_SESSION", *HARNESS_OF_VARIABLE)
 _FOLDERS = {
     "pi": ("PI_CODING_AGENT_DIR", "~/.pi/agent"),
     "claude-code": ("CLAUDE_CONFIG_DIR", "~/.claude"),
@@ -38,5 +44,4 @@ def pi_package() -> Path:
 
 def current_session() -> str | None:
     """The session of the harness whose shell this is."""
-    names = ("RECALLD_SESSION", "PI_SESSION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
-    return next(filter(None, map(os.environ.get, names)), None)
+    return next(filter(None, map(os.environ.get, SESSION_VARIABLES)), None)

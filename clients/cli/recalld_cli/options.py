@@ -37,9 +37,14 @@ Moment = Annotated[
 
 @Parameter(name="*")
 @dataclass
-class Where:
+class Project:
     here: Annotated[bool, Parameter(help="The project of the current folder.")] = False
     cwd: Annotated[Path | None, Parameter(help="The project of this folder.")] = None
+
+
+@Parameter(name="*")
+@dataclass
+class Where(Project):
     session: Annotated[str | None, Parameter(help="This session.")] = None
 
 
@@ -51,10 +56,11 @@ class TagFilter:
     tag_groups: Annotated[str | None, Parameter(help="A JSON list of and/or/not groups.")] = None
 
 
-def place(where: Where | None) -> dict[str, Any]:
-    where = where or Where()
+def place(where: Project | None) -> dict[str, Any]:
+    where = where or Project()
     cwd = where.cwd or (Path() if where.here else None)
-    return given(session=where.session, cwd=cwd and absolute(cwd))
+    session = where.session if isinstance(where, Where) else None
+    return given(session=session, cwd=cwd and absolute(cwd))
 
 
 def tag_filter(tags: TagFilter | None) -> dict[str, Any]:

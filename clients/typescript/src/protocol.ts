@@ -2,6 +2,7 @@
 
 export interface Methods {
   "adapter.negotiate": { params: AdapterNegotiateParams; result: AdapterTerms };
+  "agent.cost": { params: AgentCostParams; result: Cost };
   "agent.handoff": { params: AgentHandoffParams; result: Brief };
   "agent.list": { params: AgentListParams; result: Agents };
   "agent.report": { params: AgentReportParams; result: Briefing };
@@ -171,6 +172,15 @@ export interface AdapterNegotiateParams {
   session: string;
   model: Model;
   capabilities?: { [key: string]: number };
+}
+
+/** The tokens that agents were given unasked in the last `days`. `limit` is for sessions. */
+export interface AgentCostParams {
+  provider?: string | null;
+  /** Default: 7. */
+  days?: number;
+  /** Default: 10. */
+  limit?: number;
 }
 
 /** The brief of `session`, or of the work left unfinished in the worktree at `cwd`. */
@@ -1390,6 +1400,20 @@ export interface Copied {
   size_bytes: number;
 }
 
+/** `days` come oldest first, and `sessions` costliest first. */
+export interface Cost {
+  days: DayCost[];
+  sessions: SessionCost[];
+}
+
+/** A day is a UTC day. */
+export interface DayCost {
+  day: string;
+  sessions: number;
+  injections: number;
+  tokens: number;
+}
+
 export interface Definition {
   name: string;
   description: string;
@@ -2053,6 +2077,13 @@ export interface Session {
   excluded: boolean;
   subagent: boolean;
   extra_context: string | null;
+}
+
+export interface SessionCost {
+  session: string;
+  harness: string | null;
+  injections: number;
+  tokens: number;
 }
 
 export interface Sessions {

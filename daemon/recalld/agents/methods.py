@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
 
 import apsw
@@ -140,6 +141,12 @@ class Agents(Capability):
             return agents.Agents([self._shown(db, each, own) for each in found])
 
         return await self._store.read(query)
+
+    @serves(agents.GetCost)
+    async def cost(self, _: Call, params: agents.GetCost) -> agents.Cost:
+        today = datetime.combine(datetime.now(UTC), time(), UTC)
+        since = today - timedelta(days=params.days - 1)
+        return await self._store.read(partial(queries.cost, since=since, limit=params.limit))
 
     def _tell(self, params: agents.Report, db: apsw.Connection) -> tuple[Told, list[str]]:
         """Also what the user should hear. In a project that cannot be told, global rules hold."""

@@ -1,5 +1,5 @@
 from collections.abc import Collection
-from datetime import datetime
+from datetime import date, datetime
 
 import apsw
 
@@ -8,7 +8,7 @@ from recalld.sessions import queries as sessions
 from recalld.sessions.context import IN_PROJECT, Context
 from recalld.sessions.queries import Session
 from recalld.store import sql
-from recalld_protocol.agents import HarnessCapture
+from recalld_protocol.agents import Cost, DayCost, HarnessCapture, SessionCost
 
 
 def attached(db: apsw.Connection, session: str) -> tuple[Attached, int] | None:
@@ -38,6 +38,27 @@ def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> li
     outlived = "AND id != ? AND (SELECT at FROM departures WHERE session = id) > ?"
     since = (last[0].about.session, last[0].updated_at)
     return [*last, *sessions.select(db, f"{there} {outlived} {order}", (*bindings, *since))]
+
+
+def cost(db: apsw.Connection, since: datetime, limit: int) -> Cost:
+    given = """
+        WITH given AS (
+            SELECT session, date(at / 1000000, 'unixepoch') AS day,
+                CAST(event AS TEXT) ->> 'tokens' AS tokens
+            FROM injections WHERE at >= ?1
+        )
+    """
+    by_day = "SELECT day, count(DISTINCT session), count(*), sum(tokens) FROM given GROUP BY day"
+    by_session = """
+        SELECT session, (SELECT harness FROM sessions WHERE id = session), count(*), sum(tokens)
+        FROM given GROUP BY session ORDER BY sum(tokens) DESC, session LIMIT ?2
+    """
+    days = db.execute(given + by_day, (sql.micros(since),))
+    costliest = db.execute(given + by_session, (sql.micros(since), limit))
+    return Cost(
+        [DayCost(date.fromisoformat(day), *totals) for day, *totals in days],
+        [SessionCost(*row) for row in costliest],
+    )
 
 
 def captures(db: apsw.Connection) -> list[HarnessCapture]:

@@ -3,14 +3,9 @@
 import os
 import uuid
 
+from recalld_cli import harnesses
 from recalld_client.aio import AsyncClient
 from recalld_protocol import agents, sessions
-
-_VARIABLES = {
-    "CLAUDE_CODE_SESSION_ID": "claude-code",
-    "CODEX_THREAD_ID": "codex",
-    "PI_SESSION_ID": "pi",
-}
 
 
 class Sessions:
@@ -46,7 +41,7 @@ class Sessions:
         for agent in live:
             if agent.own:
                 return agent.session, agent.harness
-        for variable, harness in _VARIABLES.items():
+        for variable, harness in harnesses.HARNESS_OF_VARIABLE.items():
             if session := os.environ.get(variable):
                 return session, harness
         return self._own, "mcp"

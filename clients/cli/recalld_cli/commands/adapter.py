@@ -5,11 +5,10 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from recalld_cli import options, output
-from recalld_cli.commands.daemon import GROUP
+from recalld_cli import groups, options, output
 from recalld_cli.options import Json
 
-commands = App(name="adapter", help="Join another runtime to recalld.", group=GROUP)
+commands = App(name="adapter", help="Join another runtime to recalld.", group=groups.AGENTS)
 _COLOURS = {"passed": "green", "failed": "bold red", "skipped": "dim"}
 
 

@@ -4,23 +4,17 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from cyclopts import App, Group
+from cyclopts import App
 
+from recalld_cli import groups, options, output
 from recalld_cli import hook as hooks
-from recalld_cli import options, output
 from recalld_cli.connection import show
-from recalld_cli.options import Json, Where
+from recalld_cli.options import Json, Project
 from recalld_protocol import agents
 
-GROUP = Group("Agents", sort_key=2.5)
 
-
-def who(*, here: bool = False, json: Json = False) -> None:
-    """List the agents at work now, and what they have claimed.
-
-    Args:
-        here: Only those in the current folder's project.
-    """
+def who(*, project: Project | None = None, json: Json = False) -> None:
+    """List the agents at work now, and what they have claimed."""
 
     def render(found: agents.Agents) -> None:
         for agent in found.agents:
@@ -33,13 +27,14 @@ def who(*, here: bool = False, json: Json = False) -> None:
         if not found.agents:
             output.say("No agent is at work.")
 
-    show(agents.List(**options.place(Where(here=here))), json, render)
+    show(agents.List(**options.place(project)), json, render)
 
 
 def handoff(session: str | None = None, /, *, cwd: Path | None = None, json: Json = False) -> None:
     """Print the brief of the work left unfinished in this worktree, or of a session.
 
     Args:
+        session: This session, whether or not it has ended.
         cwd: The worktree of this folder.
     """
 
@@ -61,4 +56,4 @@ def hook(harness: Literal["claude-code", "codex"], /) -> None:
 
 def register(app: App) -> None:
     for command in (who, handoff, hook):
-        app.command(command, group=GROUP)
+        app.command(command, group=groups.AGENTS)

@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from cyclopts import App, Group
+from cyclopts import App
 from rich.filesize import decimal
 
-from recalld_cli import connection, options, output
+from recalld_cli import connection, groups, options, output
 from recalld_cli.options import Json
 from recalld_protocol import archive
-
-GROUP = Group("Keeping data", sort_key=3.9)
 
 
 def backup(folder: Path, /, *, json: Json = False) -> None:
@@ -44,7 +42,7 @@ def storage(*, json: Json = False) -> None:
 
 def register(app: App) -> None:
     for command in (backup, export, storage):
-        app.command(command, group=GROUP)
+        app.command(command, group=groups.DATA)
 
 
 def _render_copy(done: archive.Copied, path: str) -> None:

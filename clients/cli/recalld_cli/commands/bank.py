@@ -5,12 +5,11 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, options, output
-from recalld_cli.commands.daemon import GROUP
+from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.options import Json, Where
 from recalld_protocol import bank
 
-commands = App(name="bank", help="Share memory through a Hindsight server.", group=GROUP)
+commands = App(name="bank", help="Share memory through a Hindsight server.", group=groups.DATA)
 
 
 @commands.command

@@ -5,15 +5,14 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import options, output
-from recalld_cli.commands.projects import GROUP
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import code
 
 Folder = Annotated[Path, Parameter(help="A folder of the worktree; by default the current one.")]
 
-commands = App(name="code", help="Search a trusted project's code.", group=GROUP)
+commands = App(name="code", help="Search a trusted project's code.", group=groups.PROJECTS)
 
 
 @commands.command

@@ -4,10 +4,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import options, output
-from recalld_cli.commands.search import session_or_latest
-from recalld_cli.commands.sessions import GROUP
-from recalld_cli.connection import show
+from recalld_cli import groups, options, output
+from recalld_cli.connection import session_or_latest, show
 from recalld_cli.options import Json
 from recalld_protocol import compaction
 
@@ -17,7 +15,9 @@ Session = Annotated[
 ]
 Through = Annotated[str | None, Parameter(help="The last entry to cover; by default the leaf.")]
 
-commands = App(name="compact", help="Summarise a session. Nothing is removed.", group=GROUP)
+commands = App(
+    name="compact", help="Summarise a session. Nothing is removed.", group=groups.SESSIONS
+)
 
 
 @commands.default

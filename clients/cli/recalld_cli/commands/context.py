@@ -5,14 +5,13 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import connection, harnesses, options, output
-from recalld_cli.commands.agents import GROUP
+from recalld_cli import connection, groups, harnesses, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import context, privacy
 from recalld_protocol.context import Manifest, ManifestLine
 
-commands = App(name="context", help="See what was sent to a model, and why.", group=GROUP)
+commands = App(name="context", help="See what was sent to a model, and why.", group=groups.AGENTS)
 
 Which = Annotated[
     str | None,
@@ -106,6 +105,8 @@ def artifact(
     """Search an artifact for a text, or without one read it.
 
     Args:
+        reference: As `recall context artifacts` shows it.
+        query: The exact text to find.
         line: Start at this line.
     """
 
@@ -154,7 +155,7 @@ def model(
     /,
     *,
     window: int = 128_000,
-    max_output: int | None = None,
+    max_output_tokens: int | None = None,
     json: Json = False,
 ) -> None:
     """Show a model's limits and calibration.
@@ -162,7 +163,7 @@ def model(
     Args:
         name: PROVIDER/ID. By default the latest plan's model.
         window: Its context window in tokens.
-        max_output: The most that it can write.
+        max_output_tokens: The most that it can write.
     """
 
     def render(found: context.Profile) -> None:
@@ -183,7 +184,10 @@ def model(
     if name:
         provider, _, id = name.partition("/")
         chosen = context.Model(
-            provider=provider, id=id or "*", context_window=window, max_output_tokens=max_output
+            provider=provider,
+            id=id or "*",
+            context_window=window,
+            max_output_tokens=max_output_tokens,
         )
         show(context.GetProfile(model=chosen), json, render)
     else:

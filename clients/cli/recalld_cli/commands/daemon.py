@@ -8,16 +8,14 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
-from recalld_cli import connection, options, output
-from recalld_cli.options import Json, Where
+from recalld_cli import connection, groups, options, output
+from recalld_cli.options import Json, Project
 from recalld_client.blocking import Client
 from recalld_client.launch import Unavailable
 from recalld_protocol import admin
 from recalld_protocol.paths import Paths, daemon_pid
-
-GROUP = Group("The daemon", sort_key=4)
 
 _STOP_SECONDS = 60
 _POLL_SECONDS = 0.02
@@ -56,11 +54,10 @@ def restart(*, json: Json = False) -> None:
     start(json=json)
 
 
-def config(*, here: bool = False, reload: bool = False, json: Json = False) -> None:
+def config(*, project: Project | None = None, reload: bool = False, json: Json = False) -> None:
     """Show the settings in force, and where each comes from.
 
     Args:
-        here: Include the current project's own settings.
         reload: Have the daemon read its settings again first.
     """
 
@@ -75,7 +72,7 @@ def config(*, here: bool = False, reload: bool = False, json: Json = False) -> N
 
     if reload:
         connection.call(admin.ReloadConfig())
-    connection.show(admin.GetConfig(**options.place(Where(here=here))), json, render)
+    connection.show(admin.GetConfig(**options.place(project)), json, render)
 
 
 def log(
@@ -102,7 +99,7 @@ def log(
 
 def register(app: App) -> None:
     for command in (status, start, stop, restart, config, log):
-        app.command(command, group=GROUP)
+        app.command(command, group=groups.DAEMON)
 
 
 def stop_daemon(paths: Paths) -> bool:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from cyclopts import App
 
-from recalld_cli import output
+from recalld_cli import groups, output
 from recalld_cli.checks import agents, daemon, store
 from recalld_cli.checks.findings import Finding, failure
-from recalld_cli.commands.setup import GROUP
 from recalld_cli.options import Json
 from recalld_client.blocking import Client
 from recalld_protocol import admin, bank
@@ -34,7 +33,7 @@ def doctor(*, json: Json = False) -> int:
 
 
 def register(app: App) -> None:
-    app.command(doctor, group=GROUP)
+    app.command(doctor, group=groups.START)
 
 
 def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:

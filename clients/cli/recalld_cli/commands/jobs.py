@@ -2,13 +2,12 @@
 
 from cyclopts import App
 
-from recalld_cli import options, output
-from recalld_cli.commands.daemon import GROUP
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import jobs
 
-commands = App(name="jobs", help="Show model jobs and what they cost.", group=GROUP)
+commands = App(name="jobs", help="Show model jobs and what they cost.", group=groups.DAEMON)
 
 
 @commands.default

@@ -8,14 +8,13 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import connection, options, output
-from recalld_cli.commands.projects import GROUP
+from recalld_cli import connection, groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json
 from recalld_protocol import leases
 from recalld_protocol.errors import RecallError
 
-commands = App(name="lease", help="Claim a file, a task or anything else for a while.", group=GROUP)
+commands = App(name="lease", help="Take turns at anything that has a name.", group=groups.PROJECTS)
 
 Ttl = Annotated[
     float, Parameter(help="Seconds that the lease lasts unless renewed.", show_default=True)
@@ -87,7 +86,11 @@ def acquire(
     holder: str | None = None,
     json: Json = False,
 ) -> None:
-    """Take a lease that outlives this command, and print its token."""
+    """Take a lease that outlives this command, and print its token.
+
+    Args:
+        holder: Whom `recall lease list` names.
+    """
     show(
         _acquire(name, ttl, wait, shared, holder, bound=False),
         json,
@@ -97,7 +100,11 @@ def acquire(
 
 @commands.command
 def renew(name: str, token: int, /, *, ttl: float | None = None, json: Json = False) -> None:
-    """Start a lease's lifetime again."""
+    """Start a lease's lifetime again.
+
+    Args:
+        ttl: Seconds that it lasts from now. By default as long as before.
+    """
     params = leases.Renew(
         name=name, token=token, ttl_ms=None if ttl is None else options.milliseconds(ttl)
     )

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from recalld_cli.commands.daemon import GROUP
+from recalld_cli import groups
 
 
 def mcp() -> None:
@@ -14,4 +14,4 @@ def mcp() -> None:
 
 
 def register(app: App) -> None:
-    app.command(mcp, group=GROUP)
+    app.command(mcp, group=groups.AGENTS)

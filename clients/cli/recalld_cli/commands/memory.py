@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from recalld_cli import options, output
-from recalld_cli.commands.search import GROUP
-from recalld_cli.connection import show
+from recalld_cli import groups, harnesses, options, output
+from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
-from recalld_protocol import memory
+from recalld_protocol import memory, overrides, retention
 from recalld_protocol.common import Classification
+from recalld_protocol.errors import RecallError
 from recalld_protocol.memory import Memory
 
-commands = App(name="memory", help="Save, find and correct facts, rules and pins.", group=GROUP)
+commands = App(
+    name="memory", help="Save, find and correct facts, rules and pins.", group=groups.MEMORY
+)
 
 
 @Parameter(name="*")
@@ -34,10 +36,10 @@ class Fields:
 @Parameter(name="*")
 @dataclass
 class Guard:
-    expect_revision: Annotated[
+    expected_revision: Annotated[
         int | None, Parameter(help="Refuse unless it is at this revision.")
     ] = None
-    expect_content: Annotated[str | None, Parameter(help="Refuse unless it says this.")] = None
+    expected_content: Annotated[str | None, Parameter(help="Refuse unless it says this.")] = None
     reason: Annotated[str | None, Parameter(help="Why, for its history.")] = None
     at: Moment = None
 
@@ -54,7 +56,7 @@ def add(
     at: Moment = None,
     json: Json = False,
 ) -> None:
-    """Save a memory. It is global unless a project or session is named.
+    """Save a memory. It is global unless a project is named or an agent's shell runs this.
 
     Args:
         content: The text, or `-` to read it from standard input.
@@ -67,6 +69,9 @@ def add(
         for id in added.displaced:
             output.say(f"To make room, the rule {id} is now a fact tagged {memory.ARCHIVE_TAG}.")
 
+    session = _retained_session()
+    if session and not where:
+        where = Where(session=session)
     params = memory.Add(
         content=options.text_or_stdin(content),
         supersedes=supersedes,
@@ -77,9 +82,13 @@ def add(
     show(params, json, render)
 
 
-@commands.command
+@commands.command(name="show")
 def get(id: str, /, *, revision: int | None = None, json: Json = False) -> None:
-    """Show a memory, as it is or at an earlier revision."""
+    """Show a memory, as it is or as it was.
+
+    Args:
+        revision: This earlier revision.
+    """
     show(memory.Get(id=id, revision=revision), json, _render)
 
 
@@ -95,6 +104,7 @@ def edit(
     json: Json = False,
 ) -> None:
     """Change a memory. An empty `--tag`, `--key` or `--source` clears it."""
+    _retained_session()
     changes = _fields(fields, where)
     changes |= {name: None for name in ("key", "source") if changes.get(name) == ""}
     if content is not None:
@@ -124,7 +134,11 @@ def expire(id: str, /, *, guard: Guard | None = None, json: Json = False) -> Non
 
 @commands.command
 def supersede(id: str, /, *, by: str, guard: Guard | None = None, json: Json = False) -> None:
-    """Mark a memory as replaced by another that is already saved."""
+    """Mark a memory as replaced by another that is already saved.
+
+    Args:
+        by: The other memory's id.
+    """
     show(memory.Supersede(id=id, by=by, **_guard(guard)), json, _render)
 
 
@@ -132,7 +146,11 @@ def supersede(id: str, /, *, by: str, guard: Guard | None = None, json: Json = F
 def undo(
     id: str, /, *, revision: int | None = None, guard: Guard | None = None, json: Json = False
 ) -> None:
-    """Take back a memory's last change, or go back to a given revision."""
+    """Take back a memory's last change.
+
+    Args:
+        revision: Go back to this revision instead.
+    """
     show(memory.Undo(id=id, revision=revision, **_guard(guard)), json, _render)
 
 
@@ -159,7 +177,13 @@ def search(
     offset: Offset = 0,
     json: Json = False,
 ) -> None:
-    """Find memories by their words, or without a query list the newest."""
+    """Find memories by their words, or without a query list the newest.
+
+    Args:
+        mode: How the query must match. By default any of its words does.
+        kind: Only this kind; may be repeated.
+        status: Only this status, in place of active; may be repeated.
+    """
     params = memory.Search(
         query=" ".join(query),
         mode=mode,
@@ -195,7 +219,23 @@ def rules(*, where: Where | None = None, json: Json = False) -> None:
 
 def register(app: App) -> None:
     app.command(commands)
-    app.command(rules, group=GROUP)
+    app.command(rules, group=groups.MEMORY)
+
+
+def _retained_session() -> str | None:
+    """The recorded session whose shell this is. Its retention holds here as for its tools."""
+    if not (session := harnesses.current_session()):
+        return None
+    try:
+        retained = call(retention.Get(session=session)).retained
+    except RecallError as error:
+        if error.kind != "not_found":
+            raise
+        session, retained = None, not overrides.forbids_retention(overrides.of_this_process())
+    if not retained:
+        message = "Nothing is saved from a session whose retention is off or paused."
+        raise RecallError("privacy", message, "The user can save it from another terminal.")
+    return session
 
 
 def _fields(fields: Fields | None, where: Where | None) -> dict[str, Any]:
@@ -212,8 +252,8 @@ def _fields(fields: Fields | None, where: Where | None) -> dict[str, Any]:
 def _guard(guard: Guard | None) -> dict[str, Any]:
     guard = guard or Guard()
     return options.given(
-        expected_revision=guard.expect_revision,
-        expected_content=guard.expect_content,
+        expected_revision=guard.expected_revision,
+        expected_content=guard.expected_content,
         reason=guard.reason,
         at=options.moment(guard.at),
     )

@@ -8,9 +8,8 @@ from pathlib import Path
 from cyclopts import App
 from msgspec import Struct
 
-from recalld_cli import connection, harnesses, options, output
-from recalld_cli.commands.sessions import import_with_progress, render_import
-from recalld_cli.commands.setup import GROUP
+from recalld_cli import connection, groups, harnesses, options, output
+from recalld_cli.commands.importing import import_with_progress, render_import
 from recalld_cli.migration import ds4, epimetheus, extensions, placing
 from recalld_cli.migration.placing import Setting
 from recalld_cli.migration.translation import Translation
@@ -86,7 +85,7 @@ def migrate(
 
 
 def register(app: App) -> None:
-    app.command(migrate, group=GROUP)
+    app.command(migrate, group=groups.START)
 
 
 def _project_folders(roots: list[str]) -> list[Path]:

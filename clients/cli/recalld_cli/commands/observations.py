@@ -4,8 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import options, output
-from recalld_cli.commands.search import GROUP
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Offset, TagFilter, Where
 from recalld_protocol import observations, recall, reflection
@@ -83,8 +82,8 @@ def observed(
 
 
 def register(app: App) -> None:
-    app.command(reflect, group=GROUP)
-    app.command(observed, name="observations", group=GROUP)
+    app.command(reflect, group=groups.MEMORY)
+    app.command(observed, name="observations", group=groups.MEMORY)
 
 
 def _render(found: observations.Observation) -> None:

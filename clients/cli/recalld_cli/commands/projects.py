@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from cyclopts import App, Group
+from cyclopts import App
 
-from recalld_cli import options, output
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json
 from recalld_protocol import projects
-
-GROUP = Group("Projects and leases", sort_key=3)
 
 
 def project(folder: Path = Path(), /, *, json: Json = False) -> None:
@@ -42,5 +40,5 @@ def trust(folder: Path = Path(), /, *, revoke: bool = False, json: Json = False)
 
 
 def register(app: App) -> None:
-    app.command(project, group=GROUP)
-    app.command(trust, group=GROUP)
+    app.command(project, group=groups.PROJECTS)
+    app.command(trust, group=groups.PROJECTS)

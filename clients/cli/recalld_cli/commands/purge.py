@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, options, output
-from recalld_cli.commands.search import GROUP
+from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.options import Json, Moment
 from recalld_protocol.purge import Purge, Purged
 
@@ -74,7 +73,7 @@ def erase(params: Purge, *, quiet: bool) -> Purged:
 
 
 def register(app: App) -> None:
-    app.command(purge, group=GROUP)
+    app.command(purge, group=groups.RETENTION)
 
 
 def amount(found: Purged) -> str:

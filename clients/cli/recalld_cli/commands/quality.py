@@ -49,7 +49,7 @@ def replay(
     *,
     a: list[str] | None = None,
     b: list[str] | None = None,
-    overhead: int = 0,
+    overhead_tokens: int = 0,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
@@ -58,7 +58,7 @@ def replay(
     Args:
         a: KEY=VALUE, for a key of [context], ranking.mode, window or model. May be repeated.
         b: The same, for the other side. The rest is as in the session's latest plan.
-        overhead: The tokens of the system prompt and tools.
+        overhead_tokens: The tokens of the system prompt and tools.
         limit: Replay only this many model calls.
     """
     made = connection.call(context.ListManifests(session=session, limit=1)).manifests
@@ -73,7 +73,9 @@ def replay(
         if (done := found.variants[0].plans) < found.calls:
             output.warn(f"These are the first {done:,} of {found.calls:,} model calls.")
 
-    asked = options.given(session=session, variants=variants, overhead_tokens=overhead, limit=limit)
+    asked = options.given(
+        session=session, variants=variants, overhead_tokens=overhead_tokens, limit=limit
+    )
     show(Replay(**asked), json, render)
 
 

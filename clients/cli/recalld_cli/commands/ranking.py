@@ -4,13 +4,12 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import harnesses, options, output
-from recalld_cli.commands.search import GROUP
+from recalld_cli import groups, harnesses, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Where
 from recalld_protocol import ranking
 
-commands = App(name="ranking", help="Learn from feedback how to rank hits.", group=GROUP)
+commands = App(name="ranking", help="Learn from feedback how to rank hits.", group=groups.MEMORY)
 
 
 def feedback(
@@ -129,5 +128,5 @@ def _render_model(state: ranking.Ranking, model: ranking.RankingModel) -> None:
 
 
 def register(app: App) -> None:
-    app.command(feedback, group=GROUP)
+    app.command(feedback, group=groups.MEMORY)
     app.command(commands)

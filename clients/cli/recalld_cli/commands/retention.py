@@ -1,20 +1,18 @@
-"""Switching what is stored, and seeing what is recalled."""
+"""Switching what is stored."""
 
 import os
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from cyclopts import App, Group, Parameter, validators
+from cyclopts import App, Parameter, validators
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, harnesses, options, output
+from recalld_cli import asking, connection, groups, harnesses, options, output
 from recalld_cli.commands.purge import amount, erase
 from recalld_cli.connection import show
-from recalld_cli.options import Json
+from recalld_cli.options import Json, Where
 from recalld_protocol import purge, retention
-
-GROUP = Group("Retention", sort_key=2.7)
 
 Offer = Annotated[bool | None, Parameter(negative_bool="no-", negative=None)]
 
@@ -31,8 +29,7 @@ def retain(
     state: Literal["on", "off", "default"] | None = None,
     /,
     *,
-    session: str | None = None,
-    project: bool = False,
+    where: Where | None = None,
     backfill: Offer = None,
     purge_: Annotated[Offer, Parameter(name="--purge")] = None,
     json: Json = False,
@@ -40,15 +37,15 @@ def retain(
     """Show or switch whether a session or a project is stored. Inside a harness, its session.
 
     Args:
-        session: This session.
-        project: The current folder's project.
+        state: `default` takes back an earlier choice. Without one, nothing is changed.
         backfill: When switching on, store what was said while it was off.
         purge_: When switching off, erase what is stored, memories included.
     """
-    session = None if project else session or harnesses.current_session()
-    if state and not (session or project):
-        raise options.usage("Which retention is meant?", "Add --session ID or --project.")
-    cwd = None if session else os.getcwd()
+    place = options.place(where) or options.given(session=harnesses.current_session())
+    if len(place) > 1 or (state and not place):
+        raise options.usage("Which retention is meant?", "Give either --session ID or --here.")
+    session = place.get("session")
+    cwd = None if session else place.get("cwd", os.getcwd())
     now = connection.call(retention.Get(session=session, cwd=cwd))
     if state:
         if state == "on" and backfill is None and now.unstored and not json:
@@ -94,7 +91,7 @@ def resume(*, json: Json = False) -> None:
 
 def register(app: App) -> None:
     for command in (retain, pause, resume):
-        app.command(command, group=GROUP)
+        app.command(command, group=groups.RETENTION)
 
 
 def _render(now: retention.Retention) -> None:

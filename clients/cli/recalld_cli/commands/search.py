@@ -2,17 +2,14 @@
 
 from typing import Annotated
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
-from recalld_cli import harnesses, options, output
-from recalld_cli.connection import call, show
+from recalld_cli import groups, options, output
+from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
-from recalld_protocol import recall, sessions
+from recalld_protocol import recall
 from recalld_protocol.entries import HitKind
-from recalld_protocol.errors import RecallError
 from recalld_protocol.tags import TagGroup
-
-GROUP = Group("Remember and recall", sort_key=1)
 
 
 def search(
@@ -82,35 +79,5 @@ def search(
     show(params, json, render)
 
 
-def injected(session: str | None = None, /, *, limit: Limit = None, json: Json = False) -> None:
-    """Show what a session was given unasked, why, and what it cost.
-
-    Args:
-        session: By default that of the harness whose shell this is, else the latest.
-    """
-    session = session_or_latest(session)
-
-    def render(found: recall.Injections) -> None:
-        for each in found.injections:
-            output.say(
-                (f"{output.when(each.at)}  on {each.occasion}, {each.tokens:,} tokens", "bold")
-            )
-            output.hits(each.hits)
-            output.say("")
-        count = output.counted(found.count, "injection")
-        output.say(f"Session {session}: {count}, {output.counted(found.tokens, 'token')}.")
-
-    show(recall.ListInjections(session=session, **options.given(limit=limit)), json, render)
-
-
-def session_or_latest(session: str | None) -> str:
-    if session := session or harnesses.current_session():
-        return session
-    if latest := call(sessions.List(limit=1)).sessions:
-        return latest[0].id
-    raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
-
-
 def register(app: App) -> None:
-    app.command(search, group=GROUP)
-    app.command(injected, group=GROUP)
+    app.command(search, group=groups.MEMORY)

@@ -8,14 +8,16 @@ from typing import Literal
 
 from cyclopts import App
 
-from recalld_cli import output
-from recalld_cli.commands.daemon import GROUP, stop_daemon
+from recalld_cli import groups, output
+from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.options import Json
 from recalld_client import units
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
 
-commands = App(name="service", help="Run the daemon as a systemd user service.", group=GROUP)
+commands = App(
+    name="service", help="Run the daemon as a systemd user service.", group=groups.DAEMON
+)
 
 Standing = Literal["no_manager", "absent", "other_store", "outdated", "inactive", "active"]
 

@@ -1,83 +1,24 @@
-"""Importing, reading and flushing sessions."""
+"""Listing, reading, searching and labelling sessions."""
 
-import os
-from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from cyclopts import App, Group
-from rich import progress
+from cyclopts import App
 
-from recalld_cli import connection, harnesses, options, output
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
-from recalld_cli.options import Json, Limit, Moment, Offset, Where
-from recalld_protocol import entries, retention, sessions
-from recalld_protocol.errors import RecallError
+from recalld_cli.options import Json, Limit, Moment, Offset, Project, Where
+from recalld_protocol import entries, sessions
 
-GROUP = Group("Sessions", sort_key=2)
-commands = App(name="session", help="List, read, search and label recorded sessions.", group=GROUP)
-
-_PROBLEMS_SHOWN = 10
-
-
-def import_(*paths: Path, again: bool = False, json: Json = False) -> int:
-    """Record transcripts or an export, and return when they are searchable.
-
-    Args:
-        paths: Files or folders. Without any, the harnesses' usual folders.
-        again: Read each file from its start, and not only what it has gained.
-    """
-    usual = harnesses.transcript_folders()
-    chosen = [options.absolute(path) for path in paths] or [
-        path for path in usual if os.path.isdir(path)
-    ]
-    if not chosen:
-        raise RecallError(
-            "not_found",
-            f"There are no transcripts in {', '.join(usual)}.",
-            "Name a file or folder.",
-        )
-    result = import_with_progress(chosen, again=again)
-    (output.print_json if json else render_import)(result)
-    return 1 if result.failed_files else 0
-
-
-def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.Imported:
-    columns = (
-        "Importing",
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(
-        *columns, console=output.stderr, transient=True, disable=not output.stderr.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
-        return connection.call(
-            sessions.Import(paths=paths, progress=True, again=again),
-            lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
-        )
-
-
-def flush(session: str | None = None, /, *, again: bool = False, json: Json = False) -> int:
-    """Hand one session's pending entries to recall now, or every session's.
-
-    Args:
-        again: Also apply the present filters to what was flushed under others.
-    """
-
-    def render(flushed: sessions.Flushed) -> None:
-        count = output.counted(flushed.sessions, "session")
-        output.say(f"Flushed {output.entries(flushed.entries)} of {count}.")
-        for reason in flushed.blocked:
-            output.warn(reason)
-
-    return 1 if show(sessions.Flush(session=session, again=again), json, render).blocked else 0
+commands = App(
+    name="session", help="List, read, search and label recorded sessions.", group=groups.SESSIONS
+)
 
 
 @commands.command(name="list")
 def list_sessions(
     *,
-    here: bool = False,
+    project: Project | None = None,
     harness: str | None = None,
     pending: bool = False,
     limit: Limit = None,
@@ -87,7 +28,6 @@ def list_sessions(
     """List sessions, the last active first.
 
     Args:
-        here: Only those of the current folder's project.
         harness: Only those of this harness.
         pending: Only those with entries that are not flushed.
     """
@@ -99,7 +39,7 @@ def list_sessions(
             output.warn("No sessions. `recall import` records past ones.")
         output.more(found.next_offset)
 
-    where = options.place(Where(here=here))
+    where = options.place(project)
     show(
         sessions.List(
             harness=harness, pending=pending, offset=offset, **where, **options.given(limit=limit)
@@ -109,7 +49,7 @@ def list_sessions(
     )
 
 
-@commands.command(name="show", alias="read")
+@commands.command(name="show")
 def read(
     session: str,
     /,
@@ -155,7 +95,7 @@ def read(
 
 @commands.command
 def search(
-    *query: str,
+    *query: Annotated[str, options.FREE_TEXT],
     mode: sessions.SearchMode = "literal",
     role: entries.Role | None = None,
     after: Moment = None,
@@ -165,7 +105,13 @@ def search(
     offset: Offset = 0,
     json: Json = False,
 ) -> None:
-    """Search every entry as evidence: all branches, flushed or not."""
+    """Search every entry as evidence: all branches, flushed or not.
+
+    Args:
+        query: The text or words to find.
+        mode: Match the exact text (the default), any word, all words, or the words in a row.
+        role: Only what this role said.
+    """
     text = " ".join(query)
 
     def render(found: sessions.Evidence) -> None:
@@ -225,27 +171,6 @@ def context(
 
 
 @commands.command
-def preview(session: str, /, *, json: Json = False) -> None:
-    """Show what a flush would hand to recall, and what the filters would leave out."""
-
-    def render(found: retention.Outlook) -> None:
-        output.table(
-            [
-                (p.role, p.kind, p.tool, p.entries, p.chars, "kept" if p.kept else "left out")
-                for p in found.portions
-            ],
-            ("ROLE", "KIND", "TOOL", "ENTRIES", "CHARACTERS", ""),
-        )
-        output.say(f"Pending: {output.entries(found.pending)}.")
-        if found.outdated:
-            output.warn("Its last flush had other filters. `recall flush --again` applies these.")
-        if found.blocked:
-            output.warn(found.blocked)
-
-    show(retention.Preview(session=session), json, render)
-
-
-@commands.command
 def exclude(session: str, /, *, json: Json = False) -> None:
     """Keep a session, and the facts and pins saved in it, out of recall. Nothing is erased."""
     show(sessions.Update(session=session, excluded=True), json, _render_sessions)
@@ -264,36 +189,7 @@ def detach(session: str, /, *, json: Json = False) -> None:
 
 
 def register(app: App) -> None:
-    app.command(import_, name="import", group=GROUP)
-    app.command(flush, group=GROUP)
     app.command(commands)
-
-
-def render_import(result: sessions.Imported) -> None:
-    known = f"; {result.known_entries:,} were already known" if result.known_entries else ""
-    files = output.counted(result.files, "file")
-    memories = f"{output.counted(result.memories, 'memory', 'memories')} and " * bool(
-        result.memories
-    )
-    output.say(f"Imported {memories}{output.entries(result.entries)} from {files}{known}.")
-    left_out = {
-        "unknown line": result.unknown_lines,
-        "broken line": result.broken_lines,
-        "unfinished last line": result.unfinished_lines,
-        "other file": result.skipped_files,
-        "unreadable file": result.failed_files,
-    }
-    if listed := [output.counted(count, name) for name, count in left_out.items() if count]:
-        output.warn(f"Left out: {', '.join(listed)}.")
-    if result.unretained_entries:
-        kept_out = output.entries(result.unretained_entries)
-        output.warn(f"Retention kept out {kept_out}, or a purge did: see `recall retain --help`.")
-    for problem in result.problems[:_PROBLEMS_SHOWN]:
-        output.warn(
-            f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.cause}"
-        )
-    if len(result.problems) > _PROBLEMS_SHOWN:
-        output.warn("  and more.")
 
 
 def _render_sessions(*shown: sessions.Session) -> None:

@@ -4,12 +4,12 @@ import os
 import sys
 from typing import Annotated, Literal
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 from msgspec import Struct
 
-from recalld_cli import connection, harnesses, options, output
+from recalld_cli import connection, groups, harnesses, options, output
 from recalld_cli.commands import service
-from recalld_cli.commands.sessions import import_with_progress, render_import
+from recalld_cli.commands.importing import import_with_progress, render_import
 from recalld_cli.options import Json
 from recalld_cli.wiring.catalog import WIRINGS, Name
 from recalld_cli.wiring.harness import recall_path
@@ -19,8 +19,6 @@ from recalld_protocol import admin
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
 from recalld_protocol.sessions import Imported
-
-GROUP = Group("Getting started", sort_key=0)
 
 Planner = Literal["off", "observer", "managed"]
 ServiceStep = Literal["install", "remove", "keep", "none"]
@@ -120,7 +118,7 @@ def setup(
 
 
 def register(app: App) -> None:
-    app.command(setup, group=GROUP)
+    app.command(setup, group=groups.START)
 
 
 def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from recalld_cli import connection, output
-from recalld_cli.commands.search import GROUP
+from recalld_cli import connection, groups, output
 from recalld_protocol.errors import RecallError
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
@@ -42,4 +41,4 @@ def ui(*, no_open: bool = False, port: Port = 0) -> None:
 
 
 def register(app: App) -> None:
-    app.command(ui, group=GROUP)
+    app.command(ui, group=groups.MEMORY)

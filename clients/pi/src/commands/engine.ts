@@ -53,7 +53,7 @@ export function showContext(view: string, session: Session): Promise<string> {
   if (view !== "model") return recall(session, "context", view, session.id);
   const { model } = session.ctx;
   if (!model) throw new Error("No model is selected.");
-  const limits = [`--window=${model.contextWindow}`, `--max-output=${model.maxTokens}`];
+  const limits = [`--window=${model.contextWindow}`, `--max-output-tokens=${model.maxTokens}`];
   return recall(session, "context", view, `${session.provider}/${model.id}`, ...limits);
 }
 

@@ -1,0 +1,84 @@
+"""Importing transcripts and exports."""
+
+import os
+from pathlib import Path
+
+from cyclopts import App
+from rich import progress
+
+from recalld_cli import connection, groups, harnesses, options, output
+from recalld_cli.options import Json
+from recalld_protocol import sessions
+from recalld_protocol.errors import RecallError
+
+_PROBLEMS_SHOWN = 10
+
+
+def import_(*paths: Path, again: bool = False, json: Json = False) -> int:
+    """Record transcripts or an export, and return when they are searchable.
+
+    Args:
+        paths: Files or folders. Without any, the harnesses' usual folders.
+        again: Read each file from its start, and not only what it has gained.
+    """
+    usual = harnesses.transcript_folders()
+    chosen = [options.absolute(path) for path in paths] or [
+        path for path in usual if os.path.isdir(path)
+    ]
+    if not chosen:
+        raise RecallError(
+            "not_found",
+            f"There are no transcripts in {', '.join(usual)}.",
+            "Name a file or folder.",
+        )
+    result = import_with_progress(chosen, again=again)
+    (output.print_json if json else render_import)(result)
+    return 1 if result.failed_files else 0
+
+
+def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.Imported:
+    columns = (
+        "Importing",
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=output.stderr, transient=True, disable=not output.stderr.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        return connection.call(
+            sessions.Import(paths=paths, progress=True, again=again),
+            lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
+        )
+
+
+def render_import(result: sessions.Imported) -> None:
+    known = f"; {result.known_entries:,} were already known" if result.known_entries else ""
+    files = output.counted(result.files, "file")
+    memories = f"{output.counted(result.memories, 'memory', 'memories')} and " * bool(
+        result.memories
+    )
+    output.say(f"Imported {memories}{output.entries(result.entries)} from {files}{known}.")
+    left_out = {
+        "unknown line": result.unknown_lines,
+        "broken line": result.broken_lines,
+        "unfinished last line": result.unfinished_lines,
+        "other file": result.skipped_files,
+        "unreadable file": result.failed_files,
+    }
+    if listed := [output.counted(count, name) for name, count in left_out.items() if count]:
+        output.warn(f"Left out: {', '.join(listed)}.")
+    if result.unretained_entries:
+        kept_out = output.entries(result.unretained_entries)
+        output.warn(f"Retention kept out {kept_out}, or a purge did: see `recall retain --help`.")
+    for problem in result.problems[:_PROBLEMS_SHOWN]:
+        output.warn(
+            f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.cause}"
+        )
+    if len(result.problems) > _PROBLEMS_SHOWN:
+        output.warn("  and more.")
+
+
+def register(app: App) -> None:
+    app.command(import_, name="import", group=groups.SESSIONS)
