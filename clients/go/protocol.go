@@ -439,7 +439,8 @@ type ExportParams struct {
 }
 
 // Export calls export.
-// Write all memories and sessions to a new file. `session.import` reads `jsonl` back.
+// Write all memories and sessions to a new file. `session.import` reads it back.
+// Of `markdown`, that reads only the memories.
 func (c *Client) Export(ctx context.Context, params ExportParams, options ...CallOption) (Copied, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Copied](ctx, c, "export", params, options)
@@ -1275,7 +1276,7 @@ type SessionImportParams struct {
 // SessionImport calls session.import.
 // Record and flush transcripts (files or folders), and reply when they are searchable.
 // Only new bytes are read, unless `again`. Either way no entry is stored twice.
-// A file may also be what `export` wrote as `jsonl`.
+// A file may also be what `export` wrote.
 func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, options ...CallOption) (Imported, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Imported](ctx, c, "session.import", params, options)

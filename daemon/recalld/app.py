@@ -22,6 +22,7 @@ from recalld.agents.pi import PiSettings
 from recalld.agents.presence import Presence
 from recalld.agents.settings import AgentSettings
 from recalld.agents.spool import Spool
+from recalld.archive import erasures
 from recalld.archive import tables as archive_tables
 from recalld.archive.importing import ExportReader
 from recalld.archive.methods import Archive
@@ -126,6 +127,7 @@ CATALOG = Catalog(
             learning_tables,
             agent_tables,
             bank_erasing,
+            erasures,
             archive_tables,
         )
     ]

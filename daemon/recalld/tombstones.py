@@ -61,6 +61,18 @@ class Finished(Event, tag="purge.finished", kw_only=True):
         return self
 
 
+class Imported(Event, tag="purge.imported", kw_only=True):
+    """Another store's tombstones of one `kind`. They erase nothing, but keep these out."""
+
+    kind: str
+    ids: list[str]
+
+    identities = frozenset({"kind", "ids"})
+
+    def erased(self, doom: Doom) -> Self:
+        return self
+
+
 _SETS = [name for name in Erased.__struct_fields__ if name != "derived"]
 
 
@@ -71,7 +83,7 @@ def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
 
 
 def so_far(db: apsw.Connection) -> Doom:
-    """All that purges have erased, but for the entries."""
+    """All that purges have erased."""
     doom = Doom()
     for kind, id in db.execute("SELECT kind, id FROM tombstones"):
         (getattr(doom, kind) if kind in _SETS else doom.derived.setdefault(kind, set())).add(id)
@@ -84,16 +96,24 @@ def unfinished(db: apsw.Connection) -> list[Erased]:
 
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
-    # The entries' keys are kept with those that retention withholds.
-    named = {name: getattr(event, name) for name in _SETS if name != "entries"} | event.derived
-    rows = [(kind, id) for kind, ids in named.items() for id in ids]
-    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", rows)
+    for kind, ids in ({name: getattr(event, name) for name in _SETS} | event.derived).items():
+        _keep(db, kind, ids)
     row = (stamp.seq, msgspec.json.encode(event))
     db.execute("INSERT INTO unfinished_purges VALUES (?, ?)", row)
+
+
+def _imported(db: apsw.Connection, event: Imported, _: Stamp) -> None:
+    _keep(db, event.kind, event.ids)
+
+
+def _keep(db: apsw.Connection, kind: str, ids: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", ((kind, id) for id in ids))
 
 
 def _finished(db: apsw.Connection, _event: Finished, _stamp: Stamp) -> None:
     db.execute("DELETE FROM unfinished_purges")
 
 
-PROJECTION = Projection(_SCHEMA, {Erased: _erased, Finished: _finished})
+PROJECTION = Projection(
+    _SCHEMA, {Erased: _erased, Imported: _imported, Finished: _finished}, revision=2
+)

@@ -27,7 +27,10 @@ class Backup(Write[Copied], kw_only=True):
 
 
 class Export(Write[Copied], kw_only=True):
-    """Write all memories and sessions to a new file. `session.import` reads `jsonl` back."""
+    """Write all memories and sessions to a new file. `session.import` reads it back.
+
+    Of `markdown`, that reads only the memories.
+    """
 
     method = "export"
     path: FilePath

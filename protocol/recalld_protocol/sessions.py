@@ -233,7 +233,7 @@ class Import(Write[Imported], kw_only=True):
     """Record and flush transcripts (files or folders), and reply when they are searchable.
 
     Only new bytes are read, unless `again`. Either way no entry is stored twice.
-    A file may also be what `export` wrote as `jsonl`.
+    A file may also be what `export` wrote.
     """
 
     method = "session.import"

@@ -1,13 +1,14 @@
 import json
 import shutil
 import threading
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.support.daemon import Daemon
 from tests.support.filled import answers, fill
 from tests.support.samples import entry, outside_data, texts
-from tests.support.transcripts import said
+from tests.support.transcripts import ClaudeCode, imported, said
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +57,7 @@ def test_a_damaged_export_gives_what_it_has_and_names_the_rest(exported, daemon)
 
     assert {each["line"] for each in result["problems"]} == {2, 3, 4, 5, None}
     assert (result["memories"], result["entries"], result["failed_files"]) == (5, 10, 1)
+    assert result["broken_lines"] == 3
     assert not daemon.files_holding("ghp_a1B2")
 
     (id,) = [hit["id"] for hit in daemon("memory.search", query="invoices")["hits"]]
@@ -75,8 +77,72 @@ def test_markdown_is_for_reading_and_keeps_text_as_text(source, exported):
     assert "```\nInvoices round half to even\n```" in text
     assert "````\nA table will do: ünï 表 ```\n````" in text
     assert "half up" not in text
+    seq = source.settle()["seq"]
     (problem,) = source("session.import", paths=[str(path)])["problems"]
     assert "export in JSON Lines" in problem["cause"]
+    assert not [each for each in source("log.read", after=seq)["commits"] if "memory" in str(each)]
+
+
+def test_markdown_brings_the_memories_back_as_they_stand(source, daemon):
+    def memories(holder):
+        statuses = ["active", "superseded"]
+        hits = holder("memory.search", query="", mode="browse", statuses=statuses)["hits"]
+        return {hit["id"]: hit for hit in hits}
+
+    def import_as(text):
+        (path := daemon.root / "saved.md").write_bytes(text.encode("utf-8-sig"))
+        return daemon("session.import", paths=[str(path)])
+
+    tricky = source("memory.add", content="\n## Sessions\n```\n<!-- {} -->\n", tags=["-->"])
+    source("export", path=str(path := source.root / "memories.md"), format="markdown")
+    text, expected = path.read_text(), memories(source)
+    source("memory.delete", id=tricky["id"])
+
+    cut = import_as(text[: text.index("port 8443")])
+    assert (cut["memories"], cut["failed_files"]) == (2, 1)
+    assert import_as(text.replace("tests first", "tests\nfirst"))["broken_lines"] == 1
+    assert import_as(text.replace("\n", "\r\n"))["memories"] == 1
+    assert memories(daemon) == expected
+
+    daemon("purge", memory=tricky["id"])
+    edited = import_as(text.replace("8443", "9443"))
+    assert edited["memories"] == 0 and "has another text here" in edited["problems"][-1]["cause"]
+
+
+def test_an_import_leaves_the_rules_within_their_limit(exported, daemon):
+    daemon("memory.add", content="r" * 4995, kind="rule", priority=90)
+    daemon("session.import", paths=[str(exported[0])])
+    assert daemon("memory.standing")["rules_chars"] == 4995
+    assert daemon("memory.search", query="tests first")["hits"][0]["kind"] == "fact"
+
+
+def test_what_was_kept_out_stays_out_of_the_store_that_imports(daemon):
+    purged, lessened, paused, kept_here = (ClaudeCode(daemon.user_home) for _ in range(4))
+    purged.prompt("The code is plumcot.")
+    purged.note("ai-title", aiTitle="About plumcot")
+    lessened.prompt("Another plumcot.")
+    kept_here.prompt("The other store has this already.")
+    imported(daemon, purged, lessened, kept_here)
+    daemon("memory.add", content="Mind the plumcot", session=purged.session)
+    daemon("export", path=(before := str(daemon.root / "before.jsonl")))
+    for transcript in (purged, kept_here):
+        daemon("purge", session=transcript.session)
+    daemon("purge", text="plumcot")
+    daemon("retention.set", cwd=str(daemon.user_home), retained=False)
+    daemon("retention.pause")
+    paused.prompt("Off the record: plumcot.", timestamp=datetime.now(UTC).isoformat())
+    daemon("export", path=(after := str(daemon.root / "after.jsonl")))
+
+    with Daemon() as other:
+        imported(other.start(), kept_here)
+        assert other("session.import", paths=[after])["problems"] == []
+        other("session.import", paths=[before, str(purged.path.parent)])
+
+        assert not other.files_holding("plumcot")
+        assert said(other, lessened.session) == ["Another [erased]."]
+        assert said(other, kept_here.session) == ["The other store has this already."]
+        assert not other("status")["paused"]
+        assert not other("retention.get", cwd=str(daemon.user_home))["retained"]
 
 
 def test_a_copy_overwrites_nothing_and_stays_out_of_the_store(source, exported):

@@ -95,14 +95,24 @@ def test_a_newer_format_is_refused_untouched(old):
     assert files() == before
 
 
-def test_an_export_takes_what_was_derived_along(old):
+def test_an_export_takes_all_along_but_what_only_the_user_may_grant(old):
     def exported(daemon):
         daemon("export", path=str(path := daemon.root / "all.jsonl"))
-        return path, path.read_text().splitlines()[1:]
+        return path, [json.loads(row) for row in path.read_text().splitlines()[1:-1]]
 
     path, events = exported(old.start())
     with Daemon() as other:
-        assert other.start()("session.import", paths=[str(path)])["problems"] == []
-        assert exported(other)[1] == events
-    kinds = {json.loads(event)["type"] for event in events}
-    assert {"summary.made", "observation.made", "ranking.judged", "session.withheld"} <= kinds
+        problems = other.start()("session.import", paths=[str(path)])["problems"]
+        declined = [events[each["line"] - 2] for each in problems]
+        assert exported(other)[1] == [event for event in events if event not in declined]
+        for method in ("compaction.graph", "recall.injections"):
+            for session in ("live", "asker"):
+                assert other(method, session=session) == old(method, session=session)
+    assert [each["type"] for each in declined] == [
+        "project.trust_changed",
+        "retention.project_switched",
+    ]
+    assert {event["type"] for event in events} >= {
+        *("summary.made", "observation.made", "ranking.judged", "session.withheld"),
+        *("recall.injected", "purge.imported", "retention.pause_imported"),
+    }

@@ -448,7 +448,11 @@ export interface ContextUsageParams {
   cache_write_tokens?: number;
 }
 
-/** Write all memories and sessions to a new file. `session.import` reads `jsonl` back. */
+/**
+ * Write all memories and sessions to a new file. `session.import` reads it back.
+ *
+ * Of `markdown`, that reads only the memories.
+ */
 export interface ExportParams {
   provider?: string | null;
   request_id?: string | null;
@@ -1015,7 +1019,7 @@ export interface SessionFlushParams {
  * Record and flush transcripts (files or folders), and reply when they are searchable.
  *
  * Only new bytes are read, unless `again`. Either way no entry is stored twice.
- * A file may also be what `export` wrote as `jsonl`.
+ * A file may also be what `export` wrote.
  */
 export interface SessionImportParams {
   provider?: string | null;

@@ -6,21 +6,31 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from typing import BinaryIO
 
 import msgspec
+from msgspec.structs import replace
 
 from recalld.log import lines
 from recalld.log.appender import Log
 from recalld.log.segments import Cursor
-from recalld.store.events import Catalog
+from recalld.sessions.transcripts.reader import NotATranscript
+from recalld.store.events import Catalog, Dated, Event
 from recalld_protocol import limits
 
-_SNIFFED_BYTES = 200
 _OPENING = re.compile(rb'"type"\s*:\s*"recalld\.export"')
 _PADDING = b"\xef\xbb\xbf \t\r\n"
+
+
+# A line's number with its event, or with why it has none. Without a number, a remark on the file.
+Row = tuple[int | None, bytes | str]
+
+
+class CutShort(Exception):
+    """Raised after the last event of an export that has lost its end."""
 
 
 class Opening(msgspec.Struct, tag="recalld.export", kw_only=True):
@@ -35,24 +45,54 @@ class Ending(msgspec.Struct, tag="recalld.end"):
 _frames = msgspec.json.Decoder(Opening | Ending)
 
 
-def written(log: Log, catalog: Catalog, through: int) -> Iterator[bytes]:
+def written(log: Log, catalog: Catalog, through: int, standing: Iterable[Event]) -> Iterator[bytes]:
+    """The `standing` events, which were made from the tables, follow the log's."""
     yield msgspec.json.encode(Opening(format=lines.FORMAT, at=datetime.now(UTC))) + b"\n"
     count = 0
-    for line in Cursor(log.folder, 0).read(through):
-        for data in map(log.blobs.fetch, line.events):
-            if catalog.travels(catalog.decode_stored(data)):
-                count += 1
-                yield bytes(data) + b"\n"
+    for event in chain(_logged(log, catalog, through), standing):
+        count += 1
+        yield msgspec.json.encode(event) + b"\n"
     yield msgspec.json.encode(Ending(count)) + b"\n"
 
 
-def is_export(path: str) -> bool:
+def _logged(log: Log, catalog: Catalog, through: int) -> Iterator[Event]:
+    for line in Cursor(log.folder, 0).read(through):
+        events = map(catalog.decode_stored, map(log.blobs.fetch, line.events))
+        for event in filter(catalog.travels_as_logged, events):
+            yield replace(event, at=event.at or line.at) if isinstance(event, Dated) else event
+
+
+def is_export(start: bytes) -> bool:
     """Even with a damaged opening, so that the import can say what is wrong with which line."""
+    return bool(_OPENING.search(start))
+
+
+def read(path: str) -> Iterator[Row]:
+    """The events, as they are written there."""
+    count, ending = 0, None
     with open(path, "rb") as file:
-        return bool(_OPENING.search(file.read(_SNIFFED_BYTES)))
+        for number, row in _rows(file):
+            frame = _frame(row) if row else None
+            if isinstance(frame, Opening):
+                check_format(frame.format)
+                ending = None
+            elif isinstance(frame, Ending):
+                if count != frame.events:
+                    yield None, f"it has {count} events where {frame.events} were exported"
+                count, ending = 0, frame
+            else:
+                count += 1
+                yield number, row or f"it is over the limit of {limits.EXPORT_LINE_BYTES_MAX} bytes"
+    if not ending:
+        raise CutShort
 
 
-def frame(row: bytes) -> Opening | Ending | None:
+def check_format(format: int) -> None:
+    if format > lines.FORMAT:
+        raise NotATranscript("a newer recalld exported it; upgrade to import it")
+
+
+def _frame(row: bytes) -> Opening | Ending | None:
     try:
         found: Opening | Ending = _frames.decode(row)
     except (ValueError, RecursionError):
@@ -60,7 +100,7 @@ def frame(row: bytes) -> Opening | Ending | None:
     return found
 
 
-def rows(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
+def _rows(file: BinaryIO) -> Iterator[tuple[int, bytes | None]]:
     """Each line that is not blank, with its number. None stands for one that is too long."""
     number = 0
     while data := file.readline(limits.EXPORT_LINE_BYTES_MAX + 1):

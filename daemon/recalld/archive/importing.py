@@ -1,47 +1,63 @@
 """Joining an export to this store. What is here stays, and what was purged here stays out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
-import apsw
 import msgspec
 import trio
 
-from recalld import tombstones
-from recalld.archive import exports
-from recalld.archive.exports import Ending, Opening
-from recalld.log import lines
+from recalld.archive import erasures, exports, markdown
+from recalld.archive.exports import CutShort, Row
+from recalld.memory import saving
 from recalld.memory.events import Added
 from recalld.privacy import Privacy, redacted
 from recalld.server.calls import Call
-from recalld.sessions import withholding
 from recalld.sessions.events import Appended
 from recalld.sessions.importing import note
-from recalld.sessions.transcripts.reader import SLICE_BYTES, NotATranscript
+from recalld.sessions.transcripts.reader import SLICE_BYTES
 from recalld.store.doom import Doom
 from recalld.store.events import Event, Misfit
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
-from recalld_protocol import limits
+from recalld_protocol import wire
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
-Numbered = tuple[int, Event]
+_SNIFFED_BYTES = 200
+
+Numbered = tuple[int | None, Event]
 
 
 @dataclass
 class _Job:
-    """`brought` are the sessions that this import has added to."""
+    """`brought` is what the merges have noted of this import so far."""
 
     call: Call
     path: str
     totals: Imported
-    brought: set[str]
+    brought: set[str] = field(default_factory=set)
+
+    def remark(self, line: int | None, cause: str) -> None:
+        note(self.totals, [Problem(self.path, line, cause)])
 
     def reject(self, line: int | None, cause: str) -> None:
         self.totals.broken_lines += line is not None
-        note(self.totals, [Problem(self.path, line, cause)])
+        self.remark(line, cause)
+
+
+@dataclass
+class _Joined:
+    """`declined` are the lines that this store's own state overrules, with the reasons."""
+
+    events: list[Event]
+    brought: set[str]
+    declined: list[tuple[int | None, str]]
+
+
+class _Broken(Exception):
+    """The event at this index of a slice could not be applied, for this cause."""
 
 
 class ExportReader:
@@ -52,115 +68,96 @@ class ExportReader:
 
     async def read(self, call: Call, path: str, totals: Imported) -> bool:
         """False if the file is no export."""
-        if not await trio.Path(path).is_file() or not await trio.to_thread.run_sync(
-            exports.is_export, path
-        ):
+        if not (read := await trio.to_thread.run_sync(_reader_of, path)):
             return False
-        job = _Job(call, path, totals, set())
+        job = _Job(call, path, totals)
         async with self._store.history:
-            slices = self._slices(job, await self._store.read(_purged))
+            slices = self._slices(job, read(path), await self._store.read(erasures.kept_out))
             while part := await trio.to_thread.run_sync(lambda: next(slices, None)):
                 await self._record(job, part)
+        await self._store.maintain(saving.archive_overflow, actor=call.actor)
         return True
 
-    def _slices(self, job: _Job, purged: Doom) -> Iterator[list[Numbered]]:
+    def _slices(self, job: _Job, rows: Iterator[Row], purged: Doom) -> Iterator[list[Numbered]]:
         part: list[Numbered] = []
         size = 0
-        for number, row in _events(job):
-            try:
-                event = redacted(self._catalog.decode(row), self._privacy.redactor())
-            except (ValueError, RecursionError) as error:
-                job.reject(number, _cause(error))
-                continue
-            if not self._catalog.travels(event):
-                job.reject(number, "such an event belongs to one store, and is never imported")
-            elif left := event.without(purged):
-                part.append((number, left))
-                size += len(row)
-            if size >= SLICE_BYTES:
-                yield part
-                part, size = [], 0
+        try:
+            for number, row in rows:
+                event = row if isinstance(row, str) else self._decoded(row)
+                if isinstance(event, str):
+                    job.reject(number, event)
+                elif left := event.without(purged):
+                    part.append((number, left))
+                    size += len(row)
+                if size >= SLICE_BYTES:
+                    yield part
+                    part, size = [], 0
+        except CutShort:
+            job.totals.failed_files += 1
+            job.remark(None, "the export is cut short; what it holds was imported")
+        job.totals.bytes_read += os.path.getsize(job.path)
         yield part
 
+    def _decoded(self, row: bytes) -> Event | str:
+        """The event, or why there is none."""
+        redactor = self._privacy.redactor()
+        try:
+            event = redacted(self._catalog.decode(row), redactor)
+        except msgspec.ValidationError as error:
+            return (
+                f"it is no event that this version knows {str(error).partition(' - ')[2]}".strip()
+            )
+        except ValueError:
+            return "it is not valid JSON"
+        except (RecursionError, Refusal):
+            return wire.too_deep().message
+        if not self._catalog.travels(event):
+            return "such an event belongs to one store, and is never imported"
+        return event
+
     async def _record(self, job: _Job, part: Sequence[Numbered]) -> None:
-        """If one event does not fit, the others are tried without it."""
+        """If one event is broken, the others are tried without it."""
         decide = self._store.fenced(job.call.sent, partial(self._join, job.brought, part))
         try:
-            added, job.brought = await self._store.maintain(
-                decide, actor=job.call.actor, background=True
-            )
-        except _Rejected as rejected:
-            line, cause = rejected.args
-            job.reject(line, cause)
-            await self._record(job, [each for each in part if each[0] < line])
-            await self._record_singly(job, [each for each in part if each[0] > line])
+            joined = await self._store.maintain(decide, actor=job.call.actor, background=True)
+        except _Broken as broken:
+            index, cause = broken.args
+            await self._record(job, part[:index])
+            job.reject(part[index][0], cause)
+            for each in part[index + 1 :]:
+                await self._record(job, [each])
             return
-        job.totals.memories += sum(isinstance(event, Added) for event in added)
-        new = _entries(added)
+        job.brought = joined.brought
+        for line, cause in joined.declined:
+            job.remark(line, cause)
+        job.totals.memories += sum(isinstance(event, Added) for event in joined.events)
+        new = _entries(joined.events)
         job.totals.entries += new
         job.totals.known_entries += _entries([event for _, event in part]) - new
 
-    async def _record_singly(self, job: _Job, part: Sequence[Numbered]) -> None:
-        for each in part:
-            await self._record(job, [each])
-
-    def _join(
-        self, brought: set[str], part: Sequence[Numbered], tx: Transaction
-    ) -> tuple[list[Event], set[str]]:
-        brought = set(brought)
-        for line, event in part:
+    def _join(self, brought: set[str], part: Sequence[Numbered], tx: Transaction) -> _Joined:
+        joined = _Joined(tx.events, set(brought), [])
+        for index, (line, event) in enumerate(part):
             try:
-                if new := self._catalog.merge(tx.db, event, brought):
+                if new := self._catalog.merge(tx.db, event, joined.brought):
                     tx.emit(*self._catalog.mend(tx.db, new))
             except Misfit as misfit:
-                raise _Rejected(line, str(misfit)) from misfit
-            except (*Misfit.SYMPTOMS, Refusal) as error:
-                raise _Rejected(line, "it does not fit what is stored") from error
-        return tx.events, brought
+                joined.declined.append((line, str(misfit)))
+            except Refusal as refusal:
+                raise _Broken(index, refusal.message) from refusal
+            except Misfit.SYMPTOMS as error:
+                raise _Broken(index, "it does not fit what is stored") from error
+        return joined
 
 
-class _Rejected(Exception):
-    pass
-
-
-def _events(job: _Job) -> Iterator[tuple[int, bytes]]:
-    count, expected = 0, None
-    with open(job.path, "rb") as file:
-        for number, row in exports.rows(file):
-            frame = exports.frame(row) if row else None
-            if isinstance(frame, Opening):
-                if frame.format > lines.FORMAT:
-                    raise NotATranscript("a newer recalld exported it; upgrade to import it")
-                expected = None
-            elif isinstance(frame, Ending):
-                expected = frame.events
-                if count != expected:
-                    job.reject(None, f"it has {count} events where {expected} were exported")
-                count = 0
-            else:
-                count += 1
-                if row:
-                    yield number, row
-                else:
-                    job.reject(
-                        number, f"it is over the limit of {limits.EXPORT_LINE_BYTES_MAX} bytes"
-                    )
-        job.totals.bytes_read += file.tell()
-    if expected is None:
-        job.totals.failed_files += 1
-        job.reject(None, "the export is cut short; what it holds was imported")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, msgspec.ValidationError):
-        return f"it is no event that this version knows {str(error).partition(' - ')[2]}".strip()
-    return "it is not valid JSON"
-
-
-def _purged(db: apsw.Connection) -> Doom:
-    doom = tombstones.so_far(db)
-    doom.entries = withholding.all_withheld(db)
-    return doom
+def _reader_of(path: str) -> Callable[[str], Iterator[Row]] | None:
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        start = file.read(_SNIFFED_BYTES)
+    if markdown.is_export(start):
+        return markdown.read
+    return exports.read if exports.is_export(start) else None
 
 
 def _entries(events: Sequence[Event]) -> int:

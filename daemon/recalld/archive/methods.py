@@ -58,7 +58,9 @@ class Archive(Capability):
     async def export(self, call: Call, params: Export) -> Copied:
         async def write(target: Path, seq: int) -> None:
             if params.format == "jsonl":
-                rows = exports.written(self._store.log, self._store.writer.catalog, seq)
+                catalog = self._store.writer.catalog
+                standing = await self._store.read(catalog.exports)
+                rows = exports.written(self._store.log, catalog, seq, standing)
                 await trio.to_thread.run_sync(_write, target, rows)
             else:
                 await self._store.read(

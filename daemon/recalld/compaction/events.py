@@ -3,7 +3,7 @@ from typing import Self
 from msgspec import Struct
 
 from recalld.store.doom import Doom
-from recalld.store.events import Event
+from recalld.store.events import Dated
 from recalld_protocol.common import Classification
 
 Sections = dict[str, list[str]]
@@ -23,7 +23,7 @@ class Cover(Struct, kw_only=True, frozen=True, omit_defaults=True):
     level: int = 0
 
 
-class Summarised(Event, tag="summary.made", kw_only=True):
+class Summarised(Dated, tag="summary.made", kw_only=True):
     """Without a `model` it is extractive, and `fallback` says why if a model was asked."""
 
     id: str

@@ -25,8 +25,8 @@ def _summarised(db: apsw.Connection, event: Summarised, stamp: Stamp) -> None:
     db.execute(
         "INSERT INTO summaries VALUES (NULL, ?, ?, ?, unhex(?), unhex(?), ?, ?)",
         (
-            *(event.id, event.session, sql.micros(stamp.at), event.cover.first, event.cover.last),
-            *(bool(event.model), msgspec.json.encode(event)),
+            *(event.id, event.session, sql.micros(event.at or stamp.at)),
+            *(event.cover.first, event.cover.last, bool(event.model), msgspec.json.encode(event)),
         ),
     )
 

@@ -235,10 +235,7 @@ def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
     changes = list(markdown.merge(lines, base, current, latest, saving.new_id, tx.now))
     for memory in changes:
         saving.record(tx, memory)
-    displaced = rules.overflow(queries.active_rules(tx.db)) if changes else []
-    for rule in displaced:
-        saving.archive(tx, rule, tx.now)
-    return bool(displaced)
+    return bool(changes and saving.archive_overflow(tx))
 
 
 def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:

@@ -63,6 +63,14 @@ def archive(tx: Transaction, rule: Memory, at: datetime) -> None:
     record(tx, replace(fact, status="deleted") if twin and ARCHIVE_TAG in twin.tags else fact)
 
 
+def archive_overflow(tx: Transaction) -> list[Memory]:
+    """After rules came in from a file, which cannot be refused as a write can."""
+    displaced = rules.overflow(queries.active_rules(tx.db))
+    for rule in displaced:
+        archive(tx, rule, tx.now)
+    return displaced
+
+
 def check_key(tx: Transaction, memory: Memory, *, allowed: str | None = None) -> None:
     if (holder := queries.key_holder(tx.db, memory)) and holder.id != allowed:
         message = f"The key {memory.key} has another value in {holder.id}."

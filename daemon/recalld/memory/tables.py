@@ -107,13 +107,18 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
 def _merge(db: apsw.Connection, event: Added | Revised, brought: set[str]) -> Event | None:
     """Where both stores have changed a memory, the later change stands."""
     memory, at = event.memory, sql.micros(event.memory.updated_at)
-    query = "SELECT revision, at FROM memories WHERE id = ? ORDER BY revision"
+    query = "SELECT revision, at, fingerprint FROM memories WHERE id = ? ORDER BY revision"
     known: list[Any] = db.execute(query, (memory.id,)).fetchall()
-    latest, changed_at = known[-1] if known else (0, at)
-    if any(revision >= memory.revision and at == then for revision, then in known):
+    latest, changed_at, _ = known[-1] if known else (0, at, None)
+    if texts := [
+        text for revision, then, text in known if revision >= memory.revision and at == then
+    ]:
+        if rules.fingerprint(memory.content) not in texts:
+            raise Misfit(f"{memory.id} has another text here, and stays as it is")
         return None
     if at < changed_at and memory.id not in brought:
         raise Misfit(f"{memory.id} was changed here later, and stays as it is")
+    rules.checked_content(memory.content, memory.kind)
     brought.add(memory.id)
     following = replace(memory, revision=max(memory.revision, latest + 1))
     return Revised(memory=following) if known else event

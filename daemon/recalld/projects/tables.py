@@ -1,7 +1,8 @@
 import apsw
 
+from recalld.projects import queries
 from recalld.projects.events import Seen, TrustChanged
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Misfit, Projection, Stamp
 
 _SCHEMA = """
 CREATE TABLE places (
@@ -29,11 +30,27 @@ def _trust_changed(db: apsw.Connection, event: TrustChanged, _: Stamp) -> None:
         db.execute("DELETE FROM trusted_projects WHERE project = ?", (event.project,))
 
 
-def _merge(db: apsw.Connection, event: Seen, brought: set[str]) -> Seen | None:
-    """A folder that is known here keeps its project. Trust is never imported."""
+def _merge_seen(db: apsw.Connection, event: Seen, brought: set[str]) -> Seen | None:
+    """A folder that is known here keeps its project."""
     if not db.execute("SELECT 1 FROM places WHERE root = ?", (event.root,)).get:
         brought.add(event.root)
     return event if event.root in brought else None
 
 
-PROJECTION = Projection(_SCHEMA, {Seen: _seen, TrustChanged: _trust_changed}, merges={Seen: _merge})
+def _export_trust(db: apsw.Connection) -> list[TrustChanged]:
+    rows = db.execute("SELECT project FROM trusted_projects")
+    return [TrustChanged(project=project, trusted=True) for (project,) in rows]
+
+
+def _merge_trust(db: apsw.Connection, event: TrustChanged, _: set[str]) -> None:
+    """Only the user gives trust."""
+    if event.trusted and not queries.is_trusted(db, event.project):
+        raise Misfit(f"{event.project} was trusted there; here that needs `recall trust`")
+
+
+PROJECTION = Projection(
+    _SCHEMA,
+    {Seen: _seen, TrustChanged: _trust_changed},
+    merges={Seen: _merge_seen, TrustChanged: _merge_trust},
+    exports={TrustChanged: _export_trust},
+)

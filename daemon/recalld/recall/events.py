@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recalld.store.doom import Doom
-from recalld.store.events import Event
+from recalld.store.events import Dated
 
 State = Literal["given", "omitted", "withdrawn"]
 # What the ranker saw of one candidate, less the zeros. A penalty that applies is 1.
@@ -28,7 +28,7 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     features: Features = {}
 
 
-class Injected(Event, tag="recall.injected", kw_only=True):
+class Injected(Dated, tag="recall.injected", kw_only=True):
     """What a session was given unasked. It names the items and holds none of their text.
 
     `runners_up` were not given. Feedback on an item is measured against them.

@@ -23,8 +23,14 @@ def _injected(db: apsw.Connection, event: Injected, stamp: Stamp) -> None:
     db.execute(
         "INSERT INTO injections VALUES"
         " (?1, coalesce((SELECT compactions FROM sessions WHERE id = ?1), 0), ?2, ?3, ?4)",
-        (event.session, stamp.seq, sql.micros(stamp.at), msgspec.json.encode(event)),
+        (event.session, stamp.seq, sql.micros(event.at or stamp.at), msgspec.json.encode(event)),
     )
+
+
+def _merge(db: apsw.Connection, event: Injected, _: set[str]) -> Injected | None:
+    query = "SELECT 1 FROM injections WHERE session = ? AND at = ?"
+    known = not event.at or db.execute(query, (event.session, sql.micros(event.at))).get
+    return None if known else event
 
 
 def _mend(db: apsw.Connection, event: Injected) -> list[Event]:
@@ -41,4 +47,6 @@ def _mend(db: apsw.Connection, event: Injected) -> list[Event]:
     return [replace(event, items=list(filter(exists, event.items)))]
 
 
-PROJECTION = Projection(_SCHEMA, {Injected: _injected}, mends={Injected: _mend})
+PROJECTION = Projection(
+    _SCHEMA, {Injected: _injected}, merges={Injected: _merge}, mends={Injected: _mend}
+)

@@ -19,6 +19,16 @@ class Resumed(Event, tag="retention.resumed"):
         return self
 
 
+class PauseImported(Event, tag="retention.pause_imported", kw_only=True):
+    """Another store's pause. What was said during it stays out of this one too."""
+
+    start: datetime
+    stop: datetime
+
+    def erased(self, doom: Doom) -> Self:
+        return self
+
+
 class ProjectSwitched(Event, tag="retention.project_switched", kw_only=True):
     project: str
     retained: bool | None = None

@@ -1,8 +1,11 @@
+from datetime import UTC, datetime
+
 import apsw
 
-from recalld.retention.events import Paused, ProjectSwitched, Resumed
+from recalld.retention import queries
+from recalld.retention.events import Paused, PauseImported, ProjectSwitched, Resumed
 from recalld.store import sql
-from recalld.store.events import Projection, Stamp
+from recalld.store.events import Misfit, Projection, Stamp
 
 _SCHEMA = """
 CREATE TABLE pauses (start INTEGER NOT NULL, stop INTEGER);
@@ -20,9 +23,56 @@ def _paused(db: apsw.Connection, event: Paused, stamp: Stamp) -> None:
     db.execute("INSERT INTO pauses VALUES (?, ?)", row)
 
 
+def _pause_imported(db: apsw.Connection, event: PauseImported, _: Stamp) -> None:
+    db.execute(
+        "INSERT INTO pauses VALUES (?, ?)", (sql.micros(event.start), sql.micros(event.stop))
+    )
+
+
 def _switched(db: apsw.Connection, event: ProjectSwitched, _: Stamp) -> None:
     row = (event.project, event.retained)
     db.execute("INSERT OR REPLACE INTO project_retention VALUES (?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {Paused: _paused, Resumed: _resumed, ProjectSwitched: _switched})
+def _export_pauses(db: apsw.Connection) -> list[PauseImported]:
+    """One in force ends with the export, so that an import pauses nothing."""
+    now = datetime.now(UTC)
+    return [
+        PauseImported(start=pause.start, stop=min(pause.stop or now, now))
+        for pause in queries.pauses(db)
+    ]
+
+
+def _merge_pause(db: apsw.Connection, event: PauseImported, _: set[str]) -> PauseImported | None:
+    query = "SELECT 1 FROM pauses WHERE start <= ? AND coalesce(stop >= ?, 1)"
+    known = db.execute(query, (sql.micros(event.start), sql.micros(event.stop))).get
+    return None if known else event
+
+
+def _export_switches(db: apsw.Connection) -> list[ProjectSwitched]:
+    rows = db.execute("SELECT project, retained FROM project_retention WHERE retained NOT NULL")
+    return [ProjectSwitched(project=project, retained=bool(on)) for project, on in rows]
+
+
+def _merge_switch(
+    db: apsw.Connection, event: ProjectSwitched, _: set[str]
+) -> ProjectSwitched | None:
+    """A choice that was made here stands, and only the user switches retention on."""
+    if event.retained is None or queries.of_project(db, event.project) is not None:
+        return None
+    if event.retained:
+        raise Misfit(f"{event.project} was retained there; here that needs `recall retain on`")
+    return event
+
+
+PROJECTION = Projection(
+    _SCHEMA,
+    {
+        Paused: _paused,
+        Resumed: _resumed,
+        PauseImported: _pause_imported,
+        ProjectSwitched: _switched,
+    },
+    merges={PauseImported: _merge_pause, ProjectSwitched: _merge_switch},
+    exports={PauseImported: _export_pauses, ProjectSwitched: _export_switches},
+)

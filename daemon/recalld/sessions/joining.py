@@ -20,12 +20,17 @@ from recalld.sessions.events import (
 from recalld.store.events import Event, Projection
 
 
+def was_here(db: apsw.Connection, session: str, brought: set[str]) -> bool:
+    """Before the import that has `brought` these things."""
+    return f"described {session}" not in brought and bool(queries.find(db, session))
+
+
 def _merge_described(db: apsw.Connection, event: Described, brought: set[str]) -> Described | None:
     """A session that was here keeps its own name and the choices made for it."""
-    if not queries.find(db, event.session):
-        brought.add(f"described {event.session}")
-        brought.add(event.session)
-    return event if f"described {event.session}" in brought else None
+    if was_here(db, event.session, brought):
+        return None
+    brought |= {event.session, f"described {event.session}"}
+    return event
 
 
 def _merge_appended(db: apsw.Connection, event: Appended, brought: set[str]) -> Appended | None:

@@ -13,7 +13,7 @@ from recalld.sessions.queries import Session
 from recalld.sessions.tables import INDEX
 from recalld.store import sql
 from recalld.store.events import Projection, Stamp
-from recalld.tombstones import Erased
+from recalld.tombstones import Erased, Imported
 from recalld_protocol.retention import Portion
 
 # `size` is the session's when the entry was withheld, and NULL if that is final.
@@ -135,11 +135,26 @@ def _released(db: apsw.Connection, event: Released, _: Stamp) -> None:
 
 
 def _erased(db: apsw.Connection, event: Erased, _: Stamp) -> None:
+    _keep_out(db, event.entries)
+
+
+def _imported(db: apsw.Connection, event: Imported, _: Stamp) -> None:
+    _keep_out(db, event.ids if event.kind == "entries" else ())
+
+
+def _keep_out(db: apsw.Connection, keys: Iterable[str]) -> None:
     """For good, and for no session in particular."""
-    rows = [(bytes.fromhex(key),) for key in event.entries]
+    rows = [(bytes.fromhex(key),) for key in keys]
     db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, 0, NULL)", rows)
 
 
 PROJECTION = Projection(
-    _SCHEMA, {Flushed: _flushed, Withheld: _withheld, Released: _released, Erased: _erased}
+    _SCHEMA,
+    {
+        Flushed: _flushed,
+        Withheld: _withheld,
+        Released: _released,
+        Erased: _erased,
+        Imported: _imported,
+    },
 )

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Self
@@ -30,6 +30,12 @@ class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
         return doom.text.scrub(left, IDENTITIES | self.identities) if doom.text else left
 
 
+class Dated(Event, kw_only=True):
+    """Its time is its commit's, unless it was imported from another store and has an `at`."""
+
+    at: datetime | None = None
+
+
 @dataclass(frozen=True)
 class Stamp:
     """The commit that an event belongs to."""
@@ -40,6 +46,7 @@ class Stamp:
 
 Apply = Callable[[apsw.Connection, Any, Stamp], None]
 Merge = Callable[[apsw.Connection, Any, set[str]], Event | None]
+Export = Callable[[apsw.Connection], Iterable[Event]]
 Mend = Callable[[apsw.Connection, Any], list[Event]]
 
 
@@ -58,6 +65,7 @@ class Projection:
 
     An export holds the events that `merges` lists. Each function returns what of an imported
     event is new here, and may note in the set what that import has brought so far.
+    For a type in `exports`, it holds the events that this makes from the tables, not the log's.
     `mends` return what can stand for an event when things that it builds on are lost.
     """
 
@@ -66,6 +74,7 @@ class Projection:
     revision: int = 1
     survey: Callable[[apsw.Connection, Doom], None] | None = None
     merges: dict[type[Event], Merge] = field(default_factory=dict)
+    exports: dict[type[Event], Export] = field(default_factory=dict)
     mends: dict[type[Event], Mend] = field(default_factory=dict)
 
 
@@ -83,6 +92,7 @@ class Catalog:
         self.kinds = list(self._appliers)
         self._surveys = [each.survey for each in projections if each.survey]
         self._merges = {kind: merge for each in projections for kind, merge in each.merges.items()}
+        self._exports = {kind: make for each in projections for kind, make in each.exports.items()}
         self._mends = {kind: mend for each in projections for kind, mend in each.mends.items()}
         self._decoder = msgspec.json.Decoder(
             functools.reduce(operator.or_, list[Any](self._appliers))
@@ -110,6 +120,12 @@ class Catalog:
 
     def travels(self, event: Event) -> bool:
         return type(event) in self._merges
+
+    def travels_as_logged(self, event: Event) -> bool:
+        return self.travels(event) and type(event) not in self._exports
+
+    def exports(self, db: apsw.Connection) -> list[Event]:
+        return [event for make in self._exports.values() for event in make(db)]
 
     def merge(self, db: apsw.Connection, event: Event, brought: set[str]) -> Event | None:
         return self._merges[type(event)](db, event, brought)

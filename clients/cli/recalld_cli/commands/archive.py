@@ -23,11 +23,11 @@ def backup(folder: Path, /, *, json: Json = False) -> None:
 def export(
     file: Path, /, *, format: archive.ExportFormat | None = None, json: Json = False
 ) -> None:
-    """Write all memories and sessions to a file.
+    """Write all memories and sessions to a file. `recall import` reads it back.
 
     Args:
         file: A new file, outside the store.
-        format: `jsonl`, which `recall import` reads back, or `markdown`, the default for `.md`.
+        format: `jsonl`, which is lossless, or `markdown` for reading, the default for `.md`.
     """
     path = options.absolute(file)
     chosen = format or ("markdown" if file.suffix.lower() in (".md", ".markdown") else "jsonl")

@@ -163,7 +163,7 @@ class Reader:
                     return parser
         raise NotATranscript(
             f"it does not start as a UTF-8 transcript of {', '.join(FORMATS)} does,"
-            " nor as recalld's export in JSON Lines"
+            " nor as recalld's export"
         )
 
 

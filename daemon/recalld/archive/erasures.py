@@ -1,0 +1,53 @@
+"""Tombstones in an export, so that the store which imports it keeps out the same things."""
+
+from collections.abc import Iterator
+
+import apsw
+from msgspec.structs import replace
+
+from recalld import tombstones
+from recalld.memory import queries as memories
+from recalld.sessions import joining, withholding
+from recalld.sessions import queries as sessions
+from recalld.store.doom import Doom
+from recalld.store.events import Projection
+from recalld.tombstones import Imported
+
+_IDS_PER_EVENT = 10_000
+
+
+def kept_out(db: apsw.Connection) -> Doom:
+    """What an import must leave out. A purged session that goes on here may gain new entries."""
+    doom = tombstones.so_far(db)
+    doom.entries = withholding.all_withheld(db)
+    going_on = {id for id in doom.sessions if sessions.find(db, id)}
+    doom.sessions -= going_on
+    doom.altered_sessions |= going_on
+    return doom
+
+
+def _export(db: apsw.Connection) -> Iterator[Imported]:
+    by_kind: dict[str, list[str]] = {}
+    for kind, id in db.execute("SELECT kind, id FROM tombstones"):
+        by_kind.setdefault(kind, []).append(id)
+    for kind, ids in by_kind.items():
+        for start in range(0, len(ids), _IDS_PER_EVENT):
+            yield Imported(kind=kind, ids=ids[start : start + _IDS_PER_EVENT])
+
+
+def _merge(db: apsw.Connection, event: Imported, brought: set[str]) -> Imported | None:
+    """An import erases nothing, so what is stored here gets no tombstone."""
+
+    def is_stored(id: str) -> bool:
+        if event.kind == "sessions":
+            return joining.was_here(db, id, brought)
+        if event.kind == "entries":
+            return sessions.is_stored(db, id)
+        return event.kind == "memories" and bool(memories.find(db, id))
+
+    known = tombstones.among(db, event.kind, event.ids)
+    new = [id for id in event.ids if id not in known and not is_stored(id)]
+    return replace(event, ids=new) if new else None
+
+
+PROJECTION = Projection("", {}, merges={Imported: _merge}, exports={Imported: _export})
