@@ -1,15 +1,11 @@
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import fnmatchcase
-
-from msgspec import Struct
 
 from recalld.config import Settings
-from recalld.retention.settings import ALL_KINDS, RetentionSettings
-from recalld_protocol.entries import Role
+from recalld.retention.policy import NOTHING, Policy
+from recalld.retention.settings import RetentionSettings
 from recalld_protocol.errors import Refusal
-from recalld_protocol.retention import ContentKind, Decider
+from recalld_protocol.retention import Decider
 
 
 @dataclass(frozen=True)
@@ -19,32 +15,6 @@ class Pause:
 
     def covers(self, moment: datetime) -> bool:
         return self.start <= moment and (self.stop is None or moment < self.stop)
-
-
-class Policy(Struct, kw_only=True, frozen=True, omit_defaults=True):
-    """The filters that a flush applied. By default it hands everything to recall."""
-
-    user: tuple[ContentKind, ...] = ALL_KINDS
-    assistant: tuple[ContentKind, ...] = ALL_KINDS
-    tool: tuple[ContentKind, ...] = ALL_KINDS
-    include_calls: tuple[str, ...] = ("*",)
-    exclude_calls: tuple[str, ...] = ()
-    include_results: tuple[str, ...] = ("*",)
-    exclude_results: tuple[str, ...] = ()
-
-    def admits(self, role: Role, kind: ContentKind, tool: str | None) -> bool:
-        kinds = getattr(self, role)
-        if kind == "tool_result":
-            # All that a tool says is its result, so its `text` means that too.
-            listed = kind in kinds or (role == "tool" and "text" in kinds)
-            return listed and _passes(tool, self.include_results, self.exclude_results)
-        if kind == "tool_call":
-            return kind in kinds and _passes(tool, self.include_calls, self.exclude_calls)
-        return kind in kinds
-
-
-EVERYTHING = Policy()
-NOTHING = Policy(user=(), assistant=(), tool=())
 
 
 def in_force(settings: Settings) -> RetentionSettings:
@@ -92,11 +62,3 @@ def guard(settings: RetentionSettings, session: str, extra_context: str | None) 
             f"The session {session} is not flushed until it has its extra context.",
             f'Run `recall session context {session} "TEXT"`, or with "" if it needs none.',
         )
-
-
-def _passes(tool: str | None, included: Iterable[str], excluded: Iterable[str]) -> bool:
-    def listed(patterns: Iterable[str]) -> bool:
-        # One harness's `read` is another's `Read`.
-        return any(fnmatchcase((tool or "").lower(), pattern.lower()) for pattern in patterns)
-
-    return listed(included) and not listed(excluded)

@@ -6,7 +6,7 @@ import apsw
 from msgspec.structs import replace
 
 from recalld.audience import UNMARKED
-from recalld.retention.rules import EVERYTHING, Policy
+from recalld.retention.policy import EVERYTHING, Policy
 from recalld.sessions import brief, content, evidence, queries, tables
 from recalld.sessions.queries import Session
 from recalld_protocol.entries import Block, Hit, Role

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from recalld.index import Content, Piece
-from recalld.retention.rules import Policy
+from recalld.retention.policy import Policy
 from recalld.sessions.events import Recorded
 from recalld.text import fence, traits
 from recalld_protocol.entries import (
@@ -27,7 +27,10 @@ _OWN_TOOL = re.compile(
     r"recalld|^(?:mcp__)?recall_|^(?:memoria|hindsight|context_history)_"
     r"|^context_(?:persistence|artifact_search)$"
 )
-_OWN_COMMAND = re.compile(r"\s*(?:\S*/)?recall [^;&\n]*$")
+# What `recall lease run` prints is another program's.
+_OWN_COMMAND = re.compile(r"\s*(?:\S*/)?recall (?!lease run)")
+_NEXT_COMMAND = re.compile(r"&&|[;\n]")
+_SILENT_COMMAND = re.compile(r"\s*(?:cd |$)")
 _CONTENT = {
     Text: Content.TEXT,
     Thinking: Content.THINKING,
@@ -99,9 +102,9 @@ def prose(blocks: Sequence[Block]) -> tuple[int, int]:
 def _is_own(call: ToolCall) -> bool:
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
     command = arguments.get("command") or arguments.get("cmd")
-    return bool(
-        _OWN_TOOL.search(call.name) or (isinstance(command, str) and _OWN_COMMAND.match(command))
-    )
+    parts = _NEXT_COMMAND.split(command) if isinstance(command, str) else ()
+    own = [bool(_OWN_COMMAND.match(part)) for part in parts if not _SILENT_COMMAND.match(part)]
+    return bool(_OWN_TOOL.search(call.name) or (own and all(own)))
 
 
 def _without_recall(block: Block) -> Block:

@@ -4,7 +4,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recalld.retention.rules import EVERYTHING, Policy
+from recalld.retention.policy import EVERYTHING, Policy
 from recalld.store.doom import Doom
 from recalld.store.events import Event
 from recalld_protocol.entries import Block, Role

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from recalld.config import Settings
 from recalld.retention import queries as retention
 from recalld.retention import rules
-from recalld.retention.rules import Pause, Policy
+from recalld.retention.policy import Policy
+from recalld.retention.rules import Pause
 from recalld.retention.settings import RetentionSettings
 from recalld.sessions import context, queries
 from recalld.sessions.events import Described
@@ -47,7 +48,9 @@ class Terms:
 
     def check_saving(self, now: datetime) -> None:
         if self.pause_at(now):
-            raise Refusal("privacy", "Nothing is saved during a pause.", "Run `recall resume`.")
+            raise Refusal(
+                "privacy", "Nothing is saved during a pause.", "The user can run `recall resume`."
+            )
         if not self.retained:
             raise Refusal(
                 "privacy",

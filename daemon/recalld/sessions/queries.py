@@ -6,7 +6,7 @@ import apsw
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from recalld.retention.rules import Policy
+from recalld.retention.policy import Policy
 from recalld.sessions import tables
 from recalld.sessions.events import Described
 from recalld.sessions.rules import Member

@@ -6,7 +6,7 @@ import apsw
 import msgspec
 
 from recalld.index import Content
-from recalld.retention.rules import EVERYTHING, Policy
+from recalld.retention.policy import EVERYTHING, Policy
 from recalld.sessions import queries
 from recalld.sessions.events import Flushed, Released, Withheld
 from recalld.sessions.queries import Session

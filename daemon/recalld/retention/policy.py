@@ -1,0 +1,46 @@
+"""The filters between what is stored and what is recalled. Pure."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import get_args
+
+from msgspec import Struct
+
+from recalld_protocol.entries import Role
+from recalld_protocol.retention import ContentKind
+
+ALL_KINDS: tuple[ContentKind, ...] = get_args(ContentKind)
+
+
+class Policy(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """The filters that a flush applied. By default it hands everything to recall."""
+
+    user: tuple[ContentKind, ...] = ALL_KINDS
+    assistant: tuple[ContentKind, ...] = ALL_KINDS
+    tool: tuple[ContentKind, ...] = ALL_KINDS
+    include_calls: tuple[str, ...] = ("*",)
+    exclude_calls: tuple[str, ...] = ()
+    include_results: tuple[str, ...] = ("*",)
+    exclude_results: tuple[str, ...] = ()
+
+    def admits(self, role: Role, kind: ContentKind, tool: str | None) -> bool:
+        kinds = getattr(self, role)
+        if kind == "tool_result":
+            # All that a tool says is its result, so its `text` means that too.
+            listed = kind in kinds or (role == "tool" and "text" in kinds)
+            return listed and _passes(tool, self.include_results, self.exclude_results)
+        if kind == "tool_call":
+            return kind in kinds and _passes(tool, self.include_calls, self.exclude_calls)
+        return kind in kinds
+
+
+EVERYTHING = Policy()
+NOTHING = Policy(user=(), assistant=(), tool=())
+
+
+def _passes(tool: str | None, included: Iterable[str], excluded: Iterable[str]) -> bool:
+    def listed(patterns: Iterable[str]) -> bool:
+        # One harness's `read` is another's `Read`.
+        return any(fnmatchcase((tool or "").lower(), pattern.lower()) for pattern in patterns)
+
+    return listed(included) and not listed(excluded)
