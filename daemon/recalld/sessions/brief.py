@@ -17,21 +17,32 @@ _LINE_CHARS = 200
 _REQUEST_WORDS_MIN = 3
 _FAILURE_LINES = 2
 
+_QUOTED = re.compile(r"^ *>.*", re.MULTILINE)
 _SLASH_COMMAND = re.compile(r"/(?:compact|clear|exit|quit|model|resume|status|recall)\b")
+# The same words order at the start of a clause, and describe within one: "the tests don't pass".
+_CLAUSE = r"(?:^\W*|[,:(] ?| - |\b(?:and|but|so|then|please|just|also|we|you|let['’]?s|should|to) )"
 _FORBIDS = re.compile(
-    r"(?<!\bi )(?<!\bthey )\b(?:don['’]?t|do not)\b|\b(?:never|always|must|mustn['’]?t|avoid)\b"
+    rf"{_CLAUSE}(?:don['’]?t|do not|never|always|avoid)\b|\bi (?:don['’]?t|do not|never) want\b"
+    r"|\bmust(?:n['’]?t)?\b(?! have been| be an? (?:bug|typo))|\b(?:not|never) allowed\b"
     r"|\bleave\b.*\b(?:alone|as (?:it )?is|untouched|be)\b|\bhands off\b|\boff[- ]limits\b"
-    r"|\bnot allowed\b|^\W*(?:please )?(?:no|stop|keep|only|use|stick|stay)\b(?![,.!])",
+    r"|^\W*(?:please )?(?:no|stop|keep|only|use|stick|stay)\b(?![,.!])",
     re.IGNORECASE,
 )
 _PREFERS = re.compile(
-    r"\b(?:make sure|should(?:n['’]?t| not| stay| remain)|has to|have to|instead of|rather than"
-    r"|without|only|prefer|no need|remember to|from now on)\b",
+    r"\b(?:make sure|should(?:n['’]?t| not| stay| remain| only)|prefer|no need|remember to"
+    r"|from now on)\b",
+    re.IGNORECASE,
+)
+# These narrow an order, but just as often a report of what happened.
+_NARROWS = re.compile(r"\b(?:has to|have to|instead of|rather than|without|only)\b", re.IGNORECASE)
+_REPORTS = re.compile(
+    r"^\W*(?:\w+, )*(?:i|it|this|that|there)\b(?! (?:want|need|has to))"
+    r"|\b(?:is|are|was|were|there['’]s)\b|\bonly \w+(?:[^s\W]s|ed)\b",
     re.IGNORECASE,
 )
 _ONLY_LOOKS = re.compile(
     r"(?:cd \S+ && )?(?:ls|cat|head|tail|nl|sed -n|grep|rg|find|fd|tree|pwd|echo|wc|which|stat|file"
-    r"|recall|git (?:status|diff|log|show|branch|blame|grep))(?![\w-])[^&;]*$"
+    r"|recall(?! lease run)|git (?:status|diff|log|show|branch|blame|grep))(?![\w-])[^&;]*$"
 )
 # Such a command exits as its last part does, so only its output can tell of a failure.
 _HIDES_STATUS = re.compile(r"\|&?\s*(?:head|tail|tee|cat|grep|rg|sed|true)\b[^&;]*$")
@@ -151,11 +162,16 @@ def _constraints(typed: Sequence[str]) -> list[str]:
     """Outright orders before preferences, and among either the latest first."""
     said = _unique(sentence for text in reversed(typed) for sentence in _statements(text))
     firm = [sentence for sentence in said if _FORBIDS.search(sentence)]
-    return firm + [each for each in said if each not in firm and _PREFERS.search(each)]
+    return firm + [each for each in said if each not in firm and _is_preference(each)]
+
+
+def _is_preference(sentence: str) -> bool:
+    narrows = _NARROWS.search(sentence) and not _REPORTS.search(sentence)
+    return bool(narrows or _PREFERS.search(sentence))
 
 
 def _statements(text: str) -> Iterator[str]:
-    for sentence in sentences.of(text):
+    for sentence in sentences.of(_QUOTED.sub("", text)):
         if " " in sentence and len(sentence) <= _LINE_CHARS * 2 and not sentence.endswith("?"):
             yield sentence
 
