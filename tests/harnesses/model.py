@@ -22,6 +22,13 @@ class Reply:
         self.input_tokens = input_tokens
 
 
+class Refusal(Reply):
+    """An HTTP error."""
+
+    def __init__(self, status):
+        self.status = status
+
+
 class Hang:
     """Answers nothing until it is released. `reached` is set once the request has come."""
 
@@ -67,7 +74,7 @@ class Script:
     def answer(self, body):
         self.requests.append(Request(body))
         if len(self.requests) > TURNS_MAX:
-            return None
+            return Refusal(400)
         while isinstance(step := self.steps.popleft() if self.steps else "Done.", Hang):
             self.hangs.append(step)
             step.reached.set()
@@ -105,10 +112,10 @@ class _Handler(BaseHTTPRequestHandler):
         dialect = dialects.BY_PATH.get(urlsplit(self.path).path)
         if not (script and dialect):
             self.send_error(404)
-        elif reply := script.answer(json.loads(body)):
-            self._stream(dialect(reply.parts, reply.input_tokens))
+        elif isinstance(reply := script.answer(json.loads(body)), Refusal):
+            self.send_error(reply.status)
         else:
-            self.send_error(400, "The script's turns are used up")
+            self._stream(dialect(reply.parts, reply.input_tokens))
 
     def _stream(self, events):
         # The harness may have been killed while it waited.

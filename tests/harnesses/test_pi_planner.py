@@ -7,7 +7,7 @@ from itertools import pairwise
 import tiktoken
 
 from tests.harnesses.dialects import Call
-from tests.harnesses.model import Reply, text_of
+from tests.harnesses.model import Refusal, Reply, text_of
 from tests.harnesses.pi_user import PiUser, install, system
 from tests.support.chat import SUMMARY
 
@@ -155,6 +155,18 @@ def test_pi_runs_jobs_takes_recallds_summary_and_answers_to_old_names(pi_user):
     pi.prompt("Go on.")
     assert pi_user.daemon("manifest.get", session=pi.id)["limits"]["window"] == 96_000
     assert "pi writes the summary" not in pi.quit()
+
+
+def test_a_job_is_tried_again_only_after_an_error_that_may_pass(pi_user):
+    pi_user.daemon.configure(
+        "[jobs]\nenabled = true\nretry_seconds = 0.01\n[observations]\ndistil = false\n"
+    )
+    pi_user.remember("The staging database listens on port 6543.")
+    pi = pi_user.open()
+    reflect = Call("recall_reflect", {"question": "Which port has the staging database?"})
+    pi.prompt("Look it up.", reflect, Refusal(503), Refusal(401))
+    (job,) = pi_user.daemon("job.list", session=pi.id)["jobs"]
+    assert (job["state"], job["attempts"]) == ("failed", 2)
 
 
 def test_local_only_text_reaches_only_a_local_provider(rig):

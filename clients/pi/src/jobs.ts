@@ -1,5 +1,6 @@
 /** Running the daemon's model jobs on pi's model, for as long as jobs are on. */
 
+import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Assignment } from "../../typescript/src/index.ts";
 import type { Session } from "./session.ts";
@@ -76,7 +77,8 @@ export class Worker {
       this.#pi.appendUsage({ kind: "recalld", note: kind, provider, model: model.id, usage });
     }
     if (stopReason === "error" || stopReason === "aborted") {
-      await this.#session.ask("job.fail", { job, token, transport: true });
+      const transport = stopReason === "aborted" || isRetryableAssistantError(answer);
+      await this.#session.ask("job.fail", { job, token, transport });
       return;
     }
     await this.#session.ask("job.complete", {

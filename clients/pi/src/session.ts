@@ -4,6 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Briefing, CallOptions, Method, Params, Result } from "../../typescript/src/index.ts";
 import { Client, launchOverrides, RecallError } from "../../typescript/src/index.ts";
 import { launchSwitch } from "./launch.ts";
+import { RECALL } from "./program.ts";
 import { provisionalSettings, type Settings, settingsIn } from "./settings.ts";
 import { explain, User } from "./user.ts";
 
@@ -28,7 +29,7 @@ export class Session {
   available = true;
   /** Whether the last call that could tell got an answer, even if that was a refusal. */
   reachable = true;
-  readonly #client = new Client({ start: ["recall", "start"] });
+  readonly #client = new Client({ start: [RECALL, "start"] });
   #opening: Promise<number> | undefined;
   #misconfigured = false;
 

@@ -3,6 +3,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { textOf } from "../entries.ts";
+import { RECALL } from "../program.ts";
 import type { Session } from "../session.ts";
 import { type Command, Misuse } from "./command.ts";
 
@@ -66,7 +67,7 @@ function lastPrompt({ ctx }: Session): string | undefined {
 async function recall({ id, cwd }: Session, ...words: string[]): Promise<string> {
   const env = { ...process.env, RECALLD_SESSION: id };
   const options = { cwd, env, timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES_MAX };
-  const { stdout, stderr } = await promisify(execFile)("recall", words, options).catch((error) => {
+  const { stdout, stderr } = await promisify(execFile)(RECALL, words, options).catch((error) => {
     if (error.code === "ENOENT") throw new Error("The command `recall` is not on pi's PATH.");
     throw new Error(error.stderr?.trim() || error.message);
   });
