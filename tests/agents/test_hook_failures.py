@@ -130,7 +130,7 @@ def test_a_prompt_starts_the_daemon_but_does_not_wait_for_it(stopped):
         "unavailable"
         in ask(stopped, agent, "otters", environment={"RECALLD_AUTOSTART": "on"}).context
     )
-    eventually(stopped.socket.exists)
+    eventually(lambda: stopped.recall("status", check=False).returncode == 0)
     eventually(lambda: stopped("session.search", query="otters")["hits"])
 
 

@@ -1,10 +1,13 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
+import recalld_protocol
 from tests.support.daemon import eventually
 from tests.support.hooks import Harness, ask, end, hook, start
-from tests.support.samples import git, outside_data, record, repository, texts
+from tests.support.samples import git, outside_data, record, repository, texts, tool_use
 from tests.support.transcripts import ClaudeCode, Codex, said
 
 HARNESSES = pytest.mark.parametrize("kind", [ClaudeCode, Codex])
@@ -58,6 +61,53 @@ def test_a_prompt_brings_changed_rules_once_and_recall(daemon):
     assert "gateway drops" in context and "Today is" in context
     assert "briefly" not in context and "recall_remember" not in context
     assert ask(daemon, agent, "why do refunds retry twice?").raw == ""
+
+
+def test_a_resumed_session_hears_which_of_its_rules_no_longer_hold(shared, tmp_path):
+    rule = shared("memory.add", content="use yarn", kind="rule", cwd=str(tmp_path))
+
+    def told(occasion):
+        about = {"session": "resumed", "harness": "other", "cwd": str(tmp_path)}
+        return shared("agent.report", occasion=occasion, **about)
+
+    assert "use yarn" in told("start")["standing"]
+    assert told("resume")["text"] == ""
+    shared("memory.edit", id=rule["id"], content="use pnpm")
+    resumed = told("resume")
+    assert "use pnpm" in resumed["standing"] and "no longer hold:\n- use yarn" in resumed["text"]
+    assert told("prompt")["text"] == told("resume")["text"] == ""
+
+
+def test_a_session_starts_with_word_of_a_pause_or_an_upgrade(stopped):
+    package = Path(recalld_protocol.__file__).parent
+    installed = shutil.copytree(package, stopped.root / "site" / package.name)
+    stopped.environment["PYTHONPATH"] = str(installed.parent)
+    stopped.start()
+
+    def warnings():
+        return stopped("agent.report", session="s", harness="other", occasion="start")["warnings"]
+
+    assert warnings() == []
+    stopped("retention.pause")
+    (installed / "__init__.py").touch()
+    paused, upgraded = warnings()
+    assert "recall resume" in paused and "recall restart" in upgraded
+    assert stopped("status")["warnings"] == [upgraded]
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("cd shop && recall search port 2>&1 | head", False),
+        ("recall memory list; recall rules\n", False),
+        ("recall lease run build -- make", True),
+        ("make && recall status", True),
+        ("cd shop", True),
+    ],
+)
+def test_what_the_command_prints_is_not_recorded_again(shared, command, kept):
+    record(shared, command, *tool_use("bash", {"command": command}, "the port is 7421"))
+    assert bool(shared("session.search", query="7421", session=command)["hits"]) == kept
 
 
 def test_a_missed_start_is_made_up_for_at_the_first_prompt(daemon):

@@ -55,7 +55,9 @@ def test_with_nothing_set_up_it_says_what_to_run_and_starts_nothing(user):
 def test_each_fault_of_the_store_is_found(wired):
     for text in ("first", "second"):
         wired("memory.add", content=text)
-    assert "No check failed." in wired.recall("doctor").stdout
+    wired("retention.pause")
+    said = wired.recall("doctor").stdout
+    assert "No check failed." in said and "Recording is paused." in said
 
     wired.configure("[embeding]\nenabled = false\n")
     limit = resource.prlimit(wired.process.pid, resource.RLIMIT_FSIZE)

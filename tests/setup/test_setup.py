@@ -92,7 +92,8 @@ def test_removal_keeps_what_the_user_changed_meanwhile(user):
     edit(".codex/config.toml", '"approve"', '"prompt"')
     edit(".codex/config.toml", '"deferred"]\n', '"deferred"]\n\n# Dark.\n[tui]\ntheme = "ink"\n')
     assert "Nothing to change" in user.recall("setup").stdout
-    user.recall("setup", "--remove", "--yes")
+    user.start().recall("setup", "--remove", "--yes")
+    assert user.process.wait(60) == 0
     assert snapshot(user) == original | {
         ".claude/settings.json": original[".claude/settings.json"].replace(b')"]', b')", "Read"]'),
         ".codex/config.toml": original[".codex/config.toml"] + b'\n# Dark.\n[tui]\ntheme = "ink"\n',
@@ -228,7 +229,7 @@ def test_history_is_imported_only_when_the_user_agrees(user):
     assert "recall import" in user.recall("setup", "pi", input="y\nn\n").stdout
     user.recall("setup", "--remove", "--yes")
     user.recall("setup", "--yes", "--no-import")
-    assert user("status")["entries"] == 0
+    assert user.json("status")["entries"] == 0
     user.recall("setup", "--remove", "--yes")
     assert "Imported 1 entry" in user.recall("setup", input="y\ny\n").stdout
     assert "Tuesdays" in user("recall", query="kiln")["text"]

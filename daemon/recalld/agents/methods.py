@@ -5,7 +5,7 @@ from functools import partial
 import apsw
 import trio
 
-from recalld.agents import queries, rules, telling
+from recalld.agents import queries, rules, telling, upgrades
 from recalld.agents.capture import Capture
 from recalld.agents.claims import Claims
 from recalld.agents.presence import Presence, Sighting
@@ -15,6 +15,7 @@ from recalld.capability import Capability
 from recalld.config import Config
 from recalld.memory.mirror import Mirror
 from recalld.projects.methods import probe
+from recalld.retention import queries as retention
 from recalld.server.calls import Call, Router, serves
 from recalld.sessions import brief, briefing, content, context, keeping
 from recalld.sessions import queries as sessions
@@ -73,6 +74,7 @@ class Agents(Capability):
     async def _report(self, call: Call, params: agents.Report) -> agents.Briefing:
         warnings = []
         try:
+            # A note may forbid storing lines that this report would have read.
             await self._spool.drain()
             await self._presence.note(_sighting(call, params))
         except Refusal as refusal:
@@ -148,6 +150,9 @@ class Agents(Capability):
         since = today - timedelta(days=params.days - 1)
         return await self._store.read(partial(queries.cost, since=since, limit=params.limit))
 
+    def warnings(self) -> list[str]:
+        return upgrades.warnings()
+
     def _tell(self, params: agents.Report, db: apsw.Connection) -> tuple[Told, list[str]]:
         """Also what the user should hear. In a project that cannot be told, global rules hold."""
         settings, problems = self._config.settings, []
@@ -159,7 +164,10 @@ class Agents(Capability):
         told = Teller(db, where, params, self._holds, self._claims, self._tokens.count).tell()
         if params.occasion not in rules.STANDING_OCCASIONS:
             return told, []
+        if any(pause.covers(datetime.now(UTC)) for pause in retention.pauses(db)):
+            problems.append("Recording is paused. `recall resume` ends that.")
         problems += (*self._mirror.warnings(), *where.settings.warnings, *self._blocked(db, where))
+        problems += upgrades.warnings()
         return told, problems[:_WARNINGS_MAX]
 
     def _blocked(self, db: apsw.Connection, where: Context) -> list[str]:

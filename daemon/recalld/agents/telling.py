@@ -1,6 +1,6 @@
 """Working out, on one snapshot, what an agent is told on each occasion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import apsw
@@ -71,6 +71,12 @@ class Teller:
         in_force = self._standing()
         standing = rules.Standing(self._room, [rules.GUIDANCE] * self._settings.guidance)
         standing.add(each for each in in_force if each.kind == "rule")
+        if occasion == "resume":
+            # The conversation still holds what it was given before.
+            _, gone = self._changes(rules.known_standing(self._logged()) or {}, in_force)
+            self._tell_changed([], gone)
+        # In the log, what holds now must follow what was withdrawn.
+        position = len(self._told.events)
         if self._settings.briefs and occasion == "compacted" and self._session.size:
             material = briefing.material(self._db, self._session)
             self._tell_brief("brief", rules.OWN_BRIEF, self._session, material)
@@ -80,15 +86,25 @@ class Teller:
             self._tell_peers()
         standing.add(each for each in in_force if each.kind == "pin")
         self._told.standing = standing.text()
-        self._told.events.insert(0, self._event(occasion, self._told.standing, standing.items))
+        event = self._event(occasion, self._told.standing, standing.items)
+        self._told.events.insert(position, event)
 
     def _tell_changes(self) -> None:
-        logged = [event for _, event in recall.injections(self._db, self._report.session)]
+        logged = self._logged()
         if (known := rules.known_standing(logged)) is None:
             # The hook at the session's start did not get through.
             self._tell_standing("resume" if logged or self._session.flushed else "start")
-            return
-        now = {each.id: each for each in self._standing()}
+        else:
+            self._tell_changed(*self._changes(known, self._standing()))
+
+    def _logged(self) -> list[Injected]:
+        return [event for _, event in recall.injections(self._db, self._report.session)]
+
+    def _changes(
+        self, known: Mapping[str, Given], in_force: list[Memory]
+    ) -> tuple[list[Memory], list[Memory]]:
+        """What is new to the session, and what it was given that no longer holds."""
+        now = {each.id: each for each in in_force}
         changed = {id for id in known if id not in now or now[id].revision != known[id].revision}
         then = {id: memories.find(self._db, id, known[id].revision) for id in sorted(changed)}
         # A change of priority or tags is nothing that a model needs to hear.
@@ -98,6 +114,9 @@ class Teller:
         new = [each for id, each in now.items() if id not in known or id in changed - same]
         told = {id for id in changed - same if known[id].state == "given"}
         gone = self._audience.screened([old for id, old in then.items() if old and id in told])
+        return new, gone
+
+    def _tell_changed(self, new: list[Memory], gone: list[Memory]) -> None:
         if new or gone:
             standing = rules.changed_standing(self._room, new, gone)
             self._add("rules", standing.text(), standing.items)

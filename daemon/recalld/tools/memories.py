@@ -2,6 +2,8 @@
 
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from recalld.recall.rules import quoted as quoted_hit
 from recalld.text import fence
 from recalld.tools import quoting
@@ -163,7 +165,8 @@ async def _quoted(use: Use, hit: Hit) -> str:
     if is_remote(hit) or hit.support:
         return quoted_hit(hit)
     if not hit.id:
-        return quoting.entry(hit)
+        # The file's path would cost more tokens than most hits. recall_sessions cites it.
+        return quoting.entry(replace(hit, path=None))
     found = await use.read(memory.Get(id=hit.id))
     current = hit.text.strip("… \n") in found.content
     return quoting.memory(found, hit.text if current else quoting.shortened(found.content))

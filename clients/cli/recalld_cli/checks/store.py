@@ -46,6 +46,8 @@ def writes(health: admin.Health) -> Finding:
             f"The last write was refused: {health.write_failure}.",
             f"Free some space, and check that {health.store} can be written.",
         )
+    if health.paused:
+        return Finding("writes", "warn", "Recording is paused.", "`recall resume` ends that.")
     return Finding("writes", "ok", f"The store is at commit {health.seq:,}.")
 
 

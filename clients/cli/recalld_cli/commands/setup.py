@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
@@ -9,6 +11,7 @@ from msgspec import Struct
 
 from recalld_cli import connection, groups, harnesses, options, output
 from recalld_cli.commands import service
+from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.commands.importing import import_with_progress, render_import
 from recalld_cli.options import Json
 from recalld_cli.wiring.catalog import WIRINGS, Name
@@ -83,7 +86,7 @@ def setup(
     Args:
         names: Only these harnesses. Without any, all that are installed.
         dry_run: Show the changes and make none.
-        remove: Take recalld out of the harnesses. The store stays.
+        remove: Take recalld out of the harnesses, and stop it. The store stays.
         yes: Agree to the changes, and to importing existing history.
         no_service: Leave the systemd service as it is.
         no_import: Do not import existing history.
@@ -108,7 +111,7 @@ def setup(
         if outcome.has_changes and not (yes or _agrees("Make these changes?")):
             output.warn("Nothing was changed. --yes agrees without being asked.")
             return 1
-        _apply(outcome, remove, ask=not yes)
+        _apply(outcome, remove, ask=not yes, everywhere=not names)
     if json:
         output.print_json(outcome)
     else:
@@ -158,41 +161,51 @@ def _history(outcome: Outcome) -> list[str]:
     ]
 
 
-def _apply(outcome: Outcome, remove: bool, *, ask: bool) -> None:
+def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> None:
     pi_is_new = not remove and any(each.name == "pi" and each.files for each in outcome.harnesses)
     outcome.harnesses = [
         each if each.error else _edit(each.name, remove, save=True) for each in outcome.harnesses
     ]
     outcome.applied = True
-    try:
+    with _noting_errors(outcome):
         if outcome.service == "install":
             service.install_units(Paths())
         elif outcome.service == "remove":
             service.remove_units()
-    except RecallError as error:
-        outcome.errors.append(_problem(error))
-    try:
+        # Otherwise it would go on recording, and outlive the package.
+        if remove and everywhere and outcome.has_changes and outcome.service != "keep":
+            stop_daemon(Paths())
+    with _noting_errors(outcome):
         # Started now, it has its models by the first session.
         if not remove and launch.may_start():
             connection.call(admin.Status())
         if outcome.history and (not ask or _agrees("Import the existing history?")):
             outcome.imported = import_with_progress(outcome.history)
-    except RecallError as error:
-        outcome.errors.append(_problem(error))
-    try:
+    with _noting_errors(outcome):
         if ask and pi_is_new and not outcome.planner and not OwnSettings().value_of(_PLANNER):
             outcome.planner = "managed" if _agrees(_MANAGED) else None
         if outcome.planner:
             own = OwnSettings()
             own.set(_PLANNER, outcome.planner)
             own.apply()
+
+
+@contextmanager
+def _noting_errors(outcome: Outcome) -> Iterator[None]:
+    """One step's failure does not keep the next from running."""
+    try:
+        yield
     except RecallError as error:
         outcome.errors.append(_problem(error))
 
 
 def _agrees(question: str) -> bool:
     print(f"{question} [y/N] ", end="", flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    answer = sys.stdin.readline()
+    if not (sys.stdin.isatty() and answer):
+        # No Enter was echoed.
+        print()
+    return answer.strip().lower() in ("y", "yes")
 
 
 def _problem(error: RecallError) -> Problem:
