@@ -7,7 +7,7 @@ import apsw
 import msgspec
 
 from recalld.store import sql
-from recalld.store.doom import Doom
+from recalld.store.doom import SETS, Doom
 from recalld.store.events import Event, Projection, Stamp
 
 _SCHEMA = """
@@ -37,12 +37,12 @@ class Erased(Event, tag="purge.erased", kw_only=True):
     def of(cls, doom: Doom) -> Self:
         return cls(
             derived={kind: sorted(ids) for kind, ids in doom.derived.items() if ids},
-            **{name: sorted(getattr(doom, name)) for name in _SETS},
+            **{name: sorted(getattr(doom, name)) for name in SETS},
         )
 
     def doom(self) -> Doom:
         doom = Doom(derived={kind: set(ids) for kind, ids in self.derived.items()})
-        for name in _SETS:
+        for name in SETS:
             getattr(doom, name).update(getattr(self, name))
         return doom
 
@@ -73,9 +73,6 @@ class Imported(Event, tag="purge.imported", kw_only=True):
         return self
 
 
-_SETS = [name for name in Erased.__struct_fields__ if name != "derived"]
-
-
 def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
     """Those that a purge erased. `kind` is a field of `Erased`, or a kind in its `derived`."""
     query = "SELECT id FROM tombstones WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
@@ -86,7 +83,7 @@ def so_far(db: apsw.Connection) -> Doom:
     """All that purges have erased."""
     doom = Doom()
     for kind, id in db.execute("SELECT kind, id FROM tombstones"):
-        (getattr(doom, kind) if kind in _SETS else doom.derived.setdefault(kind, set())).add(id)
+        (getattr(doom, kind) if kind in SETS else doom.derived.setdefault(kind, set())).add(id)
     return doom
 
 
@@ -96,7 +93,7 @@ def unfinished(db: apsw.Connection) -> list[Erased]:
 
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
-    for kind, ids in ({name: getattr(event, name) for name in _SETS} | event.derived).items():
+    for kind, ids in ({name: getattr(event, name) for name in SETS} | event.derived).items():
         _keep(db, kind, ids)
     row = (stamp.seq, msgspec.json.encode(event))
     db.execute("INSERT INTO unfinished_purges VALUES (?, ?)", row)

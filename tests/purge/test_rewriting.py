@@ -1,6 +1,7 @@
 """The rewriting of the log without a daemon: any tree of sessions, and a crash at any step."""
 
 import itertools
+import json
 import random
 import shutil
 from contextlib import asynccontextmanager, nullcontext
@@ -9,11 +10,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trio
 import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from recalld import tombstones
 from recalld.app import CATALOG
 from recalld.log import disk
 from recalld.log.verify import verify
+from recalld.memory import queries as memories
+from recalld.memory.events import Revised
 from recalld.sessions import queries, rules
 from recalld.sessions.events import Described, Flushed, Moved, Recorded
 from recalld.store import rewriting
@@ -202,6 +208,25 @@ def test_a_write_during_a_purge_is_kept_and_purged_too(tmp_path, text):
     store.close(seal=False)
 
 
+def test_a_purge_starts_over_only_if_a_write_meanwhile_dooms_something_older(tmp_path):
+    writer = secretive(tmp_path)
+
+    def survey():
+        return CATALOG.survey(writer.model.db, Doom(text=Needle.of("plumcot")))
+
+    rewrite = rewriting.Rewrite(writer, survey(), lambda: None)
+    rewrite.advance(writer.log.close_segment())
+    writer.commit([note(f"{'new':20}plumcot")])
+    assert rewrite.widen(survey()) and rewrite.doom == survey()
+
+    older = replace(memories.require(writer.model.db, notes(writer)[1]), revision=2, key="plumcot")
+    writer.commit([Command(lambda tx: tx.emit(Revised(memory=older)))])
+    assert not rewrite.widen(survey())
+    assert not rewrite.widen(Doom(text=rewrite.doom.text))
+    rewrite.close()
+    writer.close(seal=False)
+
+
 def test_on_a_full_disk_a_purge_is_refused_and_writes_go_on(tmp_path, monkeypatch):
     store, write = Store(secretive(tmp_path)), disk.write_all
 
@@ -239,3 +264,12 @@ def test_on_a_full_disk_a_purge_is_refused_and_writes_go_on(tmp_path, monkeypatc
 )
 def test_a_text_is_found_in_each_of_its_forms(text, stored, left):
     assert Needle.of(text, markers.keeping_level).scrub(stored) == left
+
+
+_AWKWARD = st.text('aiİıkKß é\u0301表"\\\n\t\x00-1', max_size=6)
+
+
+@given(_AWKWARD, _AWKWARD.filter(str.strip), st.sampled_from([str, str.upper, json.dumps]))
+def test_the_quick_look_misses_nothing_that_the_pattern_finds(before, text, written):
+    needle, stored = Needle.of(text), written(before + text)
+    assert (needle.scrub([stored]) != [stored]) == needle.within(stored)

@@ -8,7 +8,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -19,16 +19,23 @@ T = TypeVar("T")
 
 # Other events and files refer to these, so no text is taken out of fields with these names.
 IDENTITIES = frozenset({"id", "session", "parent", "entry", "call_id", "harness", "superseded_by"})
+# The fields of `Doom` that a tombstone keeps, besides `derived`.
+SETS = (
+    *("memories", "sessions", "entries"),
+    *("altered_memories", "altered_sessions", "altered_entries"),
+)
 
 
 @dataclass(frozen=True)
 class Needle:
     """A text in any case, spacing and Unicode form, also where a tool printed it as JSON.
 
+    `trace` is a word of it, which any JSON that holds the text has as it is.
     `mend` is given a text before and after the removal, and returns what is to be stored.
     """
 
     pattern: re.Pattern[str] = field(repr=False)
+    trace: re.Pattern[str] = field(repr=False)
     placeholder: str
     mend: Callable[[str, str], str]
 
@@ -42,24 +49,31 @@ class Needle:
         forms = sorted({*plain, *quoted}, key=lambda form: (-len(form), form))
         spaced = (r"\s+".join(map(re.escape, form.split())) for form in forms)
         pattern = re.compile("|".join(spaced), re.IGNORECASE)
-        return cls(pattern, "[…]" if pattern.search("[erased]") else "[erased]", mend)
+        words = sorted({max(re.findall(r"\w*", form), key=len) for form in forms})
+        trace = re.compile("|".join(words), re.IGNORECASE)
+        return cls(pattern, trace, "[…]" if pattern.search("[erased]") else "[erased]", mend)
 
     def within(self, text: str) -> bool:
         return bool(self.pattern.search(text))
 
     def scrub(self, value: T, identities: Collection[str] = IDENTITIES) -> T:
         """`value` without the text, however it is nested. Fixed vocabularies stay as they are."""
+        # Most of a store has no trace of it, and that is far quicker to tell than to walk.
+        traced = self.trace.search(msgspec.json.encode(value).decode())
+        return self._scrub(value, identities) if traced else value
+
+    def _scrub(self, value: T, identities: Collection[str] = IDENTITIES) -> T:
         result: Any = value
         if isinstance(value, str):
             after, found = self.pattern.subn(self.placeholder, value)
             result = self.mend(value, after) if found else value
         elif isinstance(value, list | tuple):
-            result = type(value)(self.scrub(item, identities) for item in value)
+            result = type(value)(self._scrub(item, identities) for item in value)
         elif isinstance(value, dict):
-            result = {self.scrub(name): self.scrub(v, identities) for name, v in value.items()}
+            result = {self._scrub(name): self._scrub(v, identities) for name, v in value.items()}
         elif isinstance(value, msgspec.Struct):
             changes = {
-                name: (self._untyped if untyped else self.scrub)(getattr(value, name), identities)
+                name: (self._untyped if untyped else self._scrub)(getattr(value, name), identities)
                 for name, untyped in _open_fields(type(value))
                 if name not in identities
             }
@@ -71,9 +85,9 @@ class Needle:
         if isinstance(value, list):
             return [self._untyped(item, identities) for item in value]
         if isinstance(value, dict):
-            return {self.scrub(name): self._untyped(v, identities) for name, v in value.items()}
+            return {self._scrub(name): self._untyped(v, identities) for name, v in value.items()}
         number = type(value) in (int, float) and self.within(str(value))
-        return self.scrub(str(value) if number else value)
+        return self._scrub(str(value) if number else value)
 
 
 @dataclass
@@ -124,6 +138,13 @@ class Doom:
             or any(id in self.sessions or id in self.altered_sessions for id in sessions)
             or any(key in self.entries or key in self.altered_entries for key in entries)
         )
+
+    def gains(self, later: "Doom") -> set[str] | None:
+        """The ids that a later survey adds to the sets, or None if it differs in another way."""
+        pairs = {name: (getattr(self, name), getattr(later, name)) for name in SETS}
+        if replace(self, **{name: own | other for name, (own, other) in pairs.items()}) != later:
+            return None
+        return {id for own, other in pairs.values() for id in other - own}
 
     def notes(self, kind: type[T]) -> T:
         """What a capability remembers from one event to the next, in one pass over the log."""

@@ -19,10 +19,13 @@ from recalld.log.errors import SyncFailed
 from recalld.log.lines import Line, Receipt
 from recalld.log.swapping import Swap
 from recalld.store import sql
-from recalld.store.doom import Doom
+from recalld.store.doom import SETS, Doom
 from recalld.store.events import Catalog, Event
 from recalld.store.model import ReadModel, draft_of
 from recalld.store.writer import Writer
+
+# Looking for more than these takes about as long as starting over.
+_WIDENING_IDS_MAX = 500
 
 
 class Rewrite:
@@ -48,6 +51,23 @@ class Rewrite:
             self._model.take(new)
             self._blobs.update(*map(self._log.blobs.named_by, new))
         self._through = through
+
+    def widen(self, doom: Doom) -> bool:
+        """Go on with a later survey's doom, if the commits so far name nothing that it adds.
+
+        That is so when an agent goes on talking in a doomed session.
+        """
+        added = self.doom.gains(doom)
+        if added is None or len(added) > _WIDENING_IDS_MAX:
+            return False
+        names = [msgspec.json.encode(id) for id in added]
+        for line in segments.Cursor(self._log.folder, 0).read(self._through) if names else ():
+            events = b"".join(map(self._log.blobs.fetch, line.events))
+            if any(name in events for name in names):
+                return False
+        for name in (*SETS, "entry_count", "unreachable"):
+            setattr(self.doom, name, getattr(doom, name))
+        return True
 
     def commit(self, actor: str, intent: Event, receipt: Receipt | None) -> None:
         """Log the intent, and put the rewrite in force. Nobody else may read or write."""

@@ -167,7 +167,7 @@ class Store:
         """Erase what `survey` finds, and return it with the commit that says so.
 
         The caller holds `history`. Writes wait only while the last ones are rewritten, unless
-        those added to what must go: then they wait while it is all done again.
+        those doom something older: then they wait while it is all done again.
         """
         run, check = trio.to_thread.run_sync, trio.from_thread.check_cancelled
         with self._rewriting(), ExitStack() as drafts, trio.CancelScope() as scope:
@@ -186,7 +186,8 @@ class Store:
             async with around(rewrite.doom), self._writing:
                 if self.log.seq != surveyed:
                     await run(self.writer.catch_up)
-                    if (doom := await run(survey, self.writer.model.db)) != rewrite.doom:
+                    doom = await run(survey, self.writer.model.db)
+                    if not await run(rewrite.widen, doom):
                         rewrite = await begin(doom)
                     await run(rewrite.advance, await run(self.log.close_segment))
                 event, receipt = intent(rewrite.doom)
