@@ -177,10 +177,12 @@ class Store:
                 return drafts.enter_context(closing(await run(Rewrite, self.writer, doom, check)))
 
             # Any refusal comes before a segment is closed for nothing.
-            surveyed = self.seq
-            rewrite = await begin(await self.read(survey))
+            surveyed, doom = self.seq, await self.read(survey)
             async with self._writing:
                 through = await run(self.log.close_segment)
+            if through != surveyed:
+                surveyed, doom = through, await self.read(survey)
+            rewrite = await begin(doom)
             await run(rewrite.advance, through)
             scope.shield = True
             async with around(rewrite.doom), self._writing:
