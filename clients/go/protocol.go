@@ -1042,10 +1042,17 @@ type RankingFeedbackParams struct {
 	Query   *string `json:"query,omitzero"`
 	Session *string `json:"session,omitzero"`
 	CWD     *string `json:"cwd,omitzero"`
+	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
+	Kinds  []string   `json:"kinds,omitzero"`
+	Tags   []string   `json:"tags,omitzero"`
+	AsOf   *time.Time `json:"as_of,omitzero"`
+	After  *time.Time `json:"after,omitzero"`
+	Before *time.Time `json:"before,omitzero"`
 }
 
 // RankingFeedback calls ranking.feedback.
 // Judge a hit of `query`, as asked from `session` or `cwd`. The query is not stored.
+// `kinds`, `tags` and the times narrow the search as they did in `recall`.
 // Without a query, judge the last injection of that hit into `session`. A later verdict replaces
 // an earlier one, and `none` takes it back. Error `not_found` if there is no such hit.
 func (c *Client) RankingFeedback(ctx context.Context, params RankingFeedbackParams, options ...CallOption) (Labels, error) {

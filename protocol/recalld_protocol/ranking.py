@@ -4,7 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recalld_protocol.common import FilePath, Name, Params, Query, Time, Write
+from recalld_protocol.common import Choices, FilePath, Name, Params, Query, Time, Write
+from recalld_protocol.entries import HitKind
+from recalld_protocol.tags import FilterTags
 
 Verdict = Literal["useful", "irrelevant", "none"]
 RankingMode = Literal["off", "shadow", "active"]
@@ -33,6 +35,7 @@ class Labels(Struct, kw_only=True):
 class Feedback(Write[Labels], kw_only=True):
     """Judge a hit of `query`, as asked from `session` or `cwd`. The query is not stored.
 
+    `kinds`, `tags` and the times narrow the search as they did in `recall`.
     Without a query, judge the last injection of that hit into `session`. A later verdict replaces
     an earlier one, and `none` takes it back. Error `not_found` if there is no such hit.
     """
@@ -43,6 +46,11 @@ class Feedback(Write[Labels], kw_only=True):
     query: Query | None = None
     session: Name | None = None
     cwd: FilePath | None = None
+    kinds: Choices[HitKind] | None = None
+    tags: FilterTags | None = None
+    as_of: Time | None = None
+    after: Time | None = None
+    before: Time | None = None
 
     def __post_init__(self) -> None:
         if not (self.query or self.session):

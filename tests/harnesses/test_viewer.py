@@ -210,7 +210,7 @@ def test_full_rules_are_shown_and_a_refused_one_stays_in_its_dialog(page, url, s
     assert shared("memory.standing")["rules"] == []
 
 
-def test_memories_are_shown_as_of_a_day(page, url, shared):
+def test_memories_and_hits_are_shown_as_of_a_day(page, url, shared):
     id = shared("memory.add", content="lynx is on birch", at="2026-01-10T12:00:00Z")["id"]
     shared("memory.edit", id=id, content="lynx is on cedar", at="2026-02-10T12:00:00Z")
     page.goto(f"{url}#/memories?q=lynx&id={id}")
@@ -220,6 +220,15 @@ def test_memories_are_shown_as_of_a_day(page, url, shared):
         expect(texts).to_have_text([f"lynx is on {host}"] * 2)
     field(page, "As of").fill("2026-01-09")
     expect(page.get_by_text("No memory matches")).to_be_visible()
+
+    record(shared, "lynx", entry("lynx has moved", at="2026-02-10T12:00:00Z"))
+    for match in ("", "exact"):
+        page.goto(f"{url}#/search?q=lynx&match={match}")
+        expect(page.locator(".hit")).to_have_count(2)
+        field(page, "As of").fill("2026-02-09")
+        expect(page.locator(".hit .stored")).to_have_text(["lynx is on birch"])
+    page.locator(".hit a").click()
+    expect(page.locator(".detail > .stored")).to_have_text("lynx is on birch")
 
 
 def test_an_observation_shows_its_sources_and_leads_to_them(page, url, shared):
@@ -263,8 +272,10 @@ def test_a_verdict_is_recorded_and_can_be_taken_back(page, url, shared):
         labels = shared("ranking.status")["labels"]
         return labels["useful"], labels["irrelevant"]
 
-    shared("memory.add", content="Otters hold the release key")
-    page.goto(f"{url}#/search?q=otters")
+    # Only the filtered search finds it.
+    id = shared("memory.add", content="Otters hold the key", at="2026-01-10T12:00:00Z")["id"]
+    shared("memory.delete", id=id)
+    page.goto(f"{url}#/search?q=otters&day=2026-01-11")
     for name, pressed, stand in (
         ("Useful", 1, (1, 0)),
         ("Irrelevant", 1, (0, 1)),

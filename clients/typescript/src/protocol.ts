@@ -860,6 +860,7 @@ export interface RankingDemoteParams {
 /**
  * Judge a hit of `query`, as asked from `session` or `cwd`. The query is not stored.
  *
+ * `kinds`, `tags` and the times narrow the search as they did in `recall`.
  * Without a query, judge the last injection of that hit into `session`. A later verdict replaces
  * an earlier one, and `none` takes it back. Error `not_found` if there is no such hit.
  */
@@ -872,6 +873,11 @@ export interface RankingFeedbackParams {
   query?: string | null;
   session?: string | null;
   cwd?: string | null;
+  kinds?: ("entry" | "experience" | "fact" | "observation" | "pin" | "rule" | "world")[] | null;
+  tags?: string[] | null;
+  as_of?: string | null;
+  after?: string | null;
+  before?: string | null;
 }
 
 /** Let the active mode use the last trained model. Error `forbidden` if it failed a check. */

@@ -120,6 +120,11 @@ class Learning(Capability):
             provider=call.provider,
             budget="mid",
             limit=limits.RECALL_HITS_MAX,
+            kinds=params.kinds,
+            tags=params.tags,
+            as_of=params.as_of,
+            after=params.after,
+            before=params.before,
         )
         ranked, search = self._recall.ranked(db, where, asked)
         shown = [Contender(_item(each.identity), each.features) for each in ranked]

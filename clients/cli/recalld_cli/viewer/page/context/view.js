@@ -143,7 +143,7 @@ function injection({ at, occasion, tokens, hits }, session, open) {
     h("span", "gist", size),
     time(at),
   ];
-  const cards = () => hits.map((hit) => hitCard(hit, "", verdicts(hit, { session })));
+  const cards = () => hits.map((hit) => hitCard(hit, {}, verdicts(hit, { session })));
   return fold(label, () => (hits.length ? cards() : note("Only guidance and notices.")), {
     open,
   });

@@ -44,6 +44,12 @@ export function midnight(day, later = 0) {
   return moment.getFullYear() > 1000 && moment.getFullYear() < 9999 ? moment.toISOString() : null;
 }
 
+/** The last moment of a date field's day. @param {string} day */
+export function endOf(day) {
+  const next = midnight(day, 1);
+  return next && new Date(Date.parse(next) - 1).toISOString();
+}
+
 /** @param {number} part @param {number} whole */
 export const percent = (part, whole) => `${Math.min(100, (100 * part) / (whole || 1))}%`;
 

@@ -171,7 +171,7 @@ function healthList(status, capture) {
     Daemon: `${status.version}, process ${status.pid}`,
     Started: time(status.started_at),
     Store: h("code", {}, status.store),
-    Log: format.counted(status.seq, "commit"),
+    Log: `At commit ${format.number(status.seq)}`,
     Embeddings: SEMANTIC[status.semantic ?? "off"],
     "To embed": status.to_embed && format.counted(status.to_embed, "passage"),
     "Token counts": format.capital(status.token_counts ?? "estimated"),

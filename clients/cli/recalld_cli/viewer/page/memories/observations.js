@@ -94,7 +94,7 @@ function source({ session, entry }) {
     .then(({ session: { harness, project }, entries }) =>
       entries.map(({ blocks, role, at }) => {
         const text = blocks.flatMap((block) => ("text" in block ? block.text : [])).join("\n");
-        return hitCard({ kind: "entry", session, entry, text, role, at, harness, project }, "");
+        return hitCard({ kind: "entry", session, entry, text, role, at, harness, project }, {});
       }),
     )
     .catch((error) => [problem(error)])

@@ -127,13 +127,12 @@ const MORE = { class: "more", "data-row": true };
 
 /** @param {State} state @param {number} count @param {AbortSignal} signal */
 async function search(state, count, signal) {
-  const next = format.midnight(state.day ?? "", 1);
   const params = /** @type {MemorySearchParams} */ ({
     query: state.q ?? "",
     cwd: state.project || null,
     kinds: state.kind ? [state.kind] : null,
     statuses: state.status ? STATUSES.slice(state.status === "retired" ? 1 : 0) : null,
-    as_of: next && new Date(Date.parse(next) - 1).toISOString(),
+    as_of: format.endOf(state.day ?? ""),
   });
   /** @type {Memory[]} */
   const memories = [];

@@ -3,7 +3,7 @@
 /** @import { Hit, Memory } from "recalld-protocol" */
 /** @import { State } from "../lib/route.js" */
 import { call } from "../lib/api.js";
-import { midnight } from "../lib/format.js";
+import { endOf, midnight } from "../lib/format.js";
 import { isDerived } from "./hits.js";
 
 // No hit is to be left out for its cost to a model.
@@ -24,23 +24,22 @@ export async function find(state, limit, signal) {
   // Observations can only be ranked.
   const scannable = !isDerived(state.kind);
   if (state.match && scannable) return exactly(state, limit, SCAN_MS.asked, signal);
-  const { query, cwd, tags, after, before, kind } = filters(state);
-  const params = { query, cwd, tags, after, before, limit, explain: true, max_tokens: TOKENS_MAX };
-  const { hits } = await call("recall", { ...params, ...LOCAL, kinds: kind && [kind] }, signal);
+  const params = { ...asked(state), ...LOCAL, limit, explain: true, max_tokens: TOKENS_MAX };
+  const { hits } = await call("recall", params, signal);
   if (!hits.length && scannable) return exactly(state, limit, SCAN_MS.unasked, signal);
   return { hits, more: hits.length === limit, exact: false, complete: true };
 }
 
-/** @param {State} state */
-function filters(state) {
+/** The search, as both `recall` and a verdict on its hits take it. @param {State} state */
+export function asked(state) {
   return {
     query: state.q?.trim() ?? "",
     cwd: state.project || null,
-    harness: state.harness || null,
+    kinds: state.kind ? [/** @type {Memory["kind"] & {}} */ (state.kind)] : null,
     tags: state.harness ? [`harness:${state.harness}`] : null,
-    kind: /** @type {Memory["kind"] | "entry" | null} */ (state.kind || null),
     after: midnight(state.from ?? ""),
     before: midnight(state.to ?? "", 1),
+    as_of: endOf(state.day ?? ""),
   };
 }
 
@@ -49,15 +48,15 @@ function filters(state) {
  * @returns {Promise<Findings>}
  */
 async function exactly(state, limit, timeout_ms, signal) {
-  const { query, cwd, harness, tags, after, before, kind } = filters(state);
-  const both = { query, cwd, after, before, limit, mode: /** @type {const} */ ("literal") };
+  const { kinds, tags, as_of, ...common } = asked(state);
+  const both = { ...common, limit, mode: /** @type {const} */ ("literal") };
+  const harness = state.harness || null;
+  const before = [common.before, as_of].filter(Boolean).sort()[0] ?? null;
   const [memories, entries] = await Promise.all([
-    kind === "entry"
+    state.kind === "entry" ? null : call("memory.search", { ...both, kinds, tags, as_of }, signal),
+    kinds && state.kind !== "entry"
       ? null
-      : call("memory.search", { ...both, tags, kinds: kind && [kind] }, signal),
-    kind && kind !== "entry"
-      ? null
-      : call("session.search", { ...both, harness, timeout_ms }, signal),
+      : call("session.search", { ...both, harness, before, timeout_ms }, signal),
   ]);
   return {
     hits: [...(memories?.hits.map(asHit) ?? []), ...(entries?.hits ?? [])],

@@ -2,6 +2,7 @@
 
 /** @import { Hit } from "recalld-protocol" */
 /** @import { Child } from "../lib/dom.js" */
+/** @import { State } from "../lib/route.js" */
 import { projectName } from "../lib/catalog.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -42,8 +43,9 @@ export const DERIVED_KINDS = [
 const LEADING_REASONS = 3;
 const LEAD_CHARS = 160;
 
-/** @param {Hit} hit @param {string} query @param {Child} [verdicts] */
-export function hitCard(hit, query, verdicts) {
+/** @param {Hit} hit @param {State} search @param {Child} [verdicts] */
+export function hitCard(hit, search, verdicts) {
+  const query = search.q ?? "";
   const who = hit.role ?? hit.kind;
   const about = meta(
     badge(format.capital(who), who),
@@ -59,17 +61,17 @@ export function hitCard(hit, query, verdicts) {
   return h(
     "article",
     "hit",
-    h("a", { href: placeOf(hit, query), "data-row": true }, about, text),
+    h("a", { href: placeOf(hit, search), "data-row": true }, about, text),
     hit.context && h("p", "note", hit.context),
     (hit.parts || verdicts) && h("footer", {}, hit.parts && reasons(hit), verdicts),
   );
 }
 
-/** What came from the shared bank is not stored here. @param {Hit} hit @param {string} q */
-function placeOf({ kind, id, session, entry, labels }, q) {
+/** What came from the shared bank is not stored here. @param {Hit} hit @param {State} search */
+function placeOf({ kind, id, session, entry, labels }, { q, day }) {
   if (labels?.includes("remote")) return null;
   if (isDerived(kind)) return href("observations", { id });
-  return id ? href("memories", { id }) : href("session", { id: session, entry, q });
+  return id ? href("memories", { id, day }) : href("session", { id: session, entry, q });
 }
 
 /** @param {string | null | undefined} kind */

@@ -18,7 +18,7 @@ const given = new Map();
 /**
  * Only a ranked memory or entry can be judged. Pressing the chosen verdict again takes it back.
  * @param {Hit} hit
- * @param {Pick<RankingFeedbackParams, "query" | "cwd" | "session">} asked
+ * @param {Omit<RankingFeedbackParams, "hit" | "verdict">} asked
  */
 export function verdicts({ kind, id, session, entry, parts, labels }, asked) {
   if (!parts || isDerived(kind) || labels?.includes("remote")) return null;

@@ -9,7 +9,7 @@ import * as format from "../lib/format.js";
 import { button, empty, heading, problem } from "../lib/parts.js";
 import { href, touches } from "../lib/route.js";
 import { aboutSession } from "../session/about.js";
-import { find } from "./finding.js";
+import { asked, find } from "./finding.js";
 import { DERIVED_KINDS, hitCard } from "./hits.js";
 import { verdicts } from "./verdicts.js";
 
@@ -24,7 +24,7 @@ export function searchView(state) {
   const load = latest(
     async (signal) => {
       results.ariaBusy = "true";
-      await (state.q?.trim() ? showHits(state.q, signal) : showSessions(signal));
+      await (state.q?.trim() ? showHits({ ...state }, signal) : showSessions(signal));
       results.ariaBusy = "false";
     },
     (error) => {
@@ -33,13 +33,13 @@ export function searchView(state) {
     },
   );
 
-  /** @param {string} query @param {AbortSignal} signal */
-  async function showHits(query, signal) {
+  /** The fields may change while the answer is awaited.
+   * @param {State} state @param {AbortSignal} signal */
+  async function showHits(state, signal) {
     const found = await find(state, limit, signal);
     update(results, [state, found], () => {
       if (!found.hits.length) return nothing(found, state);
-      const asked = { query: query.trim(), cwd: state.project || null };
-      const cards = found.hits.map((hit) => hitCard(hit, query, verdicts(hit, asked)));
+      const cards = found.hits.map((hit) => hitCard(hit, state, verdicts(hit, asked(state))));
       return [caption(summary(found, state)), ...cards, more(found.more && limit < LIMIT_MAX)];
     });
   }
@@ -50,7 +50,7 @@ export function searchView(state) {
     const { sessions, next_offset } = await call("session.list", params, signal);
     const titles = await Promise.all(sessions.map(titleOf));
     signal.throwIfAborted();
-    const idle = state.kind || state.from || state.to;
+    const idle = state.kind || state.from || state.to || state.day;
     const title = `Recent sessions${idle ? ". The kind and dates apply once you type a query." : ""}`;
     update(results, [sessions, titles, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
@@ -88,6 +88,7 @@ export function searchView(state) {
     ]),
     field.day("from", "From"),
     field.day("to", "To"),
+    field.day("day", "As of"),
     field.choice("match", "Match", [
       ["", "Best match"],
       ["exact", "Exact text"],
@@ -115,7 +116,7 @@ function summary({ hits, more, exact, complete }, state) {
 
 /** @param {Findings} found @param {State} state */
 function nothing(found, state) {
-  const narrowed = ["project", "harness", "kind", "from", "to"].some((name) => state[name]);
+  const narrowed = ["project", "harness", "kind", "from", "to", "day"].some((name) => state[name]);
   const advice = [
     narrowed ? "Try other words, or fewer filters." : "Try other words.",
     !found.complete && "Older turns were not read for parts of words.",
