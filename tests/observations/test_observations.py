@@ -328,12 +328,45 @@ def test_a_malformed_distillation_is_unusable(answer):
         distilling.proposals(Answer(answer, False, "m"))
 
 
-def test_narration_questions_and_code_are_no_statements():
-    text = (
-        "Let me check the build output. Now I'll run the unit tests. It uses port five today.\n"
-        "Does the worker use Redis? Done.\n```\nthe worker uses Redis queues\n```\n## Big Red Title"
-    )
-    assert statements.within([Text(text)]) == []
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Let me check the build output. Now I'll run the unit tests. It uses port five today.",
+        "Does the worker use Redis? Done.\n```\nthe worker uses Redis queues\n```\n# A Red Title",
+        "You're absolutely right about the queue backend. All 14 unit tests pass now!",
+        "    at Object.readPrices (/srv/shop/cart.js:41:7)\r\nProcess exited with code one",
+        'File "shop/cart.py", line 9, in total\n    return sum of prices',
+        "java.lang.IllegalStateException: the cart has no prices\nCaused by a closed pool",
+        "error[E0382]: borrow of moved value\nvalue borrowed here after move",
+        "src/cart.ts(4,12): cannot find name prices",
+        "2026-01-04 09:12:44 worker lost its connection",
+        "me@laptop:~/shop$ make clean install\nNothing to be done for install",
+        "Compiling the shop package...",
+        'throw new Error("no such price");',
+        "`retry_limit`: `5` (was three before)",
+        "see src/shop/cart/prices.py",
+    ],
+)
+def test_narration_questions_code_and_pasted_output_are_no_statements(text):
+    assert list(statements.within([Text(text)])) == []
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        "The timeout is 30 seconds.",
+        "Always use pnpm",
+        "All unit tests must pass.",
+        "The tests fail without Docker.",
+        "Warning: never migrate on Fridays.",
+        "The rounding bug is in shop/cart.py:41:7.",
+        "価格はセント単位で保存します。",
+    ],
+)
+def test_what_is_stated_beside_pasted_output_is_kept(stated):
+    pasted = "TypeError: price is undefined\n  at total (cart.js:1:2)"
+    found = statements.within([Text(f"{stated}\n{pasted}\n\n{stated}")])
+    assert [each.text for each in found] == [stated] * 2
 
 
 @given(

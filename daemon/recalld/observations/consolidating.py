@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import apsw
@@ -81,13 +82,17 @@ def _stated(db: apsw.Connection, fact: Observed) -> Row:
     return _row(_statement_of(fact), source.key, 2**32 + digest(fact.id) % 2**32, at, fact.id)
 
 
+def _statement_at(db: apsw.Connection, entry: int, place: int) -> Statement:
+    return next(islice(statements.within(sessions.blocks(db, entry)), place, None))
+
+
 def _statement_of(fact: Observed) -> Statement:
-    return Statement(fact.text, fact.classification, statements.claim_of(fact.text))
+    return Statement(fact.text, fact.classification)
 
 
 def _row(statement: Statement, key: str, place: int, at: int, fact: str | None) -> Row:
     claim = statement.claim
-    return Row(claim.subject_hash, claim.value_hash, key, place, at, fact)
+    return Row(claim.subject_hash, claim.value_hash, key, place, at, statement.level, fact)
 
 
 class Settling:
@@ -99,7 +104,7 @@ class Settling:
         self._scopes = cache(
             lambda id: rules.scopes_of(sessions.require(db, id).about, settings.scopes)
         )
-        self._statements = cache(lambda entry: statements.within(sessions.blocks(db, entry)))
+        self._statement = cache(partial(_statement_at, db))
 
     def events(self, subject: int, rows: Sequence[Row]) -> Iterator[Observed | Withdrawn]:
         found = queries.select(self._db, "WHERE subject = ? AND current", (subject,))
@@ -120,11 +125,12 @@ class Settling:
             by_key[row.key].append(row)
         for held in queries.standing(self._db, by_key):
             for row in by_key[held.key]:
-                source, at = Source(held.session, held.key), sql.moment(held.at)
+                source = Source(held.session, held.key)
+                mention = partial(Mention, row.value, row.level, held.at, row.place)
                 if not row.fact:
-                    yield Mention(self._statements(held.entry)[row.place], at, row.place, (source,))
+                    yield mention((source,), partial(self._statement, held.entry, row.place))
                 elif (fact := queries.latest(self._db, row.fact)) and self._stands(fact, source):
-                    yield Mention(_statement_of(fact), at, row.place, fact.sources, fact)
+                    yield mention(fact.sources, partial(_statement_of, fact), fact)
 
     def _stands(self, fact: Observed, last: Source) -> bool:
         held = queries.standing(self._db, (source.key for source in fact.sources))

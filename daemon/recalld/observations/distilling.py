@@ -16,7 +16,7 @@ from recalld.jobs import grounding
 from recalld.jobs.events import Queued
 from recalld.jobs.recipes import Answer, Prompt, Sieve, Unusable
 from recalld.jobs.settings import JobSettings
-from recalld.observations import queries, rules, statements
+from recalld.observations import prose, queries, rules, statements
 from recalld.observations.events import Observed, Source
 from recalld.observations.queries import Standing
 from recalld.observations.settings import ObservationSettings
@@ -172,7 +172,7 @@ def _cited(
         numbers = proposal.sources if isinstance(proposal.sources, list) else [proposal.sources]
         sources = sorted({number - 1 for number in numbers if 0 < number <= len(texts)})
         text = proposal.text = " ".join(proposal.text.split())
-        fit = sources and len(text) <= statements.CHARS_MAX and PLACEHOLDER not in text
+        fit = sources and len(text) <= prose.CHARS_MAX and PLACEHOLDER not in text
         if fit and grounding.supported(text, [known, *(texts[at] for at in sources)]):
             kept.setdefault(statements.claim_of(text), (proposal, sources))
     return list(kept.values())

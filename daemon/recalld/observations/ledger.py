@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from recalld.store import sql
+from recalld_protocol.common import Classification
 
 MENTIONS_MAX = 1000
 
@@ -22,7 +23,7 @@ CREATE TABLE marks (
 ) WITHOUT ROWID;
 CREATE TABLE mentions (
     subject INTEGER NOT NULL, value INTEGER NOT NULL, key BLOB NOT NULL, place INTEGER NOT NULL,
-    at INTEGER NOT NULL, fact TEXT,
+    at INTEGER NOT NULL, level TEXT NOT NULL, fact TEXT,
     PRIMARY KEY (subject, value, key, place)
 ) WITHOUT ROWID;
 CREATE TABLE recurring (subject INTEGER PRIMARY KEY);
@@ -44,6 +45,7 @@ class Row(NamedTuple):
     key: str
     place: int
     at: int
+    level: Classification
     fact: str | None
 
 
@@ -75,7 +77,7 @@ class Ledger:
                 [(session, *mark) for session, mark in marks.items()],
             )
             self._db.executemany(
-                "INSERT OR IGNORE INTO mentions VALUES (?, ?, unhex(?), ?, ?, ?)", rows
+                "INSERT OR IGNORE INTO mentions VALUES (?, ?, unhex(?), ?, ?, ?, ?)", rows
             )
             self._db.executemany(
                 """
@@ -96,7 +98,7 @@ class Ledger:
         subjects: list[Any] = self._db.execute("SELECT * FROM due LIMIT ?", (rows_max,)).fetchall()
         for (subject,) in subjects:
             rows = self._db.execute(
-                "SELECT subject, value, lower(hex(key)), place, at, fact"
+                "SELECT subject, value, lower(hex(key)), place, at, level, fact"
                 " FROM mentions WHERE subject = ? ORDER BY at DESC, key, place LIMIT ?",
                 (subject, MENTIONS_MAX),
             )

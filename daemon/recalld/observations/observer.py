@@ -20,7 +20,6 @@ from recalld.observations.events import Observed, Switched
 from recalld.observations.ledger import Ledger, Mark
 from recalld.observations.settings import ObservationSettings
 from recalld.sessions.events import Described, Flushed, Moved
-from recalld.signals import Bell
 from recalld.store import sql
 from recalld.store.doom import Doom
 from recalld.store.events import Event
@@ -54,7 +53,6 @@ class Observer(Capability):
         self._changes = 0
         self._distilling = False
         self._stirred = trio.Event()
-        self._reconfigured = Bell()
         self._working = False
         self._slice = trio.Lock()
         self._problem: str | None = None
@@ -67,20 +65,20 @@ class Observer(Capability):
     async def start(self) -> None:
         """Before the first flush, which must find the log saying whether it is distilled."""
         self._distilling = await self._store.read(queries.is_distilling)
-        with suppress(Refusal):
-            await self._switch()
+        await self.reconfigured()
 
     async def run(self) -> None:
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._follow_settings)
-                await self._work()
+            await self._work()
         finally:
             self._close()
 
     def reconfigure(self) -> None:
-        self._reconfigured.ring()
         self._stirred.set()
+
+    async def reconfigured(self) -> None:
+        with suppress(Refusal):
+            await self._switch()
 
     async def erase(self, doom: Doom) -> None:
         async with self._slice:
@@ -94,13 +92,6 @@ class Observer(Capability):
 
     def warnings(self) -> list[str]:
         return [f"Observations are behind: {self._problem}."] if self._problem else []
-
-    async def _follow_settings(self) -> None:
-        """Apart from the slices, so that the switch is logged before the next flush is."""
-        while True:
-            await self._reconfigured.wait()
-            with suppress(Refusal):
-                await self._switch()
 
     async def _work(self) -> None:
         while True:

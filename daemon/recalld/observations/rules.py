@@ -1,9 +1,9 @@
 """From the mentions of one subject to its observations. Pure."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import chain, combinations, islice
 
 import msgspec
@@ -15,7 +15,9 @@ from recalld.observations.settings import SCOPES_MAX, Scopes
 from recalld.observations.statements import Statement
 from recalld.sessions import rules as sessions
 from recalld.sessions.events import Described
+from recalld.store import sql
 from recalld.text import markers
+from recalld_protocol.common import Classification
 from recalld_protocol.observations import ID_PREFIX, Earlier
 
 SOURCES_MAX = 20
@@ -33,12 +35,17 @@ class Scope:
 
 @dataclass(frozen=True)
 class Mention:
-    """A sentence of an entry, or a fact that was distilled from several. `place` is within it."""
+    """A sentence of an entry, or a fact that was distilled from several. `place` is within it.
 
-    statement: Statement
-    at: datetime
+    Mentions with one `value` agree. Most are only counted, so their words are read on demand.
+    """
+
+    value: int
+    level: Classification
+    at: int
     place: int
     sources: tuple[Source, ...]
+    read: Callable[[], Statement]
     fact: Observed | None = None
 
 
@@ -76,21 +83,23 @@ def scopes_of(about: Described, wanted: Scopes) -> list[Scope]:
 
 def consolidated(scope: Scope, mentions: Sequence[Mention], min_support: int) -> Iterator[Observed]:
     """`mentions` are in time order. Every text that comes out is one of theirs, word for word."""
+    if max(Counter(each.value for each in mentions).values()) < min_support:
+        return
     for thread in _threads(mentions):
         if max(map(len, thread.runs)) < min_support:
             continue
         *before, run = thread.runs[-EARLIER_MAX - 1 :]
         first, latest, ends = thread.runs[0][0], run[-1], [each[-1] for each in reversed(before)]
         named = run[: -SOURCES_MAX - 1 : -1]
-        levels = (each.statement.level for run in thread.runs for each in run)
+        levels = {each.level for run in thread.runs for each in run}
         yield Observed(
             id=id_of(scope.tags, scope.project, first.sources[-1].key, first.place),
             kind="observation",
-            text=latest.statement.text,
-            at=latest.at,
+            text=latest.read().text,
+            at=sql.moment(latest.at),
             support=len(run),
             sources=tuple(source for each in named for source in each.sources),
-            earlier=tuple(Earlier(text=each.statement.text, at=each.at) for each in ends),
+            earlier=tuple(Earlier(text=each.read().text, at=sql.moment(each.at)) for each in ends),
             former=tuple(source for each in ends for source in each.sources),
             tags=scope.tags,
             confined=scope.project is not None,
@@ -110,25 +119,24 @@ def _threads(mentions: Sequence[Mention]) -> list[_Thread]:
     current: dict[int, _Thread] = {}
     counted: set[tuple[int, str]] = set()
     for mention in mentions:
-        claim = mention.statement.claim
         # Neither a fork's copy nor a fact that was distilled from it is further support.
-        marks = {(claim.value_hash, source.key) for source in mention.sources}
+        marks = {(mention.value, source.key) for source in mention.sources}
         if marks & counted:
             continue
         counted |= marks
-        if thread := current.pop(claim.value_hash, None):
+        if thread := current.pop(mention.value, None):
             thread.runs[-1].append(mention)
         else:
-            thread = _contradicted(current, claim) or _Thread()
+            thread = _contradicted(current, mention) or _Thread()
             threads += [thread] * (not thread.runs)
             thread.runs.append([mention])
-        current[claim.value_hash] = thread
+        current[mention.value] = thread
     return threads
 
 
-def _contradicted(current: dict[int, _Thread], claim: statements.Claim) -> _Thread | None:
-    """Take out the thread that was last added to, of those that the claim contradicts."""
+def _contradicted(current: dict[int, _Thread], mention: Mention) -> _Thread | None:
+    """Take out the thread that was last added to, of those that the mention contradicts."""
     for value, thread in islice(reversed(current.items()), _THREADS_COMPARED):
-        if statements.contradicts(claim, thread.runs[-1][-1].statement.claim):
+        if statements.contradicts(mention.read().claim, thread.runs[-1][-1].read().claim):
             return current.pop(value)
     return None

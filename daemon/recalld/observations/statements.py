@@ -7,27 +7,20 @@ Two agree only if they have the same words in the same order, fillers aside: "A 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from recalld.index import digest
+from recalld.observations import prose
 from recalld.text import markers, sentences, terms
-from recalld.text.stopwords import STOPWORDS
 from recalld_protocol.common import Classification
 from recalld_protocol.entries import Block, Text
 
-# Raise it with any change here, so that everything is read again.
-REVISION = 1
-CHARS_MAX = 400
+# Raise it with any change here or in `prose`, so that everything is read again.
+REVISION = 2
 _READ_CHARS = 8000
 _PER_ENTRY = 40
-_TOPIC_WORDS_MIN = 3
 
-# Not prose, or an agent saying what it is about to do, or what leans on the sentence before.
-_UNFIT = re.compile(
-    r"(?:[^\w`*\"']|(?:(?:now|next|first|then|ok|okay|good|great),? )?"
-    r"(?:let|i['’]ll|i will|i['’]m going|i need to|it|this|that|these|those|they|here)\b)",
-    re.IGNORECASE,
-)
 _ANNOUNCES = re.compile(
     r"\b(?:from now on|now|actually|any ?more|instead(?! of))\b|^(?:correction|update):"
 )
@@ -37,6 +30,8 @@ _UNCONTRACTED = {"ca": "can", "wo": "will"}
 _FILLERS = frozenset("the please do does also just always remember still currently".split())
 _PRONOUNS = frozenset("i we you he she there".split())
 _LINKS = frozenset("is are = has default use run live listen require need point".split())
+# "It does not use" and "it uses" have the same verb.
+_LINKS_WITH_S = {f"{link}s": link for link in _LINKS}
 _AROUND_WORDS = "`*\"'().,;:!。、！"
 
 
@@ -58,16 +53,19 @@ class Claim:
         return digest(f"{self.denied} {' '.join(self.value)}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Statement:
     text: str
     level: Classification
-    claim: Claim
+
+    @cached_property
+    def claim(self) -> Claim:
+        return claim_of(self.text)
 
 
-def within(blocks: Sequence[Block]) -> list[Statement]:
+def within(blocks: Sequence[Block]) -> Iterator[Statement]:
     texts = (block.text for block in blocks if isinstance(block, Text))
-    return list(islice((each for text in texts for each in _of_text(text)), _PER_ENTRY))
+    return islice((each for text in texts for each in _of_text(text)), _PER_ENTRY)
 
 
 def claim_of(text: str) -> Claim:
@@ -75,7 +73,7 @@ def claim_of(text: str) -> Claim:
     folded, announcements = _ANNOUNCES.subn(" ", folded)
     folded, denials = _DENIES.subn(" ", folded)
     stripped = (word.strip(_AROUND_WORDS) for word in folded.split())
-    words = [_link(word) or word for word in stripped if word and word not in _FILLERS]
+    words = [_LINKS_WITH_S.get(word, word) for word in stripped if word and word not in _FILLERS]
     link = next((at for at, word in enumerate(words) if at and word in _LINKS), len(words))
     if _PRONOUNS.issuperset(words[:link]):
         link = len(words)
@@ -97,27 +95,14 @@ def contradicts(later: Claim, earlier: Claim) -> bool:
 
 
 def _of_text(whole: str) -> Iterator[Statement]:
-    marked, found = markers.present(whole), sentences.of(whole[:_READ_CHARS])
+    marked, found = markers.present(whole), prose.sentences_of(whole[:_READ_CHARS])
     # The last of a long text may have been cut.
     for sentence in found[: -1 if len(whole) > _READ_CHARS else None]:
         text = sentences.unlisted(markers.bare(sentence) if marked else sentence)
-        if _stands_alone(text):
-            level = markers.level_within(sentence, whole) if marked else "normal"
-            yield Statement(text, level, claim_of(text))
-
-
-def _stands_alone(text: str) -> bool:
-    if len(text) > CHARS_MAX or text.rstrip("*`\"')").endswith(("?", "？", ":", "{", ",")):
-        return False
-    topics = sum(word not in STOPWORDS and word.isalpha() for word in terms.words(text))
-    return topics >= _TOPIC_WORDS_MIN and not _UNFIT.match(text)
+        if prose.stands_alone(text):
+            yield Statement(text, markers.level_within(sentence, whole) if marked else "normal")
 
 
 def _spelled_out(contracted: re.Match[str]) -> str:
     verb = next(filter(None, contracted.groups()))
     return f"{_UNCONTRACTED.get(verb, verb)} not"
-
-
-def _link(word: str) -> str | None:
-    """ "It does not use" and "it uses" have the same verb."""
-    return word[:-1] if word.endswith("s") and word[:-1] in _LINKS else None
