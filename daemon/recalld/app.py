@@ -70,7 +70,7 @@ from recalld.recall.learning.methods import Learning
 from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.methods import Recall
 from recalld.recall.remote import Remote
-from recalld.recall.settings import AutoRecallSettings, RecallSettings
+from recalld.recall.settings import AutoRecallSettings
 from recalld.reflection.methods import Reflections
 from recalld.retention import tables as retention_tables
 from recalld.retention.settings import RetentionSettings
@@ -149,7 +149,6 @@ SECTIONS: Sequence[type[Section]] = (
     PiSettings,
     PrivacySettings,
     RankingSettings,
-    RecallSettings,
     RetentionSettings,
     TagSettings,
     TokenSettings,

@@ -1,11 +1,12 @@
 """The texts that an agent is given unasked, and fitting them into a harness's cap. Pure."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from recalld.audience import UNMARKED
-from recalld.recall.events import Given, Injected, State
+from recalld.recall.budget import Room
+from recalld.recall.events import Given, Injected
+from recalld.recall.standing import Standing
 from recalld.sessions import brief
 from recalld.sessions.events import Described
 from recalld.text import fence
@@ -28,60 +29,9 @@ PEERS = "Other agents are at work in this project now. Their work is theirs: do 
 CLAIMED = "Another agent has claimed a file that this call changes. Tell the user before you go on."
 
 STANDING_OCCASIONS = ("start", "resume", "compacted")
-_LEFT_OUT = "{} more did not fit. Read them with recall_search, or run `recall rules`."
-_HEADINGS = {
-    "rule": "The user's standing rules:",
-    "pin": "Pinned by the user:",
-    "withdrawn": "These no longer hold:",
-}
 _CHANGED = "The user's rules and pins have changed."
 _BRIEF_SIZES = (8, 5, 3, 2, 1)
 _CLAIMS_SHOWN = 5
-
-
-@dataclass
-class Room:
-    """What is left of a cap: by default, of the bytes that texts take as JSON strings."""
-
-    left: int
-    size: Callable[[str], int] = fence.size
-
-    def take(self, text: str) -> bool:
-        size = self.size(text) + self.size("\n\n")
-        fits = size <= self.left
-        self.left -= size * fits
-        return fits
-
-
-@dataclass
-class Standing:
-    """Collects whole rules and pins for as long as there is room."""
-
-    room: Room
-    opening: list[str]
-    items: list[Given] = field(default_factory=list)
-    _lines: dict[str, list[str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        frame = fence.standing([*self.opening, *_HEADINGS.values(), _LEFT_OUT.format(10**6)])
-        if not self.room.take(frame):
-            self.room.left = 0
-
-    def add(self, memories: Iterable[Memory], *, withdrawn: bool = False) -> None:
-        for memory in memories:
-            line = fence.bullet(memory.content)
-            if fits := self.room.take(line):
-                self._lines.setdefault("withdrawn" if withdrawn else memory.kind, []).append(line)
-            state: State = "withdrawn" if withdrawn else "given" if fits else "omitted"
-            self.items.append(Given(id=memory.id, revision=memory.revision, state=state))
-
-    def text(self) -> str:
-        lines = list(self.opening)
-        for kind, heading in _HEADINGS.items():
-            lines += [heading, *self._lines[kind]] if kind in self._lines else []
-        if omitted := sum(item.state == "omitted" for item in self.items):
-            lines.append(_LEFT_OUT.format(omitted))
-        return fence.standing(lines)
 
 
 def changed_standing(room: Room, new: Sequence[Memory], withdrawn: Sequence[Memory]) -> Standing:

@@ -8,11 +8,12 @@ import apsw
 from recalld import audience
 from recalld.agents import queries, rules
 from recalld.agents.claims import Claims
-from recalld.agents.rules import Room
 from recalld.agents.settings import AgentSettings
 from recalld.memory import queries as memories
 from recalld.recall import queries as recall
+from recalld.recall.budget import Room
 from recalld.recall.events import Given, Injected
+from recalld.recall.standing import Standing
 from recalld.sessions import activity, briefing
 from recalld.sessions import queries as sessions
 from recalld.sessions.brief import Material
@@ -69,7 +70,7 @@ class Teller:
 
     def _tell_standing(self, occasion: str) -> None:
         in_force = self._standing()
-        standing = rules.Standing(self._room, [rules.GUIDANCE] * self._settings.guidance)
+        standing = Standing(self._room, [rules.GUIDANCE] * self._settings.guidance)
         standing.add(each for each in in_force if each.kind == "rule")
         if occasion == "resume":
             # The conversation still holds what it was given before.

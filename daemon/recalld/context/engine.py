@@ -85,6 +85,8 @@ class Engine:
             artifact_chars=own.artifact_chars,
             memories=db.execute("SELECT max(num) FROM memories").get or 0,
         )
+        if space.memo.audience != inputs.audience:
+            space.memo = Memo(inputs.audience)
         planner = Planner(db, inputs, space.memo, self._tokens.count)
         planned, fallback = self._attempt(db, settings, planner, params.session, held)
         mode = params.mode or own.mode

@@ -1,22 +1,21 @@
 """The pieces that a plan is put together from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from recalld.context.messages import MESSAGE_TOKENS, Count, Message
 from recalld_protocol.context import Category, ManifestLine, PlanItem
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True, gc=False):
     """One item with its tokens, or none. `included` adds up to `tokens`."""
 
     item: PlanItem | None = None
     tokens: int = 0
-    included: list[ManifestLine] = field(default_factory=list)
-    excluded: list[ManifestLine] = field(default_factory=list)
+    included: list[ManifestLine] = []
+    excluded: list[ManifestLine] = []
 
 
 def of_message(message: Message, category: Category = "recent") -> Part:

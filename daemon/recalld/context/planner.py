@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 import apsw
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalld.audience import Audience
 from recalld.compaction import queries as summaries
 from recalld.context import messages, parts, summary, supplements, window
-from recalld.context.branches import Branch
+from recalld.context.branches import Branch, Node
 from recalld.context.messages import Count, Message
 from recalld.context.parts import Part
 from recalld.context.supplements import Need, Retriever
@@ -21,6 +21,7 @@ from recalld_protocol.context import Category, Limits, MakePlan, ManifestLine
 from recalld_protocol.entries import Summary, ToolCall, ToolResult
 
 T = TypeVar("T")
+_NOTHING = object()
 
 _RETRIEVED: tuple[Category, ...] = ("memory", "history", "code")
 # A result may take about a quarter of the target before it becomes a reference.
@@ -36,15 +37,18 @@ class Overflow(Exception):
 
 @dataclass
 class Memo:
-    """What the last plan of a session worked out. Whatever a plan does not use again is dropped."""
+    """What a session's last plan worked out for its audience. What is not used again is dropped."""
 
-    earlier: dict[Hashable, object] = field(default_factory=dict)
-    used: dict[Hashable, object] = field(default_factory=dict)
+    audience: Audience | None = None
+    earlier: dict[Hashable, Any] = field(default_factory=dict)
+    used: dict[Hashable, Any] = field(default_factory=dict)
 
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self.used:
-            self.used[key] = self.earlier[key] if key in self.earlier else make()
-        return cast(T, self.used[key])
+    def get(self, key: Hashable, make: Callable[..., T], *arguments: object) -> T:
+        found: T = self.used.get(key) or self.earlier.get(key, _NOTHING)
+        if found is _NOTHING:
+            found = make(*arguments)
+        self.used[key] = found
+        return found
 
     def turn_over(self) -> None:
         self.earlier, self.used = self.used, {}
@@ -119,14 +123,13 @@ class Planner:
         return [standing, dropped, *before, *retrieved, *after]
 
     def _message(self, index: int, *, whole: bool = False) -> Message:
-        node, audience = self._nodes[index], self._in.audience
+        node = self._nodes[index]
         inline = None if whole or node.chars <= self._inline else self._inline
-        return self._memo.get(
-            (node.id, node.at, audience, inline),
-            lambda: messages.shaped(
-                node.id, node.blocks(self._db), node.chars, audience, self._count, inline
-            ),
-        )
+        return self._memo.get((node.id, node.at, inline), self._shaped, node, inline)
+
+    def _shaped(self, node: Node, inline: int | None) -> Message:
+        blocks = node.blocks(self._db)
+        return messages.shaped(node.id, blocks, node.chars, self._in.audience, self._count, inline)
 
     def _request(self) -> int | None:
         """The user's last message. A command that they ran themselves is none."""
@@ -224,7 +227,7 @@ class Planner:
         audience, where = self._in.audience, (nodes[cut - 1].id, cut)
         # Chosen once for each cut: a summary that is finished later waits for the next one.
         stored = self._memo.get(
-            ("stored", *where, audience),
+            ("stored", *where),
             lambda: summaries.best_prefix(
                 self._db, session, [node.position for node in nodes[:cut]], audience
             ),
@@ -264,7 +267,7 @@ class Planner:
             audience=self._in.audience,
             caps={name: self._cap(name) for name in _RETRIEVED},
         )
-        key = (need.request_id, cut, need.audience, self._in.memories, *need.caps.values())
+        key = (need.request_id, cut, self._in.memories, *need.caps.values())
         return list(
             _fitting(self._memo.get(key, lambda: retriever.retrieve(self._db, where, need)), room)
         )

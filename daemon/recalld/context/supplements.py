@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import apsw
 from msgspec.structs import replace
 
-from recalld.agents.rules import Room, Standing
 from recalld.audience import Audience
 from recalld.codebase.methods import Codebase
 from recalld.codebase.snippets import cleared_text
@@ -14,10 +13,12 @@ from recalld.context import parts
 from recalld.context.messages import MESSAGE_TOKENS, Count
 from recalld.context.parts import Part
 from recalld.memory import queries as memories
-from recalld.recall import budget, rules
+from recalld.recall import budget
+from recalld.recall.budget import Room
 from recalld.recall.methods import Recall
 from recalld.recall.rules import Ranked
 from recalld.recall.settings import AutoRecallSettings
+from recalld.recall.standing import Standing
 from recalld.sessions.context import Context
 from recalld.text import fence
 from recalld_protocol import limits, recall
@@ -109,26 +110,24 @@ class Retriever:
     def _quoted(
         self, category: Category, ranked: Sequence[Ranked], where: Context, need: Need
     ) -> Part:
+        fitted = budget.fit(ranked, need.caps[category] - MESSAGE_TOKENS, self._count)
+
         def line(each: Ranked, reason: Reason) -> ManifestLine:
             return ManifestLine(
                 category=category,
                 reason=reason,
-                tokens=self._count(rules.quoted(each.hit)),
+                tokens=fitted.costs[each],
                 entry=each.hit.entry,
                 session=None if each.hit.session == where.session_id else each.hit.session,
                 memory=each.hit.id,
                 score=round(each.score, 2),
             )
 
-        room = need.caps[category] - MESSAGE_TOKENS
-        kept, text, _ = (
-            budget.fit(ranked, room, self._count) if ranked and room > 0 else ([], "", 0)
-        )
         return parts.inserted(
-            text,
-            self._count,
-            [line(each, "relevant") for each in kept],
-            [line(each, "no_room") for each in ranked if each not in kept],
+            fitted.text,
+            lambda _: fitted.tokens,
+            [line(each, "relevant") for each in fitted.kept],
+            [line(each, "no_room") for each in ranked if each not in fitted.kept],
         )
 
     def _code(self, where: Context, need: Need) -> Part:

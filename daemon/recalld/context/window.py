@@ -10,6 +10,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
+
+from msgspec import Struct
 
 from recalld.context import messages
 from recalld.context.messages import Count, Message
@@ -26,6 +29,8 @@ _SHORTEST_TOKENS = 96
 # A result may have no call at all, so the search for it ends after so many entries.
 _CALL_DISTANCE_MAX = 128
 
+_tokens: Callable[[Message], int] = attrgetter("tokens")
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -35,8 +40,7 @@ class Outline:
     offsets: Sequence[int]
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True, gc=False):
     """The entries from index `start` that go together: calls with all their results.
 
     `refused` are those that cannot be sent, and why.
@@ -48,7 +52,7 @@ class Group:
 
     @property
     def tokens(self) -> int:
-        return sum(message.tokens for message in self.sent)
+        return sum(map(_tokens, self.sent))
 
 
 def tail(outline: Outline, message: Callable[[int], Message], tokens: int) -> list[Group]:
@@ -67,7 +71,7 @@ def tail(outline: Outline, message: Callable[[int], Message], tokens: int) -> li
     return grouped(latest_first[::-1], start)
 
 
-def grouped(found: Sequence[Message], first: int) -> list[Group]:
+def grouped(found: list[Message], first: int) -> list[Group]:
     """A result belongs to the nearest earlier call with its id. Ids are used again."""
     calls: dict[str, int] = {}
     starts: list[int] = []
@@ -81,8 +85,11 @@ def grouped(found: Sequence[Message], first: int) -> list[Group]:
                 orphans.add(index)
             while not is_call and starts[-1] > calls.get(id, index):
                 starts.pop()
+    faultless = not orphans and not any(message.barred for message in found)
     return [
-        _group(found, first, range(start, stop), orphans)
+        Group(first + start, found[start:stop], [])
+        if faultless
+        else _group(found, first, range(start, stop), orphans)
         for start, stop in zip(starts, [*starts[1:], len(found)], strict=False)
     ]
 

@@ -26,7 +26,7 @@ from recalld.memory import events as memory_events
 from recalld.observations.events import Observed
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
-from recalld.recall.queries import ENTRIES, INDEXED, Source
+from recalld.recall.sources import ENTRIES, INDEXED, Source
 from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom

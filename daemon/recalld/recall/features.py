@@ -4,19 +4,17 @@ Every window around an entry includes the entry itself, so a memory, which has n
 is its own context and ranks on the same scale.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recalld.recall.queries import Item
+from recalld.recall import columns
+from recalld.recall.columns import Flags, Floats, Ids, Items
 from recalld.recall.question import Question
+from recalld.recall.ranker import NAMES
 from recalld.text import traits
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 _DAY_MICROS = 86_400 * 10**6
 # People tell of things some days after they happened.
@@ -30,11 +28,11 @@ _BEST_COSINE_MIN = 0.3
 
 
 @dataclass(frozen=True)
-class Passages:
-    """The items' passages, item after item. `hits` is terms by passages."""
+class Matches:
+    """How the items' passages match, item after item. `hits` is terms by passages."""
 
-    starts: NDArray[np.int64]
-    chars: NDArray[np.int64]
+    starts: Ids
+    chars: Ids
     tool: Flags
     hits: Flags
     cosines: Floats
@@ -57,21 +55,19 @@ class Evidence:
     """Per item, from its best passages. The first `chosen` items are the candidates."""
 
     asked: Asked
-    items: Sequence[Item]
+    items: Items
     chosen: int
     has: Flags
     words: Floats
     share: Floats
-    term_count: NDArray[np.int64]
+    term_count: Ids
     cosine: Floats
     meaning: Floats
     tool: Flags
     naming: Flags
 
 
-def summarise(
-    passages: Passages, asked: Asked, items: Sequence[Item], chosen: int
-) -> tuple[Evidence, list[int]]:
+def summarise(passages: Matches, asked: Asked, items: Items, chosen: int) -> tuple[Evidence, Ids]:
     """The items' evidence, and the index of each one's best passage."""
 
     def best(values: NDArray[Any]) -> NDArray[Any]:
@@ -82,13 +78,13 @@ def summarise(
     length = 1 - _BM25_B + _BM25_B * passages.chars / _USUAL_PASSAGE_CHARS
     words = share * (_BM25_K1 + 1) / (1 + _BM25_K1 * length)
     relative = words / (words.max() or 1)
-    cosines = np.maximum(np.nan_to_num(passages.cosines), 0)
+    cosines = np.fmax(passages.cosines, 0)
     meaning = cosines / max(cosines.max(), _BEST_COSINE_MIN)
 
     # What was saved a moment ago has no vector yet, and must not lose for that.
     embedded = best(~np.isnan(passages.cosines))
     stand_in = best(share) if asked.dense else 0
-    owner = np.repeat(np.arange(len(items)), np.diff([*passages.starts, share.size]))
+    owner = np.repeat(np.arange(items.num.size), np.diff(passages.starts, append=share.size))
     leading = np.lexsort((-(relative + meaning), owner))[passages.starts]
     evidence = Evidence(
         asked=asked,
@@ -103,7 +99,7 @@ def summarise(
         tool=passages.tool[leading],
         naming=best(passages.naming),
     )
-    return evidence, leading.tolist()
+    return evidence, leading
 
 
 def match(evidence: Evidence) -> Floats:
@@ -112,44 +108,39 @@ def match(evidence: Evidence) -> Floats:
     return (relative + evidence.meaning) / 2 if evidence.asked.dense else relative
 
 
-def of(evidence: Evidence) -> dict[str, Floats]:
-    """Each feature, for the candidates only."""
-    asked, items = evidence.asked, evidence.items
-    question = asked.question
-    beside = _Neighbours(items)
+def of(evidence: Evidence) -> Floats:
+    """The candidates' features: a row for each of `NAMES`."""
+    asked, chosen = evidence.asked, evidence.chosen
+    question, items = asked.question, columns.taken(evidence.items, slice(chosen))
+    beside = _Neighbours(evidence.items.places, chosen)
     own = match(evidence)
-    marks = np.array([item.traits for item in items])
-    tells_when = marks & traits.TELLS_WHEN > 0
-    prose = np.array([item.prose for item in items])
+    tells_when = items.traits & traits.TELLS_WHEN > 0
     exact = asked.idf * [term.exact for term in question.terms]
     findable = asked.idf[asked.known].sum() or 1
-    first_named = question.names[0] if question.names else ""
+    before = beside.best(evidence.has, -2, 0)
     found = {
-        "words": evidence.words,
-        "exact": exact @ evidence.has / (exact.sum() or 1),
-        "meaning": evidence.meaning,
-        "answers": beside.step(own * (marks & traits.ASKS > 0), -1),
-        "words_before": asked.idf @ beside.best(evidence.has, -2, 0) / findable,
-        "words_nearby": asked.idf @ beside.best(evidence.has, -2, 2) / findable,
-        "topic": beside.best(
-            own * (np.arange(len(items)) < evidence.chosen), -_TOPIC_REACH, _TOPIC_REACH
-        ),
-        "date": _closeness(np.array([item.at for item in items]), tells_when, asked.window),
-        "author": np.array([item.author == first_named for item in items]) | evidence.naming,
-        "role": np.array([item.role in question.roles for item in items]),
+        "words": evidence.words[:chosen],
+        "exact": exact @ evidence.has[:, :chosen] / (exact.sum() or 1),
+        "meaning": evidence.meaning[:chosen],
+        "answers": beside.best(own * (evidence.items.traits & traits.ASKS > 0), -1, -1),
+        "words_before": asked.idf @ before / findable,
+        "words_nearby": asked.idf @ (before | beside.best(evidence.has, 1, 2)) / findable,
+        "topic": beside.best(own * (np.arange(own.size) < chosen), -_TOPIC_REACH, _TOPIC_REACH),
+        "date": _closeness(items.at, tells_when, asked.window),
+        "author": items.by_author_named | evidence.naming[:chosen],
+        "role": items.by_user * ("user" in question.roles)
+        + items.by_assistant * ("assistant" in question.roles),
         "tells_when": tells_when & question.asks_when,
-        "length": np.log(np.clip(prose, 20, 600) / _USUAL_PROSE_CHARS) * (prose > 0),
-        "is_question": marks & traits.ENDS_ASKING > 0,
-        "opens_session": np.array([item.position == 1 for item in items]),
-        "tool": evidence.tool,
-        "memory": np.array([not item.session for item in items]),
+        "length": np.log(items.prose.clip(20, 600) / _USUAL_PROSE_CHARS) * (items.prose > 0),
+        "is_question": items.traits & traits.ENDS_ASKING > 0,
+        "opens_session": items.position == 1,
+        "tool": evidence.tool[:chosen],
+        "memory": items.session == 0,
     }
-    return {name: values[: evidence.chosen].astype(np.float64) for name, values in found.items()}
+    return np.array([found[name] for name in NAMES], np.float64)
 
 
-def _closeness(
-    times: NDArray[np.int64], tells_when: Flags, window: tuple[int, int] | None
-) -> Floats:
+def _closeness(times: Ids, tells_when: Flags, window: tuple[int, int] | None) -> Floats:
     """1 within the window, a half on the day before it, and fading over the days after."""
     if not window:
         return np.zeros(times.size)
@@ -162,21 +153,19 @@ def _closeness(
 
 
 class _Neighbours:
-    def __init__(self, items: Sequence[Item]) -> None:
-        # Memories and observations get places too far apart to be anyone's neighbour.
-        self._places = np.array(
-            [(i.session or -2 * i.num - i.derived) << 32 | i.position for i in items]
-        )
-        self._order = np.argsort(self._places)
-        self._sorted = self._places[self._order]
+    """Of the first `chosen` items, as far to each side as any feature looks."""
 
-    def step(self, values: NDArray[Any], distance: int | NDArray[np.int64]) -> NDArray[Any]:
-        """Each item's value from the item that far along its session, or zero."""
-        wanted = self._places + distance
-        at = np.minimum(np.searchsorted(self._sorted, wanted), self._sorted.size - 1)
-        moved: NDArray[Any] = values[..., self._order[at]] * (self._sorted[at] == wanted)
-        return moved
+    def __init__(self, places: Ids, chosen: int) -> None:
+        order = np.argsort(places)
+        ascending = places[order]
+        wanted = places[:chosen, None] + np.arange(-_TOPIC_REACH, _TOPIC_REACH + 1)
+        at = ascending.searchsorted(wanted).T
+        self._items = order.take(at, mode="clip")
+        self._there = places[self._items] == wanted.T
 
     def best(self, values: NDArray[Any], first: int, last: int) -> NDArray[Any]:
-        highest: NDArray[Any] = self.step(values, np.arange(first, last + 1)[:, None]).max(axis=-2)
+        """For each, the highest value of the items from `first` to `last` steps on, or zero."""
+        steps = slice(first + _TOPIC_REACH, last + _TOPIC_REACH + 1)
+        near = values.take(self._items[steps], axis=-1) * self._there[steps]
+        highest: NDArray[Any] = near.max(axis=-2)
         return highest

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from recalld.recall.features import Evidence, Flags
+from recalld.recall.columns import Flags
+from recalld.recall.features import Evidence
 
 # Closeness is the default model's cosine, plus a little for shared words.
 _WORDS_WEIGHT = 0.15
@@ -25,7 +26,7 @@ _TERSE_WORDS_MAX = 3
 def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
     """Without `calibrated` cosines, or for an item that has no vector, words decide alone."""
     question, chosen = evidence.asked.question, evidence.chosen
-    entry = np.array([bool(item.session) for item in evidence.items[:chosen]])
+    entry = evidence.items.session[:chosen] > 0
     share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
     cosine = evidence.cosine[:chosen] if calibrated else np.full(chosen, np.nan)
 
@@ -52,7 +53,7 @@ def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
 def familiar(evidence: Evidence, session: int) -> Flags:
     """What a model was once shown in this very session is worth less proof: shared words do."""
     chosen = evidence.chosen
-    own = np.array([bool(session) and item.session == session for item in evidence.items[:chosen]])
+    own = (evidence.items.session[:chosen] == session) & bool(session)
     share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
     passed: Flags = own & ((share >= 0.5) | ((share >= 0.2) & several))
     return passed

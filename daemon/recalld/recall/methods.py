@@ -7,37 +7,33 @@ import apsw
 import trio
 from msgspec.structs import replace
 
-from recalld import audience, tags
-from recalld.bank import answers
 from recalld.capability import Capability
 from recalld.config import Config
-from recalld.memory import queries as memories
 from recalld.memory.mirror import Mirror
-from recalld.observations import queries as observations
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
-from recalld.recall import budget, queries, question, remote_ranking
+from recalld.recall import budget, injections, remote_ranking, requests
 from recalld.recall.embedding import Embedding
-from recalld.recall.events import Features, Given, Injected
+from recalld.recall.events import Features, Injected
 from recalld.recall.learning import queries as learning
 from recalld.recall.learning.settings import RankingSettings
 from recalld.recall.learning.shadow import Shadow
+from recalld.recall.reach import Reach
 from recalld.recall.remote import Drawn, Inquiry, Remote
 from recalld.recall.rules import Ranked
 from recalld.recall.scopes import Scopes
-from recalld.recall.search import Request, Resolved, Search, memory_hit
-from recalld.recall.settings import EFFORTS, AutoRecallSettings, RecallSettings
+from recalld.recall.search import Search
+from recalld.recall.settings import EFFORTS, AutoRecallSettings
 from recalld.server.calls import Call, serves
-from recalld.sessions import briefing, context, evidence
+from recalld.sessions import context
 from recalld.sessions.context import Context
 from recalld.store.doom import Doom
 from recalld.store.store import Store
 from recalld.text import fence
 from recalld.text.synonyms import SynonymFile
 from recalld.text.tokens import TokenCounter, TokenSettings
-from recalld_protocol import limits, recall
+from recalld_protocol import recall
 from recalld_protocol.bank import Reply
-from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
 
 _RUNNERS_UP = 3
@@ -97,18 +93,8 @@ class Recall(Capability):
         return recalled
 
     @serves(recall.ListInjections)
-    async def injections(self, _: Call, params: recall.ListInjections) -> recall.Injections:
-        def query(db: apsw.Connection) -> recall.Injections:
-            logged = queries.injections(db, params.session)
-            shown = [
-                recall.Injection(
-                    at, event.occasion, event.tokens, [_given(db, item, at) for item in event.items]
-                )
-                for at, event in logged[-params.limit :]
-            ]
-            return recall.Injections(shown, len(logged), sum(event.tokens for _, event in logged))
-
-        return await self._store.read(query)
+    async def injected(self, _: Call, params: recall.ListInjections) -> recall.Injections:
+        return await self._store.read(lambda db: injections.listed(db, params))
 
     async def run(self) -> None:
         await trio.to_thread.run_sync(
@@ -133,20 +119,12 @@ class Recall(Capability):
         dropped_through: int | None = None,
     ) -> tuple[list[Ranked], Search]:
         """Also the search that found them. A plan says how far it has dropped its own session."""
-        resolved = _resolve(where, params, dropped_through)
-        reach = queries.Reach(
-            db,
-            where,
-            params.kinds or recall.USUAL_KINDS,
-            resolved.tagged,
-            params.as_of,
-            auto=params.auto,
-            after=params.after,
-            before=params.before,
-            dropped_through=dropped_through,
+        resolved = requests.resolve(where, params, dropped_through)
+        reach, weights = (
+            Reach(db, resolved, self._scopes),
+            learning.choose(db, where.settings).weights,
         )
-        reach.narrow(self._scopes)
-        search = Search(reach, resolved.request, self._embedding, self._synonyms.current())
+        search = Search(reach, resolved.request, self._embedding, self._synonyms.current(), weights)
         return search.run(), search
 
     def _context(
@@ -154,7 +132,7 @@ class Recall(Capability):
     ) -> tuple[Context, recall.Recall]:
         where = context.resolve(db, self._config.settings, params.session, folder)
         auto = where.settings[AutoRecallSettings]
-        return where, _with_settings(params, auto) if params.auto else params
+        return where, requests.with_settings(params, auto) if params.auto else params
 
     def _local(self, db: apsw.Connection, folder: Folder | None, params: recall.Recall) -> _Local:
         where, params = self._context(db, folder, params)
@@ -171,7 +149,11 @@ class Recall(Capability):
     ) -> tuple[Injected | None, recall.Recalled]:
         def prepare(db: apsw.Connection) -> Inquiry | None:
             asked = self._context(db, folder, params)
-            return self._remote.inquiry(db, _resolve(*asked), folder) if _wanted(*asked) else None
+            return (
+                self._remote.inquiry(db, requests.resolve(*asked), folder)
+                if _wanted(*asked)
+                else None
+            )
 
         inquiry, drawn = await self._store.read(prepare), Drawn()
         try:
@@ -193,17 +175,13 @@ class Recall(Capability):
         auto = where.settings[AutoRecallSettings]
         if params.auto and ranked:
             # After the cut, so that the same prompt does not dredge up what ranked lower.
-            given = _already_given(db, where)
-            ranked = [each for each in ranked if _name(each.identity) not in given]
+            ranked = injections.not_yet_given(db, where, ranked)
 
         effort = EFFORTS[params.budget or "mid"]
         max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
         preamble = _preamble(auto) if params.auto else fence.PREAMBLE
-        kept, text, tokens = (
-            budget.fit(ranked, max_tokens, self._tokens.count, preamble, params.max_bytes)
-            if ranked
-            else ([], "", 0)
-        )
+        fitted = budget.fit(ranked, max_tokens, self._tokens.count, preamble, params.max_bytes)
+        kept, tokens = fitted.kept, fitted.tokens
         hits = [
             replace(
                 each.hit,
@@ -213,7 +191,7 @@ class Recall(Capability):
             for each in kept
         ]
         recalled = recall.Recalled(
-            hits=hits, text=text, tokens=tokens, semantic=local.semantic, bank=bank
+            hits=hits, text=fitted.text, tokens=tokens, semantic=local.semantic, bank=bank
         )
         if not (params.auto and params.session and kept):
             return None, recalled
@@ -239,92 +217,15 @@ def _wanted(where: Context, params: recall.Recall) -> bool:
     return where.settings[AutoRecallSettings].enabled or not params.auto
 
 
-def _resolve(where: Context, params: recall.Recall, dropped_through: int | None = None) -> Resolved:
-    auto = where.settings[AutoRecallSettings]
-    effort = EFFORTS[params.budget or "mid"]
-    limit = params.limit or effort.hits
-    query_chars = auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
-    candidates = effort.candidates if params.budget else max(effort.candidates, limit)
-    request = Request(
-        queries=question.focus(params.query, query_chars),
-        limit=limit,
-        candidates=where.settings[RecallSettings].candidates or candidates,
-        as_of=params.as_of,
-        auto=params.auto,
-        audience=audience.of(where.settings, params.provider),
-        familiar=where.session.num if where.session and dropped_through else 0,
-    )
-    tagged = tags.make_filter(
-        params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
-    )
-    return Resolved(where, params, request, tagged, query_chars)
-
-
 def _runners_up(search: Search, ranked: list[Ranked]) -> list[Features]:
     shown = [each.features for each in ranked]
     field = search.leaders(len(shown) + _RUNNERS_UP)
     return [features for features in field if features not in shown][:_RUNNERS_UP]
 
 
-def _with_settings(params: recall.Recall, settings: AutoRecallSettings) -> recall.Recall:
-    """The settings of automatic recall, for whatever the request leaves open."""
-    defaults = {
-        "budget": settings.budget,
-        "max_tokens": settings.max_tokens,
-        "kinds": list(settings.kinds),
-        "tags": settings.tags,
-        "tags_match": settings.tags_match,
-        "tag_groups": settings.tag_groups,
-    }
-    return replace(
-        params, **{name: value for name, value in defaults.items() if getattr(params, name) is None}
-    )
-
-
 def _preamble(settings: AutoRecallSettings) -> str:
     today = f" Today is {datetime.now().astimezone():%A %Y-%m-%d}." if settings.date else ""
     return f"{settings.preamble}{today}".strip()
-
-
-def _already_given(db: apsw.Connection, where: Context) -> set[tuple[object, ...]]:
-    if not where.session_id:
-        return set()
-    logged = queries.injections(
-        db, where.session_id, where.session.compactions if where.session else 0
-    )
-    return {_name(item) for _, event in logged for item in event.items if not item.brief}
-
-
-def _name(item: Given) -> tuple[object, ...]:
-    return item.id, item.revision, item.key, item.remote, item.observation
-
-
-def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
-    if item.remote:
-        hit = Hit(
-            text="(Its text is kept only in the bank.)",
-            kind="fact",
-            at=at,
-            id=item.remote,
-            labels=[answers.LABEL],
-        )
-    elif item.observation:
-        found = observations.latest(db, item.observation)
-        erased = Hit(text="(It was erased.)", kind="observation", at=at, id=item.observation)
-        hit = observations.hit(db, found) if found else erased
-    elif item.id:
-        memory = memories.require(db, item.id, item.revision)
-        hit = memory_hit(db, memory, memory.content[: evidence.EXCERPT_CHARS])
-    elif item.brief:
-        hit = briefing.cited(db, item.brief, item.key or "")
-    else:
-        hit = evidence.opening_of(db, item.key or "")
-    return replace(
-        hit,
-        labels=hit.labels if item.state == "given" else [item.state],
-        score=round(sum(item.parts.values()), 2) if item.parts else None,
-        parts=item.parts or None,
-    )
 
 
 def _rounded(parts: dict[str, float], digits: int) -> dict[str, float]:

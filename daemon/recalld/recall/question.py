@@ -33,10 +33,10 @@ _FOCUS_SCAN_LINES = 4000
 
 @dataclass(frozen=True)
 class Question:
-    """`names` are the authors it mentions. `meaning` is the text to embed."""
+    """`author` is the first that it mentions. `meaning` is the text to embed."""
 
     terms: list[Term]
-    names: list[str]
+    author: str | None
     meaning: str
     period: times.Period | None
     roles: frozenset[str]
@@ -60,7 +60,7 @@ def parse(query: str, authors: Sequence[str], synonyms: Synonyms, today: date) -
     speakers = {"user": ("i", "my"), "assistant": ("you", "your")}
     return Question(
         terms=wanted[:TERMS_MAX],
-        names=names,
+        author=names[0] if names else None,
         meaning=_in_first_person(query, name_words),
         period=period,
         roles=frozenset(

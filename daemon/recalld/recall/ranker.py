@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from recalld.recall.columns import Floats
 from recalld.recall.events import Features
-from recalld.recall.features import Floats
 
 Weights = Mapping[str, Sequence[float]]
 
@@ -26,13 +28,22 @@ WEIGHTS = {
     "tool": (-1.62, -1.92),
     "memory": (2.48, 2.20),
 }
+NAMES = tuple(WEIGHTS)
 
 # These are set, not fitted: no labelled data has such items.
 PENALTIES = {"repeated": -4.0, "abandoned": -2.0, "superseded": -4.0}
 
 
-def weighted(features: dict[str, Floats], weights: Weights, *, dense: bool) -> dict[str, Floats]:
-    return {name: values * weights[name][not dense] for name, values in features.items()}
+def weighted(features: Floats, weights: Weights, *, dense: bool) -> Floats:
+    """The parts of the scores. Both have a row for each of `NAMES`."""
+    parts: Floats = features * np.array([[weights[name][not dense]] for name in NAMES])
+    return parts
+
+
+def named(values: Floats) -> dict[str, float]:
+    """One candidate's features or parts, less the zeros. Its penalties may follow them."""
+    pairs = zip((*NAMES, *PENALTIES), values.tolist(), strict=False)
+    return {name: value for name, value in pairs if value}
 
 
 def score(features: Features, weights: Weights, *, dense: bool) -> float:

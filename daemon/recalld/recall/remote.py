@@ -25,12 +25,12 @@ from recalld.projects.folders import Folder
 from recalld.recall import queries, question, remote_ranking
 from recalld.recall.embedding import Embedding
 from recalld.recall.learning import queries as learning
-from recalld.recall.queries import SOURCES
 from recalld.recall.question import Question
 from recalld.recall.ranker import Weights
 from recalld.recall.remote_ranking import Frequencies
+from recalld.recall.requests import Resolved
 from recalld.recall.rules import Ranked
-from recalld.recall.search import Resolved
+from recalld.recall.sources import PRIMARY
 from recalld.sessions import keeping
 from recalld.sessions.context import Context
 from recalld.sessions.events import Described
@@ -230,7 +230,7 @@ def _off_the_record(db: apsw.Connection, where: Context) -> bool:
 
 def _frequencies(db: apsw.Connection, asked: Sequence[Question]) -> list[Frequencies]:
     def found(expression: str) -> int:
-        return sum(queries.postings(db, source, expression).size for source in SOURCES)
+        return sum(queries.postings(db, source, expression).size for source in PRIMARY)
 
-    total = sum(queries.passage_count(db, source) for source in SOURCES)
+    total = sum(queries.passage_count(db, source) for source in PRIMARY)
     return [Frequencies([found(term.expression) for term in each.terms], total) for each in asked]

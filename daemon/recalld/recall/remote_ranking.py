@@ -14,12 +14,12 @@ import numpy as np
 from recalld.bank.answers import Excerpt
 from recalld.recall import features, gate, ranker, rules
 from recalld.recall.candidates import inverse_frequency
+from recalld.recall.columns import Flags, Floats, Items
 from recalld.recall.events import Given
-from recalld.recall.features import Flags, Floats
-from recalld.recall.queries import Item
 from recalld.recall.question import Question
+from recalld.recall.requests import Request
 from recalld.recall.rules import Ranked
-from recalld.recall.search import Request
+from recalld.recall.sources import ENTRIES, MEMORIES
 from recalld.store import sql
 from recalld.text import terms, traits
 
@@ -55,7 +55,7 @@ def rank(
     taken = [excerpts[index] for index in chosen]
     cosines = cosines_of([each.hit.text for each in taken])
     evidence, _ = features.summarise(
-        features.Passages(
+        features.Matches(
             starts=np.arange(len(taken)),
             chars=np.array([len(each.hit.text) for each in taken]),
             tool=np.array([each.from_tool for each in taken]),
@@ -64,14 +64,14 @@ def rank(
             naming=np.zeros(len(taken), bool),
         ),
         features.Asked(asked, idf, found > 0, None, cosines is not None),
-        [_item(number, each) for number, each in enumerate(taken, start=1)],
+        Items(*np.array([_item(at, each, asked) for at, each in enumerate(taken, start=1)]).T),
         len(taken),
     )
     weighted = ranker.weighted(features.of(evidence), weights, dense=cosines is not None)
     relevant = gate.relevant(evidence, _ASSUMED_MEMORIES, calibrated=calibrated).tolist()
     ranked = []
     for index, each in enumerate(taken):
-        parts = {name: float(values[index]) for name, values in weighted.items() if values[index]}
+        parts = ranker.named(weighted[:, index])
         identity = Given(remote=each.hit.id)
         ranked.append(Ranked(each.hit, identity, sum(parts.values()), relevant[index], parts))
     return best_of_each(ranked)
@@ -118,18 +118,19 @@ def _matches(texts: Sequence[str], asked: Question) -> Flags:
     return hits
 
 
-def _item(number: int, excerpt: Excerpt) -> Item:
-    """An entry is alone in a session of its own, since its neighbours are unknown."""
+def _item(number: int, excerpt: Excerpt, asked: Question) -> list[int]:
+    """A row of `Items`. An entry is alone in a session, since its neighbours are unknown."""
     hit = excerpt.hit
-    if hit.kind != "entry":
-        return Item(number, sql.micros(hit.at))
-    prose = "" if excerpt.from_tool else hit.text
-    return Item(
-        number,
-        sql.micros(hit.at),
-        session=number,
-        role=hit.role,
-        author=hit.author,
-        prose=len(prose),
-        traits=traits.of(prose),
-    )
+    row = {"source": MEMORIES.number, "num": number, "at": sql.micros(hit.at)}
+    if hit.kind == "entry":
+        prose = "" if excerpt.from_tool else hit.text
+        row |= {
+            "source": ENTRIES.number,
+            "session": number,
+            "by_user": hit.role == "user",
+            "by_assistant": hit.role == "assistant",
+            "by_author_named": bool(asked.author) and hit.author == asked.author,
+            "prose": len(prose),
+            "traits": traits.of(prose),
+        }
+    return [row.get(name, 0) for name in Items._fields]

@@ -55,9 +55,11 @@ def distinct(ranked: Sequence[Ranked], asked: frozenset[str]) -> list[Ranked]:
     """Of near-duplicates keep one, in the best one's place: a memory, else the newest wording."""
     kept: list[Ranked] = []
     for candidate in ranked:
-        index = next(
-            (at for at, other in enumerate(kept) if duplicates(other, candidate, asked)), None
-        )
+        # Texts that differ much in their number of words need no closer look.
+        size = len(candidate.words)
+        least, most = size * _DUPLICATE_OVERLAP - 1, size / _DUPLICATE_OVERLAP + 1
+        alike = [at for at, other in enumerate(kept) if least < len(other.words) < most]
+        index = next((at for at in alike if duplicates(kept[at], candidate, asked)), None)
         if index is None:
             kept.append(candidate)
         elif _preferred(candidate, kept[index]):
@@ -69,6 +71,7 @@ def distinct(ranked: Sequence[Ranked], asked: frozenset[str]) -> list[Ranked]:
 
 def corrections_first(ranked: Sequence[Ranked], asked: frozenset[str], limit: int) -> list[Ranked]:
     """The best `limit` relevant hits, each preceded by whatever later corrected it."""
+    statements = sorted(filter(_is_statement, ranked), key=lambda each: each.hit.at)
     ordered: list[Ranked] = []
     for candidate in ranked:
         if len(ordered) >= limit:
@@ -76,8 +79,8 @@ def corrections_first(ranked: Sequence[Ranked], asked: frozenset[str], limit: in
         if candidate in ordered or not candidate.relevant:
             continue
         chain = [candidate]
-        for other in sorted(ranked, key=lambda each: each.hit.at):
-            if other not in ordered and _corrects(other, chain[0], asked):
+        for other in statements if len(candidate.words) <= _STATEMENT_WORDS_MAX else ():
+            if _corrects(other, chain[0], asked) and other not in ordered:
                 _lift(other, chain[0], "correction")
                 chain.insert(0, other)
         ordered += chain
@@ -147,13 +150,15 @@ def _preferred(candidate: Ranked, kept: Ranked) -> bool:
     return candidate.words != kept.words and candidate.hit.at > kept.hit.at
 
 
+def _is_statement(each: Ranked) -> bool:
+    """Only something short that was said, and still stands, can correct another."""
+    doubtful = each.hit.labels or "tool" in each.parts or each.hit.text.endswith("?")
+    return not doubtful and len(each.words) <= _STATEMENT_WORDS_MAX
+
+
 def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
-    """A short later statement on the same subject, announcing a change or giving a new value."""
-    if later.hit.at <= earlier.hit.at or later.hit.labels or "tool" in later.parts:
-        return False
-    if max(len(later.words), len(earlier.words)) > _STATEMENT_WORDS_MAX or later.hit.text.endswith(
-        "?"
-    ):
+    """A later statement on the same subject, announcing a change or giving a new value."""
+    if later.hit.at <= earlier.hit.at:
         return False
     shared = later.words & earlier.words
     dropped, added = earlier.words - shared, later.words - shared

@@ -1,15 +1,19 @@
-"""Which passages a narrow request can see at most, so that it need not look at all the others."""
+"""What a narrow request can see at most, so that it need not look at all the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import apsw
 import numpy as np
-from numpy.typing import NDArray
 
+from recalld.memory import queries as memories
+from recalld.recall import columns
+from recalld.recall.columns import Ids
 from recalld.sessions.tables import INDEX
+from recalld.tags import TagFilter
 
-Ids = NDArray[np.int64]
+_ByTags = dict[tuple[tuple[str, ...], tuple[str, ...]], list[int]]
 
 # For a larger share of the store, picking its passages out costs more than passing over the rest.
 _SHARE_MAX = 0.3
@@ -24,41 +28,55 @@ class Scope:
 
 
 class Scopes:
-    """Keeps each session's passages. A session only grows, until a purge renumbers them all."""
+    """Keeps each session's passages and each memory's tags.
+
+    Sessions and memories' revisions are only added to, until a purge renumbers them all.
+    """
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[int, Scope]] = {}
+        self._tagged: tuple[int, _ByTags] = 0, {}
 
-    def of(self, db: apsw.Connection, sessions: Sequence[tuple[int, int]]) -> Scope | None:
-        """`sessions` are numbers and sizes. None if they are much of the store."""
+    def of(self, db: apsw.Connection, sessions: Ids, sizes: Ids) -> Scope | None:
+        """None if the sessions are much of the store."""
         stored = db.execute("SELECT max(num) FROM entries").get or 0
-        if sum(size for _, size in sessions) > stored * _SHARE_MAX:
+        if sizes.sum() > stored * _SHARE_MAX:
             return None
-        return _joined([self._of_session(db, num, size) for num, size in sessions])
+        pairs = zip(sessions.tolist(), sizes.tolist(), strict=True)
+        return _joined([self._of_session(db, num, size) for num, size in pairs])
+
+    def tagged_memories(self, db: apsw.Connection, tagged: TagFilter) -> list[int]:
+        """The revisions that pass. Some may be newer than this snapshot."""
+        seen, known = self._tagged
+        rows: list[Any] = db.execute(
+            "SELECT num, record FROM memories WHERE num > ? ORDER BY num", (seen,)
+        ).fetchall()
+        new: _ByTags = {}
+        for num, record in rows:
+            memory = memories.decode(record)
+            new.setdefault((memory.tags, memory.auto_tags), []).append(num)
+        if rows:
+            known = known | {tags: known.get(tags, []) + nums for tags, nums in new.items()}
+            self._tagged = rows[-1][0], known
+        return [num for tags, nums in known.items() if tagged.admits(*tags) for num in nums]
 
     def forget(self) -> None:
-        self._known = {}
+        self._known, self._tagged = {}, (0, {})
 
     def _of_session(self, db: apsw.Connection, num: int, size: int) -> Scope:
         known = self._known
         seen, scope = known.get(num) or (0, _joined([]))
         if seen < size:
-            ids, digests = db.execute(
-                f"""
-                SELECT group_concat(p.id), group_concat(p.digest) FILTER (WHERE p.embeddable)
+            clauses = f"""
                 FROM members m JOIN {INDEX.passages} p ON p.owner = m.entry
                 WHERE m.session = ? AND m.position > ?
-                """,
-                (num, seen),
-            ).get
-            scope = _joined([scope, Scope(numbers(ids), numbers(digests))])
+            """
+            ids, digests, embeddable = columns.select(
+                db, ("p.id", "p.digest", "p.embeddable"), clauses, (num, seen)
+            )
+            scope = _joined([scope, Scope(ids, digests[embeddable > 0])])
             known[num] = size, scope
         return scope
-
-
-def numbers(joined: str | None) -> Ids:
-    """SQLite hands over one long text far faster than many rows."""
-    return np.fromstring(joined, np.int64, sep=",") if joined else np.empty(0, np.int64)
 
 
 def _joined(scopes: Sequence[Scope]) -> Scope:

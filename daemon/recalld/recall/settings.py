@@ -43,11 +43,3 @@ class AutoRecallSettings(Section):
     tags: FilterTags = []
     tags_match: Match = "all_strict"
     tag_groups: TagGroups = []
-
-
-class RecallSettings(Section):
-    table = "recall"
-    per_project = True
-
-    # In place of the budget's own number.
-    candidates: Annotated[int, Meta(ge=10, le=5000)] | None = None

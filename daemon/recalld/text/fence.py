@@ -27,6 +27,11 @@ def block(items: Sequence[str], preamble: str = PREAMBLE) -> str:
     return "\n".join((OPENING, _inert(preamble), *items, CLOSING)) if items else ""
 
 
+def frame(preamble: str) -> str:
+    """What a block has besides its items."""
+    return "\n".join((OPENING, _inert(preamble), CLOSING))
+
+
 def standing(lines: Sequence[str]) -> str:
     """The block for what the user has ordered, which unlike a quotation is to be obeyed."""
     return "\n".join((f'<{_TAG} standing="true">', *lines, CLOSING)) if lines else ""

@@ -31,6 +31,9 @@ def present(text: str) -> bool:
 def spans(text: str, base: Classification = "normal") -> Iterator[Span]:
     """The whole text in consecutive parts, each with its level. Markers lie inside their part."""
     found = [(marker, _level(marker), bool(marker[1])) for marker in _MARKER.finditer(text)]
+    if text and not found:
+        yield 0, len(text), base
+        return
     depth: Counter[Classification] = Counter()
     opened: Counter[Classification] = Counter()
     for _, level, closes in found:

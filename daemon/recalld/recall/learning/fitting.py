@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recalld.recall import ranker
-from recalld.recall.features import Flags, Floats
+from recalld.recall.columns import Flags, Floats
 from recalld.recall.learning.events import Judged
 
 # However people vote, a whole identifier is worth what it was.

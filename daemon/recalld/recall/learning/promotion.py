@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from recalld.recall import ranker
-from recalld.recall.features import Floats
+from recalld.recall.columns import Floats
 from recalld.recall.learning import fitting
 from recalld.recall.learning.events import Trained
 from recalld.recall.learning.fitting import Pairs
