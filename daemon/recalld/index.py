@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import cast
 
 import apsw
+from msgspec import Struct
 
 from recalld.text import passages, terms
 from recalld_protocol.retention import ContentKind
@@ -32,8 +32,7 @@ class Content(IntEnum):
 TOOL_CONTENT = (Content.TOOL_CALL, Content.TOOL_RESULT)
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """A text to index. `number` says which of its owner's texts; `also` is found but not shown."""
 
     number: int

@@ -15,7 +15,8 @@ class Bell:
         self._waiting = trio.lowlevel.ParkingLot()
 
     def ring(self) -> None:
-        self._waiting.unpark_all()
+        if self._waiting:
+            self._waiting.unpark_all()
 
     async def wait(self) -> None:
         await self._waiting.park()

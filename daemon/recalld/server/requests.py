@@ -1,6 +1,5 @@
 """From one frame to a typed request, or to the refusal that it earns."""
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
@@ -25,8 +24,7 @@ _envelopes = msgspec.json.Decoder(_Envelope)
 _addresses = msgspec.json.Decoder(_Addressed)
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
     id: wire.RequestId | msgspec.UnsetType
     method: str
     params: bytes

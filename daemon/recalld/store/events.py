@@ -36,8 +36,7 @@ class Dated(Event, kw_only=True):
     at: datetime | None = None
 
 
-@dataclass(frozen=True)
-class Stamp:
+class Stamp(msgspec.Struct, frozen=True):
     """The commit that an event belongs to."""
 
     seq: int

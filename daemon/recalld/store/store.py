@@ -10,7 +10,6 @@ from contextlib import (
     closing,
     contextmanager,
 )
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -42,13 +41,9 @@ E = TypeVar("E", bound=Event)
 
 BATCH_COMMANDS_MAX = 256
 READERS_MAX = 4
+# From its socket to the queue, a request takes this many turns of the event loop.
+_TURNS_TO_QUEUE = 3
 _READER_CACHE_KIB = 16 * 1024
-
-
-@dataclass(eq=False)
-class _Queued:
-    command: Command
-    done: trio.Event = field(default_factory=trio.Event)
 
 
 def repeatable(request: Write[Any], outcome: Any) -> Repeatable | None:
@@ -72,8 +67,8 @@ class Store:
         # How many purges there have been since the start.
         self.rewrites = 0
         self.check_fence: Callable[[apsw.Connection, Fence], object] | None = None
-        self._interactive: deque[_Queued] = deque()
-        self._background: deque[_Queued] = deque()
+        self._interactive: deque[Command] = deque()
+        self._background: deque[Command] = deque()
         self._queued = Bell()
         self._writing = trio.Lock()
         self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
@@ -86,7 +81,7 @@ class Store:
         self.history = trio.Lock()
         self._fatal: SyncFailed | None = None
         self._halted = False
-        self._awaited: dict[trio.Event, None] = {}
+        self._callers: dict[Command, trio.lowlevel.Task] = {}
 
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
         """Call `listener` for each such event once it is committed, before its reply is sent."""
@@ -208,8 +203,7 @@ class Store:
         finally:
             # Callers wait shielded, and would keep a daemon that must stop from stopping.
             self._halted = True
-            for done in self._awaited:
-                done.set()
+            self._wake(list(self._callers))
 
     async def _keep_committing(self) -> None:
         while True:
@@ -218,11 +212,20 @@ class Store:
             if self._fatal:
                 raise self._fatal
             if self._interactive:
+                await self._gather()
                 size = min(len(self._interactive), BATCH_COMMANDS_MAX)
                 with self.foreground.running():
                     await self._commit([self._interactive.popleft() for _ in range(size)])
             if self._background:
                 await self._commit([self._background.popleft()])
+
+    async def _gather(self) -> None:
+        """Let requests that have already arrived join the batch. This waits for none."""
+        gathered = 0
+        while gathered < len(self._interactive) < BATCH_COMMANDS_MAX:
+            gathered = len(self._interactive)
+            for _ in range(_TURNS_TO_QUEUE):
+                await trio.lowlevel.checkpoint()
 
     def close(self, *, seal: bool) -> None:
         for _, db in self._readers:
@@ -246,17 +249,14 @@ class Store:
     ) -> Command:
         return Command(self.fenced(request, decide), actor, repeatable(request, outcome))
 
-    async def _submit(self, command: Command, queue: deque[_Queued]) -> Any:
+    async def _submit(self, command: Command, queue: deque[Command]) -> Any:
         await trio.lowlevel.checkpoint_if_cancelled()
-        queued = _Queued(command)
-        queue.append(queued)
-        self._queued.ring()
-        # A queued command will happen, so its caller must learn how it went.
         if not self._halted:
-            self._awaited[queued.done] = None
-            with trio.CancelScope(shield=True):
-                await queued.done.wait()
-            del self._awaited[queued.done]
+            queue.append(command)
+            self._queued.ring()
+            self._callers[command] = trio.lowlevel.current_task()
+            # A queued command will happen, so its caller must learn how it went.
+            await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
         if self._halted:
             await trio.lowlevel.checkpoint_if_cancelled()
             raise stopping()
@@ -264,15 +264,17 @@ class Store:
             raise command.error
         return command.reply
 
-    async def _commit(self, batch: list[_Queued]) -> None:
-        commands = [queued.command for queued in batch]
+    async def _commit(self, commands: list[Command]) -> None:
         async with self._writing:
             if self._fatal:
                 raise self._fatal
             await trio.to_thread.run_sync(self.writer.commit, commands)
         self._announce([event for command in commands for event in command.events])
-        for queued in batch:
-            queued.done.set()
+        self._wake(commands)
+
+    def _wake(self, commands: list[Command]) -> None:
+        for command in commands:
+            trio.lowlevel.reschedule(self._callers.pop(command))
 
     def _announce(self, events: list[Event]) -> None:
         self.seq = self.log.seq

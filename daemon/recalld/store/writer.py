@@ -51,8 +51,7 @@ class Transaction:
             self._catalog.apply(self.db, decoded, self._stamp)
 
 
-@dataclass(frozen=True)
-class Repeatable:
+class Repeatable(msgspec.Struct, frozen=True):
     """The hashes of a request's id and content, and the type of its outcome."""
 
     id: str
