@@ -30,7 +30,8 @@ from recalld.recall.sources import ENTRIES, INDEXED, Source
 from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom
-from recalld.store.store import READERS_MAX, Store
+from recalld.store.readers import READERS_MAX
+from recalld.store.store import Store
 from recalld.text import embedders
 from recalld.text.embedders import Embedder, EmbeddingSettings
 from recalld_protocol.admin import SemanticState

@@ -1,6 +1,7 @@
 """The read model's own connection: its position in the log, catching up and rebuilding."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
@@ -19,6 +20,9 @@ FILE = "index.db"
 # A larger file is not read whole at start; damage in it shows when a query meets it.
 CHECKED_BYTES_MAX = 16 * 2**20
 REPLAY_BYTES_PER_TRANSACTION = 8 * 2**20
+# SQLite's write-ahead log is due for a checkpoint at the first, and gets one unasked at the second.
+_WAL_PAGES_DUE = 1000
+_WAL_PAGES_MAX = 8000
 
 _SCHEMA = """
 CREATE TABLE position (fingerprint TEXT NOT NULL, seq INTEGER NOT NULL, mark TEXT NOT NULL);
@@ -53,6 +57,7 @@ class ReadModel:
         self._catalog = catalog
         self._log = log
         self._working = working
+        self.wants_checkpoint = False
         path.parent.mkdir(mode=0o700, exist_ok=True)
         if empty:
             self._create()
@@ -85,7 +90,7 @@ class ReadModel:
         sql.remove(self.path)
         disk.rename(draft, self.path)
         disk.sync_folder(self.path.parent)
-        self.db = sql.connect(self.path)
+        self._connect()
 
     def take(self, commits: Iterable[Line]) -> None:
         """Apply the commits that follow the model's position."""
@@ -128,12 +133,28 @@ class ReadModel:
         if self.db.in_transaction:
             self.db.execute("ROLLBACK")
 
+    def checkpoint(self) -> None:
+        """One that fails, as on a full disk, loses nothing, and the next commit asks again."""
+        self.wants_checkpoint = False
+        with suppress(apsw.Error):
+            self.db.wal_checkpoint()
+
+    def _connect(self) -> None:
+        self.db = sql.connect(self.path)
+        self.db.set_wal_hook(self._committed)
+
+    def _committed(self, _db: apsw.Connection, _name: str, wal_pages: int) -> int:
+        self.wants_checkpoint = wal_pages >= _WAL_PAGES_DUE
+        if wal_pages >= _WAL_PAGES_MAX:
+            self.checkpoint()
+        return apsw.SQLITE_OK
+
     def _open(self) -> str | None:
         """Open the existing file, or say why it cannot serve."""
         if not self.path.exists():
             return "it is missing"
         try:
-            self.db = sql.connect(self.path)
+            self._connect()
         except apsw.Error:
             return "it is damaged"
         try:
@@ -159,7 +180,7 @@ class ReadModel:
     def _create(self) -> None:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         sql.remove(self.path)
-        self.db = sql.connect(self.path)
+        self._connect()
         with self.db:
             self.db.execute(_SCHEMA + self._catalog.schema)
             self.db.execute("INSERT INTO position VALUES (?, 0, '')", (self._catalog.fingerprint,))

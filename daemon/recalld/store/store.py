@@ -1,14 +1,13 @@
 """The store as trio tasks use it: queued writes with group commit, and reads on other threads."""
 
 import hashlib
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     ExitStack,
-    asynccontextmanager,
     closing,
     contextmanager,
+    suppress,
 )
 from functools import partial
 from typing import Any, TypeVar
@@ -21,8 +20,10 @@ from recalld.log.errors import Damaged, SyncFailed
 from recalld.log.lines import Receipt
 from recalld.signals import Activity, Bell
 from recalld.store import sql
+from recalld.store.batching import Batcher
 from recalld.store.doom import Doom
 from recalld.store.events import Event
+from recalld.store.readers import Readers
 from recalld.store.rewriting import Rewrite
 from recalld.store.writer import (
     Command,
@@ -38,12 +39,6 @@ from recalld_protocol.errors import stopping
 T = TypeVar("T")
 R = TypeVar("R")
 E = TypeVar("E", bound=Event)
-
-BATCH_COMMANDS_MAX = 256
-READERS_MAX = 4
-# From its socket to the queue, a request takes this many turns of the event loop.
-_TURNS_TO_QUEUE = 3
-_READER_CACHE_KIB = 16 * 1024
 
 
 def repeatable(request: Write[Any], outcome: Any) -> Repeatable | None:
@@ -67,21 +62,15 @@ class Store:
         # How many purges there have been since the start.
         self.rewrites = 0
         self.check_fence: Callable[[apsw.Connection, Fence], object] | None = None
-        self._interactive: deque[Command] = deque()
-        self._background: deque[Command] = deque()
-        self._queued = Bell()
-        self._writing = trio.Lock()
-        self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
-        self._reading = trio.CapacityLimiter(READERS_MAX)
-        self._readers: list[tuple[int, apsw.Connection]] = []
         self.foreground = Activity()
         # Somebody waits for these too, but they run behind the foreground.
         self.imports = Activity()
         # Held to rewrite the log, or to copy all of it.
         self.history = trio.Lock()
-        self._fatal: SyncFailed | None = None
-        self._halted = False
-        self._callers: dict[Command, trio.lowlevel.Task] = {}
+        self._batcher = Batcher(writer, self.foreground, self._announce)
+        self._writing = self._batcher.writing
+        self._readers = Readers(writer)
+        self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
 
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
         """Call `listener` for each such event once it is committed, before its reply is sent."""
@@ -90,7 +79,7 @@ class Store:
     async def write(self, actor: str, request: Write[R], decide: Callable[[Transaction], R]) -> R:
         """Run a client's write, honouring its request id and its lease."""
         command = self._command(actor, request, decide, result_type(type(request)))
-        reply: R = await self._submit(command, self._interactive)
+        reply: R = await self._batcher.submit(command)
         return reply
 
     async def write_and_show(
@@ -104,7 +93,7 @@ class Store:
         """As `write`, for a reply that holds text and so cannot be the stored outcome."""
         command = self._command(actor, request, decide, outcome)
         command.present = present
-        reply: R = await self._submit(command, self._interactive)
+        reply: R = await self._batcher.submit(command)
         return reply
 
     async def maintain(
@@ -113,8 +102,7 @@ class Store:
         """Run a write that no request id covers. A `background` one lets the others go first."""
         if background:
             await self.foreground.stand_back()
-        queue = self._background if background else self._interactive
-        outcome: T = await self._submit(Command(decide, actor), queue)
+        outcome: T = await self._batcher.submit(Command(decide, actor), background=background)
         return outcome
 
     async def derive(
@@ -150,7 +138,7 @@ class Store:
 
     async def read_log(self, read: Callable[[], T]) -> T:
         """Run `read` on another thread, while no purge replaces segments or removes blobs."""
-        return await trio.to_thread.run_sync(read, limiter=self._reading)
+        return await self._readers.run(read)
 
     async def rewrite(
         self,
@@ -188,7 +176,7 @@ class Store:
                         rewrite = await begin(doom)
                     await run(rewrite.advance, await run(self.log.close_segment))
                 event, receipt = intent(rewrite.doom)
-                async with self._no_readers():
+                async with self._readers.kept_out():
                     with self._rewriting():
                         await run(rewrite.commit, actor, event, receipt)
                     self.rewrites += 1
@@ -198,38 +186,12 @@ class Store:
 
     async def run(self) -> None:
         """Commit what is queued, for as long as the daemon lives."""
-        try:
-            await self._keep_committing()
-        finally:
-            # Callers wait shielded, and would keep a daemon that must stop from stopping.
-            self._halted = True
-            self._wake(list(self._callers))
-
-    async def _keep_committing(self) -> None:
-        while True:
-            if not self._interactive and not self._background and not self._fatal:
-                await self._queued.wait()
-            if self._fatal:
-                raise self._fatal
-            if self._interactive:
-                await self._gather()
-                size = min(len(self._interactive), BATCH_COMMANDS_MAX)
-                with self.foreground.running():
-                    await self._commit([self._interactive.popleft() for _ in range(size)])
-            if self._background:
-                await self._commit([self._background.popleft()])
-
-    async def _gather(self) -> None:
-        """Let requests that have already arrived join the batch. This waits for none."""
-        gathered = 0
-        while gathered < len(self._interactive) < BATCH_COMMANDS_MAX:
-            gathered = len(self._interactive)
-            for _ in range(_TURNS_TO_QUEUE):
-                await trio.lowlevel.checkpoint()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_checkpointing)
+            await self._batcher.run()
 
     def close(self, *, seal: bool) -> None:
-        for _, db in self._readers:
-            db.close()
+        self._readers.close()
         self.writer.close(seal=seal)
 
     def fenced(
@@ -249,32 +211,15 @@ class Store:
     ) -> Command:
         return Command(self.fenced(request, decide), actor, repeatable(request, outcome))
 
-    async def _submit(self, command: Command, queue: deque[Command]) -> Any:
-        await trio.lowlevel.checkpoint_if_cancelled()
-        if not self._halted:
-            queue.append(command)
-            self._queued.ring()
-            self._callers[command] = trio.lowlevel.current_task()
-            # A queued command will happen, so its caller must learn how it went.
-            await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
-        if self._halted:
-            await trio.lowlevel.checkpoint_if_cancelled()
-            raise stopping()
-        if command.error:
-            raise command.error
-        return command.reply
-
-    async def _commit(self, commands: list[Command]) -> None:
-        async with self._writing:
-            if self._fatal:
-                raise self._fatal
-            await trio.to_thread.run_sync(self.writer.commit, commands)
-        self._announce([event for command in commands for event in command.events])
-        self._wake(commands)
-
-    def _wake(self, commands: list[Command]) -> None:
-        for command in commands:
-            trio.lowlevel.reschedule(self._callers.pop(command))
+    async def _keep_checkpointing(self) -> None:
+        """Beside the writes, so that they wait only for the pages that came meanwhile."""
+        while True:
+            await self.committed.wait()
+            if self.writer.model.wants_checkpoint:
+                with suppress(apsw.Error):
+                    await self._readers.query(apsw.Connection.wal_checkpoint)
+                async with self._writing:
+                    await trio.to_thread.run_sync(self.writer.model.checkpoint)
 
     def _announce(self, events: list[Event]) -> None:
         self.seq = self.log.seq
@@ -293,26 +238,15 @@ class Store:
         except Damaged as damage:
             raise damage_refusal(damage) from damage
         except SyncFailed as error:
-            self._fatal = error
-            self._queued.ring()
+            self._batcher.fail(error)
             raise stopping() from error
-
-    @asynccontextmanager
-    async def _no_readers(self) -> AsyncIterator[None]:
-        with ExitStack() as taken:
-            for place in range(READERS_MAX):
-                await self._reading.acquire_on_behalf_of(place)
-                taken.callback(self._reading.release_on_behalf_of, place)
-            while self._readers:
-                self._readers.pop()[1].close()
-            yield
 
     async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
         if self.writer.behind:
             await self._repair(self.writer.catch_up)
         rebuilds = self.writer.rebuilds
         try:
-            result = await trio.to_thread.run_sync(self._snapshot, query, limiter=self._reading)
+            result = await self._readers.query(query)
             if self.writer.rebuilds == rebuilds:
                 return result
         except apsw.Error as error:
@@ -321,7 +255,7 @@ class Store:
                 raise
         # The query met damage, or saw a rebuild that another one began.
         await self._repair(lambda: self._rebuild_once(rebuilds))
-        return await trio.to_thread.run_sync(self._snapshot, query, limiter=self._reading)
+        return await self._readers.query(query)
 
     def _rebuild_once(self, rebuilds: int) -> None:
         if self.writer.rebuilds == rebuilds:
@@ -333,28 +267,3 @@ class Store:
                 await trio.to_thread.run_sync(repair)
             except (apsw.Error, OSError) as error:
                 raise storage_refusal(error) from error
-
-    def _snapshot(self, query: Callable[[apsw.Connection], T]) -> T:
-        rebuilds, db = self._reader()
-        try:
-            db.execute("BEGIN")
-            return query(db)
-        finally:
-            if db.in_transaction:
-                db.execute("ROLLBACK")
-            self._readers.append((rebuilds, db))
-
-    def _reader(self) -> tuple[int, apsw.Connection]:
-        while True:
-            try:
-                rebuilds, db = self._readers.pop()
-            except IndexError:
-                rebuilds, db = (
-                    self.writer.rebuilds,
-                    sql.connect(self.writer.model.path, create=False),
-                )
-                db.pragma("query_only", True)
-                db.pragma("cache_size", -_READER_CACHE_KIB)
-            if rebuilds == self.writer.rebuilds:
-                return rebuilds, db
-            db.close()
