@@ -215,7 +215,7 @@ def _capabilities(
         Projects(store, config),
         Sessions(store, config, holds, flusher, follower, unstored, synonyms),
         Retaining(store, config, intake, follower, unstored),
-        Importer(store, intake, ExportReader(store, privacy).read),
+        Importer(store, intake, ExportReader(store, privacy)),
         presence,
         follower,
         spool,

@@ -76,7 +76,7 @@ def in_passes(path, whole, sizes):
             continue
         with closing(reader):
             while True:
-                part = reader.next_slice()
+                part = reader.next_slice(2**18)
                 if part.progress:
                     arrivals += part.arrivals
                     problems += part.unknown + part.broken

@@ -107,7 +107,7 @@ def test_a_spoilt_read_model_is_rebuilt(daemon, spoil):
 def test_damage_that_only_a_query_meets_is_repaired_then(daemon):
     record(daemon, "s", "the walnut migration is done")
     with closing(apsw.Connection(str(daemon.home / "derived/index.db"))) as db:
-        db.execute("UPDATE bodies SET blocks = x'00ff'")
+        db.execute("UPDATE bodies SET pack = x'00ff'")
     assert texts(daemon("recall", query="walnut")) == ["the walnut migration is done"]
     assert daemon("memory.add", content="still writable")["created"]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +17,6 @@ from recalld.privacy import Privacy, redacted
 from recalld.server.calls import Call
 from recalld.sessions.events import Appended
 from recalld.sessions.importing import note
-from recalld.sessions.transcripts.reader import SLICE_BYTES
 from recalld.store.doom import Doom
 from recalld.store.events import Event, Misfit
 from recalld.store.store import Store
@@ -26,6 +26,7 @@ from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
 _SNIFFED_BYTES = 200
+_SLICE_BYTES = 256 * 1024
 
 Numbered = tuple[int | None, Event]
 
@@ -66,17 +67,20 @@ class ExportReader:
         self._catalog = store.writer.catalog
         self._privacy = privacy
 
-    async def read(self, call: Call, path: str, totals: Imported) -> bool:
-        """False if the file is no export."""
-        if not (read := await trio.to_thread.run_sync(_reader_of, path)):
-            return False
+    def recognises(self, path: str) -> bool:
+        """A file that cannot be read is left to the reader of transcripts, which says why."""
+        with suppress(OSError):
+            return bool(_reader_of(path))
+        return False
+
+    async def read(self, call: Call, path: str, totals: Imported) -> None:
+        read = await trio.to_thread.run_sync(_reader_of, path) or exports.read
         job = _Job(call, path, totals)
         async with self._store.history:
             slices = self._slices(job, read(path), await self._store.read(erasures.kept_out))
             while part := await trio.to_thread.run_sync(lambda: next(slices, None)):
                 await self._record(job, part)
         await self._store.maintain(saving.archive_overflow, actor=call.actor)
-        return True
 
     def _slices(self, job: _Job, rows: Iterator[Row], purged: Doom) -> Iterator[list[Numbered]]:
         part: list[Numbered] = []
@@ -89,7 +93,7 @@ class ExportReader:
                 elif left := event.without(purged):
                     part.append((number, left))
                     size += len(row)
-                if size >= SLICE_BYTES:
+                if size >= _SLICE_BYTES:
                     yield part
                     part, size = [], 0
         except CutShort:

@@ -20,7 +20,8 @@ from recalld.server.calls import Call, serves
 from recalld.sessions import context as places
 from recalld.sessions import erasing, keeping, queries, withholding
 from recalld.sessions.following import Follower, size_of
-from recalld.sessions.intake import Intake, Reading
+from recalld.sessions.intake import Intake
+from recalld.sessions.loading import Reading
 from recalld.sessions.unstored import Unstored
 from recalld.store.doom import Doom
 from recalld.store.store import Store

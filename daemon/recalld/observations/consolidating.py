@@ -18,7 +18,6 @@ from recalld.observations.settings import ObservationSettings
 from recalld.observations.statements import Statement
 from recalld.sessions import queries as sessions
 from recalld.sessions import rules as session_rules
-from recalld.sessions import tables as session_tables
 from recalld.sessions.queries import Session
 from recalld.store import sql
 
@@ -64,14 +63,13 @@ def _stamp(db: apsw.Connection, session: Session, through: int) -> int:
 def _said(db: apsw.Connection, session: Session, after: int, stop: int) -> Iterator[Row]:
     found: list[Any] = db.execute(
         """
-        SELECT lower(hex(e.key)), e.at, b.blocks FROM members m
-        CROSS JOIN entries e ON e.num = m.entry CROSS JOIN bodies b ON b.entry = e.num
+        SELECT lower(hex(e.key)), e.at, e.num FROM members m CROSS JOIN entries e ON e.num = m.entry
         WHERE m.session = ? AND m.position > ? AND m.position <= ? AND e.prose AND e.role != 'tool'
         """,
         (session.num, after, stop),
     ).fetchall()
-    for key, at, body in found:
-        for place, each in enumerate(statements.within(session_tables.unpack(body))):
+    for key, at, entry in found:
+        for place, each in enumerate(statements.within(sessions.blocks(db, entry))):
             yield _row(each, key, place, at, None)
 
 

@@ -3,7 +3,7 @@
 import apsw
 
 from recalld import tombstones
-from recalld.sessions import holding, queries, tables
+from recalld.sessions import holding, queries
 from recalld.sessions.events import Described
 from recalld.store import sql
 from recalld.store.doom import Doom, Needle
@@ -98,9 +98,8 @@ def _own_entries(db: apsw.Connection, doom: Doom) -> set[str]:
 
 
 def _find_text(db: apsw.Connection, doom: Doom, text: Needle) -> None:
-    query = "SELECT lower(hex(key)), author, blocks FROM entries JOIN bodies ON entry = num"
-    for key, author, body in db.execute(query):
-        said = (author, tables.unpack(body))
+    for key, author, entry in db.execute("SELECT lower(hex(key)), author, num FROM entries"):
+        said = (author, queries.blocks(db, entry))
         if text.scrub(said) != said:
             doom.altered_entries.add(key)
     for session in queries.select(db, ""):

@@ -12,7 +12,7 @@ from recalld.capability import page
 from recalld.sessions import content, queries, rules
 from recalld.sessions.context import IN_PROJECT, Context
 from recalld.sessions.queries import Session
-from recalld.sessions.tables import INDEX, unpack
+from recalld.sessions.tables import INDEX
 from recalld.store import sql
 from recalld.text import markers, passages, terms
 from recalld.text.terms import Synonyms, Term
@@ -148,16 +148,14 @@ class Search:
         """Newest first. An empty query matches every entry."""
         needle = passages.caseless(self._params.query)
         rows = self._db.execute(
-            f"""
-            SELECT e.num, b.blocks FROM entries e CROSS JOIN bodies b ON b.entry = e.num
-            WHERE {_WANTED} ORDER BY e.at DESC, e.num DESC
-            """,
+            f"SELECT e.num FROM entries e WHERE {_WANTED} ORDER BY e.at DESC, e.num DESC",
             self._bindings,
         )
-        for entry, body in rows:
+        for (entry,) in rows:
             if self._out_of_time():
                 raise apsw.InterruptError
-            texts = [piece.text for piece in content.pieces(unpack(body)) if piece.text]
+            pieces = content.pieces(queries.blocks(self._db, entry))
+            texts = [piece.text for piece in pieces if piece.text]
             for text in texts or [""]:
                 if (at := passages.caseless(text).find(needle)) >= 0:
                     yield _Match(entry, partial(_around, text, at, len(needle)))

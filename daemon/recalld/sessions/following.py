@@ -22,7 +22,8 @@ from recalld.leases.events import Ended
 from recalld.sessions import holding, keeping, queries, sources
 from recalld.sessions.events import Followed
 from recalld.sessions.holding import Holds
-from recalld.sessions.intake import Intake, Reading
+from recalld.sessions.intake import Intake
+from recalld.sessions.loading import Reading
 from recalld.sessions.transcripts.reader import NotATranscript
 from recalld.signals import Bell
 from recalld.store.store import Store

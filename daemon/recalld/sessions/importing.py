@@ -1,14 +1,16 @@
 """Importing transcripts on request."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import trio
 
 from recalld.capability import Capability
 from recalld.server.calls import Call, serves
-from recalld.sessions.intake import Intake, Reading, Recorded
+from recalld.sessions.intake import LOAD_BYTES, Intake, Recorded
+from recalld.sessions.loading import Reading, Unreadable
 from recalld.sessions.transcripts.reader import NotATranscript
 from recalld.store.store import Store
 from recalld_protocol import sessions
@@ -16,61 +18,109 @@ from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
 PROBLEMS_MAX = 100
+# What opening a file costs, however small it is.
+_FILE_BYTES_MIN = 8 * 1024
+
+
+class Exports(Protocol):
+    """Reads recalld's own exports."""
+
+    def recognises(self, path: str) -> bool: ...
+    async def read(self, call: Call, path: str, totals: Imported) -> None: ...
 
 
 class Importer(Capability):
-    """`read_export` imports a file if it is recalld's own export, and says whether it was."""
-
-    def __init__(
-        self,
-        store: Store,
-        intake: Intake,
-        read_export: Callable[[Call, str, Imported], Awaitable[bool]],
-    ) -> None:
-        self._read_export = read_export
+    def __init__(self, store: Store, intake: Intake, exports: Exports) -> None:
+        self._exports = exports
         self._store = store
         self._intake = intake
 
     @serves(sessions.Import)
     async def import_paths(self, call: Call, params: sessions.Import) -> Imported:
         files = await trio.to_thread.run_sync(transcripts, call.sent.paths, abandon_on_cancel=True)
-        named = {os.path.realpath(path) for path in call.sent.paths}  # noqa: ASYNC240
-        totals, done, total = Imported(), 0, sum(files.values())
+        exports = await trio.to_thread.run_sync(
+            lambda: set(filter(self._exports.recognises, files)), abandon_on_cancel=True
+        )
+        tally = _Tally(files, call.sent.paths)
 
-        async def report(recorded: Recorded) -> None:
-            _count(totals, recorded)
+        async def report(result: Recorded | Unreadable) -> None:
+            tally.add(result)
             if params.progress:
-                await call.notify(
-                    "progress", done_bytes=min(total, done + recorded.offset), total_bytes=total
-                )
+                await call.notify("progress", done_bytes=tally.done, total_bytes=tally.total)
 
         with self._store.imports.running():
-            for path, size in files.items():
+            for path in [path for path in files if _printable(path) != path]:
+                tally.fail(path, NotATranscript("its name is not UTF-8"))
+            for group in _groups(files, exports):
                 try:
-                    if _printable(path) != path:
-                        raise NotATranscript("its name is not UTF-8")
-                    if not await self._read_export(call, path, totals):
-                        await self._intake.read(
-                            Reading(path, afresh=params.again, actor=call.actor, request=params),
-                            report,
+                    if group[0] in exports:
+                        await self._exports.read(call, group[0], tally.totals)
+                        tally.finish(group[0])
+                    else:
+                        readings = [Reading(path, afresh=params.again) for path in group]
+                        await self._intake.read_all(
+                            readings, report, actor=call.actor, request=params
                         )
-                    totals.files += 1
                 except (NotATranscript, OSError) as error:
-                    # Other files lie among transcripts, but one that was named must be one.
-                    skipped = isinstance(error, NotATranscript) and path not in named
-                    totals.skipped_files += skipped
-                    totals.failed_files += not skipped
-                    cause = error.strerror if isinstance(error, OSError) else None
-                    note(totals, [Problem(_printable(path), None, cause or str(error))])
-                done += size
-        return await self._store.write(call.actor, params, lambda _: totals)
+                    for path in group:
+                        tally.fail(path, error)
+        return await self._store.write(call.actor, params, lambda _: tally.totals)
 
     def backlog(self) -> int:
         return self._store.imports.count
 
 
+class _Tally:
+    """What an import has done with its `files`, some of which were `named` one by one."""
+
+    def __init__(self, files: Mapping[str, int], named: Iterable[str]) -> None:
+        self.totals = Imported()
+        self.done, self.total = 0, sum(files.values())
+        self._files = files
+        self._named = set(map(os.path.realpath, named))
+        self._finished_bytes = 0
+
+    def add(self, result: Recorded | Unreadable) -> None:
+        if isinstance(result, Unreadable):
+            self.fail(result.reading.path, result.error)
+            return
+        _count(self.totals, result)
+        self.done = min(self.total, self._finished_bytes + result.loaded.offset)
+        if result.loaded.part.last:
+            self.finish(result.loaded.reading.path)
+
+    def finish(self, path: str) -> None:
+        self.totals.files += 1
+        self._finished_bytes += self._files[path]
+
+    def fail(self, path: str, error: OSError | NotATranscript) -> None:
+        # Other files lie among transcripts, but one that was named must be one.
+        skipped = isinstance(error, NotATranscript) and path not in self._named
+        self.totals.skipped_files += skipped
+        self.totals.failed_files += not skipped
+        cause = error.strerror if isinstance(error, OSError) else None
+        note(self.totals, [Problem(_printable(path), None, cause or str(error))])
+        self._finished_bytes += self._files[path]
+
+
+def _groups(files: Mapping[str, int], alone: set[str]) -> Iterator[list[str]]:
+    """Runs of files that fit one load. A live agent's file may have to wait for all of its run."""
+    group: list[str] = []
+    room = 0
+    for path, size in files.items():
+        if _printable(path) != path:
+            continue
+        if group and (size > room or path in alone or group[-1] in alone):
+            yield group
+            group = []
+        room = (room if group else LOAD_BYTES) - max(size, _FILE_BYTES_MIN)
+        group.append(path)
+    if group:
+        yield group
+
+
 def _count(totals: Imported, recorded: Recorded) -> None:
-    part, outcome = recorded.part, recorded.outcome
+    part, outcome = recorded.loaded.part, recorded.outcome
     new = sum(placed.content is not None for placed in outcome.placed)
     unretained = sum(arrival.content is not None for arrival in outcome.unstored)
     arrived = sum(arrival.content is not None for arrival in part.arrivals)

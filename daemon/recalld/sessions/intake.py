@@ -1,12 +1,13 @@
 """Recording what is new in a transcript, in slices, behind the requests that someone waits for."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+import apsw
 import trio
 from msgspec.structs import replace
 
@@ -14,46 +15,31 @@ from recalld.config import Config
 from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
-from recalld.sessions import erasing, keeping, queries, recording, sources
+from recalld.sessions import erasing, keeping, loading, queries, recording, sources
 from recalld.sessions.events import Described, SourceRead
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.holding import Holds
+from recalld.sessions.loading import Loaded, Loader, Reading, Unreadable
 from recalld.sessions.queries import Session
 from recalld.sessions.recording import Outcome
-from recalld.sessions.transcripts import traces
-from recalld.sessions.transcripts.reader import SLICE_BYTES, Reader, Slice
 from recalld.sessions.unstored import Unstored
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld_protocol import limits
 from recalld_protocol.common import Write
 
-_SLICE_BYTES_BESIDE_AGENTS = 32 * 1024
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A `live` file is one that an agent is writing. Any other is flushed at its end.
-
-    `session` is what the harness calls the session, whatever the file says.
-    """
-
-    path: str
-    live: bool = False
-    session: str | None = None
-    afresh: bool = False
-    # Read only for the sake of a fork.
-    ancestor: bool = False
-    actor: str = "daemon"
-    request: Write[Any] | None = None
+LOAD_BYTES = 512 * 1024
+_LOAD_BYTES_BESIDE_AGENTS = 32 * 1024
 
 
 @dataclass(frozen=True)
 class Recorded:
-    part: Slice
-    offset: int
+    loaded: Loaded
     outcome: Outcome
     blocked: Sequence[str]
+
+
+Report = Callable[[Recorded | Unreadable], Awaitable[None]]
 
 
 class Intake:
@@ -74,69 +60,102 @@ class Intake:
         self._unstored = unstored
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
-    async def read(
-        self, reading: Reading, report: Callable[[Recorded], Awaitable[None]] | None = None
-    ) -> None:
+    async def read(self, reading: Reading) -> None:
         """Raises OSError, NotATranscript or Refusal."""
-        async with self._locks.setdefault(reading.path, trio.Lock()):
-            background = not reading.live
-            query = partial(sources.progress, path=reading.path)
-            earlier = await self._store.read(query, background=background)
-            if not earlier and not reading.ancestor:
-                # Their entries must be known as withheld before this file's copies come.
-                for path in await trio.to_thread.run_sync(
-                    traces.unretained_ancestors, reading.path
-                ):
-                    await self.read(Reading(path, ancestor=True, actor=reading.actor))
-            reader = await trio.to_thread.run_sync(
-                Reader, reading.path, None if reading.afresh else earlier, self._privacy.redactor()
+        await self.read_all([reading], _raise_failure)
+
+    async def read_all(
+        self,
+        readings: Sequence[Reading],
+        report: Report,
+        *,
+        actor: str = "daemon",
+        request: Write[Any] | None = None,
+        ancestors: bool = True,
+    ) -> None:
+        """Record the files in this order, small ones in one commit.
+
+        Raises Refusal, or before it records any, what `read` does for a fork's ancestor.
+        """
+        background = not any(reading.live for reading in readings)
+        paths = sorted(reading.path for reading in readings)
+
+        def progress(db: apsw.Connection) -> dict[str, SourceRead | None]:
+            return {path: sources.progress(db, path) for path in paths}
+
+        async with self._locked(paths):
+            earlier = await self._store.read(progress, background=background)
+            new = {path for path in paths if ancestors and not earlier[path]}
+            search = partial(loading.unretained_ancestors, readings, new)
+            first = await trio.to_thread.run_sync(search) if new else []
+            if not first:
+                with closing(Loader(readings, earlier, self._privacy.redactor())) as loader:
+                    await self._take(loader, report, actor, request, background)
+                return
+        # Their entries must be known as withheld before the forks' copies come.
+        for path in first:
+            await self.read_all([Reading(path)], _raise_failure, actor=actor, ancestors=False)
+        await self.read_all(readings, report, actor=actor, request=request, ancestors=False)
+
+    @asynccontextmanager
+    async def _locked(self, paths: Iterable[str]) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for path in paths:
+                await held.enter_async_context(self._locks.setdefault(path, trio.Lock()))
+            yield
+
+    async def _take(
+        self,
+        loader: Loader,
+        report: Report,
+        actor: str,
+        request: Write[Any] | None,
+        background: bool,
+    ) -> None:
+        folders: dict[str | None, Folder | None] = {}
+
+        def decide(load: list[Loaded | Unreadable], tx: Transaction) -> list[Recorded | Unreadable]:
+            return [
+                Recorded(each, *self._record(tx, each, folders[_cwd(each)]))
+                if isinstance(each, Loaded)
+                else each
+                for each in load
+            ]
+
+        while not loader.done:
+            if background:
+                await self._store.foreground.stand_back()
+            load = await trio.to_thread.run_sync(loader.next_load, self._load_bytes())
+            for cwd in {_cwd(each) for each in load if isinstance(each, Loaded)} - folders.keys():
+                folders[cwd] = await probe(cwd)
+            write = partial(decide, load)
+            results = await self._store.maintain(
+                self._store.fenced(request, write) if request else write,
+                actor=actor,
+                background=background,
             )
-            with closing(reader):
-                folder = None
-                while True:
-                    if background:
-                        await self._store.foreground.stand_back()
-                    part = await trio.to_thread.run_sync(reader.next_slice, self._slice_bytes())
-                    cwd = part.header.cwd
-                    folder = folder or await probe(cwd if cwd and _is_absolute(cwd) else None)
-                    outcome, blocked = await self._commit(reading, part, folder, background)
-                    if report:
-                        await report(Recorded(part, reader.offset, outcome, blocked))
-                    if part.last:
-                        return
-                    background = True
+            for result in results:
+                self._hold_unstored(result)
+                await report(result)
+            background = True
 
-    def _slice_bytes(self) -> int:
-        """An agent's write waits for the slice in hand, so beside one the slices are small."""
-        return _SLICE_BYTES_BESIDE_AGENTS if self._holds.recently_renewed() else SLICE_BYTES
+    def _load_bytes(self) -> int:
+        """An agent's write waits for the load in hand, so beside one the loads are small."""
+        return _LOAD_BYTES_BESIDE_AGENTS if self._holds.recently_renewed() else LOAD_BYTES
 
-    async def _commit(
-        self, reading: Reading, part: Slice, folder: Folder | None, background: bool
+    def _hold_unstored(self, result: Recorded | Unreadable) -> None:
+        if isinstance(result, Recorded) and result.loaded.reading.live:
+            reading, progress = result.loaded.reading, result.loaded.part.progress
+            if progress:
+                self._unstored.add(reading.session or progress.session, result.outcome.unstored)
+
+    def _record(
+        self, tx: Transaction, loaded: Loaded, folder: Folder | None
     ) -> tuple[Outcome, Sequence[str]]:
+        reading, part = loaded.reading, loaded.part
         if not part.progress:
             return Outcome(), ()
         progress = replace(part.progress, session=reading.session or part.progress.session)
-        decide: Callable[[Transaction], tuple[Outcome, Sequence[str]]] = partial(
-            self._record, reading, not background, part, progress, folder
-        )
-        if reading.request:
-            decide = self._store.fenced(reading.request, decide)
-        outcome, blocked = await self._store.maintain(
-            decide, actor=reading.actor, background=background
-        )
-        if reading.live:
-            self._unstored.add(progress.session, outcome.unstored)
-        return outcome, blocked
-
-    def _record(
-        self,
-        reading: Reading,
-        first: bool,
-        part: Slice,
-        progress: SourceRead,
-        folder: Folder | None,
-        tx: Transaction,
-    ) -> tuple[Outcome, Sequence[str]]:
         settings, id = self._config.settings, progress.session
         live = reading.live
         known = {**part.header.about, "harness": progress.format, "path": progress.path}
@@ -149,7 +168,7 @@ class Intake:
         if said and sayable and not erasing.was_purged(tx.db, id):
             recording.describe(tx, settings, id, **said)
         # Even a last slice that is empty may follow others.
-        grew = bool(part.size) or not first
+        grew = bool(part.size) or not loaded.first
         if part.size:
             tx.emit(progress)
             if live:
@@ -178,5 +197,11 @@ def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> di
     return said
 
 
-def _is_absolute(cwd: str) -> bool:
-    return cwd.startswith("/") and "\0" not in cwd
+def _cwd(loaded: Loaded) -> str | None:
+    cwd = loaded.part.header.cwd
+    return cwd if cwd and cwd.startswith("/") and "\0" not in cwd else None
+
+
+async def _raise_failure(result: Recorded | Unreadable) -> None:
+    if isinstance(result, Unreadable):
+        raise result.error

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from recalld.retention.policy import Policy
-from recalld.sessions import tables
+from recalld.sessions import bodies, tables
 from recalld.sessions.events import Described
 from recalld.sessions.rules import Member
 from recalld.store import sql
@@ -98,7 +98,7 @@ def holds(db: apsw.Connection, session: str, *keys: str) -> bool:
 
 
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
-    return tables.unpack(db.execute("SELECT blocks FROM bodies WHERE entry = ?", (entry,)).get)
+    return bodies.blocks(db, entry)
 
 
 def position_of(db: apsw.Connection, session: Session, entry: str) -> int:
@@ -215,19 +215,27 @@ class StoredTree:
         ).get
         return Member(*row) if row else None
 
-    def stored(self, key: str) -> bool:
-        return is_stored(self._db, key)
+    def stored(self, keys: Iterable[str]) -> set[str]:
+        query = "SELECT value FROM json_each(?) CROSS JOIN entries e ON e.key = unhex(value)"
+        return {key for (key,) in self._db.execute(query, (sql.as_json(keys),))}
+
+    def known(self, ids: Iterable[str]) -> set[str]:
+        rows = self._db.execute(
+            "SELECT i.id FROM json_each(?) CROSS JOIN member_ids i"
+            " ON i.session = ? AND i.id = value",
+            (sql.as_json(ids), self._session.num),
+        )
+        return {id for (id,) in rows}
 
     def recent_calls(self) -> Mapping[str, ToolCall]:
         if self._calls is None:
-            bodies = self._db.execute(
+            recent = self._db.execute(
                 """
-                SELECT b.blocks FROM members m JOIN entries e ON e.num = m.entry
-                JOIN bodies b ON b.entry = m.entry
+                SELECT m.entry FROM members m JOIN entries e ON e.num = m.entry
                 WHERE m.session = ? AND m.position > ? AND e.role = 'assistant' ORDER BY m.position
                 """,
                 (self._session.num, self._session.size - _CALL_LOOKBACK_ENTRIES),
             )
-            held = (block for (body,) in bodies for block in tables.unpack(body))
+            held = (block for (entry,) in recent for block in blocks(self._db, entry))
             self._calls = {block.id: block for block in held if isinstance(block, ToolCall)}
         return self._calls

@@ -17,7 +17,8 @@ from recalld.server.calls import Call, serves
 from recalld.sessions import context, holding, keeping, queries, recording, withholding
 from recalld.sessions.events import Described, Released
 from recalld.sessions.following import Follower, size_of
-from recalld.sessions.intake import Intake, Reading
+from recalld.sessions.intake import Intake
+from recalld.sessions.loading import Reading
 from recalld.sessions.queries import Session
 from recalld.sessions.unstored import Unstored
 from recalld.store.doom import Doom

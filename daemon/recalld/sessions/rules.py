@@ -1,11 +1,12 @@
 """Where arriving entries go in a session's tree. Pure."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from recalld import tags
 from recalld.projects.rules import named_project
@@ -15,8 +16,7 @@ from recalld.store import sql
 from recalld_protocol.entries import ToolCall, ToolResult
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(Struct, frozen=True):
     """An entry, or without `content` a line that only links its children to its parent.
 
     `identity` replaces the id and time that identify it, where a harness does not keep those.
@@ -47,7 +47,12 @@ class Tree(Protocol):
         """None for an id that stands before the first entry, and UNSET for an unknown one."""
 
     def member(self, key: str) -> Member | None: ...
-    def stored(self, key: str) -> bool: ...
+    def stored(self, keys: Iterable[str]) -> set[str]:
+        """Those that any session holds."""
+
+    def known(self, ids: Iterable[str]) -> set[str]:
+        """Those for which `named` has an answer."""
+
     def recent_calls(self) -> Mapping[str, ToolCall]: ...
 
 
@@ -83,18 +88,25 @@ def all_keys_of(about: Described, arrival: Arrival) -> set[str]:
     return {key_of(each, one) for each in (about, Described(session="")) for one in same}
 
 
-def place(about: Described, tree: Tree, arrivals: Iterable[Arrival]) -> Appended | None:
+def place(about: Described, tree: Tree, arrivals: Sequence[Arrival]) -> Appended | None:
     """None if the session knows all of it."""
-    placing = _Placing(about, tree)
-    for arrival in arrivals:
-        placing.add(arrival)
+    keys = [key_of(about, arrival) for arrival in arrivals]
+    former = [_key(about, each.formerly) if each.formerly else "" for each in arrivals]
+    # Most arrivals are new, and two questions for all cost far less than four for each.
+    placing = _Placing(
+        about, tree, tree.stored(keys + former), tree.known(each.id for each in arrivals)
+    )
+    for arrival, key, former_key in zip(arrivals, keys, former, strict=True):
+        placing.add(arrival, key, former_key)
     return placing.event()
 
 
 class _Placing:
-    def __init__(self, about: Described, tree: Tree) -> None:
+    def __init__(self, about: Described, tree: Tree, stored: set[str], known: set[str]) -> None:
         self._about = about
         self._tree = tree
+        self._stored = stored
+        self._known = known
         self._entries: dict[str, Placed] = {}
         self._aliases: dict[str, str | None] = {}
         self._lines: dict[str, int] = {}
@@ -102,10 +114,10 @@ class _Placing:
         self._calls: dict[str, ToolCall] = {}
         self._leaf = self._first_leaf = tree.leaf()
 
-    def add(self, arrival: Arrival) -> None:
+    def add(self, arrival: Arrival, key: str, former_key: str) -> None:
         if arrival.content:
-            self._add_entry(arrival, arrival.content)
-        elif self._resolve(arrival.id) is UNSET:
+            self._add_entry(arrival, arrival.content, key, former_key)
+        elif self._is_unknown(arrival):
             parent = self._parent(arrival)
             self._keys[arrival.id] = self._aliases[arrival.id] = parent
             self._leaf = parent or self._leaf
@@ -121,12 +133,11 @@ class _Placing:
             leaf=self._leaf,
         )
 
-    def _add_entry(self, arrival: Arrival, entry: Recorded) -> None:
-        key = key_of(self._about, arrival)
+    def _add_entry(self, arrival: Arrival, entry: Recorded, key: str, former_key: str) -> None:
         self._calls.update((b.id, b) for b in entry.blocks if isinstance(b, ToolCall))
         if key in self._entries:
             return
-        if held := self._held(key, arrival, entry):
+        if held := self._held(arrival, entry, (former_key, key)):
             self._meet_again(arrival, held)
             return
         self._entries[key] = Placed(
@@ -134,25 +145,23 @@ class _Placing:
             id=arrival.id,
             parent=self._parent(arrival),
             line=arrival.line,
-            content=None if self._tree.stored(key) else self._with_tool_names(entry),
+            content=None if key in self._stored else self._with_tool_names(entry),
         )
         self._aliases.pop(arrival.id, None)
         self._leaf = self._keys[arrival.id] = key
 
-    def _held(self, key: str, arrival: Arrival, entry: Recorded) -> Member | None:
-        if self._first_leaf is None:
-            return None
+    def _held(self, arrival: Arrival, entry: Recorded, keys: Iterable[str]) -> Member | None:
         # An id and time that match suffice: the session may not have known its harness at first.
-        namesake = self._tree.named(arrival.id)
+        namesake = arrival.id in self._known and self._tree.named(arrival.id)
         if isinstance(namesake, Member) and namesake.at == sql.micros(entry.at):
             return namesake
-        former = (
-            self._tree.member(_key(self._about, arrival.formerly)) if arrival.formerly else None
-        )
-        return former or self._tree.member(key)
+        for key in keys:
+            if key in self._stored and (member := self._tree.member(key)):
+                return member
+        return None
 
     def _meet_again(self, arrival: Arrival, held: Member) -> None:
-        if self._resolve(arrival.id) is UNSET:
+        if self._is_unknown(arrival):
             self._aliases[arrival.id] = held.key
         self._keys[arrival.id] = held.key
         if arrival.line is None:
@@ -169,6 +178,9 @@ class _Placing:
         key = UNSET if arrival.parent is UNSET else self._resolve(arrival.parent)
         # A parent that was never recorded must not cut the entry off from its history.
         return self._leaf if key is UNSET else key
+
+    def _is_unknown(self, arrival: Arrival) -> bool:
+        return arrival.id not in self._keys and arrival.id not in self._known
 
     def _resolve(self, id: str) -> str | UnsetType | None:
         if id in self._keys:

@@ -5,14 +5,11 @@ a flush or a compaction is one position. A member has a `path` only if its sessi
 moved on to another transcript.
 """
 
-import threading
-
 import apsw
 import msgspec
-import zstandard
 
 from recalld.index import TextIndex
-from recalld.sessions import content, rules
+from recalld.sessions import bodies, content, rules
 from recalld.sessions.events import (
     Appended,
     Compacted,
@@ -23,7 +20,7 @@ from recalld.sessions.events import (
 )
 from recalld.store import sql
 from recalld.store.events import Projection, Stamp
-from recalld_protocol.entries import Block, Summary
+from recalld_protocol.entries import Summary
 
 INDEX = TextIndex("entry")
 
@@ -63,7 +60,6 @@ CREATE TABLE entries (
 );
 CREATE TABLE authors (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX entries_by_time ON entries (at);
-CREATE TABLE bodies (entry INTEGER PRIMARY KEY, blocks BLOB NOT NULL);
 CREATE TABLE members (
     session INTEGER NOT NULL,
     position INTEGER NOT NULL,
@@ -80,30 +76,6 @@ CREATE TABLE member_ids (
     session INTEGER NOT NULL, id TEXT NOT NULL, position INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
 """
-
-_COMPRESSED_BYTES_MIN = 200
-_blocks = msgspec.json.Decoder(list[Block])
-
-
-class _Codecs(threading.local):
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_codecs = _Codecs()
-
-
-def unpack(body: bytes) -> list[Block]:
-    try:
-        return _blocks.decode(body if body.startswith(b"[") else _codecs.decompress(body))
-    except (zstandard.ZstdError, ValueError) as error:
-        raise apsw.CorruptError("An entry's body cannot be read") from error
-
-
-def _pack(blocks: list[Block]) -> bytes:
-    plain = msgspec.json.encode(blocks)
-    return plain if len(plain) < _COMPRESSED_BYTES_MIN else _codecs.compress(plain)
 
 
 def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
@@ -204,9 +176,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     )
     authors = {(e.author,) for _, e in fresh if e.author}
     db.executemany("INSERT OR IGNORE INTO authors VALUES (?)", list(authors))
-    db.executemany(
-        "INSERT INTO bodies VALUES (?, ?)", [(numbers[key], _pack(e.blocks)) for key, e in fresh]
-    )
+    bodies.add(db, last + 1, (e.blocks for _, e in fresh))
     INDEX.add(db, ((numbers[key], piece) for key, e in fresh for piece in content.pieces(e.blocks)))
     for placed in event.entries:
         if not placed.content:
@@ -216,10 +186,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
 
 
 def _compacts(db: apsw.Connection, placed: Placed, entry: int) -> bool:
-    if placed.content:
-        blocks = placed.content.blocks
-    else:
-        blocks = unpack(db.execute("SELECT blocks FROM bodies WHERE entry = ?", (entry,)).get)
+    blocks = placed.content.blocks if placed.content else bodies.blocks(db, entry)
     return any(isinstance(block, Summary) and block.compaction for block in blocks)
 
 
@@ -297,7 +264,7 @@ def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
 
 
 PROJECTION = Projection(
-    _SCHEMA + INDEX.schema,
+    _SCHEMA + bodies.SCHEMA + INDEX.schema,
     {
         Described: _described,
         Appended: _appended,

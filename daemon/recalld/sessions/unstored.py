@@ -1,7 +1,8 @@
 """The entries of live sessions that retention keeps off the disk."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from recalld.sessions.rules import Arrival
 from recalld.store.doom import Doom

@@ -24,9 +24,7 @@ _UNSPACED = (
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _ACCENTS = re.compile("[\u0300-\u036f\ufe00-\ufe0f\u20e3]")
-_UNDECOMPOSED = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "’": "'"}
-)
+_UNDECOMPOSED = {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "’": "'"}
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SYMBOL_NAMES = re.compile(r"[+#](?<=\b([a-z]).)(?:(?<=#)|\+)")
 _SYMBOLS = {"++": "plusplus", "#": "sharp"}
@@ -46,7 +44,11 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
+    folded = unicodedata.normalize("NFC", bare)
+    # `translate` would look up every character, which takes twenty times as long.
+    for letter, plain in _UNDECOMPOSED.items():
+        folded = folded.replace(letter, plain)
+    return folded
 
 
 def indexed(text: str) -> str:

@@ -3,7 +3,6 @@
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import BinaryIO, TypeVar
 
 import msgspec
@@ -20,8 +19,7 @@ _CONTROL = re.compile(rb"[\x00-\x1f]")
 _PADDING = b"\x00\xef\xbb\xbf \t\r\n"
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(msgspec.Struct, frozen=True):
     """`data` is None if the line is over the limit. `size` is its length in the file."""
 
     data: bytes | None

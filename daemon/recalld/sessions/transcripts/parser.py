@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Protocol
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Struct, UnsetType
 
 from recalld_protocol.entries import Entry, ToolResult
 
@@ -21,8 +21,7 @@ class UnknownLine(Exception):
         self.link = link
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     """`identity` and `formerly` are as in `rules.Arrival`."""
 
     entry: Entry
@@ -30,8 +29,7 @@ class Message:
     formerly: str | None = None
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Struct, frozen=True):
     """A line that is part of the tree but holds nothing to remember."""
 
     id: str

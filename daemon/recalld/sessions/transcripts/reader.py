@@ -26,7 +26,6 @@ from recalld_protocol.sessions import Problem
 
 FORMATS: dict[str, type[Parser]] = {parser.harness: parser for parser in (Pi, ClaudeCode, Codex)}
 
-SLICE_BYTES = 256 * 1024
 _CHECKED_BYTES = 4096
 _OPENING_LINES_MAX = 20
 _objects = msgspec.json.Decoder(dict[str, Any])
@@ -79,7 +78,7 @@ class Reader:
     def close(self) -> None:
         self._file.close()
 
-    def next_slice(self, size: int = SLICE_BYTES) -> Slice:
+    def next_slice(self, size: int) -> Slice:
         part = Slice()
         for line in self._lines:
             if not self._take(line, part):

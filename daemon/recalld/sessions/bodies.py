@@ -1,0 +1,77 @@
+"""The entries' blocks. Those that arrive together are compressed together, which halves them.
+
+A row is a pack: a line of JSON for its `first` entry, and one for each entry that follows.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import apsw
+import msgspec
+import zstandard
+
+from recalld_protocol.entries import Block
+
+SCHEMA = "CREATE TABLE bodies (first INTEGER PRIMARY KEY, pack BLOB NOT NULL);"
+
+# Only a single entry can make a larger pack. Opening one of this size takes some 40 µs.
+_PACK_BYTES_MAX = 24 * 1024
+_COMPRESSED_BYTES_MIN = 200
+_OPEN_PACKS = 32
+_blocks = msgspec.json.Decoder(list[Block])
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def add(db: apsw.Connection, first: int, bodies: Iterable[list[Block]]) -> None:
+    """Store the blocks of consecutive entries."""
+    rows = []
+    for lines in _packs(map(msgspec.json.encode, bodies)):
+        plain = b"\n".join(lines)
+        rows.append(
+            (first, plain if len(plain) < _COMPRESSED_BYTES_MIN else _codecs.compress(plain))
+        )
+        first += len(lines)
+    db.executemany("INSERT INTO bodies VALUES (?, ?)", rows)
+
+
+def blocks(db: apsw.Connection, entry: int) -> list[Block]:
+    query = "SELECT first, pack FROM bodies WHERE first <= ? ORDER BY first DESC LIMIT 1"
+    first, pack = db.execute(query, (entry,)).get
+    try:
+        if pack.startswith(b"["):
+            lines = pack.split(b"\n")
+        else:
+            small = zstandard.frame_content_size(pack) <= _PACK_BYTES_MAX
+            lines = (_recently_opened if small else _opened)(pack)
+        return _blocks.decode(lines[entry - first])
+    except (zstandard.ZstdError, ValueError, IndexError) as error:
+        raise apsw.CorruptError("An entry's body cannot be read") from error
+
+
+def _packs(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    pack: list[bytes] = []
+    size = 0
+    for line in lines:
+        if pack and size + len(line) > _PACK_BYTES_MAX:
+            yield pack
+            pack, size = [], 0
+        pack.append(line)
+        size += len(line) + 1
+    if pack:
+        yield pack
+
+
+def _opened(pack: bytes) -> list[bytes]:
+    return _codecs.decompress(pack).split(b"\n")
+
+
+_recently_opened = lru_cache(_OPEN_PACKS)(_opened)

@@ -1,0 +1,104 @@
+"""Reading transcripts one after another, in loads of a bounded size. It all blocks."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from recalld.sessions.events import SourceRead
+from recalld.sessions.transcripts import traces
+from recalld.sessions.transcripts.reader import NotATranscript, Reader, Slice
+from recalld.text.secrets import Redactor
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A `live` file is one that an agent is writing. Any other is flushed at its end.
+
+    `session` is what the harness calls the session, whatever the file says.
+    """
+
+    path: str
+    live: bool = False
+    session: str | None = None
+    afresh: bool = False
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A slice of a file, which ends at `offset`."""
+
+    reading: Reading
+    part: Slice
+    offset: int
+    first: bool
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    reading: Reading
+    error: OSError | NotATranscript
+
+
+def unretained_ancestors(readings: Sequence[Reading], new: set[str]) -> list[str]:
+    """The files to read before these, so that their copies in the `new` ones stay out."""
+    found: dict[str, None] = {}
+    before: set[str] = set()
+    for reading in readings:
+        if reading.path in new:
+            ancestors = traces.unretained_ancestors(reading.path)
+            found |= {path: None for path in ancestors if path not in before}
+        before.add(reading.path)
+    return list(found)
+
+
+class Loader:
+    """Small files share a load, and so a commit. A large one is spread over many."""
+
+    def __init__(
+        self,
+        readings: Sequence[Reading],
+        earlier: Mapping[str, SourceRead | None],
+        redactor: Redactor,
+    ) -> None:
+        self._room = 0
+        self._unfinished = len(readings)
+        self._slices = self._read(readings, earlier, redactor)
+
+    @property
+    def done(self) -> bool:
+        return not self._unfinished
+
+    def next_load(self, size: int) -> list[Loaded | Unreadable]:
+        load: list[Loaded | Unreadable] = []
+        self._room = size
+        while self._room > 0 and not self.done:
+            load.append(each := next(self._slices))
+            self._room -= each.part.size if isinstance(each, Loaded) else 0
+            self._unfinished -= isinstance(each, Unreadable) or each.part.last
+        return load
+
+    def close(self) -> None:
+        self._slices.close()
+
+    def _read(
+        self,
+        readings: Sequence[Reading],
+        earlier: Mapping[str, SourceRead | None],
+        redactor: Redactor,
+    ) -> Generator[Loaded | Unreadable, None, None]:
+        for reading in readings:
+            try:
+                progress = None if reading.afresh else earlier[reading.path]
+                with closing(Reader(reading.path, progress, redactor)) as reader:
+                    yield from self._sliced(reading, reader)
+            except (OSError, NotATranscript) as error:
+                yield Unreadable(reading, error)
+
+    def _sliced(self, reading: Reading, reader: Reader) -> Iterator[Loaded]:
+        first = True
+        while True:
+            part = reader.next_slice(self._room)
+            yield Loaded(reading, part, reader.offset, first)
+            if part.last:
+                return
+            first = False
