@@ -250,11 +250,11 @@ type CodeRefreshParams struct {
 	Provider *string `json:"provider,omitzero"`
 	CWD      string  `json:"cwd"`
 	// Default: 120000.
-	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+	WaitMs *int64 `json:"wait_ms,omitzero"`
 }
 
 // CodeRefresh calls code.refresh.
-// Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`.
+// Bring the index up to date, replying after `wait_ms` at the latest. Error `forbidden`.
 func (c *Client) CodeRefresh(ctx context.Context, params CodeRefreshParams, options ...CallOption) (CodeIndex, error) {
 	return call[CodeIndex](ctx, c, "code.refresh", params, options)
 }
@@ -267,11 +267,11 @@ type CodeSearchParams struct {
 	Limit *int64 `json:"limit,omitzero"`
 	Auto  bool   `json:"auto,omitzero"`
 	// Default: 20000.
-	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+	WaitMs *int64 `json:"wait_ms,omitzero"`
 }
 
 // CodeSearch calls code.search.
-// Search the worktree at `cwd`, once its index is up to date or `timeout_ms` have passed.
+// Search the worktree at `cwd`, once its index is up to date or `wait_ms` have passed.
 // With `auto`, the query is a raw prompt and the result is empty unless it names something.
 // Error `forbidden`, if the worktree may not be indexed.
 func (c *Client) CodeSearch(ctx context.Context, params CodeSearchParams, options ...CallOption) (Snippets, error) {
@@ -510,7 +510,7 @@ type JobLeaseParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Model    *string `json:"model,omitzero"`
 	Session  *string `json:"session,omitzero"`
-	// One of "distil", "reflect", "summary".
+	// One of "distillation", "reflection", "summary".
 	Kinds         []string `json:"kinds,omitzero"`
 	ContextWindow *int64   `json:"context_window,omitzero"`
 	// Default: 300000.
@@ -1460,7 +1460,7 @@ func (c *Client) ToolList(ctx context.Context, params ToolListParams, options ..
 }
 
 // What an adapter may do in one model call.
-// A handle is void after `handle_ms`, or once `policy` changes. `instance` changes when the
+// A handle is void after `max_age_ms`, or once `policy` changes. `instance` changes when the
 // daemon restarts, and the adapter then appends its entries again.
 type AdapterTerms struct {
 	Instance string `json:"instance"`
@@ -1468,7 +1468,7 @@ type AdapterTerms struct {
 	// One of "internal", "local-only", "normal", "sensitive".
 	Allowed      []string          `json:"allowed"`
 	Capabilities map[string]Permit `json:"capabilities"`
-	HandleMs     int64             `json:"handle_ms"`
+	MaxAgeMs     int64             `json:"max_age_ms"`
 	Retry        bool              `json:"retry"`
 }
 
@@ -1532,7 +1532,7 @@ type Assessment struct {
 // It is yours while the lease lasts, which `lease.renew` extends given `lease` and `token`.
 type Assignment struct {
 	Job string `json:"job"`
-	// One of "distil", "reflect", "summary".
+	// One of "distillation", "reflection", "summary".
 	Kind            string `json:"kind"`
 	Lease           string `json:"lease"`
 	Token           int64  `json:"token"`
@@ -1919,7 +1919,7 @@ type Injections struct {
 // `provider` and `model` are those of the last attempt, and `tokens` the cost of all.
 type Job struct {
 	ID string `json:"id"`
-	// One of "distil", "reflect", "summary".
+	// One of "distillation", "reflection", "summary".
 	Kind string `json:"kind"`
 	// One of "cancelled", "done", "failed", "queued", "running".
 	State    string    `json:"state"`

@@ -24,7 +24,7 @@ class Permit(Struct, kw_only=True):
 class AdapterTerms(Struct, kw_only=True):
     """What an adapter may do in one model call.
 
-    A handle is void after `handle_ms`, or once `policy` changes. `instance` changes when the
+    A handle is void after `max_age_ms`, or once `policy` changes. `instance` changes when the
     daemon restarts, and the adapter then appends its entries again.
     """
 
@@ -32,7 +32,7 @@ class AdapterTerms(Struct, kw_only=True):
     policy: str
     allowed: list[Classification]
     capabilities: dict[str, Permit]
-    handle_ms: int
+    max_age_ms: int
     retry: bool
 
 

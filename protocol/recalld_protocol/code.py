@@ -34,7 +34,7 @@ class Snippets(Struct, kw_only=True):
 
 
 class Search(Params[Snippets], kw_only=True):
-    """Search the worktree at `cwd`, once its index is up to date or `timeout_ms` have passed.
+    """Search the worktree at `cwd`, once its index is up to date or `wait_ms` have passed.
 
     With `auto`, the query is a raw prompt and the result is empty unless it names something.
     Error `forbidden`, if the worktree may not be indexed.
@@ -45,7 +45,7 @@ class Search(Params[Snippets], kw_only=True):
     query: Query
     limit: Annotated[int, Meta(ge=1, le=limits.RECALL_HITS_MAX)] = 8
     auto: bool = False
-    timeout_ms: Patience = 20_000
+    wait_ms: Patience = 20_000
 
     def waits(self) -> bool:
         return True
@@ -75,11 +75,11 @@ class Status(Params[CodeIndex], kw_only=True):
 
 
 class Refresh(Params[CodeIndex], kw_only=True):
-    """Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`."""
+    """Bring the index up to date, replying after `wait_ms` at the latest. Error `forbidden`."""
 
     method = "code.refresh"
     cwd: FilePath
-    timeout_ms: Patience = limits.SCAN_MS_MAX
+    wait_ms: Patience = limits.SCAN_MS_MAX
 
     def waits(self) -> bool:
         return True

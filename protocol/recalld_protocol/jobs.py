@@ -18,7 +18,7 @@ from recalld_protocol.common import (
 )
 
 # The most urgent first.
-JobKind = Literal["reflect", "summary", "distil"]
+JobKind = Literal["reflection", "summary", "distillation"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 WaitMs = Annotated[int, Meta(ge=0, le=limits.JOB_WAIT_MS_MAX)]
 Tokens = Annotated[int, Meta(ge=0, le=limits.WINDOW_TOKENS_MAX)]

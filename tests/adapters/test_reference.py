@@ -124,7 +124,7 @@ def test_what_else_ends_a_chain(shared, responses):
     assert (responses(), responses()) == ("continued", "no_handle")
     shared.configure(f'{ALL_ON}[privacy]\nremote_allowed = ["normal"]')
     assert responses() == "options_changed"
-    shared.configure(f'{ALL_ON}max_age_ms = 0\n[privacy]\nremote_allowed = ["normal"]')
+    shared.configure(f'{ALL_ON}max_age_seconds = 0\n[privacy]\nremote_allowed = ["normal"]')
     assert responses() == "expired"
     shared.configure(f"{ALL_ON}retry = false")
     responses()

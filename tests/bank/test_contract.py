@@ -2,12 +2,14 @@
 
 import os
 import uuid
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
 import trio
 from msgspec.structs import replace
 
+from recalld import outbound
 from recalld.bank.hindsight import Document, Hindsight, Trouble
 from recalld.bank.settings import BankSettings, Entity
 from recalld.bank.tagging import Place
@@ -36,9 +38,12 @@ def team(server, shared, other):
     banks.connect(other, server, banks.connect(shared, server, more=entities))
 
 
-def client(server, **changed):
-    chosen = {"url": server.url, "bank": f"b{uuid.uuid4().hex}", "api_key": server.key, **changed}
-    return Hindsight(BankSettings(**chosen))
+@asynccontextmanager
+async def client(server, **changed):
+    chosen = {"url": server.url, "name": f"b{uuid.uuid4().hex}", "api_key": server.key, **changed}
+    settings = BankSettings(**chosen)
+    async with await outbound.client(settings.api_key, local=True) as http:
+        yield Hindsight(settings.address, http)
 
 
 def document(text, id="one", tags=()):

@@ -135,9 +135,9 @@ def test_privacy_decides_and_a_change_of_it_reaches_what_was_sent(bank, shared, 
 
 
 def test_neither_a_project_nor_a_launch_can_redirect_the_bank(bank, shared, project, tmp_path):
-    (tmp_path / ".recalld.toml").write_text(f'[bank]\nurl = "{bank.url}/theirs"\nbank = "theirs"')
+    (tmp_path / ".recalld.toml").write_text(f'[bank]\nurl = "{bank.url}/theirs"\nname = "theirs"')
     shared("project.trust", cwd=project.cwd)
-    session = project.record("launched", "hello", overrides={"RECALLD_BANK_BANK": "theirs"})
+    session = project.record("launched", "hello", overrides={"RECALLD_BANK_NAME": "theirs"})
     shared("recall", query="hello", session=session)
     assert said(bank, shared) == [["hello"]]
     assert not [each for each in bank.requests if "theirs" in each.path]
@@ -154,7 +154,7 @@ def test_neither_a_project_nor_a_launch_can_redirect_the_bank(bank, shared, proj
         {"url": "https://bank.example?key=secret"},
         {"url": "https://bank.example:secret"},
         {"api_key": "secret\nX-Other: 1"},
-        {"bank": "../secret"},
+        {"name": "../secret"},
     ],
 )
 def test_a_wrong_setting_is_refused_without_being_quoted(wrong):

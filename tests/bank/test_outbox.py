@@ -3,9 +3,10 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from recalld import outbound
 from recalld.bank import rules
 from recalld.bank.delivery import OPERATIONS_MAX
-from tests.support import banks
+from tests.support import banks, loopback
 from tests.support.banks import delivered
 from tests.support.daemon import eventually
 
@@ -23,17 +24,18 @@ def test_work_counts_as_delivered_only_when_the_server_has_finished(bank, shared
     bank.holding = True
     before = shared("status")["seq"]
     id = project.add("The queue is called intake")
+    added = shared("status")["seq"]
     eventually(lambda: len(bank.requests) > 3)
     shared("memory.edit", id=id, content="The queue is called inbox")
     waiting = shared("bank.sync", wait_ms=50)
     assert (waiting["backlog"], waiting["processing"], waiting["documents"]) == (1, 1, 0)
-    assert waiting["position"] == before
+    assert before <= waiting["position"] < added
     assert len(retains(bank)) == 1, "an edit could overtake the operation before it"
     assert shared.settle()["bank"]["backlog"] == 1
 
     bank.holding = False
     done = delivered(shared)
-    assert (done["documents"], done["position"]) == (1, shared("status")["seq"])
+    assert done["documents"] == 1 and done["position"] > added
     assert bank.texts() == ["The queue is called inbox"]
     assert bank.operations == {}
 
@@ -182,6 +184,16 @@ def test_wrong_settings_hold_everything_back_and_lose_nothing(bank, shared, proj
     assert shared("bank.status", probe=True)["problem"] == "HTTP 401"
 
 
+def test_only_a_remote_bank_is_reached_through_a_proxy(stopped, stand_in):
+    with loopback.serving(lambda _: (502, b"")) as proxy:
+        stopped.environment["HTTP_PROXY"] = proxy.url
+        banks.connect(stopped, stand_in, more='[privacy]\nlocal_providers = ["bank"]')
+        stopped.start()("memory.add", content="for our eyes", classification="local-only")
+        assert (delivered(stopped)["documents"], proxy.requests) == (1, [])
+        banks.connect(stopped, stand_in)
+        assert stopped("bank.status", probe=True)["problem"] == "HTTP 502"
+
+
 def test_waits_grow_and_are_bounded():
     assert [rules.backoff(5, count) for count in (1, 2, 3, 6, 10**6)] == [5, 15, 45, 600, 600]
     now = datetime(2026, 3, 4, 12, tzinfo=UTC)
@@ -189,7 +201,7 @@ def test_waits_grow_and_are_bounded():
         "120": 120,
         "Wed, 04 Mar 2026 12:01:30 GMT": 90,
         "Wed, 04 Mar 2026 11:00:00 GMT": 0,
-        "9" * 400: rules.RETRY_AFTER_SECONDS_MAX,
+        "9" * 400: outbound.RETRY_AFTER_SECONDS_MAX,
         **dict.fromkeys(("", "soon", "-5", "nan"), 0),
     }
-    assert {header: rules.retry_after(header, now) for header in expected} == expected
+    assert {header: outbound.retry_after(header, now) for header in expected} == expected

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld.codebase import chunks
+from recalld.codebase import chunks, declarations
 from recalld.text.secrets import Redactor
 
 TYPESCRIPT = """\
@@ -139,3 +139,12 @@ def test_any_text_is_covered_by_bounded_chunks_that_quote_it(path, lines):
         assert 0 < len(chunk.text) <= chunks.WINDOW_CHARS_MAX
         covered.update(range(chunk.first, chunk.last + 1))
     assert all(n in covered for n, line in enumerate(lines, 1) if any(map(str.isalnum, line)))
+
+
+@pytest.mark.parametrize(
+    ("path", "sound", "broken"),
+    [("a.py", "def f(): ...\n", "\\\n"), ("a.rs", "fn f() {}\n", 'r#"')],
+)
+def test_the_parser_gives_up_on_text_that_it_reads_over_and_over(path, sound, broken):
+    assert [each.symbol for each in declarations.find(path, sound + broken * 10)] == ["f"]
+    assert declarations.find(path, sound + broken * 30_000) == []

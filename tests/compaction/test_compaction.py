@@ -129,7 +129,7 @@ def test_a_long_branch_fans_out_and_in_and_is_then_updated_in_one_call(project, 
 
 
 def test_what_is_past_the_last_segment_is_covered_by_extracts(project, shared, server):
-    more = "[observations]\ndistil = false\n[compaction]\nsegments = 1"
+    more = "[observations]\ndistil = false\n[compaction]\nmax_segments = 1"
     switch_on(shared, server, more, request_tokens=2000)
     session = append(project, "s", "Never touch the ledger.", *turns(40))
     made = compact(shared, session)["summary"]

@@ -147,7 +147,10 @@ def test_pi_runs_jobs_takes_recallds_summary_and_answers_to_old_names(pi_user):
     assert "Ship the importer" in after
     assert "scripted" in pi.slash("/recall compact graph")
     entries = [json.loads(line) for line in pi.file.read_text().splitlines()]
-    assert [each["note"] for each in entries if each["type"] == "usage"] == ["reflect", "summary"]
+    assert [each["note"] for each in entries if each["type"] == "usage"] == [
+        "reflection",
+        "summary",
+    ]
 
     # More tokens than the window has, which pi takes for an overflow.
     pi_user.daemon.configure("")

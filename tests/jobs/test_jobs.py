@@ -76,7 +76,7 @@ def test_only_the_latest_holder_completes_a_job(project, shared):
 
 
 def test_a_job_that_kills_its_workers_is_given_up(project, shared):
-    switch_on(shared, attempts=2)
+    switch_on(shared, max_attempts=2)
     session = queued(project)
     for _ in range(2):
         wire = shared.connect()
@@ -193,7 +193,7 @@ def test_an_endpoint_that_is_down_or_silent(project, shared):
     over = threading.Event()
     with chat.endpoint() as server:
         server.otherwise = lambda _: over.wait() and SUMMARY
-        switch_on(shared, server, timeout_seconds=0.05, attempts=1)
+        switch_on(shared, server, timeout_seconds=0.05, max_attempts=1)
         session = queued(project)
         shared.settle()
         over.set()

@@ -91,7 +91,7 @@ def test_settings_and_projects_move_and_the_users_own_stay(daemon, agent):
         "bank": {
             "enabled": False,
             "url": "http://127.0.0.1:9/a//b",
-            "bank": "42",
+            "name": "42",
             "api_key": KEY,
             "context_chars": 80,
             "entities": [{"text": 'Acme, Inc. "]"', "type": "ORG"}],

@@ -98,7 +98,7 @@ def test_a_code_search_heeds_markers_outside_the_snippet(stocked):
     source = "# [recalld:local-only]\n\n\nx = 1\n\n\ndef vault_word():\n    return 'plumcot'\n"
     (shop / "vault.py").write_text(source)
     stocked("project.trust", cwd=str(shop))
-    asked = {"cwd": str(shop), "query": "vault_word", "timeout_ms": 60_000}
+    asked = {"cwd": str(shop), "query": "vault_word", "wait_ms": 60_000}
     assert "plumcot" in json.dumps(stocked("code.search", **asked))
     assert "plumcot" not in json.dumps(stocked("code.search", **asked, provider="acme"))
 

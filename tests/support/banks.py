@@ -9,7 +9,7 @@ def connect(daemon, server, name=None, more="", **settings):
     name = name or f"team {uuid.uuid4().hex[:8]}"
     # The deadlines are so long that a busy machine cannot decide a test.
     usual = {"retry_seconds": 0.02, "deadline_ms": 60_000, "auto_deadline_ms": 60_000}
-    chosen = {"url": server.url, "bank": name, "api_key": server.key, **usual, **settings}
+    chosen = {"url": server.url, "name": name, "api_key": server.key, **usual, **settings}
     lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in chosen.items())
     configured = daemon.configure(f"[bank]\n{lines}{more}")
     assert not configured or not configured["warnings"], configured["warnings"]

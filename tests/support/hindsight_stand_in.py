@@ -23,6 +23,8 @@ class StandIn:
     def __init__(self):
         self.banks, self.operations = {}, {}
         self.interfere, self.holding, self.poison = None, False, None
+        # A later one may get the same port, and must not pass for the same bank.
+        self.root = f"/{uuid.uuid4().hex}"
         self._lock = threading.Lock()
 
     def dump(self):
@@ -37,7 +39,7 @@ class StandIn:
         return status, json.dumps(body).encode()
 
     def _route(self, request):
-        path = re.fullmatch(r"/v1/default/banks/([^/]+)/([^?]+).*", request.path)
+        path = re.fullmatch(rf"{self.root}/v1/default/banks/([^/]+)/([^?]+).*", request.path)
         if not path:
             return 404, {"detail": "Not Found"}
         if request.headers.get("Authorization") != f"Bearer {KEY}":
@@ -112,5 +114,5 @@ def _holds(group, held):
 def running():
     stand_in = StandIn()
     with loopback.serving(stand_in.answer) as server:
-        stand_in.url, stand_in.requests = server.url, server.requests
+        stand_in.url, stand_in.requests = server.url + stand_in.root, server.requests
         yield stand_in

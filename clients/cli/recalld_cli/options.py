@@ -98,6 +98,12 @@ def milliseconds(seconds: float) -> int:
     return round(max(-1, min(10**12, seconds * 1000)))
 
 
+def wait_ms(seconds: float, most_ms: int = limits.JOB_WAIT_MS_MAX) -> int:
+    if not 0 <= seconds * 1000 <= most_ms:
+        raise usage("--wait is out of range.", f"Give 0 to {most_ms // 1000} seconds.")
+    return milliseconds(seconds)
+
+
 def text_or_stdin(text: str) -> str:
     try:
         if text == "-":

@@ -36,7 +36,7 @@ class Continuation:
         request = {**request, "store": True}
         options = digest((endpoint.url, endpoint.key, terms.policy, {**request, "input": None}))
         items = [digest(item) for item in request["input"]]
-        outcome, reply = _doubt(handle, options, items, terms.handle_ms) or "continued", None
+        outcome, reply = _doubt(handle, options, items, terms.max_age_ms) or "continued", None
         if handle and outcome == "continued":
             rest = request["input"][len(handle.items) :]
             try:

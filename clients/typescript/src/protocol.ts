@@ -320,16 +320,16 @@ export interface ClaimReleaseParams {
   task?: string | null;
 }
 
-/** Bring the index up to date, replying after `timeout_ms` at the latest. Error `forbidden`. */
+/** Bring the index up to date, replying after `wait_ms` at the latest. Error `forbidden`. */
 export interface CodeRefreshParams {
   provider?: string | null;
   cwd: string;
   /** Default: 120000. */
-  timeout_ms?: number;
+  wait_ms?: number;
 }
 
 /**
- * Search the worktree at `cwd`, once its index is up to date or `timeout_ms` have passed.
+ * Search the worktree at `cwd`, once its index is up to date or `wait_ms` have passed.
  *
  * With `auto`, the query is a raw prompt and the result is empty unless it names something.
  * Error `forbidden`, if the worktree may not be indexed.
@@ -342,7 +342,7 @@ export interface CodeSearchParams {
   limit?: number;
   auto?: boolean;
   /** Default: 20000. */
-  timeout_ms?: number;
+  wait_ms?: number;
 }
 
 /** The index of the worktree at `cwd`. It indexes nothing. */
@@ -512,7 +512,7 @@ export interface JobLeaseParams {
   provider?: string | null;
   model?: string | null;
   session?: string | null;
-  kinds?: ("distil" | "reflect" | "summary")[] | null;
+  kinds?: ("distillation" | "reflection" | "summary")[] | null;
   context_window?: number | null;
   /** Default: 300000. */
   ttl_ms?: number;
@@ -1164,7 +1164,7 @@ export interface ToolListParams {
 /**
  * What an adapter may do in one model call.
  *
- * A handle is void after `handle_ms`, or once `policy` changes. `instance` changes when the
+ * A handle is void after `max_age_ms`, or once `policy` changes. `instance` changes when the
  * daemon restarts, and the adapter then appends its entries again.
  */
 export interface AdapterTerms {
@@ -1172,7 +1172,7 @@ export interface AdapterTerms {
   policy: string;
   allowed: ("internal" | "local-only" | "normal" | "sensitive")[];
   capabilities: { [key: string]: Permit };
-  handle_ms: number;
+  max_age_ms: number;
   retry: boolean;
 }
 
@@ -1242,7 +1242,7 @@ export interface Assessment {
  */
 export interface Assignment {
   job: string;
-  kind: "distil" | "reflect" | "summary";
+  kind: "distillation" | "reflection" | "summary";
   lease: string;
   token: number;
   system: string;
@@ -1632,7 +1632,7 @@ export interface Injections {
 /** `provider` and `model` are those of the last attempt, and `tokens` the cost of all. */
 export interface Job {
   id: string;
-  kind: "distil" | "reflect" | "summary";
+  kind: "distillation" | "reflection" | "summary";
   state: "cancelled" | "done" | "failed" | "queued" | "running";
   session: string | null;
   at: string;

@@ -49,7 +49,7 @@ class Adapters(Capability):
                 name: rules.permit(name, version, objections.get(name))
                 for name, version in params.capabilities.items()
             },
-            handle_ms=continuation.max_age_ms,
+            max_age_ms=continuation.max_age_seconds * 1000,
             retry=continuation.retry,
         )
 

@@ -13,7 +13,7 @@ class ContinuationSettings(Section):
     enabled: bool = False
     allow_provider_storage: bool = False
     profiles: tuple[str, ...] = ("openai/*",)
-    max_age_ms: Annotated[int, Meta(ge=0, le=30 * 86_400_000)] = 1_800_000
+    max_age_seconds: Annotated[int, Meta(ge=0, le=30 * 86_400)] = 1800
     retry: bool = True
 
 

@@ -7,22 +7,23 @@ import re
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, TypeVar
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import msgspec
 import trio
 from msgspec import Meta, Struct
 
-from recalld.bank import rules
-from recalld.bank.settings import BankSettings
+from recalld import outbound
 from recalld.observations.settings import Entity, Preset
 from recalld_protocol.tags import TagGroup
+
+if TYPE_CHECKING:
+    import httpx
 
 T = TypeVar("T")
 
 REQUEST_SECONDS = 60
-RESPONSE_BYTES_MAX = 8 * 2**20
 _ABSENT = re.compile(rb'"detail":\s*"(?:Document|Bank|Operation)\b')
 
 Id = Annotated[str, Meta(pattern=r"^[\w-]{1,100}\Z")]
@@ -84,15 +85,11 @@ class Absent(Trouble):
 
 
 class Hindsight(trio.abc.AsyncResource):
-    def __init__(self, settings: BankSettings) -> None:
-        """Slow, for the import and the certificates."""
+    def __init__(self, address: str, client: "httpx.AsyncClient") -> None:
         import httpx
 
-        self._address = settings.address
-        key = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
-        self._client = httpx.AsyncClient(
-            headers={"Content-Type": "application/json", **key}, timeout=None
-        )
+        self._address = address
+        self._client = client
         self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
 
     async def aclose(self) -> None:
@@ -142,26 +139,16 @@ class Hindsight(trio.abc.AsyncResource):
         return Results([])
 
     async def _call(self, method: str, path: str, result: type[T], body: Any = None) -> T:
-        content = None if body is None else msgspec.json.encode(body)
         try:
             with trio.fail_after(REQUEST_SECONDS):
-                return msgspec.json.decode(await self._exchange(method, path, content), type=result)
+                reply = await outbound.send(self._client, method, f"{self._address}/{path}", body)
+            if reply.ok:
+                return msgspec.json.decode(reply.content, type=result)
         except trio.TooSlowError:
             raise Trouble(f"no answer within {REQUEST_SECONDS} s") from None
         except (msgspec.DecodeError, RecursionError):
-            raise Trouble("the answer is not Hindsight's") from None
+            raise Trouble("the answer is too long, or not Hindsight's") from None
         except self._errors as error:
             raise Trouble(f"the connection failed ({type(error).__name__})") from None
-
-    async def _exchange(self, method: str, path: str, content: bytes | None) -> bytearray:
-        received = bytearray()
-        async with self._client.stream(method, f"{self._address}/{path}", content=content) as reply:
-            async for part in reply.aiter_bytes():
-                received += part
-                if len(received) > RESPONSE_BYTES_MAX:
-                    raise Trouble(f"the answer is over {RESPONSE_BYTES_MAX} bytes")
-        if reply.is_success:
-            return received
-        kind = Absent if reply.status_code == 404 and _ABSENT.search(received) else Trouble
-        wait = rules.retry_after(reply.headers.get("Retry-After", ""), datetime.now(UTC))
-        raise kind(f"HTTP {reply.status_code}", reply.status_code, wait)
+        kind = Absent if reply.status == 404 and _ABSENT.search(reply.content) else Trouble
+        raise kind(f"HTTP {reply.status}", reply.status, reply.wait)

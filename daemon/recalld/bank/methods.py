@@ -5,6 +5,7 @@ import apsw
 import trio
 from msgspec.structs import replace
 
+from recalld import outbound
 from recalld.bank import queries, rules, tables
 from recalld.bank.delivery import Delivery
 from recalld.bank.events import Connected, Disconnected, Queued
@@ -138,13 +139,13 @@ class Bank(Capability):
         return f"no answer within {_PROBE_SECONDS} s"
 
     async def _deliver(self, link: Link, settings: BankSettings) -> None:
+        cleared = rules.clearance(self._config.settings)
         try:
-            server = await trio.to_thread.run_sync(Hindsight, settings, abandon_on_cancel=True)
+            client = await outbound.client(settings.api_key, local=bool(cleared and cleared.local))
         except Exception as error:
-            self._obstacle = (
-                f"the proxy or certificate variables are wrong ({type(error).__name__})"
-            )
+            self._obstacle = outbound.no_client(error)
             return
+        server = Hindsight(settings.address, client)
         try:
             self.delivery = Delivery(self._store, self._config, self._privacy, link, server)
             self._prepared.set()

@@ -2,8 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from datetime import datetime
-from email.utils import parsedate_to_datetime
 
 import msgspec
 
@@ -19,7 +17,6 @@ from recalld_protocol.memory import Memory
 
 ATTEMPTS_MAX = 5
 BACKOFF_SECONDS_MAX = 600
-RETRY_AFTER_SECONDS_MAX = 86_400
 
 
 def memory_item(id: str) -> str:
@@ -75,12 +72,3 @@ def backoff(first_seconds: float, failures: int) -> float:
     return min(
         first_seconds * 3.0 ** min(failures - 1, 20), max(BACKOFF_SECONDS_MAX, first_seconds)
     )
-
-
-def retry_after(header: str, now: datetime) -> float:
-    """The header gives seconds or a date. One that gives neither asks for no wait."""
-    seconds = 0.0
-    with suppress(ValueError, TypeError, OverflowError):
-        date = None if header.isdecimal() else parsedate_to_datetime(header)
-        seconds = (date - now).total_seconds() if date else float(header)
-    return min(max(seconds, 0), RETRY_AFTER_SECONDS_MAX)

@@ -29,7 +29,7 @@ class BankSettings(Section):
 
     enabled: bool = True
     url: str = ""
-    bank: Name = "recalld"
+    name: Name = "recalld"
     api_key: str = ""
     projects: tuple[str, ...] = ("*",)
     strip: tuple[Strippable, ...] = ("id", "call_id", "cwd")
@@ -47,12 +47,12 @@ class BankSettings(Section):
             raise ValueError("expected http(s)://HOST[:PORT][/PATH], with the key in api_key")
         if not re.fullmatch(r"[!-~]*", self.api_key):
             raise ValueError("a key has no spaces, line breaks or letters beyond ASCII")
-        if not self.bank.strip(".") or "/" in self.bank:
+        if not self.name.strip(".") or "/" in self.name:
             raise ValueError("a bank's name cannot be part of a path")
 
     @property
     def address(self) -> str:
-        return f"{self.url.rstrip('/')}/v1/default/banks/{quote(self.bank, safe='')}"
+        return f"{self.url.rstrip('/')}/v1/default/banks/{quote(self.name, safe='')}"
 
     def shares(self, project: str | None) -> bool:
         """What belongs to no project goes by the empty name."""

@@ -16,6 +16,8 @@ _INDENTATIONS_MAX = 300
 _INDENTATION = re.compile(r"^[ \t]+", re.MULTILINE)
 # The parser holds the GIL between two reads, so it is fed little at a time.
 _READ_BYTES = 2048
+# On some broken text a grammar scans to the end again and again, for minutes.
+_PASSES_MAX = 50
 
 _TYPESCRIPT = ("tree_sitter_typescript", "language_typescript")
 _JAVASCRIPT = ("tree_sitter_javascript", "language")
@@ -79,8 +81,15 @@ def find(path: str, text: str) -> list[Declaration]:
     from tree_sitter import Parser
 
     data = text.encode()
-    tree = Parser(_language(*grammar)).parse(lambda at, _: data[at : at + _READ_BYTES])
-    return list(_within(tree.root_node, data, (), 0))
+    reads_left = _PASSES_MAX * (len(data) // _READ_BYTES + _PASSES_MAX)
+
+    def read(at: int, _: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return data[at : at + _READ_BYTES] if reads_left > 0 else b""
+
+    tree = Parser(_language(*grammar)).parse(read)
+    return list(_within(tree.root_node, data, (), 0)) if reads_left > 0 else []
 
 
 @cache

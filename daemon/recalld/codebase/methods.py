@@ -57,7 +57,7 @@ class Codebase(Capability):
 
     @serves(code.Search)
     async def search(self, call: Call, params: code.Search) -> code.Snippets:
-        root, complete = await self._refreshed(params.cwd, params.timeout_ms)
+        root, complete = await self._refreshed(params.cwd, params.wait_ms)
         reader = audience.of_listing(self._config.settings, call.provider)
 
         def find() -> list[code.Snippet]:
@@ -72,7 +72,7 @@ class Codebase(Capability):
 
     @serves(code.Refresh)
     async def refresh(self, call: Call, params: code.Refresh) -> code.CodeIndex:
-        await self._refreshed(params.cwd, params.timeout_ms)
+        await self._refreshed(params.cwd, params.wait_ms)
         return await self.status(call, code.Status(cwd=params.cwd))
 
     @serves(code.Status)
@@ -145,12 +145,12 @@ class Codebase(Capability):
             message = "The index could not be read, and is being made again."
             raise Refusal("storage", message, "Ask again.") from error
 
-    async def _refreshed(self, cwd: str, timeout_ms: int) -> tuple[str, bool]:
+    async def _refreshed(self, cwd: str, wait_ms: int) -> tuple[str, bool]:
         """The worktree's root, and whether its refresh has ended."""
         place = await self._store.read(partial(_place, cwd))
         job = self._indexer.ask(place.project, place.root)
         await self._store.read(lambda db: self._indexer.permitted(db, place))
-        with trio.move_on_after(timeout_ms / 1000):
+        with trio.move_on_after(wait_ms / 1000):
             await job.done.wait()
         if job.refusal:
             raise job.refusal

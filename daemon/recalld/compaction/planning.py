@@ -84,7 +84,7 @@ class Planning:
 
     def _newest(self, links: list[Link], tokens: writing.Count) -> list[Sized]:
         """As many as the segments hold, starting with no tool's result."""
-        left = self.settings.segments * self._sizes.room
+        left = self.settings.max_segments * self._sizes.room
         taken: list[tuple[Link, Sized]] = []
         for link in reversed(links):
             blocks = sessions.blocks(self._db, link.entry)

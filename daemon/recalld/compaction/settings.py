@@ -10,5 +10,5 @@ class CompactionSettings(Section):
     per_project = True
 
     summary_tokens: Annotated[int, Meta(ge=200, le=32_000)] = 2000
-    segments: Annotated[int, Meta(ge=1, le=256)] = 32
+    max_segments: Annotated[int, Meta(ge=1, le=256)] = 32
     background: bool = True

@@ -159,7 +159,7 @@ class Board:
                 return []
             free = Billed(token=fence.token, input_tokens=0, output_tokens=0)
             billed: list[Event] = [] if failure.sent else [free]
-            if not failure.transport or call.job.attempts + 1 >= settings.attempts:
+            if not failure.transport or call.job.attempts + 1 >= settings.max_attempts:
                 return [*billed, *self._failed(db, call.job, failure.cause)]
             seconds = max(failure.retry_seconds, settings.retry_seconds * 2**call.job.attempts)
             until = datetime.now(UTC) + timedelta(seconds=min(seconds, _BACK_OFF_SECONDS_MAX))
@@ -189,7 +189,7 @@ class Board:
         )
 
     async def _start(self, job: Job, worker: Worker) -> jobs.Assignment | None:
-        if job.attempts >= self._config[JobSettings].attempts:
+        if job.attempts >= self._config[JobSettings].max_attempts:
             raise Unusable("every worker that took it went away")
         settings, rewrites = self._config.settings, self._store.rewrites
         call = await self._store.read(lambda db: self._prepared(db, job, worker, rewrites))

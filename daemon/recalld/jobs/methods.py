@@ -97,7 +97,7 @@ class Jobs(Capability):
         """The other kinds have had their stand-in, and are asked for anew by their callers."""
 
         def decide(tx: Transaction) -> jobs.JobCount:
-            chosen = _chosen(tx.db, params.job, "ending = 'failed' AND kind = 'distil'")
+            chosen = _chosen(tx.db, params.job, "ending = 'failed' AND kind = 'distillation'")
             tx.emit(*(job.queued for job in chosen))
             return jobs.JobCount(len(chosen))
 
@@ -108,7 +108,7 @@ class Jobs(Capability):
 
         def decide(tx: Transaction) -> None:
             self._board.release_all(tx)
-            for job in queries.open_jobs(tx.db, Wanted(kinds=["reflect"])):
+            for job in queries.open_jobs(tx.db, Wanted(kinds=["reflection"])):
                 self._board.cancel(tx, job.id, "the daemon stopped")
 
         with suppress(Refusal):

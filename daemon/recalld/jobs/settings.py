@@ -16,7 +16,7 @@ class JobSettings(Section):
     enabled: bool = False
     daily_tokens: Count = 500_000
     request_tokens: Annotated[int, Meta(ge=2000, le=limits.WINDOW_TOKENS_MAX)] = 16_000
-    attempts: Annotated[int, Meta(ge=1, le=20)] = 4
+    max_attempts: Annotated[int, Meta(ge=1, le=20)] = 4
     retry_seconds: Annotated[float, Meta(ge=0, le=3600)] = 2
     url: Annotated[str, Meta(pattern=r"^(?:https?://\S+)?$")] = ""
     model: str = ""

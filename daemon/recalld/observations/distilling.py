@@ -1,4 +1,4 @@
-"""The jobs of kind `distil`: which entries one reads, its prompt, and the facts in its answer."""
+"""A distillation job: which entries one reads, its prompt, and the facts in its answer."""
 
 import json
 import secrets
@@ -82,7 +82,7 @@ class Distiller:
             used += tokens
         cost = used + _OVERHEAD_TOKENS + self._output
         id = f"j_{secrets.token_hex(8)}"
-        job = Queued(job=id, kind="distil", session=session, spec={"keys": keys}, tokens=cost)
+        job = Queued(job=id, kind="distillation", session=session, spec={"keys": keys}, tokens=cost)
         return job if keys else None
 
     def prepare(self, db: apsw.Connection, job: Queued, sieve: Sieve) -> Prompt:

@@ -42,7 +42,7 @@ class Observer(Capability):
         self._config = config
         self._board = board
         self._path = derived / "statements.db"
-        self._distiller = board.recipes["distil"] = Distiller(config, tokens.count)
+        self._distiller = board.recipes["distillation"] = Distiller(config, tokens.count)
         self._ledger: Ledger | None = None
         self._recipe = ""
         self._rewrites = 0

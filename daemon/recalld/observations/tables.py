@@ -80,7 +80,7 @@ def _switched(db: apsw.Connection, event: Switched, stamp: Stamp) -> None:
 
 
 def _queued(db: apsw.Connection, event: Queued, _: Stamp) -> None:
-    if event.kind == "distil":
+    if event.kind == "distillation":
         db.execute(
             """
             INSERT INTO distilled
@@ -95,7 +95,7 @@ def _queued(db: apsw.Connection, event: Queued, _: Stamp) -> None:
 
 def _survey(db: apsw.Connection, doom: Doom) -> None:
     """A fact may have taken its words from anything that its model read, cited or not."""
-    clause = "WHERE kind = 'distil' AND session IN (SELECT value FROM json_each(?))"
+    clause = "WHERE kind = 'distillation' AND session IN (SELECT value FROM json_each(?))"
     for job in jobs.select(db, clause, (sql.as_json(doom.altered_sessions),)):
         if doom.touches(entries=job.queued.spec["keys"]):
             doom.derived.setdefault(DISTILLATIONS, set()).add(job.id)

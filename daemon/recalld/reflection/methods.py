@@ -54,7 +54,7 @@ class _Question:
 
 
 class Reflections(Capability):
-    """It is also the recipe of the jobs of kind `reflect`."""
+    """It is also the recipe of the jobs of kind `reflection`."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Reflections(Capability):
         self._endpoint = endpoint
         self._tokens = tokens
         self._questions: dict[str, _Question] = {}
-        board.recipes["reflect"] = self
+        board.recipes["reflection"] = self
 
     @serves(reflection.Reflect)
     async def reflect(self, call: Call, params: reflection.Reflect) -> reflection.Reflection:
@@ -162,7 +162,7 @@ class Reflections(Capability):
 
         def queue(tx: Transaction, tokens: int) -> bool:
             if affordable := tokens <= self._board.tokens_left(tx.db):
-                tx.emit(Queued(job=id, kind="reflect", session=params.session, tokens=tokens))
+                tx.emit(Queued(job=id, kind="reflection", session=params.session, tokens=tokens))
             return affordable
 
         self._questions[id] = question

@@ -28,9 +28,8 @@ def sync(*, wait: float = 60, json: Json = False) -> int:
     Args:
         wait: At most this many seconds; 60 by default.
     """
-    if not 0 <= wait * 1000 <= bank.WAIT_MS_MAX:
-        raise options.usage("--wait is out of range.", f"Give 0 to {bank.WAIT_MS_MAX // 1000}.")
-    return int(connection.show(bank.Sync(wait_ms=int(wait * 1000)), json, _render).backlog > 0)
+    params = bank.Sync(wait_ms=options.wait_ms(wait, bank.WAIT_MS_MAX))
+    return int(connection.show(params, json, _render).backlog > 0)
 
 
 @commands.command

@@ -52,6 +52,9 @@ def status(*, cwd: Folder = Path(), json: Json = False) -> None:
     show(code.Status(cwd=options.absolute(cwd)), json, _render)
 
 
+commands.default(status)
+
+
 @commands.command
 def refresh(*, cwd: Folder = Path(), json: Json = False) -> None:
     """Index what has changed."""

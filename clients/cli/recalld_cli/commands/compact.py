@@ -5,9 +5,9 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from recalld_cli import groups, options, output
-from recalld_cli.connection import session_or_latest, show
+from recalld_cli.connection import call, session_or_latest, show
 from recalld_cli.options import Json
-from recalld_protocol import compaction
+from recalld_protocol import compaction, jobs
 
 Session = Annotated[
     str | None,
@@ -37,8 +37,10 @@ def compact(
             output.warn(f"{output.counted(made.open_jobs, 'job')} open: see `recall jobs`.")
 
     params = compaction.Compact(
-        session=session_or_latest(session), through=through, wait_ms=options.milliseconds(wait)
+        session=session_or_latest(session), through=through, wait_ms=options.wait_ms(wait)
     )
+    if wait and (workers := call(jobs.ListJobs(limit=1))).enabled and not workers.endpoint:
+        output.warn(f"[jobs] has no url, so this waits up to {wait:g} s for an agent's model.")
     show(params, json, render)
 
 

@@ -39,7 +39,7 @@ def reflect(
         query=options.text_or_stdin("-" if question == ("-",) else " ".join(question)),
         budget=budget,
         max_tokens=max_tokens,
-        wait_ms=options.milliseconds(wait),
+        wait_ms=options.wait_ms(wait),
         **options.place(where),
         **options.tag_filter(tags),
     )

@@ -89,7 +89,7 @@ RULES: dict[str, Rule] = {
     "enabled": _enabled,
     "apiUrl": "bank.url",
     "apiKey": "bank.api_key",
-    "bankId": "bank.bank",
+    "bankId": "bank.name",
     "toolsEnabled": _tools,
     "autoRecallEnabled": "auto_recall.enabled",
     "autoRecallBudget": "auto_recall.budget",

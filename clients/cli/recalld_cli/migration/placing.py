@@ -14,7 +14,7 @@ from recalld_protocol.errors import RecallError
 from recalld_protocol.migration import Left
 
 _PROJECT_FILE = ".recalld.toml"
-_BANK_ACCESS = ("bank.url", "bank.bank", "bank.api_key")
+_BANK_ACCESS = ("bank.url", "bank.name", "bank.api_key")
 _MASK = "********"
 
 
