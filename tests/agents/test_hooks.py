@@ -25,7 +25,7 @@ def test_a_session_starts_with_guidance_and_its_own_projects_rules(daemon):
     assert "recall_remember" in context
     assert "- answer briefly" in context and "- the ledger is frozen" in context
     assert "tabs" not in context
-    given = daemon.json("injected", agent.session)
+    given = daemon("recall.injections", session=agent.session)
     assert [texts(each) for each in given["injections"]] == [
         ["answer briefly", "the ledger is frozen"]
     ]
@@ -185,19 +185,19 @@ def test_subagents_are_recorded_marked_and_excludable(daemon, kind):
 
 
 @HARNESSES
-def test_after_a_compaction_the_brief_holds_this_sessions_work(daemon, kind):
-    shop = repository(daemon.root / "shop")
-    agent, parallel = kind(daemon.user_home, shop), kind(daemon.user_home, shop)
+def test_after_a_compaction_the_brief_holds_this_sessions_work(shared, tmp_path, kind):
+    shop = repository(tmp_path / "shop")
+    agent, parallel = kind(shared.user_home, shop), kind(shared.user_home, shop)
     for each in (agent, parallel):
-        start(daemon, each)
+        start(shared, each)
     parallel.prompt("rewrite the mailer, never touch smtp.py").edit(shop / "mailer.py")
     agent.prompt("Make the night tariff configurable").command("ls").edit(shop / "tariff.py")
     agent.command("make check", "connecting\nerror: no database", 2).command("make check DB=lite")
     agent.prompt("Good. leave vendor/ alone").edit(shop / "missed.py", failed=True)
-    hook(daemon, agent, "PreCompact", trigger="auto")
+    hook(shared, agent, "PreCompact", trigger="auto")
     agent.compact("A summary.")
 
-    context = start(daemon, agent, "compact").context
+    context = start(shared, agent, "compact").context
 
     assert "> Goal: Make the night tariff configurable" in context
     assert "> The user's constraints: leave vendor/ alone" in context
@@ -205,7 +205,7 @@ def test_after_a_compaction_the_brief_holds_this_sessions_work(daemon, kind):
     assert "> Commands that failed: `make check` → error: no database" in context
     assert "> Commands that passed: `make check DB=lite`" in context
     assert "mailer" not in context and "recall_remember" in context
-    (brief,) = daemon("recall.injections", session=agent.session)["injections"][-1]["hits"]
+    (brief,) = shared("recall.injections", session=agent.session)["injections"][-1]["hits"]
     assert brief["labels"] == ["brief"] and "vendor/" in brief["text"]
 
 
@@ -224,7 +224,7 @@ def test_a_killed_agents_work_is_handed_off_but_never_a_live_ones(daemon):
         end(daemon, early)
         # The daemon still knows the process after a restart.
         daemon.restart()
-        assert [agent["session"] for agent in daemon.json("who")["agents"]] == [first.session]
+        assert [agent["session"] for agent in daemon("agent.list")["agents"]] == [first.session]
         claude.kill()
     eventually(lambda: daemon("recall", query="night rate")["hits"])
 
@@ -240,13 +240,13 @@ def test_a_killed_agents_work_is_handed_off_but_never_a_live_ones(daemon):
     assert "night" not in start(daemon, Codex(daemon.user_home, shop)).context
 
 
-def test_finished_work_is_not_handed_off(daemon):
-    shop = repository(daemon.root / "shop")
-    done = ClaudeCode(daemon.user_home, shop).prompt("add a night rate to the tariff")
+def test_finished_work_is_not_handed_off(shared, tmp_path):
+    shop = repository(tmp_path / "shop")
+    done = ClaudeCode(shared.user_home, shop).prompt("add a night rate to the tariff")
     done.command("pytest", "FAILED", 1).command("pytest").answer("Done.")
-    end(daemon, done)
-    assert "night" not in start(daemon, Codex(daemon.user_home, shop)).context
-    assert daemon.json("handoff", cwd=shop) == {"session": None, "text": ""}
+    end(shared, done)
+    assert "night" not in start(shared, Codex(shared.user_home, shop)).context
+    assert shared("agent.handoff", cwd=str(shop)) == {"session": None, "text": ""}
 
 
 def test_an_agent_whose_process_is_unknown_is_lost_when_it_falls_silent(daemon):

@@ -198,7 +198,7 @@ def test_no_command_lets_any_stored_field_drive_the_terminal(shared, recall, tmp
     commands = {
         0: f"""search heron --explain; rules; who; project; lease list; log; session list
             memory show {id}; memory history {id}; memory search heron; session search heron
-            session show {bad}; session preview {bad}; session context {bad}
+            session show {bad}; session preview {bad}; session extra-context {bad}
             context list; context explain {bad}; context status {bad}
             handoff; code status""",
         1: "import broken.jsonl",

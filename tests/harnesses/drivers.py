@@ -159,6 +159,8 @@ class Claude(Harness):
         return {
             "ANTHROPIC_BASE_URL": self.rig.model.url,
             "ANTHROPIC_API_KEY": key,
+            # On a busy machine it would begin without the tools.
+            "MCP_CONNECT_TIMEOUT_MS": "60000",
             "CLAUDE_CODE_TMPDIR": str(self.rig.daemon.root),
             **dict.fromkeys(quiet, "1"),
         }

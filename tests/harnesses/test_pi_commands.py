@@ -26,7 +26,8 @@ def test_memories_and_pins(pi_user):
     assert fact in pi.slash(f"/recall forget {fact}")
 
     assert pi.slash("/recall forget").startswith("Usage: /recall forget ID")
-    assert pi.slash("/recall retain maybe").startswith("Usage")
+    for mistyped in ("retain maybe", "context explian"):
+        assert pi.slash(f"/recall {mistyped}").startswith("Usage")
     assert "There is no /recall constructor" in pi.slash("/recall constructor")
     assert "/recall flush [all|preview|again]" in pi.slash("/recall help")
     assert len(pi.run.requests) == 1
@@ -47,7 +48,7 @@ def test_status_tags_extra_context_and_flushes(pi_user):
     assert "extra context" in pi.slash("/recall flush")
     assert pi_user.sessions()[pi.id]["pending"] == 2
     for words, value in (("none", ""), ("unset", None), ("It is fiction.", "It is fiction.")):
-        pi.slash(f"/recall context {words}")
+        pi.slash(f"/recall extra-context {words}")
         assert pi_user.sessions()[pi.id]["extra_context"] == value
     assert pi.slash("/recall flush") == "Flushed 2 entries of 1 session."
     pi.prompt("She keeps bees.")

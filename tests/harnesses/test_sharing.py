@@ -19,7 +19,8 @@ def test_what_is_said_in_each_harness_reaches_the_prompt_of_the_others(wired):
     wired.ask("memory.add", content=rule, kind="rule", scope="project")
     for name, (statement, _) in TOPICS.items():
         wired.harnesses[name].run(statement, "Noted.")
-    wired.daemon.settle()
+    # A harness may not wait for its last hook.
+    eventually(lambda: not wired.ask("agent.list")["agents"] and wired.daemon.settle())
 
     for name, harness in wired.harnesses.items():
         for statement, question in (TOPICS[other] for other in TOPICS if other != name):
@@ -99,7 +100,7 @@ def test_an_agent_is_warned_before_it_edits_a_claimed_file(wired, harness):
 
     hang.released.set()
     holding.finish()
-    assert not wired.ask("agent.list")["agents"]
+    eventually(lambda: not wired.ask("agent.list")["agents"])
 
 
 def test_codex_models_that_call_tools_from_scripts_are_served_alike(wired):

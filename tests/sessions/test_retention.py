@@ -180,14 +180,14 @@ def test_the_flush_guard_has_three_states(daemon):
     for agent in (fiction, plain):
         ask(daemon, agent, f"the captain buried the {agent.session} gold")
         farewell = end(daemon, agent)
-        remedy = f"recall session context {agent.session}"
+        remedy = f"recall session extra-context {agent.session}"
         assert remedy in farewell.warning and remedy in farewell.stderr
     assert daemon.recall("flush", check=False).returncode == 1
     assert "extra context" in start(daemon, Codex(daemon.user_home)).warning
     assert not recalled(daemon, "gold")
 
-    daemon.recall("session", "context", fiction.session, "This is a novel.")
-    daemon.recall("session", "context", plain.session, "")
+    daemon.recall("session", "extra-context", fiction.session, "This is a novel.")
+    daemon.recall("session", "extra-context", plain.session, "")
     assert daemon.json("flush")["sessions"] == 2
 
     found = daemon("recall", query="captain gold")

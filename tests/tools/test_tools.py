@@ -10,7 +10,6 @@ import pytest
 from recalld.text import fence
 from recalld.tools.methods import RUNNERS
 from recalld_protocol.tools import TOOLS, define
-from tests.support.daemon import Daemon
 from tests.support.samples import entry, record, repository, texts, tool_use
 
 
@@ -45,13 +44,6 @@ class Model:
         outcome = self.attempt(tool, arguments, confirmation=token)
         assert not outcome["is_error"], outcome
         return outcome["text"]
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with Daemon() as daemon:
-        yield daemon.start()
-        assert "a request failed" not in daemon.stderr
 
 
 @pytest.fixture

@@ -60,5 +60,5 @@ def guard(settings: RetentionSettings, session: str, extra_context: str | None) 
         raise Refusal(
             "conflict",
             f"The session {session} is not flushed until it has its extra context.",
-            f'Run `recall session context {session} "TEXT"`, or with "" if it needs none.',
+            f'Run `recall session extra-context {session} "TEXT"`, or with "" if it needs none.',
         )

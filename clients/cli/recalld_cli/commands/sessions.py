@@ -152,7 +152,7 @@ def tag(session: str, /, *tags: str, json: Json = False) -> None:
 
 
 @commands.command
-def context(
+def extra_context(
     session: str, text: str | None = None, /, *, unset: bool = False, json: Json = False
 ) -> None:
     """Show or set a session's extra context: a caveat that goes with all recalled from it.

@@ -7,7 +7,7 @@ import { RECALL } from "../program.ts";
 import type { Session } from "../session.ts";
 import { type Command, Misuse } from "./command.ts";
 
-const PLAN_VIEWS = [
+const VIEWS = [
   "status",
   "tokens",
   "explain",
@@ -15,8 +15,9 @@ const PLAN_VIEWS = [
   "excluded",
   "retrieved",
   "artifacts",
+  "model",
+  "privacy",
 ];
-export const CONTEXT_VIEWS = [...PLAN_VIEWS, "model", "privacy"];
 
 const VERDICTS = ["useful", "irrelevant", "none"] as const;
 const QUERY_CHARS_MAX = 2000;
@@ -24,6 +25,14 @@ const TIMEOUT_MS = 60_000;
 const OUTPUT_BYTES_MAX = 16 * 2 ** 20;
 
 export const commands: Record<string, Command> = {
+  context: {
+    usage: `[${VIEWS.join("|")}]`,
+    summary: "show this session's latest plan, or the model's limits and clearance",
+    run(view, { session }) {
+      if (view && !VIEWS.includes(view)) throw new Misuse();
+      return showContext(view || "status", session);
+    },
+  },
   feedback: {
     usage: "useful|irrelevant|none MEMORY, or with SESSION ENTRY",
     summary: "say whether something that was recalled here helped",
@@ -49,7 +58,7 @@ export const commands: Record<string, Command> = {
   },
 };
 
-export function showContext(view: string, session: Session): Promise<string> {
+function showContext(view: string, session: Session): Promise<string> {
   if (view === "privacy") return recall(session, "context", view, session.provider);
   if (view !== "model") return recall(session, "context", view, session.id);
   const { model } = session.ctx;

@@ -4,7 +4,6 @@ import type { Outlook, Retention, Session as Stored } from "../../../typescript/
 import { readSwitch } from "../launch.ts";
 import type { Session } from "../session.ts";
 import { type Command, count, entries, Misuse, required } from "./command.ts";
-import { CONTEXT_VIEWS, showContext } from "./engine.ts";
 
 // An empty extra context says that none is needed, and null that nobody has said.
 const CONTEXT_WORDS = new Map([
@@ -51,12 +50,11 @@ export const commands: Record<string, Command> = {
       return retag(session, (tags) => tags.filter((tag) => !unwanted.includes(tag.toLowerCase())));
     },
   },
-  context: {
-    usage: `[TEXT|none|unset], or ${CONTEXT_VIEWS.join("|")}`,
-    summary: "show or set the caveat on all that is recalled from this session, or show its plan",
+  "extra-context": {
+    usage: "[TEXT|none|unset]",
+    summary: "show or set the caveat on all that is recalled from this session",
     async run(text, { session }) {
       if (!text) return describeContext(await stored(session));
-      if (CONTEXT_VIEWS.includes(text)) return await showContext(text, session);
       const extra_context = CONTEXT_WORDS.has(text) ? CONTEXT_WORDS.get(text) : text;
       const params = { session: session.id, extra_context };
       return describeContext(await session.request("session.update", params));
