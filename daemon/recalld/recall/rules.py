@@ -158,18 +158,20 @@ def _is_statement(each: Ranked) -> bool:
 
 def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
     """A later statement on the same subject, announcing a change or giving a new value."""
-    if later.hit.at <= earlier.hit.at:
+    if later.hit.at <= earlier.hit.at or not (shared := later.words & earlier.words):
         return False
-    shared = later.words & earlier.words
-    dropped, added = earlier.words - shared, later.words - shared
-    if not shared or not added or earlier.parts.get("date", 0) > later.parts.get("date", 0):
+    dropped, added = len(earlier.words) - len(shared), len(later.words) - len(shared)
+    if not added or earlier.parts.get("date", 0) > later.parts.get("date", 0):
+        return False
+    changes = len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
+        dropped <= 2 and shared <= asked
+    )
+    restated = len(shared) >= _RESTATED_OVERLAP * max(len(later.words), len(earlier.words))
+    one_value = dropped == added == 1 and shared <= asked
+    if not (changes or restated or one_value):
         return False
     if later.announces_change:
-        return len(shared) >= max(2, min(len(later.words), len(earlier.words)) / 2) or (
-            len(dropped) <= 2 and shared <= asked
-        )
+        return changes
     if earlier.parts.get("exact", 0) > later.parts.get("exact", 0):
         return False
-    restated = len(shared) >= _RESTATED_OVERLAP * max(len(later.words), len(earlier.words))
-    one_value = len(dropped) == len(added) == 1 and shared <= asked
-    return (restated or one_value) and bool(dropped) and not dropped & asked
+    return (restated or one_value) and bool(dropped) and not (earlier.words - shared) & asked

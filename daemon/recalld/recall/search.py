@@ -25,7 +25,7 @@ from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
 from recalld.text import markers, passages
 from recalld.text.terms import Synonyms, Term
-from recalld_protocol.entries import Hit
+from recalld_protocol.entries import Block, Hit
 from recalld_protocol.memory import Memory
 
 # A text this short is shown whole, and a longer one by its best passage.
@@ -67,8 +67,9 @@ class Search:
         # Duplicates and penalties thin the pool, so fill it until it has enough.
         while waiting.size and sum(each.relevant for each in pool) < self._request.limit:
             chosen = self._field.candidates(waiting[:size])
-            ranked = (self._ranked(each) for each in chosen if each.relevant or not pool)
-            pool += self._labelled(list(filter(None, ranked)))
+            pool += self._labelled(
+                self._read([each for each in chosen if each.relevant or not pool])
+            )
             pool = rules.distinct(sorted(pool, key=lambda each: -each.score), asked)
             waiting = waiting[size:][relevant[waiting[size:]]]
         return rules.corrections_first(pool, asked, self._request.limit)
@@ -108,13 +109,20 @@ class Search:
         relevant = gate.relevant(found, stored, calibrated=self._embedding.calibrated)
         return relevant | gate.familiar(found, self._request.familiar)
 
-    def _ranked(self, found: Candidate) -> Ranked | None:
+    def _read(self, chosen: list[Candidate]) -> list[Ranked]:
+        """Those that the audience may have."""
+        entries = queries.entries(self._db, [each.num for each in chosen if each.session])
+        return [ranked for each in chosen if (ranked := self._ranked(each, entries))]
+
+    def _ranked(
+        self, found: Candidate, entries: dict[int, tuple[str, list[Block]]]
+    ) -> Ranked | None:
         if found.source == ENTRIES.number:
-            session = self._session(found.session)
-            whole = content.text_of(sessions.blocks(self._db, found.num)[found.piece])
+            session, (key, blocks) = self._session(found.session), entries[found.num]
+            whole = content.text_of(blocks[found.piece])
             shown = self._shown(whole, found.start, found.stop)
             hit = evidence.cite(self._db, session, found.position, shown, whole)
-            identity = Given(key=sessions.at_position(self._db, session, found.position)[1])
+            identity = Given(key=key)
         elif found.source == OBSERVATIONS.number:
             hit = observations.hit(self._db, observations.by_number(self._db, found.num))
             revision = observations.wordings(self._db, found.num)
