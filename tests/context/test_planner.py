@@ -165,6 +165,19 @@ def test_a_secret_counts_at_its_size_before_redaction(shared):
     assert secret[:40] not in "".join(item.get("text", "") for item in host.plan()["items"])
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[2026-02-09 10:00Z | fact m_3f1c9a7e5b2d4c60]\n> Staging moved to host cedar\n",
+        "> 部署前先執行資料庫遷移，再清空快取。\n",
+        "> 배포하기 전에 캐시를 비우세요.\n",
+    ],
+)
+def test_what_recalld_itself_answered_counts_though_it_is_not_stored(shared, line):
+    steps = (each for _ in range(12) for each in tool_use("recall_search", {}, line * 40))
+    assert Host(shared, *steps, "go on").plan()["managed"]
+
+
 def test_a_large_result_becomes_an_artifact_that_can_be_searched(shared):
     lines = [f"line {n} is fine" for n in range(5000)]
     lines[2500] = "ERROR: the Kiln [is] cold"
@@ -353,6 +366,10 @@ def test_a_plan_does_not_pass_over_entries_that_a_restart_forgot(daemon):
         plan = daemon("context.plan", session=agent.session, model=model(8000))
         assert plan["managed"] and len(plan["items"]) == resumed + 1
         daemon("session.event", session=agent.session, event="quit")
+
+    daemon("retention.resume")
+    assert "no longer in memory" in host.add("after the pause").plan()["fallback"]
+    assert host.add(*turns(40)).plan()["managed"], "what is missing would have been dropped"
 
 
 def random_tree(rng):

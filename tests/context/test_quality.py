@@ -11,7 +11,7 @@ from tests.support.samples import entry, tool_use
 
 MODEL = {"provider": "openai", "id": "m", "context_window": 100_000}
 SMALL = {**MODEL, "context_window": 4000}
-BRANCH = [Node(role[0], role, 0, 0) for role in ("user", "assistant", "tool")]
+BRANCH = [Node(role[0], role, 0, 0, 0) for role in ("user", "assistant", "tool")]
 
 
 def line(entry=None, category="recent", reason="recent", tokens=10, **more):

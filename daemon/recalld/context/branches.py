@@ -30,6 +30,7 @@ class Node:
     role: Role
     at: int
     chars: int
+    extra_bytes: int
     position: int = 0
     entry: int = 0
     held: Recorded | None = None
@@ -96,7 +97,8 @@ def _chain(arrivals: Sequence[Arrival], leaf: str | None) -> list[Node]:
         if held := arrival.content:
             # As it would have been stored: a plan must not depend on retention.
             held = content.with_tool_names(held, {})
-            chain.append(Node(arrival.id, held.role, sql.micros(held.at), held.chars, held=held))
+            said = (held.role, sql.micros(held.at), held.chars, held.extra_bytes)
+            chain.append(Node(arrival.id, *said, held=held))
         if arrival.parent is None:
             break
         at = at - 1 if arrival.parent is UNSET else min(places.get(arrival.parent, at), at - 1)

@@ -17,7 +17,7 @@ from recalld.config import Settings
 from recalld.context import profiles
 from recalld.context.branches import Branch
 from recalld.context.parts import Part
-from recalld.context.planner import Inputs, Memo, Overflow, Planner
+from recalld.context.planner import Inputs, Memo, NoPlan, Planner
 from recalld.context.settings import ContextSettings
 from recalld.context.supplements import Retriever
 from recalld.sessions import context as places
@@ -43,11 +43,11 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Held:
-    """The session's entries that are only in memory. `lost` if some have gone since."""
+    """The session's entries that are only in memory. Some after `lost_after` have gone."""
 
     arrivals: Sequence[Arrival] = ()
     leaf: str | None = None
-    lost: bool = False
+    lost_after: int | None = None
 
 
 class Engine:
@@ -84,11 +84,12 @@ class Engine:
             step_target=profiles.limits(own, params.model).target,
             artifact_chars=own.artifact_chars,
             memories=db.execute("SELECT max(num) FROM memories").get or 0,
+            lost_after=held.lost_after,
         )
         if space.memo.audience != inputs.audience:
             space.memo = Memo(inputs.audience)
         planner = Planner(db, inputs, space.memo, self._tokens.count)
-        planned, fallback = self._attempt(db, settings, planner, params.session, held)
+        planned, fallback = self._attempt(db, settings, planner, params.session)
         mode = params.mode or own.mode
         managed = mode == "managed" and not fallback
         sent = planned if managed else planner.host_context()
@@ -108,14 +109,12 @@ class Engine:
         return plan, manifest
 
     def _attempt(
-        self, db: apsw.Connection, settings: Settings, planner: Planner, session: str, held: Held
+        self, db: apsw.Connection, settings: Settings, planner: Planner, session: str
     ) -> tuple[list[Part], str | None]:
-        if held.lost:
-            return [], "some entries were erased, or kept off the disk and are no longer in memory"
         try:
             return planner.plan(places.resolve(db, settings, session, None), self._retriever), None
-        except Overflow as overflow:
-            return [], str(overflow)
+        except NoPlan as reason:
+            return [], str(reason)
         except Refusal as refusal:
             if refusal.kind == "privacy":
                 raise

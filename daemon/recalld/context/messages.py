@@ -19,8 +19,8 @@ MESSAGE_TOKENS = 8
 _BLOCK_TOKENS = 4
 _IMAGE_TOKENS = 1600
 # The host's message still has what was not stored: recalled text, or secrets, which are dense.
-_TOKENS_PER_UNSTORED_CHAR = 0.4
-_TOKENS_PER_SECRET_CHAR = 0.8
+_TOKENS_PER_UNSTORED_BYTE = 0.5
+_TOKENS_PER_SECRET_BYTE = 0.8
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def body_of(blocks: Sequence[Block]) -> list[str]:
 def shaped(
     id: str,
     blocks: Sequence[Block],
-    chars: int,
+    said_bytes: int,
     audience: Audience,
     count: Count,
     inline: int | None,
@@ -80,8 +80,8 @@ def shaped(
     body = "\n".join(map(audience.masked, body_of(blocks)))
     images = sum(isinstance(block, Image) for block in blocks)
     stored = "".join(map(content.text_of, blocks))
-    density = _TOKENS_PER_SECRET_CHAR if "[redacted" in stored else _TOKENS_PER_UNSTORED_CHAR
-    unstored = round(max(0, chars - len(stored)) * density)
+    density = _TOKENS_PER_SECRET_BYTE if "[redacted" in stored else _TOKENS_PER_UNSTORED_BYTE
+    unstored = round(max(0, said_bytes - len(stored.encode())) * density)
     fixed = MESSAGE_TOKENS + _BLOCK_TOKENS * len(blocks) + _IMAGE_TOKENS * images
     fixed += sum(map(count, kept)) + unstored * bool(kept)
     message = Message(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalld import audience, tombstones
 from recalld.capability import Capability
 from recalld.compaction.methods import Compactor
-from recalld.config import Config
+from recalld.config import Config, Settings
 from recalld.context import artifacts, engine, messages, profiles
 from recalld.context.branches import Branch
 from recalld.context.diagnostics import Diagnostics, without_lines
@@ -22,6 +22,7 @@ from recalld.sessions import erasing, keeping, queries, withholding
 from recalld.sessions.following import Follower, size_of
 from recalld.sessions.intake import Intake
 from recalld.sessions.loading import Reading
+from recalld.sessions.queries import Session
 from recalld.sessions.unstored import Unstored
 from recalld.store.doom import Doom
 from recalld.store.store import Store
@@ -173,23 +174,21 @@ class Contexts(Capability):
                 # The host still has the erased messages, and its agent must not lose the thread.
                 whole = replace(params, leaf=None)
                 return self._engine.plan(
-                    db, settings, whole, Workspace(), Held(held.arrivals, lost=True)
+                    db, settings, whole, Workspace(), Held(held.arrivals, None, session.size)
                 )
-            lost = withholding.count(db, session) > sum(
-                bool(each.content) for each in held.arrivals
-            )
+            withheld, last_after = withholding.extent(db, session)
+            lost = withheld > sum(bool(each.content) for each in held.arrivals)
             if lost and not desk.read_again and size_of(path := session.about.path or ""):
                 return path
             desk.read_again &= lost
-            if lost and not keeping.terms(db, settings, session.about).stores(datetime.now(UTC)):
-                return self._engine.plan(
-                    db, settings, params, Workspace(), Held(held.arrivals, held.leaf, True)
-                )
+            known = held
+            if lost and not (desk.read_again and _stores(db, settings, session)):
+                known = Held(held.arrivals, held.leaf, last_after)
             estimator = self._engine.estimator
             made_for = (settings, estimator, self._store.writer.rebuilds)
             if desk.made_for != made_for:
                 desk.made_for, desk.space = made_for, Workspace()
-            return self._engine.plan(db, settings, params, desk.space, held, ratios[estimator])
+            return self._engine.plan(db, settings, params, desk.space, known, ratios[estimator])
 
         if not isinstance(outcome := await self._store.read(query), str):
             return outcome
@@ -206,3 +205,7 @@ class Contexts(Capability):
         if manifest := self._diagnostics.find(id):
             return manifest
         raise Refusal("not_found", f"There is no manifest {id}.", "Only the latest are kept.")
+
+
+def _stores(db: apsw.Connection, settings: Settings, session: Session) -> bool:
+    return keeping.terms(db, settings, session.about).stores(datetime.now(UTC))

@@ -31,8 +31,8 @@ _NOTE_TOKENS = 96
 _CHARS_PER_TOKEN = 4
 
 
-class Overflow(Exception):
-    pass
+class NoPlan(Exception):
+    """Its text is the reason, for the host."""
 
 
 @dataclass
@@ -58,7 +58,8 @@ class Memo:
 class Inputs:
     """`step_target` is the target before calibration, so that the grid of cuts never moves.
 
-    `memories` changes whenever any memory does.
+    `memories` changes whenever any memory does. The host has entries that the branch lacks,
+    the last of them after the position `lost_after`.
     """
 
     session: Session
@@ -69,6 +70,7 @@ class Inputs:
     step_target: int
     artifact_chars: int
     memories: int
+    lost_after: int | None
 
 
 class Planner:
@@ -92,9 +94,9 @@ class Planner:
         return [parts.of_message(each) for each in found if each.item.entry not in withheld]
 
     def plan(self, where: Context, retriever: Retriever) -> list[Part]:
-        """Raises Overflow if even the least that must be sent is over the hard limit."""
+        """Raises NoPlan if what must be sent is over the hard limit, or partly unknown."""
         if self._room <= 0:
-            raise Overflow("the system prompt and tools alone are over the limit")
+            raise NoPlan("the system prompt and tools alone are over the limit")
         asked = self._request()
         standing = self._standing(where, self._message(asked).tokens if asked is not None else 0)
         kept, budget = self._recent(standing.tokens, asked)
@@ -102,13 +104,17 @@ class Planner:
         if asked is not None and asked < cut:
             kept.insert(0, Group(asked, [self._message(asked)], []))
             cut -= asked == cut - 1
+        if self._in.lost_after is not None and self._in.lost_after >= self._last_dropped(cut):
+            raise NoPlan(
+                "some entries were erased, or kept off the disk and are no longer in memory"
+            )
         room = self._room - standing.tokens
         note = _NOTE_TOKENS if cut else 0
         kept = self._within(kept, asked, room - min(note, room // 8))
         sent = [list(self._parts_of(group, asked)) for group in kept]
         used = sum(part.tokens for each in sent for part in each)
         if used > room:
-            raise Overflow("the request is over the limit even when shortened")
+            raise NoPlan("the request is over the limit even when shortened")
         dropped = self._dropped(
             cut, asked, max(note, budget + self._cap("summaries") - used), room - used
         )
@@ -128,8 +134,8 @@ class Planner:
         return self._memo.get((node.id, node.at, inline), self._shaped, node, inline)
 
     def _shaped(self, node: Node, inline: int | None) -> Message:
-        blocks = node.blocks(self._db)
-        return messages.shaped(node.id, blocks, node.chars, self._in.audience, self._count, inline)
+        blocks, size = node.blocks(self._db), node.chars + node.extra_bytes
+        return messages.shaped(node.id, blocks, size, self._in.audience, self._count, inline)
 
     def _request(self) -> int | None:
         """The user's last message. A command that they ran themselves is none."""
@@ -149,6 +155,10 @@ class Planner:
             elif node.position < self._in.session.compacted:
                 break
         return 0
+
+    def _last_dropped(self, cut: int) -> int:
+        """The position of the last stored entry before the cut."""
+        return next(filter(None, (self._nodes[at].position for at in reversed(range(cut)))), 0)
 
     def _cap(self, category: Category) -> int:
         return self._limits.caps[category]
@@ -258,11 +268,10 @@ class Planner:
         """The same for every call of a turn, until the cut or a memory changes."""
         if asked is None:
             return []
-        dropped = (self._nodes[at].position for at in reversed(range(cut)))
         need = Need(
             request=self._message(asked).body,
             request_id=self._nodes[asked].id,
-            dropped_through=next(filter(None, dropped), 0),
+            dropped_through=self._last_dropped(cut),
             provider=self._in.params.model.provider,
             audience=self._in.audience,
             caps={name: self._cap(name) for name in _RETRIEVED},

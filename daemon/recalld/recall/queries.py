@@ -17,12 +17,10 @@ from recalld.recall.events import Injected
 from recalld.recall.sources import ENTRIES, OBSERVATIONS, Source
 from recalld.sessions import content, rules
 from recalld.sessions import queries as sessions
-from recalld.sessions.tables import unpack
 from recalld.store import sql
 from recalld.tags import TagFilter
 from recalld.text import markers
 from recalld_protocol.common import Classification
-from recalld_protocol.entries import Block
 
 _REPEATS_MIN = 10
 
@@ -58,14 +56,9 @@ def repeated(db: apsw.Connection, digests: Ids) -> Ids:
     return columns.select(db, ["value"], clauses, (sql.as_json(digests.tolist()),)).ravel()
 
 
-def entries(db: apsw.Connection, nums: list[int]) -> dict[int, tuple[str, list[Block]]]:
-    """The key and the blocks of each."""
-    rows = db.execute(
-        "SELECT num, e.key, blocks FROM json_each(?) j CROSS JOIN entries e ON num = j.value"
-        " CROSS JOIN bodies ON entry = num",
-        (sql.as_json(nums),),
-    )
-    return {num: (key.hex(), unpack(body)) for num, key, body in rows}
+def entry_keys(db: apsw.Connection, nums: list[int]) -> dict[int, str]:
+    query = "SELECT num, e.key FROM json_each(?) j CROSS JOIN entries e ON num = j.value"
+    return {num: key.hex() for num, key in db.execute(query, (sql.as_json(nums),))}
 
 
 def authors(db: apsw.Connection) -> list[str]:

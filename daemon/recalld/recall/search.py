@@ -25,7 +25,7 @@ from recalld.sessions import content, evidence
 from recalld.sessions import queries as sessions
 from recalld.text import markers, passages
 from recalld.text.terms import Synonyms, Term
-from recalld_protocol.entries import Block, Hit
+from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 
 # A text this short is shown whole, and a longer one by its best passage.
@@ -111,18 +111,16 @@ class Search:
 
     def _read(self, chosen: list[Candidate]) -> list[Ranked]:
         """Those that the audience may have."""
-        entries = queries.entries(self._db, [each.num for each in chosen if each.session])
-        return [ranked for each in chosen if (ranked := self._ranked(each, entries))]
+        keys = queries.entry_keys(self._db, [each.num for each in chosen if each.session])
+        return [ranked for each in chosen if (ranked := self._ranked(each, keys))]
 
-    def _ranked(
-        self, found: Candidate, entries: dict[int, tuple[str, list[Block]]]
-    ) -> Ranked | None:
+    def _ranked(self, found: Candidate, keys: dict[int, str]) -> Ranked | None:
         if found.source == ENTRIES.number:
-            session, (key, blocks) = self._session(found.session), entries[found.num]
-            whole = content.text_of(blocks[found.piece])
+            session = self._session(found.session)
+            whole = content.text_of(sessions.blocks(self._db, found.num)[found.piece])
             shown = self._shown(whole, found.start, found.stop)
             hit = evidence.cite(self._db, session, found.position, shown, whole)
-            identity = Given(key=key)
+            identity = Given(key=keys[found.num])
         elif found.source == OBSERVATIONS.number:
             hit = observations.hit(self._db, observations.by_number(self._db, found.num))
             revision = observations.wordings(self._db, found.num)

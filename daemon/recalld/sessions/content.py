@@ -41,12 +41,14 @@ _CONTENT = {
 
 
 def recorded(sent: Entry, redacted: Entry) -> Recorded:
+    said = "".join(map(text_of, sent.blocks))
     return Recorded(
         at=sent.at,
         role=sent.role,
         author=redacted.author,
         blocks=[_without_recall(block) for block in redacted.blocks],
-        chars=sum(len(text_of(block)) for block in sent.blocks),
+        chars=len(said),
+        extra_bytes=len(said.encode()) - len(said),
     )
 
 

@@ -53,13 +53,17 @@ class Described(Event, tag="session.described", kw_only=True):
 
 
 class Recorded(Struct, kw_only=True, frozen=True, omit_defaults=True):
-    """An entry's content. `chars` is the size of its text before anything was taken out."""
+    """An entry's content. `chars` is the size of its text before anything was taken out.
+
+    In UTF-8 that text had `extra_bytes` more bytes than characters, and so more tokens.
+    """
 
     at: datetime
     role: Role
     author: str | None = None
     blocks: list[Block]
     chars: int
+    extra_bytes: int = 0
 
 
 class Placed(Struct, kw_only=True, frozen=True, omit_defaults=True):

@@ -26,7 +26,8 @@ WITH RECURSIVE path AS (
     SELECT m.position, m.parent, m.entry, m.id FROM path
     JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE path.position > ?3
 )
-SELECT id, role, at, chars, position, entry FROM path JOIN entries ON num = entry ORDER BY position
+SELECT id, role, at, chars, extra_bytes, position, entry
+FROM path JOIN entries ON num = entry ORDER BY position
 """
 
 
@@ -37,6 +38,7 @@ class Link(NamedTuple):
     role: Role
     at: int
     chars: int
+    extra_bytes: int
     position: int
     entry: int
 

@@ -55,6 +55,7 @@ CREATE TABLE entries (
     role TEXT NOT NULL,
     author TEXT,
     chars INTEGER NOT NULL,
+    extra_bytes INTEGER NOT NULL,
     prose INTEGER NOT NULL,
     traits INTEGER NOT NULL
 );
@@ -160,7 +161,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     fresh = [(placed.key, placed.content) for placed in event.entries if placed.content]
     numbers = {key: number for number, (key, _) in enumerate(fresh, start=last + 1)}
     db.executemany(
-        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             (
                 numbers[key],
@@ -169,6 +170,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
                 e.role,
                 e.author,
                 e.chars,
+                e.extra_bytes,
                 *content.prose(e.blocks),
             )
             for key, e in fresh

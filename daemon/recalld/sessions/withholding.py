@@ -16,12 +16,13 @@ from recalld.store.events import Projection, Stamp
 from recalld.tombstones import Erased, Imported
 from recalld_protocol.retention import Portion
 
-# `size` is the session's when the entry was withheld, and NULL if that is final.
+# `after` is the session's size when the entry was withheld. So is `size`, unless that is final.
 _SCHEMA = """
 CREATE TABLE withheld (
-    key BLOB NOT NULL, session INTEGER NOT NULL, size INTEGER, PRIMARY KEY (key, session)
+    key BLOB NOT NULL, session INTEGER NOT NULL, size INTEGER, after INTEGER,
+    PRIMARY KEY (key, session)
 ) WITHOUT ROWID;
-CREATE INDEX withheld_by_session ON withheld (session, size);
+CREATE INDEX withheld_by_session ON withheld (session, size, after);
 CREATE TABLE filtered (
     session INTEGER NOT NULL,
     role TEXT NOT NULL,
@@ -66,11 +67,11 @@ def neither_stored_nor_withheld(
     return [key for (key,) in db.execute(query, (sql.as_json(keys), session.num))]
 
 
-def count(db: apsw.Connection, session: Session) -> int:
-    withheld: int = db.execute(
-        "SELECT count(*) FROM withheld WHERE session = ?", (session.num,)
-    ).get
-    return withheld
+def extent(db: apsw.Connection, session: Session) -> tuple[int, int | None]:
+    """How many entries are withheld, and the position that the last of them followed."""
+    query = "SELECT count(*), max(after) FROM withheld WHERE session = ?"
+    found: tuple[int, int | None] = db.execute(query, (session.num,)).get
+    return found
 
 
 def releasable(db: apsw.Connection, session: Session) -> int:
@@ -124,8 +125,8 @@ def _withheld(db: apsw.Connection, event: Withheld, _: Stamp) -> None:
     session = queries.require(db, event.session)
     size = None if event.final else session.size
     db.executemany(
-        "INSERT OR REPLACE INTO withheld VALUES (?, ?, ?)",
-        [(bytes.fromhex(key), session.num, size) for key in event.keys],
+        "INSERT OR REPLACE INTO withheld VALUES (?, ?, ?, ?)",
+        [(bytes.fromhex(key), session.num, size, session.size) for key in event.keys],
     )
 
 
@@ -145,7 +146,7 @@ def _imported(db: apsw.Connection, event: Imported, _: Stamp) -> None:
 def _keep_out(db: apsw.Connection, keys: Iterable[str]) -> None:
     """For good, and for no session in particular."""
     rows = [(bytes.fromhex(key),) for key in keys]
-    db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, 0, NULL)", rows)
+    db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, 0, NULL, NULL)", rows)
 
 
 PROJECTION = Projection(
