@@ -885,16 +885,20 @@ func (c *Client) MemoryUndo(ctx context.Context, params MemoryUndoParams, option
 }
 
 type MigrationCarryParams struct {
-	Provider  *string  `json:"provider,omitzero"`
-	RequestID *string  `json:"request_id,omitzero"`
-	Lease     *Fence   `json:"lease,omitzero"`
-	Memoria   *string  `json:"memoria,omitzero"`
-	Sessions  []string `json:"sessions,omitzero"`
-	Preview   bool     `json:"preview,omitzero"`
+	Provider   *string  `json:"provider,omitzero"`
+	RequestID  *string  `json:"request_id,omitzero"`
+	Lease      *Fence   `json:"lease,omitzero"`
+	Memoria    *string  `json:"memoria,omitzero"`
+	Epimetheus []string `json:"epimetheus,omitzero"`
+	Ds4        *string  `json:"ds4,omitzero"`
+	Sessions   []string `json:"sessions,omitzero"`
+	Preview    bool     `json:"preview,omitzero"`
 }
 
 // MigrationCarry calls migration.carry.
-// Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+// Copy the old tools' memories. Repeatable.
+// `memoria` is that tool's folder, and `epimetheus` has those that may hold a queue. DS4's are
+// in pi's `sessions`, less what its database `ds4` excludes.
 // Import the `sessions` first. The sources are only read.
 func (c *Client) MigrationCarry(ctx context.Context, params MigrationCarryParams, options ...CallOption) (Carried, error) {
 	params.RequestID = requestID(params.RequestID, params)
@@ -1991,7 +1995,7 @@ type Leases struct {
 // Something that was not carried over. It `failed` if it should have been.
 type Left struct {
 	Where  string `json:"where"`
-	Why    string `json:"why"`
+	Cause  string `json:"cause"`
 	Failed bool   `json:"failed"`
 }
 

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from recalld_protocol import tools
+from recalld_protocol import limits, tools
 from recalld_protocol.common import Classification, Count, Name, Note, Positive, Query
 from recalld_protocol.memory import Content, Priority
 from recalld_protocol.migration import OldTool
@@ -185,3 +185,9 @@ class ContextArtifactSearch(Alias, kw_only=True):
 
 
 ALIASES: dict[str, type[Alias]] = {each.tool: each for each in Alias.__subclasses__()}
+
+
+def source_of(metadata: dict[str, str] | None) -> str | None:
+    """What `hindsight_retain` takes as metadata is a memory's source here."""
+    source = "; ".join(f"{name}: {value}" for name, value in (metadata or {}).items())
+    return source[: limits.NOTE_CHARS_MAX] or None

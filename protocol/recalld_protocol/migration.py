@@ -14,7 +14,7 @@ class Left(Struct):
     """Something that was not carried over. It `failed` if it should have been."""
 
     where: str
-    why: str
+    cause: str
     failed: bool = False
 
 
@@ -32,14 +32,18 @@ class Carried(Struct, kw_only=True):
 
 
 class Carry(Write[Carried], kw_only=True):
-    """Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+    """Copy the old tools' memories. Repeatable.
 
+    `memoria` is that tool's folder, and `epimetheus` has those that may hold a queue. DS4's are
+    in pi's `sessions`, less what its database `ds4` excludes.
     Import the `sessions` first. The sources are only read.
     """
 
     method = "migration.carry"
     stores_text = True
     memoria: FilePath | None = None
+    epimetheus: Annotated[list[FilePath], Meta(max_length=limits.IMPORT_PATHS_MAX)] = []
+    ds4: FilePath | None = None
     sessions: Annotated[list[FilePath], Meta(max_length=limits.IMPORT_PATHS_MAX)] = []
     preview: bool = False
 

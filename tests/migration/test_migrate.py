@@ -2,12 +2,14 @@
 
 import json
 import tomllib
+from contextlib import closing
 
+import apsw
 import pytest
 
 from tests.support import old_tools
 from tests.support.old_tools import ds4
-from tests.support.samples import pi_chain, pi_header, write
+from tests.support.samples import pi_chain, pi_header, tick, write
 
 KEY = "hs-7f3a9c1d5e"
 EPIMETHEUS = """\ufeff{\r
@@ -21,7 +23,7 @@ EPIMETHEUS = """\ufeff{\r
   "entities": [{"text": "Acme, Inc. \\"]\\"", "type": "ORG"}], /* Known. */\r
 }"""
 DS4 = {
-    "context": {"targetFillRatio": 0.6, "maxProjectTokens": 900},
+    "context": {"targetFillRatio": 0.6, "maxProjectTokens": 900, "maxPinnedTokens": 16_000},
     "privacy": {"enabled": True, "remoteProviders": {"open.router": ["normal"]}},
     "modelAwareness": {"overrides": {"a/b.5": {"contextWindow": 9000, "safetyMarginTokens": 5}}},
     "storage": {"busyTimeoutMs": 5},
@@ -60,7 +62,7 @@ def test_settings_and_projects_move_and_the_users_own_stay(daemon, agent):
     shop = daemon.root / "shop"
     put(agent / "epimetheus/config.jsonc", EPIMETHEUS)
     put(agent / "epimetheus/config.json", {"debug": True})
-    put(agent / "epimetheus/queue/s1/tool/1.json", {})
+    put(agent / "epimetheus/queue/s1/tool/1.json", old_tools.queued("Unsent.", "s1", shop))
     put(agent / "ds4-context.json", DS4)
     packages = ["npm:ds4-context-engine@0.2.0", {"source": "git:x/epimetheus", "extensions": []}]
     put(agent / "settings.json", {"packages": packages})
@@ -113,13 +115,14 @@ def test_settings_and_projects_move_and_the_users_own_stay(daemon, agent):
     }
     assert daemon("config.get")["warnings"] == []
     assert {each["where"].rpartition(" ")[2] for each in outcome["left"]} == {
-        *("colour", "autoRecallBudget", "autoRecallDisplay", str(agent / "epimetheus/queue")),
+        *("colour", "autoRecallBudget", "autoRecallDisplay"),
         *("storage.busyTimeoutMs", "modelAwareness.overrides.a/b.5.safetyMarginTokens"),
         *("projectName", "project.maxFiles", "ranking.mode"),
     }
     (enabled,) = (each for each in outcome["warnings"] if "still enabled" in each)
     assert "ds4-context-engine" in enabled
     assert daemon("session.search", query="medlar")["hits"]
+    assert memories(daemon).keys() == {"Unsent."}
 
     assert 'project.name = "Corner Shop"' in migrate(daemon, "--projects", **variables)
     assert config.read_text() == text
@@ -162,7 +165,7 @@ def test_memoria_moves_once_and_nothing_done_here_is_undone(daemon, agent):
     assert not memories(daemon)
     tallies, carried = carry()
     assert tallies == expected
-    assert ["rules are full" in each["why"] for each in carried["left"]] == [True, False]
+    assert ["rules are full" in each["cause"] for each in carried["left"]] == [True, False]
     assert snapshot(folder) == sources
     fig = daemon("memory.get", id="m_fig")
     assert (fig["tags"], fig["source"], fig["scope"]) == (["Fruit", "x y"], "chat", "global")
@@ -239,7 +242,60 @@ def test_ds4s_pins_and_claims_keep_their_scope_history_and_class(daemon, agent, 
     retired = memories(daemon, statuses=["superseded", "expired"])
     assert retired["Port is 1."]["superseded_by"] == facts["Port is 2."]["id"]
     assert retired["Was so."]["reason"] == "migrated: moved"
-    seq = daemon("status")["seq"]
+    seq = daemon.settle()["seq"]
     again = daemon("migration.carry", sessions=sessions)["tallies"]
     assert [(each["new"], each["updated"]) for each in again.values()] == [(0, 0)] * 2
     assert daemon("status")["seq"] == seq
+
+
+def test_epimetheuss_unsent_facts_move_once(shared, project, tmp_path):
+    folder, session = tmp_path / "epimetheus", project.session("s")
+    file = write(tmp_path / "s.jsonl", [pi_header(session, cwd=project.cwd), *pi_chain("Hello.")])
+    waiting = old_tools.queued("Deploys need two approvals.", session, project.cwd, by="Ops")
+    put(folder / "queue/s/tool/a.json", "\ufeff" + json.dumps(waiting))
+    put(folder / "queue/s/tool/broken.json", {"content": 5})
+    put(folder / "queue/s/pending/marker.json", {})
+    put(folder / "queue/x/tool/.inflight/1/.claim.json", {})
+    put(folder / "queue/x/tool/.inflight/1/b.json", old_tools.queued("Orphan.", "x", project.cwd))
+    shared("session.import", paths=[str(file)])
+    for tally in ({"new": 2, "updated": 0, "known": 0}, {"new": 0, "updated": 0, "known": 2}):
+        carried = shared("migration.carry", epimetheus=[str(folder)], sessions=[str(file)])
+        assert carried["tallies"] == {"facts": tally}
+        assert [each["where"][-11:] for each in carried["left"]] == ["broken.json"]
+    found = memories(shared, cwd=project.cwd)
+    fact = found["Deploys need two approvals."]
+    assert (fact["scope"], fact["session"], fact["tags"]) == ("project", session, ["process"])
+    assert (fact["source"], fact["created_at"][:10]) == ("by: Ops", "2025-05-06")
+    assert (found["Orphan."]["scope"], found["Orphan."]["session"]) == ("project", None)
+
+
+def test_a_session_that_ds4_excluded_has_no_say_in_its_project(shared, project, tmp_path):
+    def claim(id, scope="project"):
+        item = {"id": project.session(id), "scope": scope, "claim": f"Claim {id}."}
+        return ds4("memory", "m0", "add", item=item)
+
+    good, bad = project.session("good"), project.session("bad")
+    undoing = ds4("memory", "m0", "status", memoryId=project.session("kept"), status="invalid")
+    label = old_tools.custom("f", "m0", "ds4-context-ranking-feedback-v1", {})
+    said = {good: [claim("kept"), label], bad: [claim("barred"), claim("own", "session")]}
+    said[bad].append({**undoing, "timestamp": tick()})
+    for name, entries in said.items():
+        header = pi_header(name, cwd=project.cwd)
+        write(tmp_path / f"sessions/{name}.jsonl", [header, *pi_chain("Hello."), *entries])
+    database = tmp_path / "ds4 #1/projects/0a.db"
+    put(database, "no database" * 99)
+    asked = {"sessions": [str(tmp_path / "sessions")], "ds4": str(tmp_path / "ds4 #1/context.db")}
+    shared("session.import", paths=asked["sessions"])
+    waited = shared("migration.carry", **asked)
+    assert (waited["tallies"], waited["left"][0]["failed"]) == ({}, True)
+
+    database.unlink()
+    with closing(apsw.Connection(str(database))) as db:
+        db.pragma("journal_mode", "wal")
+        db.execute("CREATE TABLE project_memory_source_exclusions (project_path, session_id)")
+        db.execute("INSERT INTO project_memory_source_exclusions VALUES ('', ?)", (bad,))
+    sources = snapshot(database.parent)
+    causes = sorted(each["cause"] for each in shared("migration.carry", **asked)["left"])
+    assert [f"exclude {bad}" in causes[0], "feedback (1)" in causes[1]] == [True, True]
+    assert memories(shared, session=bad).keys() == {"Claim kept.", "Claim own."}
+    assert snapshot(database.parent) == sources

@@ -24,6 +24,19 @@ def ds4(kind, parent, operation, **fields):
     return custom(id[:8], parent, f"ds4-context-{kind}-v1", data | fields)
 
 
+def queued(content, session, cwd, **metadata):
+    """A fact in epimetheus's queue."""
+    return {
+        "content": content,
+        "tags": ["harness:pi", f"session:{session}", f"cwd:{cwd}", "store_method:tool", "process"],
+        "metadata": metadata,
+        "timestamp": "2025-05-06T07:08:09.000Z",
+        "store_method": "tool",
+        "sessionId": session,
+        "sessionCwd": str(cwd),
+    }
+
+
 def memoria_database(path, *memories):
     """Still open, so that its rows are only in the write-ahead log."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -762,8 +762,10 @@ export interface MemoryUndoParams {
 }
 
 /**
- * Copy the memories of pi-memoria's folder, and DS4's from pi's session files. Repeatable.
+ * Copy the old tools' memories. Repeatable.
  *
+ * `memoria` is that tool's folder, and `epimetheus` has those that may hold a queue. DS4's are
+ * in pi's `sessions`, less what its database `ds4` excludes.
  * Import the `sessions` first. The sources are only read.
  */
 export interface MigrationCarryParams {
@@ -771,6 +773,8 @@ export interface MigrationCarryParams {
   request_id?: string | null;
   lease?: Fence | null;
   memoria?: string | null;
+  epimetheus?: string[];
+  ds4?: string | null;
   sessions?: string[];
   preview?: boolean;
 }
@@ -1700,7 +1704,7 @@ export interface Leases {
 /** Something that was not carried over. It `failed` if it should have been. */
 export interface Left {
   where: string;
-  why: string;
+  cause: string;
   failed?: boolean;
 }
 

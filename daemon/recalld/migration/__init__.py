@@ -1,1 +1,1 @@
-"""Carrying over the memories of pi-memoria and DS4."""
+"""Carrying over the memories of pi-memoria, epimetheus and DS4."""

@@ -1,6 +1,7 @@
 """DS4's pins and claims, which are the outcome of the changes noted in pi's session files."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,12 +10,19 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from recalld.migration.items import Draft, Item, derived_id, in_utc
+from recalld.migration import databases
+from recalld.migration.items import Draft, Item, cause_of, derived_id, in_utc, misfit, unreadable
 from recalld.sessions.transcripts import lines, traces
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left
 
 _KINDS: dict[str, Kind] = {"ds4-context-pin-v1": "pin", "ds4-context-memory-v1": "fact"}
+_FEEDBACK = re.compile(rb'"customType"\s*:\s*"ds4-context-ranking-feedback-v1"')
+_EXCLUSIONS = "project_memory_source_exclusions"
+_EXCLUDED = (
+    "DS4 excluded it, so what it saved for its project stays out."
+    " `recall session exclude {}` keeps what was said in it out of recall too."
+)
 
 
 class _New(Struct, rename="camel"):
@@ -61,29 +69,47 @@ class _Change:
 _objects = msgspec.json.Decoder(dict[str, Any])
 
 
-def read(files: Sequence[Path]) -> Iterator[Item | Left]:
+def read(files: Sequence[Path], database: Path | None) -> Iterator[Item | Left]:
     """Parents must come before their forks, which repeat their changes."""
+    excluded: set[str] = set()
+    for path in _databases(database) if database else ():
+        try:
+            rows = databases.tables(path, _EXCLUSIONS).get(_EXCLUSIONS, ())
+        except databases.UNREADABLE as error:
+            cause = f"Pins and claims wait for its exclusions: {cause_of(error)}."
+            yield Left(str(path), cause, failed=True)
+            return
+        excluded.update(str(row.get("session_id")) for row in rows)
     changes: list[_Change] = []
     for path in files:
         try:
-            for found in _changes(path):
+            for found in _changes(path, excluded):
                 if isinstance(found, Left):
                     yield found
                 else:
                     changes.append(found)
         except OSError as error:
-            yield Left(str(path), f"It cannot be read: {error.strerror}.", failed=True)
+            yield unreadable(path, error)
     items: dict[str, Item | Left] = {}
     for change in sorted(changes, key=lambda change: change.at or 0):
-        _apply(change, items)
+        _apply(change, items, change.header.id in excluded)
     yield from items.values()
 
 
-def _changes(path: Path) -> Iterator[_Change | Left]:
+def _databases(shared: Path) -> list[Path]:
+    """Later versions keep one for each project beside it."""
+    return [path for path in (shared, *shared.parent.glob("projects/*.db")) if path.is_file()]
+
+
+def _changes(path: Path, excluded: Set[str]) -> Iterator[_Change | Left]:
     with path.open("rb") as file:
         if not (header := traces.opening(file)):
             return
+        if header.id in excluded:
+            yield Left(str(path), _EXCLUDED.format(header.id))
+        labels = 0
         for number, line in enumerate(lines.read(file), 1):
+            labels += bool(line.data and _FEEDBACK.search(line.data))
             if not line.data or not any(name.encode() in line.data for name in _KINDS):
                 continue
             where = f"{path}:{number}"
@@ -94,17 +120,22 @@ def _changes(path: Path) -> Iterator[_Change | Left]:
                     yield _Change(where, header, kind, in_utc(entry.timestamp), entry.data)
             except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
                 yield Left(where, "It is no pin or claim as DS4 writes them.", failed=True)
+    if labels:
+        yield Left(str(path), f"Ranking feedback ({labels}) names hits by hashes of DS4's own.")
 
 
-def _apply(change: _Change, items: dict[str, Item | Left]) -> None:
+def _apply(change: _Change, items: dict[str, Item | Left], excluded: bool) -> None:
+    """An `excluded` session has no say in its project's memories."""
     mutation, session = change.mutation, change.header.id
     successor = None
     if new := mutation.item:
+        if excluded and new.scope == "project":
+            return
         # A fork has its own copy of what belongs to a session.
         successor = derived_id("ds4", new.id, "" if new.scope == "project" else session)
         items.setdefault(successor, _item(change, new, successor))
     if target := mutation.previous_id or mutation.memory_id or mutation.pin_id:
-        for owner in (session, ""):
+        for owner in (session,) if excluded else (session, ""):
             old = items.get(derived_id("ds4", target, owner))
             if isinstance(old, Item) and old.status == "active":
                 old.status, old.superseded_by = mutation.status or "superseded", successor
@@ -121,7 +152,7 @@ def _item(change: _Change, new: _New, id: str) -> Item | Left:
     try:
         draft = msgspec.convert(written, Draft)
     except ValueError as error:
-        return Left(change.where, f"It does not fit: {error}.", failed=True)
+        return misfit(change.where, error)
     return Item(
         where=change.where,
         id=id,

@@ -1,13 +1,17 @@
-"""A memory of another tool, on its way in."""
+"""A memory of another tool, on its way in, and what keeps one out."""
 
 import hashlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import Struct
 
 from recalld_protocol.common import Classification, Name, Note
 from recalld_protocol.memory import DEFAULT_PRIORITY, Content, Kind, Priority, Scope, Status
+from recalld_protocol.migration import Left
 from recalld_protocol.tags import Tags
+
+FILE_BYTES_MAX = 2**20
 
 
 class Draft(Struct, kw_only=True):
@@ -47,3 +51,23 @@ def derived_id(*names: str) -> str:
 
 def in_utc(moment: datetime | None) -> datetime | None:
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+def text_of(path: Path) -> str:
+    if path.stat().st_size > FILE_BYTES_MAX:
+        raise ValueError(f"it is over the limit of {FILE_BYTES_MAX:,} bytes")
+    return path.read_text(encoding="utf-8-sig")
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8 text"
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
+def unreadable(path: Path, error: Exception) -> Left:
+    return Left(str(path), f"It cannot be read: {cause_of(error)}.", failed=True)
+
+
+def misfit(where: str, error: Exception) -> Left:
+    return Left(where, f"It does not fit: {error}.", failed=True)

@@ -1,28 +1,21 @@
 """pi-memoria's folder: MEMORY.md and its database."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-import apsw
 import msgspec
 
 from recalld.memory import markdown
-from recalld.migration.items import Draft, Item, in_utc
+from recalld.migration import databases
+from recalld.migration.databases import Row
+from recalld.migration.items import Draft, Item, in_utc, misfit, text_of, unreadable
 from recalld_protocol import aliases
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left
 
-Row = dict[str, Any]
-
-RULES_BYTES_MAX = 2**20
 _SQLITE = b"SQLite format 3\0"
-_SIDE_FILES = ("-wal", "-journal")
 
 
 def read(folder: Path) -> Iterator[Item | Left]:
@@ -32,9 +25,11 @@ def read(folder: Path) -> Iterator[Item | Left]:
             yield Left(str(path), "Only the database that was changed last is read.")
             continue
         try:
-            tables = _tables(path)
-        except (apsw.Error, OSError, ValueError) as error:
-            yield Left(str(path), f"It cannot be read: {error}.", failed=True)
+            tables = databases.tables(path, "memories", "hot_memories", "session_roots")
+            if "memories" not in tables:
+                raise ValueError("it has no table of memories")
+        except databases.UNREADABLE as error:
+            yield unreadable(path, error)
             continue
         yield from (_item(f"{path}#{row.get('id')}", "fact", row) for row in tables["memories"])
         rules = sorted(tables.get("hot_memories", ()), key=lambda row: row.get("position") or 0)
@@ -52,14 +47,11 @@ def read(folder: Path) -> Iterator[Item | Left]:
 
 def _rules(path: Path) -> Iterator[Item | Left]:
     try:
-        if path.stat().st_size > RULES_BYTES_MAX:
-            raise ValueError(f"it is over the limit of {RULES_BYTES_MAX:,} bytes")
-        lines = markdown.parse(path.read_text(encoding="utf-8-sig")).lines
+        lines = markdown.parse(text_of(path)).lines
     except FileNotFoundError:
         return
     except (OSError, ValueError) as error:
-        cause = "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
-        yield Left(str(path), f"It cannot be read: {cause}.", failed=True)
+        yield unreadable(path, error)
         return
     seen: set[str | None] = set()
     for number, line in enumerate(lines, 1):
@@ -80,7 +72,7 @@ def _item(where: str, kind: Kind, row: Row) -> Item | Left:
         )
         draft = msgspec.convert(given, Draft)
     except (ValueError, TypeError, OverflowError) as error:
-        return Left(where, f"It does not fit: {error}.", failed=True)
+        return misfit(where, error)
     id = aliases.memory_id(str(given["id"])) if "id" in given else None
     return Item(where=where, id=id, kind=kind, draft=draft, created_at=created, updated_at=updated)
 
@@ -93,40 +85,10 @@ def _databases(folder: Path) -> list[Path]:
             return file.read(len(_SQLITE)) == _SQLITE or path.suffix in (".db", ".sqlite")
 
     def changed(path: Path) -> int:
-        return max(stamp for stamp, _ in _versions(path).values())
+        return max(stamp for stamp, _ in databases.versions(path).values())
 
     found = [path for path in folder.iterdir() if path.is_file() and is_database(path)]
     return sorted(found, key=lambda path: ("bak" not in path.name, changed(path)), reverse=True)
-
-
-def _versions(path: Path) -> dict[str, tuple[int, int]]:
-    present = (suffix for suffix in ("", *_SIDE_FILES) if os.path.exists(f"{path}{suffix}"))
-    found = ((suffix, os.stat(f"{path}{suffix}")) for suffix in present)
-    return {suffix: (status.st_mtime_ns, status.st_size) for suffix, status in found}
-
-
-def _tables(path: Path) -> dict[str, list[Row]]:
-    """From a copy: even a reader makes or changes a database's side files."""
-    with tempfile.TemporaryDirectory() as scratch:
-        before = _versions(path)
-        for suffix in before:
-            shutil.copyfile(f"{path}{suffix}", f"{scratch}/copy{suffix}")
-        if _versions(path) != before:
-            raise ValueError("pi-memoria is writing to it; quit pi and try again")
-        with closing(apsw.Connection(f"{scratch}/copy")) as db:
-            tables = {
-                name: _rows(db, name)
-                for name in ("memories", "hot_memories", "session_roots")
-                if db.table_exists("main", name)
-            }
-    if "memories" not in tables:
-        raise ValueError("it has no table of memories")
-    return tables
-
-
-def _rows(db: apsw.Connection, table: str) -> list[Row]:
-    names = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
-    return [dict(zip(names, row, strict=True)) for row in db.execute(f"SELECT * FROM {table}")]
 
 
 def _other_roots(folder: Path, rows: list[Row]) -> Iterator[Left]:

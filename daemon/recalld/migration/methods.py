@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence, Set
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from recalld.capability import Capability
 from recalld.config import Config, Settings
 from recalld.memory.mirror import Mirror
-from recalld.migration import ds4, memoria, synonyms
+from recalld.migration import ds4, epimetheus, memoria, synonyms
 from recalld.migration.carrying import Carrier, Fate
 from recalld.migration.items import Item
 from recalld.privacy import Privacy, redacted
@@ -97,8 +98,8 @@ class Migration(Capability):
                 fate, loss = carrier.carry(tx, self._config.settings, item, folders[item.cwd])
                 outcomes.append((item, fate, Left(item.where, loss) if loss else None))
             except Refusal as refusal:
-                why = f"{refusal.message} {refusal.hint}"
-                outcomes.append((item, None, Left(item.where, why, refusal.kind != "privacy")))
+                cause = f"{refusal.message} {refusal.hint}"
+                outcomes.append((item, None, Left(item.where, cause, refusal.kind != "privacy")))
         return outcomes
 
 
@@ -106,7 +107,11 @@ def _read(params: migration.Carry, redactor: Redactor) -> Iterator[Item | Left]:
     files = [Path(path) for path in transcripts(params.sessions)]
     if params.memoria and not Path(params.memoria).is_dir():
         raise Refusal("not_found", f"There is no folder {params.memoria}.", "Check the path.")
-    for each in (*(memoria.read(Path(params.memoria)) if params.memoria else ()), *ds4.read(files)):
+    for each in chain(
+        memoria.read(Path(params.memoria)) if params.memoria else (),
+        epimetheus.read([Path(folder) for folder in params.epimetheus], files),
+        ds4.read(files, Path(params.ds4) if params.ds4 else None),
+    ):
         if isinstance(each, Item):
             reason = redacted(each.reason, redactor)
             each = replace(each, draft=redacted(each.draft, redactor), reason=reason)

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from recalld.log import disk
+from recalld.migration.items import cause_of
 from recalld.text import synonyms
 from recalld_protocol.migration import Carried, Left, Tally
 
@@ -24,7 +25,7 @@ def merge(source: Path, own: Path, carried: Carried, preview: bool) -> None:
             disk.make_folder(own.parent)
             disk.write_file(own.resolve(), merged)
     except (OSError, ValueError, RecursionError) as error:
-        cause = "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
+        cause = cause_of(error)
         carried.left.append(Left(str(at_fault), f"No synonyms were added: {cause}.", failed=True))
         return
     carried.tallies["synonyms"] = Tally(new=len(new), known=len(theirs) - len(new))

@@ -77,9 +77,8 @@ async def memoria_sessions(use: Use, arguments: aliases.MemoriaSessions) -> str:
 
 @runs
 async def hindsight_retain(use: Use, arguments: aliases.HindsightRetain) -> str:
-    source = "; ".join(f"{name}: {value}" for name, value in (arguments.metadata or {}).items())
     saved = tools.Remember(content=arguments.content, tags=arguments.tags)
-    return await memories.remember(use, saved, source=source[: limits.NOTE_CHARS_MAX] or None)
+    return await memories.remember(use, saved, source=aliases.source_of(arguments.metadata))
 
 
 @runs

@@ -76,7 +76,7 @@ def migrate(
     outcome.warnings += dict.fromkeys(warning for _, warning in enabled)
     if found or sessions:
         _move_settings(outcome, _translated(agent, found), folders, projects)
-        _move_memories(outcome, str(store) if present["memoria"] else None, roots)
+        _move_memories(outcome, agent, str(store) if present["memoria"] else None, roots)
     else:
         outcome.warnings.append(f"Found none of {', '.join(_TITLES.values())} in {agent}.")
     (output.print_json if json else _render)(outcome)
@@ -118,16 +118,23 @@ def _move_settings(outcome: Outcome, own: Translation, folders: list[Path], writ
         outcome.left += translation.left
 
 
-def _move_memories(outcome: Outcome, memoria: str | None, roots: list[str]) -> None:
-    if roots and any(each.failed for each in outcome.left):
-        why = "Sessions wait for the settings, which may restrict them. Correct those first."
-        outcome.left += [Left(root, why, failed=True) for root in roots]
-        roots = []
+def _move_memories(outcome: Outcome, agent: Path, memoria: str | None, roots: list[str]) -> None:
+    queues = [str(folder) for folder in epimetheus.folders(agent)]
+    if any(each.failed for each in outcome.left):
+        cause = "Sessions wait for the settings, which may restrict them. Correct those first."
+        outcome.left += [Left(root, cause, failed=True) for root in roots]
+        roots, queues = [], []
     if roots and not outcome.dry_run:
         outcome.imported = import_with_progress(roots)
     elif roots:
         outcome.warnings.append(f"The sessions in {', '.join(roots)} would be imported.")
-    asked = migration.Carry(memoria=memoria, sessions=roots, preview=outcome.dry_run)
+    asked = migration.Carry(
+        memoria=memoria,
+        epimetheus=queues,
+        ds4=str(ds4.database(agent)),
+        sessions=roots,
+        preview=outcome.dry_run,
+    )
     carried = connection.call(asked)
     outcome.carried = {str(name): tally for name, tally in carried.tallies.items()}
     outcome.left += carried.left
@@ -146,10 +153,20 @@ def _render(outcome: Outcome) -> None:
         rows = [(name, t.new, t.updated, t.known) for name, t in outcome.carried.items()]
         output.table([tuple(map(str, row)) for row in rows], ("", "NEW", "UPDATED", "KNOWN"))
     if outcome.left:
-        output.say(("Not carried over", "bold"))
-    for left in outcome.left:
-        output.say(f"  {left.where}: ", (left.why, "red" if left.failed else "dim"))
+        _render_left(outcome.left)
     for warning in outcome.warnings:
         output.warn(warning)
     if outcome.dry_run:
         output.say("This was a dry run: nothing was changed.")
+
+
+def _render_left(left: list[Left]) -> None:
+    """The keys of one file that have one cause go together."""
+    grouped: dict[tuple[str, str, bool], list[str]] = {}
+    for each in left:
+        file, _, key = each.where.partition(": ")
+        grouped.setdefault((file, each.cause, each.failed), []).append(key)
+    output.say(("Not carried over", "bold"))
+    for (file, cause, failed), keys in grouped.items():
+        where = ": ".join(filter(None, (file, ", ".join(keys))))
+        output.say(f"  {where}: ", (cause, "red" if failed else "dim"))

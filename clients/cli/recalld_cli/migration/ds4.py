@@ -1,5 +1,6 @@
 """DS4's configuration, the user's and a project's."""
 
+import os
 from pathlib import Path
 
 from recalld_cli.migration.translation import (
@@ -10,7 +11,6 @@ from recalld_cli.migration.translation import (
     flattened,
     no_place,
 )
-from recalld_protocol.migration import Left
 
 _NAME = "ds4-context.json"
 _CAPS = {
@@ -21,6 +21,8 @@ _CAPS = {
     "maxProjectTokens": "code_tokens",
     "maxSummaryTokens": "summaries_tokens",
 }
+# There each is a ceiling over a share of the window. Here a value that is set is fixed.
+_DEFAULT_CAPS = dict(zip(_CAPS, (64_000, 16_000, 8000, 16_000, 20_000, 12_000), strict=True))
 _PROFILE = {**_CAPS, "contextWindow": "context_window", "maxOutputTokens": "output_reserve"}
 _PRIVACY: dict[str, Rule] = {
     "privacy.defaultClassification": "privacy.default_classification",
@@ -29,6 +31,7 @@ _PRIVACY: dict[str, Rule] = {
     "privacy.remoteProviders": "privacy.providers",
 }
 _OVERRIDES = "modelAwareness.overrides"
+_DATABASE = "storage.databasePath"
 _FOR_ADAPTERS = no_place("recalld has this for adapters, and not in pi.")
 
 
@@ -39,6 +42,10 @@ def _always(unlike: str) -> Rule:
         return {}
 
     return check
+
+
+def _cap(name: str) -> Rule:
+    return lambda given: {} if given == _DEFAULT_CAPS[name] else {f"context.{_CAPS[name]}": given}
 
 
 def _profiles(profiles: Values) -> Values:
@@ -59,7 +66,7 @@ RULES: dict[str, Rule] = {
     "context.preferredOutputReserve": no_place(
         "The reserve follows the model. context.output_reserve fixes it for all."
     ),
-    **{f"context.{old}": f"context.{new}" for old, new in _CAPS.items()},
+    **{f"context.{old}": _cap(old) for old in _CAPS},
     "project.enabled": "code.enabled",
     "project.maxFiles": "code.max_files",
     "project.maxFileBytes": "code.max_file_bytes",
@@ -95,9 +102,11 @@ def is_present(agent: Path) -> bool:
 def translate(into: Translation, agent: Path) -> None:
     into.set("DS4's default mode", {"pi.planner": "managed"})
     _translate(into, agent / _NAME)
-    if (database := agent / "ds4-context/context.db").exists():
-        why = "Excluded sources and calibration are not read. See `recall session exclude`."
-        into.left.append(Left(str(database), why))
+
+
+def database(agent: Path) -> Path:
+    named = dict(flattened(Translation().read(agent / _NAME), RULES)).get(_DATABASE)
+    return agent / os.path.expanduser(named if isinstance(named, str) else "ds4-context/context.db")
 
 
 def translate_project(into: Translation, folder: Path) -> None:
@@ -109,7 +118,9 @@ def _translate(into: Translation, path: Path) -> None:
     rules = dict(RULES)
     if given.get("privacy.enabled") is not True:
         rules |= dict.fromkeys(_PRIVACY, no_place("It was not in force: privacy.enabled is off."))
-    for name in sorted(given.keys() - {"$schema"}, key=lambda name: (name == "enabled", name)):
+    for name in sorted(
+        given.keys() - {"$schema", _DATABASE}, key=lambda name: (name == "enabled", name)
+    ):
         into.apply(f"{path}: {name}", given[name], rules.get(name))
     profiles = given.get(_OVERRIDES)
     for name, _ in flattened(profiles if isinstance(profiles, dict) else {}, {}):

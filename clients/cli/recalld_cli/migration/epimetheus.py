@@ -9,7 +9,6 @@ from typing import Any
 
 from recalld_cli.migration.translation import NoPlace, Rule, Translation, Values
 from recalld_protocol import aliases, limits
-from recalld_protocol.migration import Left
 
 # The second is where it lived as pi-hindsight.
 _FOLDERS = ("epimetheus", "extensions/pi-hindsight")
@@ -127,14 +126,17 @@ RULES: dict[str, Rule] = {
 
 
 def is_present(agent: Path, environment: Mapping[str, str]) -> bool:
-    named = any(name.startswith(_PREFIXES) for name in environment)
-    return named or any((agent / folder).is_dir() for folder in _FOLDERS)
+    return bool(folders(agent)) or any(name.startswith(_PREFIXES) for name in environment)
+
+
+def folders(agent: Path) -> list[Path]:
+    return [agent / folder for folder in _FOLDERS if (agent / folder).is_dir()]
 
 
 def translate(into: Translation, agent: Path, environment: Mapping[str, str]) -> None:
     """Variables come before the file, as in epimetheus."""
     given: dict[str, tuple[str, Any]] = {}
-    if path := next(filter(None, (config_in(agent / folder) for folder in _FOLDERS)), None):
+    if path := next(filter(None, map(_config_in, folders(agent))), None):
         values = into.read(path)
         for key in sorted(values, key=lambda key: key not in _FORMER_KEYS):
             given[_FORMER_KEYS.get(key, key)] = (f"{path}: {key}", values[key])
@@ -145,20 +147,15 @@ def translate(into: Translation, agent: Path, environment: Mapping[str, str]) ->
     for key in sorted(given.keys() - {"$schema"}, key=lambda key: (order.get(key, -1), key)):
         where, value = given[key]
         into.apply(where, _typed(key, value), RULES.get(key))
-    for folder in _FOLDERS:
-        queue = agent / folder / "queue"
-        if unsent := sum(each.name != ".claim.json" for each in queue.glob("*/tool/**/*.json")):
-            why = f"Saved facts not yet sent: {unsent}. Run /hindsight flush-pending in pi."
-            into.left.append(Left(str(queue), why))
 
 
 def translate_project(into: Translation, folder: Path) -> None:
-    if path := config_in(folder / ".pi/epimetheus"):
+    if path := _config_in(folder / ".pi/epimetheus"):
         for key, value in into.read(path).items():
             into.apply(f"{path}: {key}", value, _project_name if key == "projectName" else None)
 
 
-def config_in(folder: Path) -> Path | None:
+def _config_in(folder: Path) -> Path | None:
     return next(
         (p for name in ("config.jsonc", "config.json") if (p := folder / name).exists()), None
     )

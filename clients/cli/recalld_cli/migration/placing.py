@@ -114,9 +114,9 @@ def _added(own: OwnSettings, new: Values, translation: Translation) -> list[Sett
     ]
 
 
-def _drop(translation: Translation, name: str, why: str, *, failed: bool = False) -> None:
+def _drop(translation: Translation, name: str, cause: str, *, failed: bool = False) -> None:
     del translation.settings[name]
-    translation.left.append(Left(translation.origins[name], why, failed))
+    translation.left.append(Left(translation.origins[name], cause, failed))
 
 
 def _without_nulls(value: Any) -> Any:
