@@ -8,7 +8,7 @@ import recalld_protocol
 def warnings() -> list[str]:
     if _installed() == _LOADED:
         return []
-    return ["recalld was installed anew since its daemon started. Run `recall restart`."]
+    return ["The daemon is from before the last upgrade. Run `recall restart`."]
 
 
 def _installed() -> int | None:

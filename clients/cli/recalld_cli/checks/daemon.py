@@ -81,7 +81,9 @@ def other_warnings(health: admin.Health, found: admin.Configuration) -> Iterator
         if warning not in found.warnings and not (
             health.write_failure and health.write_failure in warning
         ):
-            yield Finding("daemon", "warn", warning, "Put it right, then run `recall restart`.")
+            yield Finding(
+                "daemon", "warn", warning, "Once its cause is gone, a restart clears this."
+            )
 
 
 def unit(paths: Paths) -> Finding:
