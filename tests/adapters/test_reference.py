@@ -250,3 +250,16 @@ def test_a_stream_may_be_split_anywhere(size, end):
     reply = transport.send(http, Endpoint("http://127.0.0.1/v1"), CHAT, {}, lambda _: None)
     call = {"id": "c", "type": "function", "function": {"name": "run", "arguments": "{}"}}
     assert reply.messages == [{"role": "assistant", "content": "é\u2028", "tool_calls": [call]}]
+
+
+def test_calls_without_an_index_and_null_fields_are_read():
+    calls = [{"id": id, "type": "function", "function": {"name": "run"}} for id in "ab"]
+    events = [
+        *({"choices": [{"delta": {"tool_calls": [call]}}]} for call in calls),
+        {"choices": [{"delta": None, "finish_reason": "tool_calls"}]},
+        {"choices": None, "usage": {"prompt_tokens": 7}},
+    ]
+    wire = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    http = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, text=wire)))
+    reply = transport.send(http, Endpoint("http://127.0.0.1/v1"), CHAT, {}, lambda _: None)
+    assert (reply.messages[0]["tool_calls"], reply.usage) == (calls, {"prompt_tokens": 7})

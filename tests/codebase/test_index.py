@@ -252,7 +252,7 @@ def test_the_index_survives_a_restart_and_is_remade_if_damaged(daemon, shop):
 
 
 def test_the_commands(daemon, shop):
-    shown = daemon.recall("code", "search", "night_rate", "-n", "1", cwd=shop).stdout
+    shown = daemon.recall("code", "search", "the", "night_rate", "-n", "1", cwd=shop).stdout
     assert shown.startswith("src/tariff.py:5-6  Tariff.night_rate\n") and "hour > 22" in shown
     fill(shop, {".env": ""})
     assert "1 secret" in daemon.recall("code", "refresh", cwd=shop).stdout

@@ -140,10 +140,11 @@ def _chat_reply(events: Iterator[Json]) -> Reply:
     usage = finish = None
     for event in events:
         usage = event.get("usage") or usage
-        for choice in (each for each in event.get("choices", ()) if not each.get("index")):
-            finish, delta = choice.get("finish_reason") or finish, dict(choice.get("delta", {}))
+        for choice in (each for each in event.get("choices") or () if not each.get("index")):
+            finish, delta = choice.get("finish_reason") or finish, dict(choice.get("delta") or {})
             for call in map(dict, delta.pop("tool_calls", None) or ()):
-                _extend(calls.setdefault(call.pop("index"), {}), call)
+                # Some servers number no calls, and send each whole.
+                _extend(calls.setdefault(call.pop("index", len(calls)), {}), call)
             _extend(message, delta)
     if not finish:
         raise ProviderError("The stream ended before the reply did.")

@@ -1,5 +1,6 @@
 """None of these holds a prompt or an answer. What comes of an answer is an event of its own."""
 
+import secrets
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -8,6 +9,10 @@ from recalld.store.events import Event
 from recalld_protocol.jobs import JobKind
 
 Ending = Literal["done", "failed", "cancelled"]
+
+
+def new_id() -> str:
+    return f"j_{secrets.token_hex(8)}"
 
 
 class Queued(Event, tag="job.queued", kw_only=True):

@@ -1,7 +1,6 @@
 """A distillation job: which entries one reads, its prompt, and the facts in its answer."""
 
 import json
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
@@ -13,7 +12,7 @@ import msgspec
 from recalld.audience import PLACEHOLDER
 from recalld.config import Config
 from recalld.jobs import grounding
-from recalld.jobs.events import Queued
+from recalld.jobs.events import Queued, new_id
 from recalld.jobs.recipes import Answer, Prompt, Sieve, Unusable
 from recalld.jobs.settings import JobSettings
 from recalld.observations import prose, queries, rules, statements
@@ -81,7 +80,7 @@ class Distiller:
             keys.append(key)
             used += tokens
         cost = used + _OVERHEAD_TOKENS + self._output
-        id = f"j_{secrets.token_hex(8)}"
+        id = new_id()
         job = Queued(job=id, kind="distillation", session=session, spec={"keys": keys}, tokens=cost)
         return job if keys else None
 

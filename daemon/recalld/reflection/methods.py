@@ -1,4 +1,3 @@
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from recalld.config import Config
 from recalld.jobs import queries as jobs
 from recalld.jobs.board import Board
 from recalld.jobs.endpoint import Endpoint
-from recalld.jobs.events import Queued
+from recalld.jobs.events import Queued, new_id
 from recalld.jobs.recipes import Answer, Prompt, Sieve, Unusable
 from recalld.jobs.settings import JobSettings
 from recalld.privacy import Privacy
@@ -154,7 +153,7 @@ class Reflections(Capability):
         """Have a model fill in the answer, or say why none did."""
         if not self._board.enabled:
             return "no model is in use (model jobs are off)"
-        id = f"j_{secrets.token_hex(8)}"
+        id = new_id()
 
         def size(db: apsw.Connection) -> int:
             quoted = rules.block(None, rules.INSTRUCTIONS + question.text, question.evidence, ())

@@ -17,9 +17,7 @@ commands = App(name="code", help="Search a trusted project's code.", group=group
 
 @commands.command
 def search(
-    query: str,
-    /,
-    *,
+    *query: Annotated[str, Parameter(required=True), options.FREE_TEXT],
     cwd: Folder = Path(),
     limit: Limit = None,
     auto: bool = False,
@@ -28,6 +26,7 @@ def search(
     """Find declarations and passages by identifier, path or words.
 
     Args:
+        query: `-` reads it from standard input.
         auto: Take the query as a prompt, and show only what the planner would be offered.
     """
 
@@ -42,7 +41,8 @@ def search(
         if not found.complete:
             output.warn("Indexing is still going on, so there may be more.")
 
-    asked = options.given(cwd=options.absolute(cwd), query=query, limit=limit, auto=auto)
+    text = options.text_or_stdin(" ".join(query))
+    asked = options.given(cwd=options.absolute(cwd), query=text, limit=limit, auto=auto)
     show(code.Search(**asked), json, render)
 
 

@@ -36,7 +36,7 @@ def reflect(
                 output.hits([hit])
 
     params = reflection.Reflect(
-        query=options.text_or_stdin("-" if question == ("-",) else " ".join(question)),
+        query=options.text_or_stdin(" ".join(question)),
         budget=budget,
         max_tokens=max_tokens,
         wait_ms=options.wait_ms(wait),
