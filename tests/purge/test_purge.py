@@ -59,6 +59,8 @@ def test_a_session_goes_with_its_copies_and_notes_and_stays_gone(daemon):
         each["hits"] for each in daemon("recall.injections", session="later")["injections"]
     )
     daemon.rebuild()
+    imported(daemon, secret)
+    assert daemon.refusal("session.read", session=secret.session).kind == "not_found"
     secret.answer("Something new.")
     secret.note("ai-title", aiTitle="Remember plumcot-5521")
     daemon("session.import", paths=[str(secret.path), str(fork.path)], again=True)

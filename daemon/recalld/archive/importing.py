@@ -21,7 +21,7 @@ from recalld.store.doom import Doom
 from recalld.store.events import Event, Misfit
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
-from recalld_protocol import wire
+from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
@@ -114,7 +114,7 @@ class ExportReader:
         except ValueError:
             return "it is not valid JSON"
         except (RecursionError, Refusal):
-            return wire.too_deep().message
+            return f"it is nested more than {limits.NESTING_DEPTH_MAX} levels deep"
         if not self._catalog.travels(event):
             return "such an event belongs to one store, and is never imported"
         return event

@@ -9,7 +9,7 @@ from functools import partial
 
 import apsw
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from recalld.archive.exports import CutShort, Row, check_format
 from recalld.log import lines
@@ -101,8 +101,10 @@ def _memory(memory: Memory) -> str:
     place = memory.project if memory.scope == "project" else memory.scope
     standing = f"{memory.kind}, {memory.status}, {memory.classification}"
     facts = _facts(place, memory.key, memory.source, *memory.tags)
+    rest = asdict(replace(memory, content=""))
+    rest = {name: value for name, value in rest.items() if value not in (None, ())}
     # Nothing in the record may end the comment.
-    record = msgspec.json.encode(replace(memory, content="")).decode().replace(">", "\\u003e")
+    record = msgspec.json.encode(rest).decode().replace(">", "\\u003e")
     return (
         f"\n### {_facts(memory.id)}\n\n{standing}, {memory.updated_at:%Y-%m-%d}: {facts}\n"
         f"\n<!-- {record} -->\n{_fenced(memory.content)}"

@@ -1,9 +1,11 @@
 """Which sessions and entries a purge takes."""
 
+from collections.abc import Sequence
+
 import apsw
 
 from recalld import tombstones
-from recalld.sessions import holding, queries
+from recalld.sessions import holding, queries, rules, withholding
 from recalld.sessions.events import Described
 from recalld.store import sql
 from recalld.store.doom import Doom, Needle
@@ -16,6 +18,14 @@ _PLACES = "members m JOIN entries e ON e.num = m.entry JOIN sessions s ON s.num 
 def was_purged(db: apsw.Connection, session: str) -> bool:
     """In whole or in part. Its harness still has what was erased, and may refer to it."""
     return any(tombstones.among(db, kind, [session]) for kind in ("sessions", "altered_sessions"))
+
+
+def stays_gone(db: apsw.Connection, about: Described, arrivals: Sequence[rules.Arrival]) -> bool:
+    """Whether these would bring back a purged session with nothing in it."""
+    if not tombstones.among(db, "sessions", [about.session]) or queries.find(db, about.session):
+        return False
+    said = (rules.all_keys_of(about, each) for each in arrivals if each.content)
+    return all(withholding.withheld(db, keys) for keys in said)
 
 
 def lacks(db: apsw.Connection, session: queries.Session, entry: str | None) -> bool:

@@ -159,6 +159,9 @@ class Intake:
         settings, id = self._config.settings, progress.session
         live = reading.live
         known = {**part.header.about, "harness": progress.format, "path": progress.path}
+        about = Described(session=id, harness=progress.format)
+        if not live and erasing.stays_gone(tx.db, about, part.arrivals):
+            return Outcome(unstored=part.arrivals), ()
         said = _said(known, queries.find(tx.db, id), reading)
         session = recording.describe(tx, settings, id, folder, **known)
         terms = keeping.terms(tx.db, settings, session.about)

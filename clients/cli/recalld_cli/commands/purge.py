@@ -79,4 +79,8 @@ def register(app: App) -> None:
 def amount(found: Purged) -> str:
     memories = output.counted(found.memories, "memory", "memories")
     sessions = output.counted(found.sessions, "session")
-    return f"{memories} and {output.entries(found.entries)} of {sessions}"
+    parts = {
+        memories: found.memories,
+        f"{output.entries(found.entries)} of {sessions}": found.sessions,
+    }
+    return " and ".join(part for part, count in parts.items() if count) or "no memory or entry"
