@@ -55,11 +55,12 @@ def _copies(data, folder):
 def _measure(name, make):
     with default_daemon(embeddings=False) as daemon:
         folder = make(daemon.root / "transcripts")
-        with closing(apsw.Connection(str(daemon.root / "plain.db"))) as db:
-            plain = _seconds(lambda: corpus.plain_import(db, folder))
+        before = _plain(folder, daemon.root / "before.db")
         own = _seconds(lambda: daemon("session.import", paths=[str(folder)]))
         memory = daemon.memory_mb()
         daemon.stop()
+        # A shared machine's speed drifts, so the baseline runs on both sides.
+        plain = (before + _plain(folder, daemon.root / "after.db")) / 2
         with closing(apsw.Connection(str(daemon.home / "derived/index.db"))) as db:
             vectors = db.execute(
                 "SELECT count(DISTINCT digest) FROM entry_passages WHERE embeddable"
@@ -71,6 +72,11 @@ def _measure(name, make):
         )
     times = (f"{value:.2f}" for value in (own, plain, own / plain))
     return [name, *times, round(memory), *(f"{size / 2**20:.1f}" for size in sizes)]
+
+
+def _plain(folder, path):
+    with closing(apsw.Connection(str(path))) as db:
+        return _seconds(lambda: corpus.plain_import(db, folder))
 
 
 def _seconds(action):

@@ -5,14 +5,16 @@ import os
 import random
 import time
 from functools import partial
+from statistics import median
 
 import apsw
 
 from benchmarks.common import default_daemon, percentile, print_table
 from recalld_client.blocking import Client
-from recalld_protocol import memory
+from recalld_protocol import memory, privacy
 
 WRITES = 4000
+ROUNDS = 5
 _WORDS = """
 cache retry invoice deploy queue schema token worker index backup timeout refund ledger proxy
 tenant shard migration cursor webhook rollout quota fixture release gateway session replica
@@ -20,26 +22,33 @@ tenant shard migration cursor webhook rollout quota fixture release gateway sess
 
 
 def report():
+    """The rounds take turns among the stores, since a shared machine's speed drifts."""
+    rounds = [dict(_round()) for _ in range(ROUNDS)]
     rows = []
+    for name in rounds[0]:
+        rate, *waits = map(median, zip(*(each[name] for each in rounds), strict=True))
+        rows.append([name, f"{rate:,.0f}", *(f"{wait:.2f}" for wait in waits)])
+    print_table(
+        f"Durable writes of {WRITES:,} notes. Each figure is the median of {ROUNDS} rounds.",
+        ["store, processes", "writes/s", "p50 ms", "p99 ms", "worst ms"],
+        rows,
+    )
+
+
+def _round():
     for processes in (1, 16):
         with default_daemon() as daemon:
+            if processes == 1:
+                yield "bare fdatasync, 1", _measure(partial(_bare_writer, daemon.root / "bare"), 1)
             shared = daemon.root / "shared.db"
             _create(shared)
-            rows.append(
-                [f"SQLite file, {processes}", *_measure(partial(_sqlite_writer, shared), processes)]
-            )
-            rows.append(
-                [
-                    f"recalld, {processes}",
-                    *_measure(partial(_recalld_writer, daemon.home), processes),
-                ]
-            )
+            yield f"SQLite file, {processes}", _measure(partial(_sqlite_writer, shared), processes)
+            if processes > 1:
+                idle = partial(_asker, daemon.home)
+                yield f"recalld, writing nothing, {processes}", _measure(idle, processes)
+            writer = partial(_recalld_writer, daemon.home)
+            yield f"recalld, {processes}", _measure(writer, processes)
             assert daemon("status")["memories"] == WRITES
-            bare = _measure(partial(_bare_writer, daemon.root / "bare"), 1)
-    heading = ["store, processes", "writes/s", "p50 ms", "p99 ms", "worst ms"]
-    print_table(
-        f"Durable writes ({WRITES:,} notes a row)", heading, [["bare fdatasync, 1", *bare], *rows]
-    )
 
 
 def _measure(make_writer, processes):
@@ -58,9 +67,7 @@ def _measure(make_writer, processes):
         worker.join()
     waits = [1000 * (end - start) for start, end in timed]
     elapsed = max(end for _, end in timed) - min(start for start, _ in timed)
-    return f"{len(timed) / elapsed:,.0f}", *(
-        f"{percentile(waits, share):.2f}" for share in (0.5, 0.99, 1)
-    )
+    return len(timed) / elapsed, *(percentile(waits, share) for share in (0.5, 0.99, 1))
 
 
 def _work(make_writer, number, count, ready, results):
@@ -81,6 +88,12 @@ def _recalld_writer(home):
     client = Client(home, autostart=False)
     client.call(memory.Search(limit=1))
     return lambda note: client.call(memory.Add(content=note))
+
+
+def _asker(home):
+    """The cost of the socket, the client and the server alone: this method touches no store."""
+    client = Client(home, autostart=False)
+    return lambda _note: client.call(privacy.GetClearance(provider="any"))
 
 
 def _create(path):

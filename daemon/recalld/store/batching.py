@@ -35,6 +35,7 @@ class Batcher:
         self._callers: dict[Command, lowlevel.Task] = {}
         self._fatal: SyncFailed | None = None
         self._halted = False
+        self._crowded = False
 
     async def submit(self, command: Command, *, background: bool = False) -> Any:
         await lowlevel.checkpoint_if_cancelled()
@@ -72,8 +73,10 @@ class Batcher:
             raise self._fatal
         if self._interactive:
             with self._foreground.running():
-                await self._gather()
+                if self._crowded or len(self._interactive) > 1:
+                    await self._gather()
                 size = min(len(self._interactive), BATCH_COMMANDS_MAX)
+                self._crowded = size > 1
                 await self._commit([self._interactive.popleft() for _ in range(size)])
         if self._background:
             await self._commit([self._background.popleft()])

@@ -38,7 +38,7 @@ def connect(path: Path, *, create: bool = True) -> apsw.Connection:
         db.pragma("journal_mode", "wal")
         db.pragma("synchronous", "normal")
         db.pragma("temp_store", "memory")
-        db.pragma("journal_size_limit", 8 * 2**20)
+        db.pragma("journal_size_limit", 4 * 2**20)
     except BaseException:
         db.close()
         raise

@@ -70,6 +70,7 @@ class Store:
         self._batcher = Batcher(writer, self.foreground, self._announce)
         self._writing = self._batcher.writing
         self._readers = Readers(writer)
+        self._checkpoint_due = Bell()
         self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
 
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
@@ -214,12 +215,11 @@ class Store:
     async def _keep_checkpointing(self) -> None:
         """Beside the writes, so that they wait only for the pages that came meanwhile."""
         while True:
-            await self.committed.wait()
-            if self.writer.model.wants_checkpoint:
-                with suppress(apsw.Error):
-                    await self._readers.query(apsw.Connection.wal_checkpoint)
-                async with self._writing:
-                    await trio.to_thread.run_sync(self.writer.model.checkpoint)
+            await self._checkpoint_due.wait()
+            with suppress(apsw.Error):
+                await self._readers.query(apsw.Connection.wal_checkpoint)
+            async with self._writing:
+                await trio.to_thread.run_sync(self.writer.model.checkpoint)
 
     def _announce(self, events: list[Event]) -> None:
         self.seq = self.log.seq
@@ -227,6 +227,8 @@ class Store:
             for listener in self._listeners.get(type(event), ()):
                 listener(event)
         self.committed.ring()
+        if self.writer.model.wants_checkpoint:
+            self._checkpoint_due.ring()
 
     @contextmanager
     def _rewriting(self) -> Iterator[None]:
