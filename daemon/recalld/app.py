@@ -270,6 +270,7 @@ async def _run(paths: Paths, config: Config, store: Store) -> None:
         async with trio.open_nursery() as core:
             await core.start(_obey_signals, server, control)
             core.start_soon(store.run)
+            core.start_soon(store.keep_checkpointing)
             core.start_soon(systemd.feed_watchdog)
             for capability in capabilities:
                 await capability.start()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import trio
 from watchdog import events
@@ -15,6 +16,22 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileMovedEvent,
     events.FileDeletedEvent,
 ]
+
+
+class Version(NamedTuple):
+    """It changes when its file is written or replaced."""
+
+    size: int
+    modified_ns: int
+    inode: int
+
+
+def version_of(path: str | Path) -> Version | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Version(status.st_size, status.st_mtime_ns, status.st_ino)
 
 
 class Watcher(events.FileSystemEventHandler):

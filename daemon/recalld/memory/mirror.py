@@ -1,13 +1,9 @@
 """Keeping MEMORY.md and the global rules equal, whichever of them changes."""
 
-import glob
 import math
 import os
-import shutil
-import tempfile
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -17,30 +13,28 @@ from typing import BinaryIO
 import structlog
 import trio
 
-from recalld import host, tombstones
+from recalld import tombstones
 from recalld.capability import Capability
 from recalld.log import disk
-from recalld.memory import markdown, queries, rules, saving
+from recalld.memory import markdown, queries, rules, rules_file, saving
 from recalld.memory.events import Added, Revised
 from recalld.privacy import Privacy
 from recalld.store.doom import Doom, Needle
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
-from recalld.watch import Watcher
+from recalld.watch import Watcher, version_of
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
 
 logger = structlog.get_logger()
 
-FILE_BYTES_MAX = 2**20
 # An editor that saves in place passes through empty and partial states.
 SETTLE_SECONDS = 0.05
 EMPTY_SETTLE_SECONDS = 2
 _SETTLE_ATTEMPTS = 10
 _RECHECK_SECONDS = 1
 _RETRY_SECONDS = 5
-_DRAFT = ".recalld"
 
 
 @dataclass
@@ -114,7 +108,7 @@ class Mirror(Capability):
     async def erase(self, doom: Doom) -> None:
         await self.sync()
         async with self._lock:
-            await trio.to_thread.run_sync(_remove_drafts, self._link)
+            await trio.to_thread.run_sync(rules_file.remove_drafts, self._link)
         doom.unreachable += self.warnings()
 
     def reconfigure(self) -> None:
@@ -132,7 +126,7 @@ class Mirror(Capability):
             self.reconfigure()
 
     def _due(self) -> bool:
-        return self._stale or _version(self._link) != self._seen
+        return self._stale or version_of(self._link) != self._seen
 
     async def _guarded(self, step: Callable[[], Awaitable[None]], *, clears: bool = True) -> None:
         """A file that cannot be read is left exactly as it is, and so are the rules."""
@@ -146,20 +140,20 @@ class Mirror(Capability):
                 self._later(_RETRY_SECONDS)
 
     async def _sync(self, without: Needle | None = None) -> None:
-        self._stale, self._seen = False, _version(self._link)
+        self._stale, self._seen = False, version_of(self._link)
         path = Path(os.path.realpath(self._link))  # noqa: ASYNC240
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._follow(self._link, path)
         for _ in range(_SETTLE_ATTEMPTS):
-            if _age(path) >= SETTLE_SECONDS or _version(path) == self._written:
+            if rules_file.age(path) >= SETTLE_SECONDS or version_of(path) == self._written:
                 break
             await trio.sleep(SETTLE_SECONDS)
-        self._seen = _version(path)
-        content = _read(path)
+        self._seen = version_of(path)
+        content = rules_file.read(path)
         if (
             content is not None
-            and not _decoded(content).strip()
-            and _age(path) < EMPTY_SETTLE_SECONDS
+            and not rules_file.decoded(content).strip()
+            and rules_file.age(path) < EMPTY_SETTLE_SECONDS
         ):
             self._later(EMPTY_SETTLE_SECONDS)
             return
@@ -170,7 +164,7 @@ class Mirror(Capability):
         if without:
             document, current = markdown.scrubbed(document, without), without.scrub(current)
         if content != (text := markdown.render(document, current, seq).encode()):
-            self._written, old = await trio.to_thread.run_sync(_swap_in, path, text)
+            self._written, old = await trio.to_thread.run_sync(rules_file.swap_in, path, text)
             self._seen = self._written
             if old:
                 until = trio.current_time() + _RECHECK_SECONDS
@@ -179,7 +173,7 @@ class Mirror(Capability):
 
     async def _adopt(self, content: bytes | None) -> markdown.Document:
         """A missing or empty file is no edit: it is what a crashed editor leaves."""
-        if not (text := _decoded(content or b"")).strip():
+        if not (text := rules_file.decoded(content or b"")).strip():
             return markdown.parse(markdown.TEMPLATE)
         redactor = self._privacy.redactor()
         text = await trio.to_thread.run_sync(redactor.redact, text)
@@ -190,7 +184,7 @@ class Mirror(Capability):
 
     async def _adopt_late_writes(self) -> None:
         for replaced in list(self._replaced):
-            content = os.pread(replaced.file.fileno(), FILE_BYTES_MAX, 0)
+            content = os.pread(replaced.file.fileno(), rules_file.FILE_BYTES_MAX, 0)
             changed, replaced.content = content != replaced.content, content
             if replaced.until <= trio.current_time():
                 self._replaced.remove(replaced)
@@ -240,61 +234,6 @@ def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
 
 def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:
     return queries.last_rule_change(tx.db), queries.mirrored_at(tx.db, tx.seq)
-
-
-def _swap_in(path: Path, text: bytes) -> tuple[object, BinaryIO | None]:
-    """Put `text` at `path`. Returns its version, and the file that stood there until then."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=_DRAFT)
-    draft = Path(name)
-    try:
-        disk.write_all(descriptor, text)
-        host.sync_data(descriptor)
-        version = _version(draft)
-        if not path.exists():
-            os.link(draft, path)
-            return version, None
-        shutil.copymode(path, draft)
-        host.swap_files(draft, path)
-        return version, draft.open("rb")
-    finally:
-        os.close(descriptor)
-        draft.unlink()
-
-
-def _remove_drafts(link: Path) -> None:
-    """A crash within `_swap_in` leaves one, with the old text or the new."""
-    path = link.resolve()
-    disk.remove(*path.parent.glob(f".{glob.escape(path.name)}.*{_DRAFT}"))
-
-
-def _read(path: Path) -> bytes | None:
-    if not path.exists():
-        return None
-    if not path.is_file() or path.stat().st_size > FILE_BYTES_MAX:
-        raise ValueError(f"it must be a file of at most {FILE_BYTES_MAX} bytes")
-    return path.read_bytes()
-
-
-def _decoded(content: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := content.decode("utf-8-sig")):
-            return text
-    raise ValueError("it is not UTF-8 text, or has NUL bytes; save it as plain UTF-8")
-
-
-def _version(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def _age(path: Path) -> float:
-    try:
-        return abs(time.time() - path.stat().st_mtime)
-    except OSError:
-        return math.inf
 
 
 def _cause(error: Exception) -> str:

@@ -5,7 +5,6 @@ the session ends, and when the daemon starts. So a late line or a missed hook lo
 """
 
 import math
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ from recalld.sessions.loading import Reading
 from recalld.sessions.transcripts.reader import NotATranscript
 from recalld.signals import Bell
 from recalld.store.store import Store
-from recalld.watch import Watcher
+from recalld.watch import Version, Watcher, version_of
 from recalld_protocol.errors import Refusal
 
 logger = structlog.get_logger()
@@ -47,10 +46,10 @@ class Failure:
 
 @dataclass(eq=False)
 class _File:
-    """`seen` is the file's state when it was last read to its end."""
+    """`seen` is the file's version when it was last read to its end."""
 
     followed: Followed
-    seen: object = None
+    seen: Version | None = None
     due: float = math.inf
     forget_at: float = math.inf
     failure: Failure | None = None
@@ -157,10 +156,11 @@ class Follower(Capability):
         self._reading += 1
         try:
             self._watch(file)
-            state = _state_of(file.followed.path)
-            if state and state != file.seen and await self._is_wanted(file.followed):
+            version = version_of(file.followed.path)
+            changed = version and version.size and version != file.seen
+            if changed and await self._is_wanted(file.followed):
                 await self._record(file.followed)
-                file.seen = state
+                file.seen = version
             file.failure = None
         except (OSError, NotATranscript, Refusal) as error:
             file.failure = _failure(error)
@@ -206,17 +206,8 @@ class Follower(Capability):
 
 
 def size_of(path: str) -> int:
-    state = _state_of(path)
-    return state[0] if state else 0
-
-
-def _state_of(path: str) -> tuple[int, int, int] | None:
-    """None while there is nothing to read."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return (status.st_size, status.st_mtime_ns, status.st_ino) if status.st_size else None
+    version = version_of(path)
+    return version.size if version else 0
 
 
 def _subagent_files(path: str) -> list[str]:

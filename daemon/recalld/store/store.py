@@ -187,9 +187,16 @@ class Store:
 
     async def run(self) -> None:
         """Commit what is queued, for as long as the daemon lives."""
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_checkpointing)
-            await self._batcher.run()
+        await self._batcher.run()
+
+    async def keep_checkpointing(self) -> None:
+        """Beside the writes, so that they wait only for the pages that came meanwhile."""
+        while True:
+            await self._checkpoint_due.wait()
+            with suppress(apsw.Error):
+                await self._readers.query(apsw.Connection.wal_checkpoint)
+            async with self._writing:
+                await trio.to_thread.run_sync(self.writer.model.checkpoint)
 
     def close(self, *, seal: bool) -> None:
         self._readers.close()
@@ -211,15 +218,6 @@ class Store:
         self, actor: str, request: Write[Any], decide: Callable[[Transaction], Any], outcome: Any
     ) -> Command:
         return Command(self.fenced(request, decide), actor, repeatable(request, outcome))
-
-    async def _keep_checkpointing(self) -> None:
-        """Beside the writes, so that they wait only for the pages that came meanwhile."""
-        while True:
-            await self._checkpoint_due.wait()
-            with suppress(apsw.Error):
-                await self._readers.query(apsw.Connection.wal_checkpoint)
-            async with self._writing:
-                await trio.to_thread.run_sync(self.writer.model.checkpoint)
 
     def _announce(self, events: list[Event]) -> None:
         self.seq = self.log.seq
