@@ -153,7 +153,7 @@ class World:
             "recalld.server.systemd.notify": self._notified,
             "recalld.store.writer.datetime": WallClock,
             "recalld.log.blobs.INLINE_BYTES_MAX": INLINE_BYTES,
-            "recalld.memory.mirror._age": lambda _: math.inf,
+            "recalld.memory.rules_file.age": lambda _: math.inf,
         }
         with ExitStack() as stack:
             for name, replacement in replacements.items():

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import zstandard
 
 from recalld.sessions.activity import Ran, Touched
 from tests.support.samples import outside_data, write
@@ -85,6 +86,36 @@ def test_a_rewind_goes_on_in_a_new_file(shared, codex):
     imported(shared, codex, second, second.rewind(second.turns[1]).prompt("six"))
     assert said(shared, codex.session, active_only=True) == ["one", "yes", "four", "six"]
     assert len(said(shared, codex.session)) == 7
+
+
+def test_compressed_rollouts_are_read_as_plain_ones_are(shared, tmp_path):
+    first = Codex(tmp_path).prompt("one").answer("yes").prompt("two")
+    second = first.rewind(first.turns[1]).prompt("three")
+
+    def compressed(rollout):
+        path = rollout.path.with_suffix(".jsonl.zst")
+        path.write_bytes(zstandard.compress(rollout.path.read_bytes()))
+        return path
+
+    def importing(*paths):
+        return shared("session.import", paths=list(map(str, paths)))
+
+    packed = [compressed(first), compressed(second)]
+    first.path.unlink()
+    kept = second.path.rename(tmp_path / "aside")
+    result = importing(tmp_path / ".codex")
+    assert (result["files"], result["problems"]) == (2, [])
+    assert said(shared, first.session, active_only=True) == ["one", "yes", "three"]
+    assert importing(tmp_path / ".codex")["bytes_read"] == 0
+
+    # Codex unpacks a rollout to go on with it, and packs it again later.
+    kept.rename(second.path)
+    assert importing(compressed(second.prompt("four")))["entries"] == 1
+    assert said(shared, first.session, active_only=True) == ["one", "yes", "three", "four"]
+
+    packed[0].write_bytes(b"not zstd\n")
+    (problem,) = importing(packed[0])["problems"]
+    assert problem["cause"] == "it does not decompress"
 
 
 def test_early_versions_roll_back_in_place(shared):

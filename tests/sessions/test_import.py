@@ -57,6 +57,23 @@ def test_what_pi_really_writes_has_no_unknown_line(daemon):
     assert len(daemon("session.search", query="naïve sum\u2028second")["hits"]) == 3
 
 
+def test_files_of_any_size_share_commits_and_each_entry_keeps_its_own_text(daemon, tmp_path):
+    chooser, expected = random.Random(1), {}
+    for number in range(40):
+        sizes = chooser.choices((0, 30, 900, 30_000), (2, 9, 9, 1), k=chooser.choice((1, 9, 90)))
+        expected[f"s{number}"] = [f"{number}\n{n}:" + "é " * size for n, size in enumerate(sizes)]
+        chain = pi_chain(*expected[f"s{number}"], prefix=f"s{number}-")
+        write(tmp_path / f"{number:02}.jsonl", [pi_header(f"s{number}"), *chain])
+    (tmp_path / "17-notes.jsonl").write_text("no transcript\n")
+    result = imported(daemon, tmp_path)
+    assert (result["files"], result["skipped_files"], result["failed_files"]) == (40, 1, 0)
+    assert result["entries"] == sum(map(len, expected.values()))
+    commits = b"".join(path.read_bytes() for path in daemon.segments).splitlines()
+    flushes = [commit.count(b'"session.flushed"') for commit in commits]
+    assert (sum(flushes), max(flushes) > 1) == (40, True)
+    assert {session: said(daemon, session) for session in expected} == expected
+
+
 def test_a_tree_keeps_its_branches_through_lines_that_are_no_messages(daemon):
     records = [
         pi_header(),

@@ -214,7 +214,7 @@ class Agents(Capability):
             cwd=about.cwd,
             branch=about.branch,
             doing=doing,
-            updated_at=None if session.updated_at is None else sql.moment(session.updated_at),
+            updated_at=sql.moment_if_any(session.updated_at),
             own=about.session == own,
             claims=self._claims.of(db, about.session),
         )

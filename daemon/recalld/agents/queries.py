@@ -70,15 +70,15 @@ def captures(db: apsw.Connection) -> list[HarnessCapture]:
     )
     return [
         HarnessCapture(
-            harness=harness, reported_at=_moment(reported), captured_at=_moment(captured)
+            harness=harness,
+            reported_at=sql.moment_if_any(reported),
+            captured_at=sql.moment_if_any(captured),
         )
         for harness, reported, captured in rows
     ]
 
 
 def captured_at(db: apsw.Connection, session: str) -> datetime | None:
-    return _moment(db.execute("SELECT recorded_at FROM sessions WHERE id = ?", (session,)).get)
-
-
-def _moment(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else sql.moment(microseconds)
+    return sql.moment_if_any(
+        db.execute("SELECT recorded_at FROM sessions WHERE id = ?", (session,)).get
+    )

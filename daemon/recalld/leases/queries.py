@@ -27,7 +27,7 @@ def _select(db: apsw.Connection, condition: str, value: str | int) -> list[Held]
             bool(bound),
             ttl_ms,
             sql.moment(at),
-            until and sql.moment(until),
+            sql.moment_if_any(until),
         )
         for token, name, mode, holder, bound, ttl_ms, at, until in rows
     ]

@@ -15,6 +15,7 @@ import trio
 
 from recalld import tombstones
 from recalld.capability import Capability
+from recalld.causes import cause_of
 from recalld.log import disk
 from recalld.memory import markdown, queries, rules, rules_file, saving
 from recalld.memory.events import Added, Revised
@@ -134,7 +135,8 @@ class Mirror(Capability):
             await step()
             self._problem = None if clears else self._problem
         except (OSError, ValueError, Refusal) as error:
-            self._problem = f"{self._link} is not in step with the rules: {_cause(error)}."
+            cause = cause_of(error).rstrip(".")
+            self._problem = f"{self._link} is not in step with the rules: {cause}."
             logger.warning("MEMORY.md is not in step with the rules", error=type(error).__name__)
             if isinstance(error, Refusal) and error.kind == "storage":
                 self._later(_RETRY_SECONDS)
@@ -234,7 +236,3 @@ def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
 
 def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:
     return queries.last_rule_change(tx.db), queries.mirrored_at(tx.db, tx.seq)
-
-
-def _cause(error: Exception) -> str:
-    return ((error.strerror if isinstance(error, OSError) else None) or str(error)).rstrip(".")

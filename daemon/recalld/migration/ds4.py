@@ -10,8 +10,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from recalld.causes import cause_of
 from recalld.migration import databases
-from recalld.migration.items import Draft, Item, cause_of, derived_id, in_utc, misfit, unreadable
+from recalld.migration.items import Draft, Item, derived_id, in_utc, misfit, unreadable
 from recalld.sessions.transcripts import lines, traces
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left

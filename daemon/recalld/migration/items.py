@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from recalld.causes import cause_of
 from recalld_protocol.common import Classification, Name, Note
 from recalld_protocol.memory import DEFAULT_PRIORITY, Content, Kind, Priority, Scope, Status
 from recalld_protocol.migration import Left
@@ -57,12 +58,6 @@ def text_of(path: Path) -> str:
     if path.stat().st_size > FILE_BYTES_MAX:
         raise ValueError(f"it is over the limit of {FILE_BYTES_MAX:,} bytes")
     return path.read_text(encoding="utf-8-sig")
-
-
-def cause_of(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return "it is not UTF-8 text"
-    return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
 def unreadable(path: Path, error: Exception) -> Left:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from recalld.causes import cause_of
 from recalld.log import disk
-from recalld.migration.items import cause_of
 from recalld.text import synonyms
 from recalld_protocol.migration import Carried, Left, Tally
 

@@ -6,7 +6,7 @@ from recalld.store import sql
 
 def pauses(db: apsw.Connection) -> list[Pause]:
     rows = db.execute("SELECT start, stop FROM pauses")
-    return [Pause(sql.moment(start), stop and sql.moment(stop)) for start, stop in rows]
+    return [Pause(sql.moment(start), sql.moment_if_any(stop)) for start, stop in rows]
 
 
 def of_project(db: apsw.Connection, project: str | None) -> bool | None:

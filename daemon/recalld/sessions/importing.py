@@ -8,16 +8,18 @@ from typing import Protocol
 import trio
 
 from recalld.capability import Capability
+from recalld.causes import cause_of
 from recalld.server.calls import Call, serves
 from recalld.sessions.intake import LOAD_BYTES, Intake, Recorded
 from recalld.sessions.loading import Reading, Unreadable
-from recalld.sessions.transcripts.reader import NotATranscript
+from recalld.sessions.transcripts.reader import COMPRESSED, NotATranscript
 from recalld.store.store import Store
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
 PROBLEMS_MAX = 100
+_SUFFIXES = (".jsonl", f".jsonl{COMPRESSED}")
 # What opening a file costs, however small it is.
 _FILE_BYTES_MIN = 8 * 1024
 
@@ -85,9 +87,10 @@ class _Tally:
             self.fail(result.reading.path, result.error)
             return
         _count(self.totals, result)
-        self.done = min(self.total, self._finished_bytes + result.loaded.offset)
+        path = result.loaded.reading.path
+        self.done = self._finished_bytes + min(self._files[path], result.loaded.offset)
         if result.loaded.part.last:
-            self.finish(result.loaded.reading.path)
+            self.finish(path)
 
     def finish(self, path: str) -> None:
         self.totals.files += 1
@@ -98,8 +101,7 @@ class _Tally:
         skipped = isinstance(error, NotATranscript) and path not in self._named
         self.totals.skipped_files += skipped
         self.totals.failed_files += not skipped
-        cause = error.strerror if isinstance(error, OSError) else None
-        note(self.totals, [Problem(_printable(path), None, cause or str(error))])
+        note(self.totals, [Problem(_printable(path), None, cause_of(error))])
         self._finished_bytes += self._files[path]
 
 
@@ -150,7 +152,8 @@ def transcripts(paths: Sequence[str]) -> dict[str, int]:
         path = Path(os.path.realpath(given))
         if not os.path.exists(path):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
-        for file in sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]:
+        inside = (each for each in path.rglob("*.jsonl*") if each.name.endswith(_SUFFIXES))
+        for file in sorted(inside) if path.is_dir() else [path]:
             files[os.path.realpath(file)] = file.stat().st_size if os.path.isfile(file) else 0
     return files
 

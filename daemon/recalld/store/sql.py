@@ -25,6 +25,10 @@ def moment(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 
 
+def moment_if_any(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else moment(microseconds)
+
+
 def as_json(values: Iterable[Any]) -> str:
     return msgspec.json.encode(list(values)).decode()
 

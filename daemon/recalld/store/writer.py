@@ -14,6 +14,7 @@ import apsw
 import msgspec
 import structlog
 
+from recalld.causes import cause_of
 from recalld.log import lines
 from recalld.log.appender import SEGMENT_BYTES, Log
 from recalld.log.errors import Damaged
@@ -150,7 +151,7 @@ class Writer:
                 self.model.db.execute("BEGIN IMMEDIATE")
                 self.model.commit(line)
         except _OUT_OF_ROOM as error:
-            logger.warning("stopping without a seal", cause=_cause(error))
+            logger.warning("stopping without a seal", cause=cause_of(error))
         finally:
             self.model.db.close()
             self.log.close()
@@ -217,12 +218,12 @@ class Writer:
         try:
             self.model.commit(last)
         except apsw.Error as error:
-            logger.warning("the read model fell behind the log", cause=_cause(error))
+            logger.warning("the read model fell behind the log", cause=cause_of(error))
             self.model.roll_back()
             self.behind = True
 
     def _out_of_room(self, error: Exception) -> Refusal:
-        self.failure = _cause(error)
+        self.failure = cause_of(error)
         logger.error("a write was refused", cause=self.failure)
         return storage_refusal(error)
 
@@ -230,7 +231,7 @@ class Writer:
 def storage_refusal(error: Exception) -> Refusal:
     return Refusal(
         "storage",
-        f"The store cannot be written: {_cause(error)}.",
+        f"The store cannot be written: {cause_of(error)}.",
         "Free space on the store's disk, or make it writable, and try again.",
     )
 
@@ -241,7 +242,3 @@ def damage_refusal(damage: Damaged) -> Refusal:
         f"{damage.path} is damaged at byte {damage.offset}: {damage.cause}.",
         "`recalld verify` lists all damage, and `recalld recover` salvages the rest.",
     )
-
-
-def _cause(error: Exception) -> str:
-    return (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from recalld.causes import cause_of
 from recalld.text import terms
 from recalld.text.terms import Synonyms
 
@@ -66,6 +67,5 @@ class SynonymFile:
         except FileNotFoundError:
             self._loaded = (None, {}, None)
         except (OSError, ValueError, RecursionError) as error:
-            cause = "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
-            self._loaded = (version, {}, f"{self._path} is ignored: {cause}.")
+            self._loaded = (version, {}, f"{self._path} is ignored: {cause_of(error)}.")
         return self._loaded

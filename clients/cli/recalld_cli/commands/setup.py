@@ -157,7 +157,7 @@ def _history(outcome: Outcome) -> list[str]:
         for each in outcome.harnesses
         if each.files
         for folder in harnesses.transcript_folders(each.name)
-        if any(name.endswith(".jsonl") for _, _, names in os.walk(folder) for name in names)
+        if any(".jsonl" in name for _, _, names in os.walk(folder) for name in names)
     ]
 
 

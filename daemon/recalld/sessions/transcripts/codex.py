@@ -24,7 +24,7 @@ from recalld_protocol.entries import Block, Entry, Role, Text, Thinking, ToolRes
 
 _CALLS_MAX = 64
 _TURNS_MAX = 64
-_REWOUND_FILE = re.compile(rf"_({UUID})\.jsonl\Z")
+_REWOUND_FILE = re.compile(rf"_({UUID})\.jsonl(?:\.zst)?\Z")
 _REPORTED_IN_EVENTS = re.compile(r"\btools(?:\[|\.(?:exec_command|write_stdin|apply_patch|mcp__))")
 
 Said = tuple[Role, list[Block]]

@@ -1,14 +1,17 @@
 """Reading what is new in one transcript, a bounded slice at a time. The file is only read."""
 
 import copy
+import io
 import os
 import stat
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, BinaryIO
 
 import msgspec
+import zstandard
 
 from recalld.privacy import redacted
 from recalld.sessions import content
@@ -26,6 +29,8 @@ from recalld_protocol.sessions import Problem
 
 FORMATS: dict[str, type[Parser]] = {parser.harness: parser for parser in (Pi, ClaudeCode, Codex)}
 
+# Codex can compress the rollouts that it no longer writes. Offsets count uncompressed bytes.
+COMPRESSED = ".zst"
 _CHECKED_BYTES = 4096
 _OPENING_LINES_MAX = 20
 _objects = msgspec.json.Decoder(dict[str, Any])
@@ -67,13 +72,11 @@ class Reader:
                 self._parser = self._recognise()(path, {})
                 self.offset, self._newlines, self._missed = 0, 0, 0
             if isinstance(self._parser, Pi):
-                self._file.seek(self.offset)
-                self._parser.header.about |= traces.noted(self._file)
+                self._parser.header.about |= traces.noted(self._lines_from(self.offset))
         except BaseException:
             self.close()
             raise
-        self._file.seek(self.offset)
-        self._lines = lines.read(self._file)
+        self._lines = self._lines_from(self.offset)
 
     def close(self) -> None:
         self._file.close()
@@ -106,6 +109,20 @@ class Reader:
                 state=copy.deepcopy(self._parser.state),
             )
         return part
+
+    def _lines_from(self, offset: int) -> Iterator[lines.Line]:
+        if not self._path.endswith(COMPRESSED):
+            self._file.seek(offset)
+            yield from lines.read(self._file)
+            return
+        self._file.seek(0)
+        codec = zstandard.ZstdDecompressor()
+        try:
+            with codec.stream_reader(self._file, read_across_frames=True, closefd=False) as plain:
+                plain.seek(offset)
+                yield from lines.read(io.BufferedReader(plain))
+        except zstandard.ZstdError as error:
+            raise NotATranscript("it does not decompress") from error
 
     def _take(self, line: lines.Line, part: Slice) -> bool:
         """False for a last line that is still being written."""
@@ -152,7 +169,7 @@ class Reader:
         return zlib.crc32(start + end)
 
     def _recognise(self) -> type[Parser]:
-        for line in islice(lines.read(self._file), _OPENING_LINES_MAX):
+        for line in islice(self._lines_from(0), _OPENING_LINES_MAX):
             try:
                 record = lines.decode(_objects, line.data or b"")
             except (ValueError, RecursionError):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any, BinaryIO, Literal
@@ -47,10 +48,10 @@ def opening(file: BinaryIO) -> Opening | None:
     return found
 
 
-def noted(file: BinaryIO) -> dict[str, Any]:
+def noted(rest: Iterable[lines.Line]) -> dict[str, Any]:
     """Fields of `Described`, from the last note in the rest of the file."""
     data: dict[str, Any] = {}
-    for line in lines.read(file):
+    for line in rest:
         if not line.data or not _NAMES_META.search(line.data):
             continue
         try:
@@ -79,7 +80,7 @@ def unretained_ancestors(path: str) -> list[str]:
         while len(seen) <= _GENERATIONS_MAX and os.path.isfile(path):
             with open(path, "rb") as file:
                 header = opening(file)
-                if header and len(seen) > 1 and noted(file).get("marked") is False:
+                if header and len(seen) > 1 and noted(lines.read(file)).get("marked") is False:
                     found.append(path)
             if not header or not (parent := header.parent_session or header.branched_from):
                 break
