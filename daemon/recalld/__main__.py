@@ -43,41 +43,20 @@ def _serve(paths: Paths, _: argparse.Namespace) -> int:
 
 
 def _verify(paths: Paths, arguments: argparse.Namespace) -> int:
-    import msgspec
-
     from recalld import app
     from recalld.archive import reports
     from recalld.log.verify import verify
     from recalld_protocol.paths import daemon_pid
 
     report = verify(paths, app.CATALOG.decode_stored, live=daemon_pid(paths) is not None)
-    if arguments.json:
-        print(msgspec.json.encode(report).decode())
-    else:
-        for row in reports.faults(report.faults):
-            print(row)
-        verdict = f"{len(report.faults)} damaged" if report.faults else "no damage"
-        print(f"Checked {report.commits} commits with {report.events} events: {verdict}.")
-        if report.faults:
-            print("`recalld recover` salvages the rest, with the daemon stopped.")
+    _show(arguments, report, reports.verified)
     return EXIT_DAMAGE_FOUND if report.faults else 0
 
 
 def _rebuild(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld import app
-    from recalld.store import lock
-    from recalld.store.writer import Writer
+    from recalld.archive import offline, reports
 
-    with lock.exclusive(paths):
-        app.load_config(paths)
-        writer = Writer(paths, app.CATALOG, afresh=True)
-        writer.close(seal=False)
-    commits = writer.log.seq
-    print(
-        f'{{"commits":{commits}}}'
-        if arguments.json
-        else f"Rebuilt the read model through commit {commits}."
-    )
+    _offline(paths, arguments, offline.rebuild, reports.rebuilt)
     return 0
 
 
@@ -116,15 +95,19 @@ def _offline(
     work: Callable[..., T],
     describe: Callable[[T], Iterable[str]],
 ) -> T:
-    import msgspec
-
     from recalld import app
     from recalld.store import lock
 
     with lock.exclusive(paths):
         result = work(paths, app.CATALOG)
-    print(msgspec.json.encode(result).decode() if arguments.json else "\n".join(describe(result)))
+    _show(arguments, result, describe)
     return result
+
+
+def _show(arguments: argparse.Namespace, result: T, describe: Callable[[T], Iterable[str]]) -> None:
+    import msgspec
+
+    print(msgspec.json.encode(result).decode() if arguments.json else "\n".join(describe(result)))
 
 
 def _fail(message: str, code: int) -> int:
@@ -139,7 +122,7 @@ def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argpars
     from recalld.store.lock import InUse
 
     paths = Paths()
-    if command in (_verify, _inspect, _compact, _recover) and not os.path.isdir(paths.log):
+    if command not in (_serve, _restore) and not os.path.isdir(paths.log):
         return _fail(f"There is no store in {paths.data}. Check RECALLD_HOME.", EXIT_DAMAGE_FOUND)
     try:
         return command(paths, arguments)
@@ -148,7 +131,7 @@ def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argpars
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, apsw.FullError) or getattr(error, "errno", None) == errno.ENOSPC:
-            return _fail(f"The disk is full. Free space on that of {Paths().data}.", EXIT_IO)
+            return _fail(f"The disk is full. Free space on that of {paths.data}.", EXIT_IO)
         codes = {
             InUse: EXIT_IN_USE,
             LogUnusable: EXIT_UNUSABLE,

@@ -7,6 +7,7 @@ import pytest
 from recalld.app import CATALOG
 from recalld.archive import offline, successor
 from recalld.archive.recovering import recover
+from recalld.log.errors import Damaged
 from recalld.log.verify import verify
 from recalld_protocol.paths import Paths
 from tests.support.daemon import Daemon
@@ -89,6 +90,10 @@ def test_recover_salvages_the_rest_and_says_what_is_missing(original, store):
     damaged = segment.read_bytes().replace(b"round half up", b"round half \0\0")
     segment.write_bytes(damaged.replace(b"\n", b"\0", 1))
     assert "recalld recover" in store.run("recalld", "inspect", check=False).stdout
+    model = (store.home / "derived/index.db").read_bytes()
+    with pytest.raises(Damaged):
+        offline.rebuild(Paths(store.home), CATALOG)
+    assert (store.home / "derived/index.db").read_bytes() == model
 
     printed = store.run("recalld", "recover").stdout
 

@@ -247,8 +247,10 @@ def test_an_observation_shows_its_sources_and_leads_to_them(page, url, shared):
 
 def test_purge_asks_first_and_takes_the_text_off_the_disk_and_the_page(page, url, shared):
     id = shared("memory.add", content="The code word is quokka")["id"]
+    (shared.home / "set-aside/before-restore").mkdir(parents=True)
     page.goto(f"{url}#/memories?id={id}")
     press(page, "Purge…")
+    expect(page.get_by_role("dialog")).to_contain_text("before-restore, which was set aside")
     expect(page.get_by_role("dialog")).to_contain_text("1 memory")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_have_count(0)

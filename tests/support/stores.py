@@ -1,5 +1,6 @@
 """The store without a socket, for tests that need thousands of starts or a faulty disk."""
 
+import shutil
 from datetime import UTC, datetime
 
 from recalld.app import CATALOG
@@ -9,7 +10,9 @@ from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
 
 
-def open_writer(folder, **options):
+def open_writer(folder, *, afresh=False, **options):
+    if afresh:
+        shutil.rmtree(Paths(folder).derived)
     return Writer(Paths(folder), CATALOG, **options)
 
 

@@ -126,11 +126,11 @@ class Archive(Capability):
 
     def _target(self, path: str) -> Path:
         target = Path(os.path.realpath(path))
+        if os.path.lexists(target):
+            raise Refusal("conflict", f"{path} exists.", "Give a new name: nothing is overwritten.")
         if target.is_relative_to(os.path.realpath(self._paths.data)):
             message = f"{path} is inside the store, and would be lost with it."
             raise Refusal("invalid_params", message, "Choose a place outside it.")
-        if os.path.lexists(target):
-            raise Refusal("conflict", f"{path} exists.", "Give a new name: nothing is overwritten.")
         return target
 
 

@@ -1,4 +1,4 @@
-"""Inspecting, restoring and compacting a store. The caller holds its lock."""
+"""Inspecting, rebuilding, restoring and compacting a store. The caller holds its lock."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from recalld.log.errors import Damaged, LogUnusable, NewerFormat
 from recalld.log.verify import Fault, verify
 from recalld.store import sql
 from recalld.store.events import Catalog
-from recalld.store.model import FILE
+from recalld.store.model import FILE, ReadModel, draft_of
 from recalld_protocol.paths import Paths
 
 
@@ -56,6 +56,10 @@ class Compacted(msgspec.Struct, kw_only=True):
     kept: str | None
 
 
+class Rebuilt(msgspec.Struct):
+    seq: int
+
+
 def inspect(paths: Paths, catalog: Catalog) -> Inspection:
     report, blobs = verify(paths, catalog.decode_stored, live=False), Blobs(Path(paths.blobs))
     unused, events = set(blobs.folder.glob("*")), Counter[str]()
@@ -72,6 +76,18 @@ def inspect(paths: Paths, catalog: Catalog) -> Inspection:
         unused.difference_update(blobs.named_by(line))
     found.events, found.unused_blobs = dict(events.most_common()), len(unused)
     return found
+
+
+def rebuild(paths: Paths, catalog: Catalog) -> Rebuilt:
+    """The old read model stays until the new one is whole: it may be all that still works."""
+    path = Path(paths.derived, FILE)
+    with closing(Log(paths)) as log:
+        draft = ReadModel(draft_of(path), catalog, log, empty=True)
+        with closing(draft.db):
+            draft.take(segments.Cursor(log.folder, 0).read(log.seq))
+    sql.remove(path)
+    disk.rename(draft.path, path)
+    return Rebuilt(log.seq)
 
 
 def restore(paths: Paths, catalog: Catalog, backup: Paths) -> Replaced:

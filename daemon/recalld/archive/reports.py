@@ -1,10 +1,22 @@
-"""What `recalld inspect`, `restore`, `compact` and `recover` tell a person."""
+"""What the commands of `recalld` tell a person."""
 
 from collections.abc import Iterable, Iterator
 
-from recalld.archive.offline import Compacted, Inspection, Replaced
+from recalld.archive.offline import Compacted, Inspection, Rebuilt, Replaced
 from recalld.archive.recovering import Recovery
-from recalld.log.verify import Fault
+from recalld.log.verify import Fault, Report
+
+
+def verified(found: Report) -> Iterator[str]:
+    yield from _faults(found.faults)
+    verdict = f"{len(found.faults)} damaged" if found.faults else "no damage"
+    yield f"Checked {found.commits} commits with {found.events} events: {verdict}."
+    if found.faults:
+        yield "`recalld recover` salvages the rest, with the daemon stopped."
+
+
+def rebuilt(done: Rebuilt) -> Iterator[str]:
+    yield f"Rebuilt the read model through commit {done.seq}."
 
 
 def inspected(found: Inspection) -> Iterator[str]:
@@ -15,7 +27,7 @@ def inspected(found: Inspection) -> Iterator[str]:
     yield from (f"Recorded gap: {first} to {last}" for first, last in found.gaps)
     yield f"Blobs: {found.blobs}, of which {found.unused_blobs} unused"
     yield from (f"{count:>10}  {kind}" for kind, count in found.events.items())
-    yield from faults(found.faults)
+    yield from _faults(found.faults)
     yield "`recalld recover` salvages the rest." if found.faults else "No damage."
 
 
@@ -34,7 +46,7 @@ def recovered(done: Recovery) -> Iterator[str]:
     if done.seq is None:
         yield "No damage. Nothing was changed."
         return
-    yield from faults(done.faults)
+    yield from _faults(done.faults)
     for first, last in done.missing:
         yield f"Missing: commit {first}" if first == last else f"Missing: commits {first} to {last}"
     if done.open_end:
@@ -45,7 +57,7 @@ def recovered(done: Recovery) -> Iterator[str]:
     yield from _kept(done.kept)
 
 
-def faults(found: Iterable[Fault]) -> Iterator[str]:
+def _faults(found: Iterable[Fault]) -> Iterator[str]:
     return (f"{fault.path}: byte {fault.offset}: {fault.cause}" for fault in found)
 
 

@@ -83,15 +83,11 @@ class Writer:
         catalog: Catalog,
         *,
         working: Callable[[], None] = lambda: None,
-        afresh: bool = False,
         segment_bytes: int = SEGMENT_BYTES,
     ) -> None:
         self.log = Log(paths, segment_bytes=segment_bytes)
         try:
-            path = Path(paths.derived, FILE)
-            if afresh:
-                sql.remove(path)
-            self.model = ReadModel(path, catalog, self.log, working)
+            self.model = ReadModel(Path(paths.derived, FILE), catalog, self.log, working)
         except BaseException:
             self.log.close()
             raise

@@ -62,7 +62,8 @@ def purge(
 
 
 def erase(params: Purge, *, quiet: bool) -> Purged:
-    done = connection.call(params)
+    with output.stderr.status("Erasing. A large store takes a minute or more."):
+        done = connection.call(params)
     if not quiet:
         output.say(f"Erased {'text in ' * bool(params.text)}{amount(done)}.")
         for copy in done.unreachable:

@@ -40,13 +40,13 @@ export function dialog(title, body, action) {
   const trouble = h("div");
   const confirm =
     action && h("button", { class: action.danger ? "danger solid" : "primary" }, action.label);
-  let busy = false;
 
   /** @param {Event} event */
   async function submit(event) {
     event.preventDefault();
-    if (!action || busy) return;
-    busy = true;
+    if (!action || dismiss.disabled) return;
+    // What has been sent cannot be called back.
+    dismiss.disabled = true;
     form.ariaBusy = "true";
     try {
       await action.submit();
@@ -54,7 +54,7 @@ export function dialog(title, body, action) {
     } catch (error) {
       fill(trouble, (action.explain ?? problem)(error));
     } finally {
-      busy = false;
+      dismiss.disabled = false;
       form.ariaBusy = "false";
     }
   }

@@ -14,7 +14,8 @@ export async function offerPurge(what, target, done) {
   if (!found) return;
   const body = [
     h("p", {}, `This erases ${amount(found)} from every file of the store, history included.`),
-    h("p", {}, h("strong", {}, "It cannot be undone.")),
+    ...(found.removed_files ?? []).map((path) => note(`It removes ${path}, which was set aside.`)),
+    h("p", {}, h("strong", {}, "It cannot be undone."), " A large store takes a minute or more."),
   ];
   async function submit() {
     const purged = await call("purge", target);

@@ -86,13 +86,11 @@ export function searchView(state) {
       ["pin", "Pins"],
       ...DERIVED_KINDS,
     ]),
-    field.day("from", "From"),
-    field.day("to", "To"),
-    field.day("day", "As of"),
     field.choice("match", "Match", [
       ["", "Best match"],
       ["exact", "Exact text"],
     ]),
+    h("div", "days", field.day("from", "From"), field.day("to", "To"), field.day("day", "As of")),
   );
   const query = field.query("Search memories and sessions");
   return {
