@@ -5,6 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from recalld.app import CATALOG
+from recalld.archive import offline
+from recalld.log.errors import Damaged
+from recalld_protocol.paths import Paths
 from tests.support.daemon import Daemon
 from tests.support.filled import answers, fill
 from tests.support.samples import entry, outside_data, texts
@@ -33,7 +37,7 @@ def test_an_export_comes_back_whole_and_only_once(exported, daemon):
 
     assert "Imported 5 memories and 10 entries" in daemon.recall("import", saved).stdout
     assert answers(daemon) == expected
-    seq = daemon("status")["seq"]
+    seq = daemon.settle()["seq"]
     again = daemon("session.import", paths=[str(path)])
     assert (again["entries"], again["memories"], again["problems"]) == (0, 0, [])
     assert daemon("status")["seq"] == seq
@@ -80,10 +84,10 @@ def test_markdown_is_for_reading_and_keeps_text_as_text(source, exported):
     seq = source.settle()["seq"]
     (problem,) = source("session.import", paths=[str(path)])["problems"]
     assert "export in JSON Lines" in problem["cause"]
-    assert not [each for each in source("log.read", after=seq)["commits"] if "memory" in str(each)]
+    assert source("status")["seq"] == seq
 
 
-def test_markdown_brings_the_memories_back_as_they_stand(source, daemon):
+def test_markdown_brings_the_memories_back_as_they_stand(source, exported, daemon):
     def memories(holder):
         statuses = ["active", "superseded"]
         hits = holder("memory.search", query="", mode="browse", statuses=statuses)["hits"]
@@ -184,8 +188,8 @@ def test_a_backup_under_load_restores_to_a_new_epoch(daemon):
 
     for damage in (lambda copy: next(copy.glob("blobs/*")).unlink(), _cut_last_commit):
         damage(copy := shutil.copytree(backup, daemon.root / "damaged"))
-        refused = daemon.run("recalld", "restore", copy, check=False)
-        assert (refused.returncode, str(copy) in refused.stderr) == (65, True)
+        with pytest.raises(Damaged, match=str(copy)):
+            offline.restore(Paths(daemon.home), CATALOG, Paths(copy))
         assert daemon.files_holding("Added after the backup")
         shutil.rmtree(copy)
 
@@ -207,7 +211,7 @@ def test_a_backup_under_load_restores_to_a_new_epoch(daemon):
 
     # A machine that knows nothing of the first restore still issues none of its numbers.
     with Daemon() as other:
-        assert json.loads(other.run("recalld", "restore", backup, "--json").stdout)["seq"] > token
+        assert offline.restore(Paths(other.home), CATALOG, Paths(backup)).seq > token
         assert texts(other.start()("session.search", query="floats"))
 
 

@@ -132,6 +132,25 @@ def test_a_huge_file_is_named_and_not_read(capped, name):
     capped("config.reload")
 
 
+@pytest.mark.parametrize(
+    ("opening", "bound"),
+    [
+        (
+            '{"type":"recalld.export","format":1,"at":"2026-01-01T00:00:00Z"}',
+            "EXPORT_LINE_BYTES_MAX",
+        ),
+        ("<!-- recalld.export 1 -->\n```", "MEMORY_CHARS_MAX"),
+    ],
+)
+def test_a_huge_line_of_an_export_is_skipped(capped, tmp_path, opening, bound):
+    with open(path := tmp_path / "export", "w") as file:
+        file.write(f"{opening}\n")
+        file.seek(2 * limits.EXPORT_LINE_BYTES_MAX)
+        file.write("\n```\n")
+    problem = capped("session.import", paths=[str(path)])["problems"][0]
+    assert (problem["line"], f" {getattr(limits, bound)} " in problem["cause"]) == (2, True)
+
+
 def test_endless_input_to_a_command_or_a_hook(capped):
     with open("/dev/zero") as endless:
         command = capped_command(capped, "memory", "add", "-", stdin=endless)

@@ -61,7 +61,7 @@ def test_every_event_type_is_in_a_store():
 
 def test_it_gives_the_same_answers_also_after_a_killed_rebuild(old):
     check_answers(old.start())
-    seq = old("status")["seq"]
+    seq = old.settle()["seq"]
     assert old("memory.add", content="Retries back off", request_id="kept for a repeat")["created"]
     assert old("status")["seq"] == seq
     old.stop()
@@ -97,6 +97,7 @@ def test_a_newer_format_is_refused_untouched(old):
 
 def test_an_export_takes_all_along_but_what_only_the_user_may_grant(old):
     def exported(daemon):
+        daemon.settle()
         daemon("export", path=str(path := daemon.root / "all.jsonl"))
         return path, [json.loads(row) for row in path.read_text().splitlines()[1:-1]]
 

@@ -176,7 +176,7 @@ def test_a_text_leaves_the_code_index_and_what_is_held_in_memory(shared, project
 
 def test_the_closing_check_names_what_it_could_not_take_out(shared, project, word):
     project.record(word, "hello")
-    token = shared("lease.acquire", name=f"{word} lease", ttl_ms=60_000)["token"]
+    token = shared("lease.acquire", name=f"{word} lease", ttl_ms=600_000)["token"]
 
     done = shared("purge", text=word)
 

@@ -112,13 +112,16 @@ def test_a_stray_path_or_length_is_refused_at_once(web, method, path, length, st
     connection.close()
 
 
-def test_the_stream_names_what_changed_and_holds_no_text(web, shared):
+def test_the_stream_names_what_changed_across_a_restart_and_holds_no_text(web, shared):
+    shared.kill()
+    seq = shared.start()("status")["seq"]
+    # Most likely before the viewer has subscribed again.
     shared("memory.add", content="A streamed note")
-    seq = shared("status")["seq"]
     with web.stream("GET", "changes") as stream:
         sent = (json.loads(line.removeprefix("data:")) for line in stream.iter_lines() if line)
-        change = next(each for batch in sent for each in batch if each["seq"] == seq)
-    assert change["events"] == ["memory.added"] and "streamed" not in str(change)
+        later = (each for batch in sent for each in batch if each["seq"] > seq)
+        change = next(each for each in later if "memory.added" in each["events"])
+    assert "streamed" not in str(change)
 
 
 def test_a_port_in_use_is_named(web, shared):

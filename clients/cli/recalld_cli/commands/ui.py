@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter, validators
 
 from recalld_cli import connection, groups, output
+from recalld_protocol import admin
 from recalld_protocol.errors import RecallError
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
@@ -30,14 +31,14 @@ def ui(*, no_open: bool = False, port: Port = 0) -> None:
         raise RecallError("unavailable", message, "Choose another --port.") from error
     with viewer, suppress(KeyboardInterrupt):
         # This starts the daemon if none runs.
-        connection.client().close()
+        seq = connection.call(admin.Status()).seq
         print(viewer.access.url, flush=True)
         output.warn("Whoever has this address can read and change your memory. Ctrl-C ends it.")
         if not no_open:
             # Some browsers return only when they are closed.
             ticket = viewer.access.ticket_url()
             threading.Thread(target=webbrowser.open, args=(ticket,), daemon=True).start()
-        viewer.run()
+        viewer.run(seq)
 
 
 def register(app: App) -> None:

@@ -3,12 +3,12 @@
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
 
 from recalld_client.blocking import Client
+from recalld_protocol.admin import Commit
 from recalld_protocol.errors import RecallError
 
 _KEPT = 50
@@ -30,16 +30,17 @@ class Changes:
         self._count = 0
         self._arrived = threading.Condition()
 
-    def follow(self) -> None:
+    def follow(self, after: int | None) -> None:
         """Never returns. It does not start a daemon that the user has stopped."""
         while True:
-            with suppress(RecallError), Client(autostart=False) as client:
-                for commit in client.subscribe():
-                    kinds = list(dict.fromkeys(event["type"] for event in commit.events))
-                    with self._arrived:
-                        self._count += 1
-                        self._latest.append(Change(self._count, commit.seq, commit.at, kinds))
-                        self._arrived.notify_all()
+            try:
+                with Client(autostart=False) as client:
+                    for commit in client.subscribe(after):
+                        self._add(commit)
+                        after = commit.seq
+            except RecallError as error:
+                # Only a daemon that is away is sure to have that commit when it is back.
+                after = after if error.kind == "unavailable" else None
             time.sleep(_RETRY_SECONDS)
 
     def after(self, number: int, seconds: float) -> list[Change]:
@@ -47,3 +48,10 @@ class Changes:
         with self._arrived:
             self._arrived.wait_for(lambda: self._count > number, seconds)
             return [change for change in self._latest if change.number > number]
+
+    def _add(self, commit: Commit) -> None:
+        kinds = list(dict.fromkeys(event["type"] for event in commit.events))
+        with self._arrived:
+            self._count += 1
+            self._latest.append(Change(self._count, commit.seq, commit.at, kinds))
+            self._arrived.notify_all()

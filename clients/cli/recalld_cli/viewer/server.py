@@ -44,8 +44,9 @@ class Viewer(socketserver.ThreadingTCPServer):
             if path.suffix in _MEDIA_TYPES
         }
 
-    def run(self) -> None:
-        threading.Thread(target=self.changes.follow, daemon=True).start()
+    def run(self, seq: int) -> None:
+        """The pages are told of every commit that follows `seq`."""
+        threading.Thread(target=self.changes.follow, args=(seq,), daemon=True).start()
         self.serve_forever()
 
 
