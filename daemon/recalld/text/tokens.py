@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -68,12 +69,12 @@ class TokenCounter:
 
         if _BUNDLED in tiktoken.list_encoding_names():
             os.environ["TIKTOKEN_CACHE_DIR"] = ""  # Else it keeps a copy in the temporary folder.
-            return tiktoken.get_encoding(_BUNDLED)
+            return encoding_named(_BUNDLED)
         # tiktoken would download a missing or wrong file itself, without a timeout.
         if not self._file.exists() or not _is_vocabulary(self._file.read_bytes()):
             return None
         os.environ["TIKTOKEN_CACHE_DIR"] = str(self._cache)
-        return tiktoken.get_encoding("cl100k_base")
+        return encoding_named("cl100k_base")
 
     def _download(self, url: str) -> None:
         import httpx
@@ -94,6 +95,18 @@ def estimate(text: str) -> int:
     """More than prose or code needs: two ASCII characters a token, and one for any other byte."""
     plain = len(text.encode("ascii", errors="ignore"))
     return (plain + 1) // 2 + len(text.encode()) - plain
+
+
+@cache
+def encoding_named(name: str) -> "tiktoken.Encoding":
+    """An encoding copies its vocabulary, and keeps the original's 14 MB only to be pickled."""
+    import tiktoken.registry
+
+    tiktoken.list_encoding_names()  # It finds the constructors.
+    definition = (tiktoken.registry.ENCODING_CONSTRUCTORS or {})[name]()
+    encoding = tiktoken.Encoding(**definition)
+    definition["mergeable_ranks"].clear()
+    return encoding
 
 
 def _is_vocabulary(content: bytes) -> bool:
