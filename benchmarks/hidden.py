@@ -1,35 +1,37 @@
 """What choosing candidates costs in a large store, with labelled data hidden in it.
 
-Every posting and every vector is scored. The pruning is in how many of the best then reach the
-ranker, so the default is set beside a search that hands it far more than could matter.
+The ranker usually sees a few hundred entries. Here it is set beside a daemon that ranks them all.
 """
 
+import sys
+from pathlib import Path
 from statistics import mean
 
 from benchmarks import labelled, scale
 from benchmarks.common import print_table, stocked
 
-_CANDIDATES = "[recall]\ncandidates = 2000"
+_EXHAUSTIVE = (sys.executable, "-m", "benchmarks.exhaustive")
 
 
-def report(data):
+def report(data, entries=scale.LARGE):
     corpora = [next(labelled.conversations(data)), labelled.coding_session(data)]
-    with stocked(scale.LARGE, "hashing", keep=False) as daemon:
+    with stocked(entries, "hashing", keep=False) as daemon:
         labels = [corpus.load(daemon) for corpus in corpora]
         daemon.settle(600)
         pruned = _scores(daemon, corpora, labels)
-        assert not daemon.configure(_CANDIDATES)["warnings"]
-        wide = _scores(daemon, corpora, labels)
+        daemon.stop()
+        daemon.start(_EXHAUSTIVE, cwd=Path(__file__).parents[1]).settle(600)
+        exhaustive = _scores(daemon, corpora, labels)
     print_table(
-        "Recall@10 over all projects, among 1,000,000 other entries, with hashed vectors",
-        ["", "questions", "default", "2,000 candidates", "cost"],
+        f"Recall@10 over all projects, among {entries:,} other entries, with hashed vectors",
+        ["", "questions", "default", "exhaustive", "cost"],
         [
             [name, len(corpus.questions), default, best, best - default]
             for name, corpus, default, best in zip(
                 ("one LoCoMo conversation", "the coding session"),
                 corpora,
                 pruned,
-                wide,
+                exhaustive,
                 strict=True,
             )
         ],

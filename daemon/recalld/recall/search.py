@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalld.memory import queries as memories
 from recalld.observations import queries as observations
 from recalld.recall import field, gate, queries, question, ranker, rules
-from recalld.recall.candidates import Gathered, Gatherer
+from recalld.recall.candidates import Gatherer
 from recalld.recall.columns import Flags
 from recalld.recall.embedding import Embedding
 from recalld.recall.events import Features, Given
@@ -79,9 +79,6 @@ class Search:
         best = self._field.candidates(self._field.order[:count]) if self._field else []
         return [each.features for each in best]
 
-    def gather(self, gatherer: Gatherer) -> Gathered | None:
-        return gatherer.gather(self._request.candidates)
-
     def _scored(self, query: str) -> field.Scored | None:
         today = (self._request.as_of or datetime.now(UTC)).astimezone().date()
         asked = question.parse(query, queries.authors(self._db), self._synonyms, today)
@@ -93,7 +90,7 @@ class Search:
         comparing = self._embedding.compare_soon(
             asked.meaning if asked.terms else "", self._reach.counted, among
         )
-        gathered = self.gather(Gatherer(self._reach, asked, comparing.result))
+        gathered = Gatherer(self._reach, asked, comparing.result).gather(self._request.candidates)
         self.semantic |= comparing.result() is not None
         if not gathered:
             return None
