@@ -120,10 +120,8 @@ class Recall(Capability):
     ) -> tuple[list[Ranked], Search]:
         """Also the search that found them. A plan says how far it has dropped its own session."""
         resolved = requests.resolve(where, params, dropped_through)
-        reach, weights = (
-            Reach(db, resolved, self._scopes),
-            learning.choose(db, where.settings).weights,
-        )
+        reach = Reach(db, resolved, self._scopes)
+        weights = learning.choose(db, where.settings).weights
         search = Search(reach, resolved.request, self._embedding, self._synonyms.current(), weights)
         return search.run(), search
 
@@ -149,11 +147,9 @@ class Recall(Capability):
     ) -> tuple[Injected | None, recall.Recalled]:
         def prepare(db: apsw.Connection) -> Inquiry | None:
             asked = self._context(db, folder, params)
-            return (
-                self._remote.inquiry(db, requests.resolve(*asked), folder)
-                if _wanted(*asked)
-                else None
-            )
+            if not _wanted(*asked):
+                return None
+            return self._remote.inquiry(db, requests.resolve(*asked), folder)
 
         inquiry, drawn = await self._store.read(prepare), Drawn()
         try:

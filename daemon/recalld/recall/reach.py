@@ -21,11 +21,12 @@ from recalld_protocol import recall
 
 _WINDOW_PASSAGES_MAX = 20_000
 
+_FLUSHED_OR_OWN = "(s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))"
 _TAGGED = "s.num IN (SELECT value FROM json_each(:sessions))"
-_NOT_IN_PROMPT = """m.active AND NOT EXISTS (
+_NOT_IN_PROMPT = """iif(m.session = :own, m.position <= :dropped, NOT EXISTS (
     SELECT 1 FROM members mine WHERE mine.entry = m.entry AND mine.session = :own
         AND (mine.position > :dropped OR NOT mine.active)
-)"""
+))"""
 _SESSION = "CROSS JOIN sessions s ON s.num = m.session"
 _ENTRY = "CROSS JOIN entries e ON e.num = m.entry"
 _ENTRY_COLUMNS = (
@@ -79,12 +80,8 @@ class Reach:
             {"e.at <= :as_of": params.as_of, "e.at >= :after": params.after}
             | {"e.at < :before": params.before}
         )
-        self._open = " AND ".join(
-            (
-                "(s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))",
-                *(*of_session, *of_entry, *_those({_NOT_IN_PROMPT: params.auto})),
-            )
-        )
+        unasked = _those({"m.active": params.auto, _NOT_IN_PROMPT: params.auto and where.session})
+        self._open = " AND ".join((*unasked, _FLUSHED_OR_OWN, *of_session, *of_entry))
         self._filtered = any_filtered(db)
         entry = f"""EXISTS (
             SELECT 1 FROM members m {_SESSION} {_ENTRY if of_entry or self._filtered else ""}
