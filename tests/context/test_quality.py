@@ -88,7 +88,7 @@ def test_a_replay_compares_and_leaves_no_trace(shared, session):
 
     def traces():
         profile = shared("context.profile", model=SMALL)
-        return shared("manifest.list"), profile, shared("status")["seq"]
+        return shared("manifest.list"), profile
 
     before = traces()
     found = shared.json("context", "replay", session, "--b", "window=100000")

@@ -51,3 +51,16 @@ def test_earlier_is_the_offset_of_a_page_that_starts_at_an_entry(store, active_o
     page = store("session.read", session=session, entry="d", active_only=active_only)
     assert page["earlier"] == earlier
     assert store("session.read", session=session, offset=earlier, active_only=active_only) == page
+
+
+def test_a_tag_filter_follows_edits_and_a_purge(store):
+    def tagged(tag):
+        return set(texts(store("recall", query="glaze", tags=[tag])))
+
+    first = store("memory.add", content="glaze with ash", tags=["old"])["id"]
+    second = store("memory.add", content="glaze with salt", tags=["old"])["id"]
+    assert tagged("old") == {"glaze with ash", "glaze with salt"}
+    store("memory.edit", id=second, tags=["new"])
+    assert (tagged("old"), tagged("new")) == ({"glaze with ash"}, {"glaze with salt"})
+    store("purge", memory=first)
+    assert (tagged("old"), tagged("new")) == (set(), {"glaze with salt"})
