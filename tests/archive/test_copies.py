@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 from datetime import UTC, datetime
@@ -72,6 +73,18 @@ def test_a_damaged_export_gives_what_it_has_and_names_the_rest(exported, daemon)
 
     path.write_text(exported[0].read_text().replace('"format":1', '"format":2'))
     assert "newer" in daemon("session.import", paths=[str(path)])["problems"][0]["cause"]
+
+
+def test_an_import_brings_no_folder_under_the_trust_given_here(daemon, tmp_path):
+    daemon("project.trust", cwd=str(daemon.user_home), trusted=True)
+    daemon("export", path=str(path := daemon.root / "own.jsonl"))
+    moved = [
+        row.replace(str(daemon.user_home), str(tmp_path)) for row in path.read_text().split("\n")
+    ]
+    path.write_text(re.sub(r',"birthmark":"[^"]*"', "", "\n".join(moved)))
+
+    assert daemon("session.import", paths=[str(path)])["problems"] == []
+    assert not daemon("project.get", cwd=str(tmp_path))["trusted"]
 
 
 def test_markdown_is_for_reading_and_keeps_text_as_text(source, exported):

@@ -27,10 +27,13 @@ def _injected(db: apsw.Connection, event: Injected, stamp: Stamp) -> None:
     )
 
 
-def _merge(db: apsw.Connection, event: Injected, _: set[str]) -> Injected | None:
+def _merge(db: apsw.Connection, event: Injected, brought: set[str]) -> Injected | None:
+    """Those of one commit have the same time."""
     query = "SELECT 1 FROM injections WHERE session = ? AND at = ?"
-    known = not event.at or db.execute(query, (event.session, sql.micros(event.at))).get
-    return None if known else event
+    name = f"injected {event.session} {event.at}"
+    if event.at and not db.execute(query, (event.session, sql.micros(event.at))).get:
+        brought.add(name)
+    return event if name in brought else None
 
 
 def _mend(db: apsw.Connection, event: Injected) -> list[Event]:
