@@ -5,6 +5,7 @@ from collections import Counter
 
 from benchmarks import corpus
 from benchmarks.common import default_daemon, percentile, print_table, timed
+from recalld.text import embedders
 from tests.support import plans
 
 WINDOWS = (32_000, 64_000, 200_000)
@@ -84,7 +85,7 @@ def report(data):
 
 
 def report_speed():
-    rows = []
+    rows, embedder = [], embedders.load(embedders.EmbeddingSettings())
     for size in (1000, 10_000):
         with default_daemon() as daemon:
             source = corpus.write(daemon.root / "source", size + _TIMED, size + _TIMED)
@@ -97,15 +98,20 @@ def report_speed():
             waits = _timed_plans(daemon, branch[size:])
         within = [ms for ms, role in waits[1:] if role != "user"]
         asking = [ms for ms, role in waits[1:] if role == "user"]
+        requests = [[each["blocks"][0]["text"]] for each in branch[size:] if each["role"] == "user"]
+        embedding = timed(lambda texts: embedder.embed(texts, timeout=1), requests)
         figures = (
             percentile(within + asking, 0.5),
-            *(percentile(each, 0.95) for each in (within + asking, within, asking)),
+            *(percentile(each, 0.95) for each in (within + asking, within, asking, embedding)),
             waits[0][0],
         )
         rows.append([f"{size:,}", *(f"{ms:.1f}" for ms in figures)])
     print_table(
         "A plan for a window of 64,000 after one new entry (ms). A request is searched for.",
-        ["entries", "p50", "p95", "p95 within a turn", "p95 for a request", "the first"],
+        [
+            *("entries", "p50", "p95", "p95 within a turn", "p95 for a request"),
+            *("p95 of only embedding it", "the first"),
+        ],
         rows,
     )
 

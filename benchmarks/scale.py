@@ -1,6 +1,7 @@
 """A year of heavy use: recall, start-up and memory in a large store, and the prompt hook."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -16,7 +17,9 @@ from tests.support.daemon import BIN
 
 USUAL, LARGE = 100_000, 1_000_000
 QUESTIONS = 200
-_PLAIN_QUESTIONS = 60
+_PER_ROUND = 10
+# In the large store a plain query takes over a second.
+_PLAIN_PER_ROUND = {USUAL: _PER_ROUND, LARGE: 3}
 _HOOKS = 100
 _REST_SECONDS = 10
 
@@ -62,8 +65,7 @@ def _measure(daemon, entries):
     first = time.perf_counter() - started
     daemon.settle()
     semantic = time.perf_counter() - started
-    waits = timed(lambda query: daemon("recall", query=query), corpus.questions(QUESTIONS))
-    plain = percentile(_plain_waits(daemon.transcripts), 0.95)
+    waits, plain = _side_by_side(daemon, _PLAIN_PER_ROUND[entries])
     time.sleep(1)
     before = _cpu_ms(daemon)
     time.sleep(_REST_SECONDS)
@@ -78,8 +80,12 @@ def _measure(daemon, entries):
     ]
 
 
-def _plain_waits(transcripts):
-    """An OR of every word, ordered by BM25."""
+def _side_by_side(daemon, plain_per_round):
+    """Recall's waits, and the p95 of an OR of every word, ordered by BM25.
+
+    They take turns, so that a machine whose speed drifts slows both.
+    """
+    transcripts, questions = daemon.transcripts, list(corpus.questions(QUESTIONS))
     path = transcripts.with_name("plain.db")
     with closing(apsw.Connection(str(path))) as db:
         if not db.table_exists(None, "search"):
@@ -89,12 +95,18 @@ def _plain_waits(transcripts):
             words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query))
             db.execute("SELECT text FROM search(?) ORDER BY rank LIMIT 10", (words,)).fetchall()
 
-        return timed(ask, corpus.questions(_PLAIN_QUESTIONS))
+        waits, plain = [], []
+        for start in range(0, QUESTIONS, _PER_ROUND):
+            asked = questions[start : start + _PER_ROUND]
+            waits += timed(lambda query: daemon("recall", query=query), asked)
+            plain += timed(ask, asked[:plain_per_round])
+        return waits, percentile(plain, 0.95)
 
 
 def _cpu_ms(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e6
+    """Threads that have ended count too. The kernel gives it in ticks, usually of 10 ms."""
+    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 def _hooks(daemon):
