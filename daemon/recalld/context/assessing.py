@@ -42,7 +42,7 @@ class Assessing(Capability):
             await self._router.invoke(call, context.GetManifest(id=each.id))
             for each in (await self._router.invoke(call, listing)).manifests
         ]
-        held = {each.session: self._held(each.session) for each in manifests}
+        held = {each.session: Held.of(self._unstored, each.session) for each in manifests}
 
         def query(db: apsw.Connection) -> list[Scored]:
             verdicts = {session: learning.verdicts(db, session) for session in held}
@@ -62,7 +62,11 @@ class Assessing(Capability):
         deadline = trio.current_time() + params.timeout_ms / 1000
         replay = await self._store.read(
             partial(
-                _Replay, self._engine, self._config.settings, self._held(params.session), params
+                _Replay,
+                self._engine,
+                self._config.settings,
+                Held.of(self._unstored, params.session),
+                params,
             )
         )
         steps: list[list[Scored]] = []
@@ -75,9 +79,6 @@ class Assessing(Capability):
             variants=[quality.assessment([step[side] for step in steps]) for side in sides],
             calls=len(replay.leaves),
         )
-
-    def _held(self, session: str) -> Held:
-        return Held(self._unstored.of(session), self._unstored.leaf_of(session))
 
 
 class _Replay:

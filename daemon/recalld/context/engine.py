@@ -24,6 +24,7 @@ from recalld.sessions import context as places
 from recalld.sessions import queries
 from recalld.sessions.queries import Session
 from recalld.sessions.rules import Arrival
+from recalld.sessions.unstored import Unstored
 from recalld.text.tokens import TokenCounter
 from recalld_protocol.context import Category, MakePlan, Manifest, Plan
 from recalld_protocol.errors import Refusal
@@ -48,6 +49,10 @@ class Held:
     arrivals: Sequence[Arrival] = ()
     leaf: str | None = None
     lost_after: int | None = None
+
+    @classmethod
+    def of(cls, unstored: Unstored, session: str) -> "Held":
+        return cls(unstored.of(session), unstored.leaf_of(session))
 
 
 class Engine:

@@ -130,7 +130,7 @@ class Contexts(Capability):
         self, call: Call, params: context.SearchArtifact
     ) -> context.ArtifactMatches:
         reader = audience.of(self._config.settings, call.provider)
-        held, id = self._held(params.session), artifacts.entry_of(params.artifact)
+        held, id = Held.of(self._unstored, params.session), artifacts.entry_of(params.artifact)
 
         def query(db: apsw.Connection) -> context.ArtifactMatches:
             branch = engine.branch_of(db, queries.require(db, params.session), None, Branch(), held)
@@ -160,7 +160,7 @@ class Contexts(Capability):
     async def _plan(
         self, params: context.MakePlan, desk: _Desk
     ) -> tuple[context.Plan, context.Manifest]:
-        settings, held = self._config.settings, self._held(params.session)
+        settings, held = self._config.settings, Held.of(self._unstored, params.session)
         ratios = {
             name: self._diagnostics.calibration(params.model, name).ratio
             for name in ("exact", "estimated")
@@ -197,9 +197,6 @@ class Contexts(Capability):
         self._unstored.forget(params.session)
         await self._intake.read(Reading(outcome, live=True, session=params.session, afresh=True))
         return await self._plan(params, desk)
-
-    def _held(self, session: str) -> Held:
-        return Held(self._unstored.of(session), self._unstored.leaf_of(session))
 
     def _require(self, id: str) -> context.Manifest:
         if manifest := self._diagnostics.find(id):

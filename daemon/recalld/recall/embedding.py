@@ -16,7 +16,6 @@ import apsw
 import numpy as np
 import structlog
 import trio
-from numpy.typing import NDArray
 
 from recalld import audience, host
 from recalld.audience import Audience
@@ -26,8 +25,9 @@ from recalld.memory import events as memory_events
 from recalld.observations.events import Observed
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
+from recalld.recall.columns import Floats, Ids
 from recalld.recall.sources import ENTRIES, INDEXED, Source
-from recalld.recall.vectors import Digests, Similarities, VectorCache, prune
+from recalld.recall.vectors import Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
 from recalld.store.doom import Doom
 from recalld.store.readers import READERS_MAX
@@ -58,7 +58,7 @@ class _Queue:
     """The passages of one source that lack a vector, oldest first."""
 
     scanned: int = 0
-    ids: Digests = field(default_factory=lambda: np.empty(0, np.int64))
+    ids: Ids = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -93,15 +93,15 @@ class Embedding(Capability):
         return "all-minilm-l6-v2" in self._wanted[0].model.lower()
 
     def compare_soon(
-        self, query: str, sources: Sequence[Source], among: Digests | None
+        self, query: str, sources: Sequence[Source], among: Ids | None
     ) -> Future[Cosines | None]:
-        """The model and the scan leave the GIL, so the keyword index is read meanwhile."""
-        return self._comparers.submit(self.compare, query, sources, among)
+        """None without vectors. `among` narrows those of entries.
 
-    def compare(
-        self, query: str, sources: Sequence[Source], among: Digests | None = None
-    ) -> dict[Source, Similarities] | None:
-        """Runs on a reader's thread. None without vectors. `among` narrows those of entries."""
+        The model and the scan leave the GIL, so the keyword index is read meanwhile.
+        """
+        return self._comparers.submit(self._compare, query, sources, among)
+
+    def _compare(self, query: str, sources: Sequence[Source], among: Ids | None) -> Cosines | None:
         model = self._model
         if not model or not query.strip():
             return None
@@ -120,14 +120,14 @@ class Embedding(Capability):
             logger.warning("a query was not embedded", error=type(error).__name__)
             return None
 
-    def cosines(self, query: str, texts: list[str]) -> NDArray[np.float64] | None:
+    def cosines(self, query: str, texts: list[str]) -> Floats | None:
         """For texts that are not stored. They are given to no endpoint, only to a local model."""
         model = self._model
         if not model or model.settings.url:
             return None
         vectors = np.array(model.embedder.embed([query, *texts], timeout=QUERY_SECONDS), np.float64)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
-        cosines: NDArray[np.float64] = vectors[1:] @ vectors[0]
+        cosines: Floats = vectors[1:] @ vectors[0]
         return cosines
 
     async def run(self) -> None:

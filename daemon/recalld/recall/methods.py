@@ -102,7 +102,7 @@ class Recall(Capability):
         )
 
     async def erase(self, doom: Doom) -> None:
-        self._scopes.forget()
+        self._scopes = Scopes()
 
     def backlog(self) -> int:
         return int(self._tokens.state == "loading")

@@ -60,12 +60,8 @@ class Scopes:
             self._tagged = rows[-1][0], known
         return [num for tags, nums in known.items() if tagged.admits(*tags) for num in nums]
 
-    def forget(self) -> None:
-        self._known, self._tagged = {}, (0, {})
-
     def _of_session(self, db: apsw.Connection, num: int, size: int) -> Scope:
-        known = self._known
-        seen, scope = known.get(num) or (0, _joined([]))
+        seen, scope = self._known.get(num) or (0, _joined([]))
         if seen < size:
             clauses = f"""
                 FROM members m JOIN {INDEX.passages} p ON p.owner = m.entry
@@ -75,7 +71,7 @@ class Scopes:
                 db, ("p.id", "p.digest", "p.embeddable"), clauses, (num, seen)
             )
             scope = _joined([scope, Scope(ids, digests[embeddable > 0])])
-            known[num] = size, scope
+            self._known[num] = size, scope
         return scope
 
 

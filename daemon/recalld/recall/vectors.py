@@ -12,10 +12,9 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
+from recalld.recall.columns import Flags, Floats, Ids
 from recalld.store import sql
 from recalld.text.embedders import Vector
-
-Digests = NDArray[np.int64]
 
 _BLOCK_ROWS = 16_384
 
@@ -24,10 +23,10 @@ _BLOCK_ROWS = 16_384
 class _Lookup:
     """Finds a digest's place in some arrays: `places` are in the order of `ascending`."""
 
-    ascending: Digests
-    places: NDArray[np.int64]
+    ascending: Ids
+    places: Ids
 
-    def find(self, digests: Digests) -> NDArray[np.int64]:
+    def find(self, digests: Ids) -> Ids:
         """-1 where there is none."""
         if not self.ascending.size:
             return np.full(digests.size, -1)
@@ -39,11 +38,11 @@ class _Lookup:
 class Similarities:
     """One query's cosine with the vector of each digest."""
 
-    digests: Digests
-    cosines: NDArray[np.float64]
+    digests: Ids
+    cosines: Floats
     lookup: _Lookup
 
-    def of(self, digests: Digests) -> NDArray[np.float64]:
+    def of(self, digests: Ids) -> Floats:
         """NaN where there is no vector."""
         places = self.lookup.find(digests)
         return np.where(places < 0, np.nan, self.cosines[places] if self.cosines.size else 0)
@@ -51,7 +50,7 @@ class Similarities:
 
 @dataclass(frozen=True)
 class _Rows:
-    digests: Digests
+    digests: Ids
     inverse_norms: NDArray[np.float32]
     lookup: _Lookup
 
@@ -67,10 +66,10 @@ class VectorSet:
     def __len__(self) -> int:
         return self._rows.digests.size
 
-    def lacks(self, digests: Digests) -> NDArray[np.bool_]:
+    def lacks(self, digests: Ids) -> Flags:
         return self._rows.lookup.find(digests) < 0
 
-    def add(self, digests: Digests, vectors: Vector) -> None:
+    def add(self, digests: Ids, vectors: Vector) -> None:
         if self._blocks and self._blocks[0].shape[1] != vectors.shape[1]:
             raise ValueError("The embedder returned a vector of another length")
         rows = self._rows
@@ -93,7 +92,7 @@ class VectorSet:
             ),
         )
 
-    def compare(self, query: Vector, among: Digests | None = None) -> Similarities:
+    def compare(self, query: Vector, among: Ids | None = None) -> Similarities:
         """With every vector, or only with those `among` some digests."""
         rows = self._rows
         digests, lookup, scales = rows.digests, rows.lookup, rows.inverse_norms
@@ -166,7 +165,7 @@ class VectorCache:
         return vectors
 
 
-def prune(folder: Path, kept: Mapping[str, Digests]) -> None:
+def prune(folder: Path, kept: Mapping[str, Ids]) -> None:
     """Leave no trace of any other vector in any model's cache. None may be open."""
     for path in folder.glob("vectors-*.db"):
         try:
