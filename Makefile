@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-harnesses test-hindsight lint bench screenshot schema fixture wheel clean
+.PHONY: install demo test soak test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture wheel clean
 
 install: .venv/installed
 
@@ -19,11 +19,16 @@ demo: install
 	$(BIN)/python examples/demo.py
 
 lint: install
+	$(MAKE) --jobs 2 lint-python lint-clients
+
+lint-python:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy --package protocol.generate
 	$(BIN)/lint-imports
+
+lint-clients:
 ifneq ($(wildcard .cache/toolchains/pins),)
 	$(MAKE) -C clients/typescript lint
 	$(MAKE) -C clients/pi lint
