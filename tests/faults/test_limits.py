@@ -107,16 +107,23 @@ def test_frames_nesting_and_filters_past_their_limits(capped):
     deep = nested("a", limits.NESTING_DEPTH_MAX, 1)
     call = {"type": "tool_call", "id": "1", "name": "tool", "arguments": deep}
     negations = nested("not", limits.NESTING_DEPTH_MAX, {"tags": []})
+    crowded = {**call, "arguments": [["a"]] * 2_000_000}
     wide = {"or": [{"or": [{"tags": ["a"]}] * 30}] * 30}
     for bound, method, params in [
         (limits.FRAME_BYTES_MAX, "memory.add", {"content": "x" * 2 * limits.FRAME_BYTES_MAX}),
         (limits.NESTING_DEPTH_MAX, "session.append", {"session": "s", "entries": [entry([call])]}),
+        (
+            limits.REQUEST_VALUES_MAX,
+            "session.append",
+            {"session": "s", "entries": [entry([crowded])]},
+        ),
         (limits.NESTING_DEPTH_MAX, "memory.search", {"query": "", "tag_groups": [negations]}),
         (limits.TAG_CONDITIONS_MAX, "memory.search", {"query": "", "tag_groups": [wide] * 2}),
     ]:
         refused = capped.refusal(method, **params)
         assert (refused.kind, f" {bound} " in refused.message) == ("limit", True)
     assert capped("memory.search", query="", tag_groups=[wide])["hits"] == []
+    assert not capped("privacy.check", payload='\\",[' * limits.REQUEST_VALUES_MAX)["changed"]
 
 
 @pytest.mark.parametrize("name", ["MEMORY.md", "config.toml", "synonyms.json"])

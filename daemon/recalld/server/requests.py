@@ -1,10 +1,11 @@
 """From one frame to a typed request, or to the refusal that it earns."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
 
-from recalld_protocol import wire
+from recalld_protocol import limits, wire
 from recalld_protocol.common import Params
 from recalld_protocol.errors import Refusal
 
@@ -22,6 +23,7 @@ class _Addressed(msgspec.Struct):
 
 _envelopes = msgspec.json.Decoder(_Envelope)
 _addresses = msgspec.json.Decoder(_Addressed)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -54,6 +56,9 @@ def parse(frame: bytes) -> Request:
 
 
 def decode_params(decoder: "msgspec.json.Decoder[Params[Any]]", request: Request) -> Params[Any]:
+    if _has_too_many_values(request.params):
+        message = f"A request may hold {limits.REQUEST_VALUES_MAX} values."
+        raise Refusal("limit", message, "Send less in each request, or send data as a string.")
     try:
         return wire.decode_json(decoder, request.params)
     except msgspec.ValidationError as error:
@@ -63,6 +68,16 @@ def decode_params(decoder: "msgspec.json.Decoder[Params[Any]]", request: Request
         raise _malformed(error) from None
     except RecursionError:
         raise wire.too_deep() from None
+
+
+def _has_too_many_values(json: bytes) -> bool:
+    """Each value follows a comma or an opening bracket. Counting those builds no objects."""
+
+    def too_many(text: bytes) -> bool:
+        return sum(map(text.count, (b",", b"[", b"{"))) > limits.REQUEST_VALUES_MAX
+
+    # A value brings at most two strings, so any that are left are over the limit anyway.
+    return too_many(json) and too_many(_STRING.sub(b"", json, 2 * limits.REQUEST_VALUES_MAX))
 
 
 def _malformed(error: Exception) -> Refusal:
