@@ -160,6 +160,7 @@ def test_the_endpoint_gets_a_documented_request_and_the_log_no_prompt(project, s
         ([(307, b"", ("Location", "/v1/chat/completions"))], 1, "HTTP 307"),
         ([(200, b"<html>Sign in</html>")], 1, "no chat completion"),
         ([(200, b'{"choices": []}')], 1, "no chat completion"),
+        ([(200, b" " * 9 * 2**20)], 1, "over 8388608 bytes"),
         ([completion(None)], 1, "empty"),
         ([completion(SUMMARY, "length")], 1, "cut off"),
         ([completion(SUMMARY, usage=None)], 1, None),

@@ -72,6 +72,15 @@ def test_feedback_on_an_injection_uses_what_was_seen_then(project):
     assert [rival["item"] for rival in event["rivals"]] == [None]
 
 
+def test_feedback_reaches_a_hit_that_only_a_filter_finds(project):
+    daemon = project.daemon
+    old = project.add("the ferry leaves at nine", at="2026-01-01T00:00:00Z")
+    daemon("memory.expire", id=old)
+    asked = {"verdict": "useful", "hit": {"id": old}, "query": "ferry"}
+    assert daemon.refusal("ranking.feedback", **asked).kind == "not_found"
+    assert daemon.json("feedback", "useful", old, "-q", "ferry", "--as-of", "2026-01-02")["useful"]
+
+
 @pytest.mark.parametrize(
     ("params", "kind"),
     [

@@ -84,6 +84,10 @@ def _refused(response: outbound.Response) -> Failure:
 
 
 def _reply(content: bytes) -> Reply | Failure:
+    if len(content) > outbound.RESPONSE_BYTES_MAX:
+        return Failure(
+            f"the endpoint's reply is over {outbound.RESPONSE_BYTES_MAX} bytes", sent=True
+        )
     try:
         completion = msgspec.json.decode(content, type=_Completion)
         choice = completion.choices[0]

@@ -6,8 +6,9 @@ from cyclopts import App, Parameter
 
 from recalld_cli import groups, harnesses, options, output
 from recalld_cli.connection import show
-from recalld_cli.options import Json, Where
+from recalld_cli.options import Json, Moment, Where
 from recalld_protocol import ranking
+from recalld_protocol.entries import HitKind
 
 commands = App(name="ranking", help="Learn from feedback how to rank hits.", group=groups.MEMORY)
 
@@ -20,6 +21,11 @@ def feedback(
     *,
     query: Annotated[str | None, Parameter(alias="-q", allow_leading_hyphen=True)] = None,
     where: Where | None = None,
+    kind: list[HitKind] | None = None,
+    tag: list[str] | None = None,
+    after: Moment = None,
+    before: Moment = None,
+    as_of: Moment = None,
     json: Json = False,
 ) -> None:
     """Say whether a hit helped, for a search or where it was injected.
@@ -29,6 +35,8 @@ def feedback(
         hit: A memory's id, or the session of an entry. `recall search --explain` shows them.
         entry: The entry's id.
         query: What was searched for. Without it, the hit was injected into `--session`.
+        kind: As the search had it.
+        tag: As the search had it.
     """
     place = options.place(where)
     if not query and not place.setdefault("session", harnesses.current_session()):
@@ -38,7 +46,17 @@ def feedback(
         cited = ranking.Cited(id=hit) if entry is None else ranking.Cited(session=hit, entry=entry)
     except ValueError as error:
         raise options.usage("An id is empty.", "`recall search --explain` shows them.") from error
-    params = ranking.Feedback(verdict=verdict, hit=cited, query=query, **place)
+    params = ranking.Feedback(
+        verdict=verdict,
+        hit=cited,
+        query=query,
+        kinds=kind,
+        tags=tag,
+        after=options.moment(after),
+        before=options.moment(before),
+        as_of=options.moment(as_of),
+        **place,
+    )
     show(params, json, lambda labels: output.say(f"Noted. So far: {_counted(labels)}."))
 
 
