@@ -108,6 +108,17 @@ def test_an_endpoint_gets_text_only_when_listed_and_never_what_is_confidential(d
         assert sent(server) == ["ready"]
 
 
+def test_only_a_remote_endpoint_is_reached_through_a_proxy(stopped):
+    del stopped.environment["RECALLD_EMBEDDING"]
+    with serving(embeddings) as server, serving(lambda _: (502, b"")) as proxy:
+        stopped.environment["HTTP_PROXY"] = proxy.url
+        stopped.configure(f'{remote(server)}\nlocal_providers = ["embedding"]')
+        stopped.start()("memory.add", content="for our eyes", classification="local-only")
+        assert (stopped.settle()["embedded"], proxy.requests) == (1, [])
+        stopped.configure(remote(server))
+        assert "HTTP 502" in stopped.settle()["warnings"][0]
+
+
 def test_progress_shows_and_what_has_no_vector_yet_is_found(daemon):
     record(daemon, "s", *(f"turn {number}" for number in range(40)))
     proceed = threading.Event()

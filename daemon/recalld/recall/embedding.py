@@ -177,14 +177,15 @@ class Embedding(Capability):
         remote = model.settings.url
         return audience.of(self._config.settings, "embedding") if remote else audience.PERSON
 
-    def _choice(self) -> tuple[EmbeddingSettings, bool]:
-        """The settings, and whether privacy permits them."""
+    def _choice(self) -> tuple[EmbeddingSettings, bool, bool]:
+        """The settings, whether privacy permits them, and whether their endpoint is local."""
         settings = self._config[EmbeddingSettings]
         listed = settings.url in self._config[PrivacySettings].allow_remote_embedding
         closed = PrivacySettings.table in self._config.settings.closed
-        return settings, not settings.url or (listed and not closed)
+        local = bool(settings.url) and audience.of(self._config.settings, "embedding").local
+        return settings, not settings.url or (listed and not closed), local
 
-    async def _serve(self, settings: EmbeddingSettings, permitted: bool) -> None:
+    async def _serve(self, settings: EmbeddingSettings, permitted: bool, local: bool) -> None:
         if not settings.enabled:
             return
         if not permitted:
@@ -193,7 +194,7 @@ class Embedding(Capability):
             return
         for attempt in count():
             try:
-                await self._load(settings)
+                await self._load(settings, local)
                 await self._keep_up()
             except Exception as error:
                 self._unload()
@@ -204,10 +205,10 @@ class Embedding(Capability):
                 logger.warning("recall is by keywords only", error=type(error).__name__)
                 await trio.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
 
-    async def _load(self, settings: EmbeddingSettings) -> None:
+    async def _load(self, settings: EmbeddingSettings, local: bool) -> None:
         with trio.fail_after(LOAD_SECONDS):
             embedder = await trio.to_thread.run_sync(
-                embedders.load, settings, abandon_on_cancel=True
+                partial(embedders.load, settings, local=local), abandon_on_cancel=True
             )
         (probe,) = await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
         # An endpoint may come to serve another model under the same name.

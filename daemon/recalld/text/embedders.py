@@ -45,10 +45,10 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]: ...
 
 
-def load(settings: EmbeddingSettings) -> Embedder:
+def load(settings: EmbeddingSettings, *, local: bool = False) -> Embedder:
     """May download the model, and raises whatever that or loading it raises."""
     if settings.url:
-        return Remote(settings)
+        return Remote(settings, local=local)
     return Hashing() if settings.model == HASHING else Local(settings.model)
 
 
@@ -160,13 +160,17 @@ class _Embeddings(msgspec.Struct):
 
 
 class Remote:
-    """An OpenAI-compatible endpoint. The caller has checked that text may go there."""
+    """An OpenAI-compatible endpoint. The caller has checked that text may go there.
 
-    def __init__(self, settings: EmbeddingSettings) -> None:
+    One that counts as `local` must not be reached through a proxy that the environment names.
+    """
+
+    def __init__(self, settings: EmbeddingSettings, *, local: bool) -> None:
         import httpx
 
         headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
-        self._client = httpx.Client(base_url=settings.url, headers=headers)
+        direct = httpx.HTTPTransport() if local else None
+        self._client = httpx.Client(base_url=settings.url, headers=headers, transport=direct)
         self._model = settings.model
         self.name = f"remote-{settings.url}-{settings.model}"
 
