@@ -40,6 +40,15 @@ def test_silence_unless_relevant_and_no_repeat_until_a_compaction(here):
     assert given(prompt) == [f"{REFUNDS} of 5 s"]
 
 
+def test_even_a_search_finds_nothing_for_what_is_unrelated(here):
+    here.add("the automobile needs new tyres")
+    here.add("Done.")
+    here.daemon.settle()
+    assert here.recall("quince") == []
+    if here.daemon("status")["semantic"] == "ready":
+        assert here.recall("car")[0] == "the automobile needs new tyres"
+
+
 @pytest.mark.parametrize("form", ["{log}\n{ask}", "{ask}\n{log}", "{log}\n{ask}\n{log}"])
 def test_the_question_is_found_in_a_long_paste(here, form):
     here.add(SCANNER)

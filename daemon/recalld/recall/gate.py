@@ -1,4 +1,4 @@
-"""Which candidates are relevant enough to inject unasked. Pure.
+"""Which candidates are relevant enough to inject unasked, or to show at all. Pure.
 
 A rank is relative: something always comes first. So this looks at absolute signals only.
 """
@@ -21,6 +21,7 @@ _BEHIND_BEST_MAX = 0.15
 _CHANCE_PER_E_FOLD = 0.015
 _USUAL_MEMORIES = 100
 _TERSE_WORDS_MAX = 3
+_UNRELATED_BELOW = 0.25
 
 
 def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
@@ -48,6 +49,12 @@ def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
     by_meaning = (closeness >= np.where(entry, _ENTRY, memory_bar)) | ((share >= 0.7) & several)
     passed: Flags = allowed & np.where(np.isnan(cosine), by_words, by_meaning)
     return passed
+
+
+def unrelated(evidence: Evidence) -> bool:
+    """Whether nothing has a word, a time or an author of the question, nor is near in meaning."""
+    named = evidence.asked.window or evidence.items.by_author_named.any() or evidence.naming.any()
+    return not (named or evidence.has.any() or (evidence.cosine >= _UNRELATED_BELOW).any())
 
 
 def familiar(evidence: Evidence, session: int) -> Flags:

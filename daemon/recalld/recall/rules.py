@@ -107,11 +107,11 @@ def quoted(hit: Hit) -> str:
         about += [f"project {hit.project}"] if hit.project else []
         about += [f"note: {hit.context}"] if hit.context else []
     elif hit.kind == "entry":
-        cited = f"{hit.path}:{hit.line}" if hit.path else f"entry {hit.entry}"
+        # The tools take the ids, and a transcript's path often costs more than the quotation.
         about = [
             speaker,
             f"session {hit.session}",
-            cited,
+            f"entry {hit.entry}",
             *([f"branch {hit.branch}"] if hit.branch else []),
             *([f"note: {hit.context}"] if hit.context else []),
         ]

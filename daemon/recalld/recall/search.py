@@ -101,7 +101,7 @@ class Search:
 
     def _relevant(self, found: Evidence) -> Flags:
         if not self._request.auto:
-            return np.ones(found.chosen, bool)
+            return np.full(found.chosen, not (self._embedding.calibrated and gate.unrelated(found)))
         stored = queries.passage_count(self._db, MEMORIES)
         relevant = gate.relevant(found, stored, calibrated=self._embedding.calibrated)
         return relevant | gate.familiar(found, self._request.familiar)
