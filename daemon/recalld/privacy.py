@@ -1,6 +1,7 @@
 """The gate that every write's text passes before anything stores it."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import msgspec
@@ -78,7 +79,13 @@ def redacted(value: T, redactor: Redactor, depth: int = 0) -> T:
     if isinstance(value, str):
         result = redactor.redact(value)
     elif isinstance(value, list | tuple):
-        result = type(value)(redacted(item, redactor, depth + 1) for item in value)
+        # In a command's arguments, an option names the value that follows it.
+        result = type(value)(
+            redactor.redact_field(before, item)
+            if isinstance(item, str) and isinstance(before, str) and before.startswith("--")
+            else redacted(item, redactor, depth + 1)
+            for before, item in pairwise((None, *value))
+        )
     elif isinstance(value, dict):
         result = {
             redactor.redact(name): redactor.redact_field(name, item)

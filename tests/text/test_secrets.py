@@ -143,7 +143,7 @@ def test_a_megabyte_of_near_misses_finishes(unit):
 
 
 def test_no_secret_reaches_any_file_and_hashes_stay_searchable(daemon):
-    secrets = [fake() for _ in range(9)]
+    secrets = [fake() for _ in range(10)]
     commit, id = fake(40, "0123456789abcdef"), str(uuid.uuid4())
     daemon(
         "memory.add",
@@ -152,7 +152,8 @@ def test_no_secret_reaches_any_file_and_hashes_stay_searchable(daemon):
     )
     daemon("lease.acquire", name=f"ghp_{secrets[2]}", ttl_ms=1000)
     across_a_cut = f"{'x ' * 290}sk-{secrets[3]} {id} {'y ' * 9000}"
-    calls = tool_use("http", {"headers": [{"api_key": secrets[4]}]}, pem([secrets[5]]))
+    arguments = {"headers": [{"api_key": secrets[4]}], "argv": ["db", "--password", secrets[9]]}
+    calls = tool_use("http", arguments, pem([secrets[5]]))
     daemon("session.append", session="s", entries=[entry(across_a_cut), *calls])
     transcript = write(
         daemon.root / "t.jsonl", [pi_header(), *pi_chain(f"shop.api.key = {secrets[6]}")]
