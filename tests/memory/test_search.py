@@ -61,11 +61,13 @@ def test_nothing_is_query_syntax(shared, project, query):
         ("Zoë's crème brûlée in Łódź", ["zoe", "CREME", "bru\u0302le\u0301e", "lodz"]),
         ("die Straße, ｆｕｌｌ width", ["STRASSE", "full"]),
         ("Сервер перезапущен", ["сервер"]),
+        ("ภาษาไทยที่ง่าย", ["ภาษาไทยที่ง่าย", "ง่าย", "ที่"]),
+        ("قال مَرْحَبًا ثم שָׁלוֹם", ["مَرْحَبًا", "שָׁלוֹם"]),
         ("部署前先运行lintall再清空缓存", ["缓存", "lintall", "部署", "清空缓存", "存"]),
         ("請求書の丸め処理を修正した", ["丸め", "請求書"]),
         ("배포는 금요일에 금지", ["배포", "금요일"]),
     ],
-    ids=["camel", "snake", "path", "accents", "folding", "cyrillic", "zh", "ja", "ko"],
+    ids=["camel", "snake", "path", "accents", "folding", "cyrillic", "th", "ar", "zh", "ja", "ko"],
 )
 def test_words_are_found_by_their_parts_in_any_script(project, note, queries):
     project.add(note)

@@ -29,7 +29,11 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SYMBOL_NAMES = re.compile(r"[+#](?<=\b([a-z]).)(?:(?<=#)|\+)")
 _SYMBOLS = {"++": "plusplus", "#": "sharp"}
 _IDENTIFIER_CHARS_MAX = 64
-_WORD = re.compile(r"[^\W_](?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])*")
+# The vowel and tone marks from Hebrew to Khmer. The tokenizer keeps them within a word.
+_MARKS = "".join(
+    mark for mark in map(chr, range(0x0483, 0x2000)) if unicodedata.category(mark) in ("Mn", "Mc")
+)
+_WORD = re.compile(rf"(?:[^\W_]|[{_MARKS}])+")
 _CASES = bytes(
     ord(" " if c > 127 or not chr(c).isalnum() else "A" if chr(c).isupper() else "a")
     for c in range(256)
