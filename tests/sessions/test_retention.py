@@ -5,7 +5,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.hooks import ask, end, start
-from tests.support.samples import entry, record, repository, texts, tool_use
+from tests.support.samples import (
+    entry,
+    pi_chain,
+    pi_header,
+    record,
+    repository,
+    texts,
+    tool_use,
+    write,
+)
 from tests.support.transcripts import ClaudeCode, Codex, Pi, imported, said
 
 OFF = {"RECALLD_RETAIN": "off"}
@@ -274,3 +283,38 @@ def test_the_past_of_a_session_first_met_in_a_pause_can_be_backfilled(daemon):
     daemon("retention.set", session=agent.session, retained=True, backfill=True)
 
     assert said(daemon, agent.session) == ["long ago"]
+
+
+def forked(parent, path, notes=()):
+    """A parent that says plumcot, in a file that is read after its fork's."""
+    copied = pi_chain("plumcot", prefix=path.stem)
+    origin = write(path.with_stem(f"z_{path.stem}"), [parent, *copied, *notes])
+    own = pi_chain(f"walnut {path.stem}", prefix="own", parent=copied[0]["id"])
+    return write(path, [pi_header(path.stem, parentSession=str(origin)), *copied, *own])
+
+
+def test_an_import_keeps_out_what_it_must_and_takes_the_neighbours(daemon):
+    off, wrong = repository(daemon.root / "off"), repository(daemon.root / "wrong")
+    daemon("retention.set", cwd=str(off), retained=False)
+    daemon("project.trust", cwd=str(wrong))
+    (wrong / ".recalld.toml").write_text("[retention]\ndefault = 'never'")
+    (folder := daemon.root / "transcripts").mkdir()
+    mark = {"type": "custom", "customType": "hindsight-meta", "data": {"retained": False}}
+    forked(pi_header("off", cwd=str(off)), folder / "a.jsonl")
+    forked(pi_header("damaged", cwd=5), folder / "b.jsonl", notes=[mark])
+    forked(pi_header("wrong", cwd=str(wrong)), folder / "c.jsonl")
+    long = pi_chain(*["plumcot " * 40_000] * 3, "pecan", prefix="long")
+    write(folder / "d.jsonl", [pi_header("long", cwd=str(wrong)), *long])
+    write(folder / "e.jsonl", [pi_header("plain"), *pi_chain("walnut e")])
+
+    result = daemon("session.import", paths=[str(folder)])
+
+    causes = {os.path.basename(each["path"]): each["cause"] for each in result["problems"]}
+    assert sorted(causes) == ["b.jsonl", "c.jsonl", "d.jsonl", "z_b.jsonl", "z_c.jsonl"]
+    assert str(wrong / ".recalld.toml") in causes["d.jsonl"]
+    assert "z_b.jsonl" in causes["b.jsonl"]
+    assert sorted(recalled(daemon, "walnut")) == ["walnut a", "walnut e"]
+    assert texts(daemon("session.search", query="plumcot")) == []
+
+    (wrong / ".recalld.toml").unlink()
+    assert daemon("session.import", paths=[str(folder)])["entries"] == len(long) + 2

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import apsw
@@ -40,7 +40,9 @@ def load(db: apsw.Connection, settings: Settings, project: str, root: str, main:
     except Unreadable as error:
         return Local(settings.with_unreadable(error, project=True), path, problem=str(error))
     about = tables.pop("project", {})
-    settings = settings.with_tables(tables, "project")
+    own = settings.with_tables(tables, "project")
+    closed = {table: f"in {path}, {mistake}" for table, mistake in own.closed.items()}
+    settings = replace(own, closed={**closed, **settings.closed})
     if not isinstance(about, dict) or about.keys() - {"name"} or "name" in tables:
         return Local(settings, path, problem=f'{path} must give the name as [project] name = "…"')
     name = about.get("name")

@@ -54,18 +54,15 @@ class Importer(Capability):
             for path in [path for path in files if _printable(path) != path]:
                 tally.fail(path, NotATranscript("its name is not UTF-8"))
             for group in _groups(files, exports):
+                if group[0] not in exports:
+                    readings = [Reading(path, afresh=params.again) for path in group]
+                    await self._intake.read_all(readings, report, actor=call.actor, request=params)
+                    continue
                 try:
-                    if group[0] in exports:
-                        await self._exports.read(call, group[0], tally.totals)
-                        tally.finish(group[0])
-                    else:
-                        readings = [Reading(path, afresh=params.again) for path in group]
-                        await self._intake.read_all(
-                            readings, report, actor=call.actor, request=params
-                        )
+                    await self._exports.read(call, group[0], tally.totals)
+                    tally.finish(group[0])
                 except (NotATranscript, OSError) as error:
-                    for path in group:
-                        tally.fail(path, error)
+                    tally.fail(group[0], error)
         return await self._store.write(call.actor, params, lambda _: tally.totals)
 
     def backlog(self) -> int:
@@ -87,7 +84,7 @@ class _Tally:
             self.fail(result.reading.path, result.error)
             return
         _count(self.totals, result)
-        path = result.loaded.reading.path
+        path = result.reading.path
         self.done = self._finished_bytes + min(self._files[path], result.loaded.offset)
         if result.loaded.part.last:
             self.finish(path)
@@ -96,12 +93,13 @@ class _Tally:
         self.totals.files += 1
         self._finished_bytes += self._files[path]
 
-    def fail(self, path: str, error: OSError | NotATranscript) -> None:
+    def fail(self, path: str, error: OSError | NotATranscript | Refusal) -> None:
         # Other files lie among transcripts, but one that was named must be one.
         skipped = isinstance(error, NotATranscript) and path not in self._named
         self.totals.skipped_files += skipped
         self.totals.failed_files += not skipped
-        note(self.totals, [Problem(_printable(path), None, cause_of(error))])
+        cause = f"{error.message} {error.hint}" if isinstance(error, Refusal) else cause_of(error)
+        note(self.totals, [Problem(_printable(path), None, cause)])
         self._finished_bytes += self._files[path]
 
 

@@ -15,7 +15,8 @@ from recalld.config import Config
 from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
-from recalld.sessions import erasing, keeping, loading, queries, recording, sources
+from recalld.retention import rules as retention
+from recalld.sessions import ancestry, erasing, keeping, loading, queries, recording, sources
 from recalld.sessions.events import Described, SourceRead
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.holding import Holds
@@ -27,6 +28,7 @@ from recalld.store.store import Store
 from recalld.store.writer import Transaction
 from recalld_protocol import limits
 from recalld_protocol.common import Write
+from recalld_protocol.errors import Refusal
 
 LOAD_BYTES = 512 * 1024
 _LOAD_BYTES_BESIDE_AGENTS = 32 * 1024
@@ -36,7 +38,11 @@ _LOAD_BYTES_BESIDE_AGENTS = 32 * 1024
 class Recorded:
     loaded: Loaded
     outcome: Outcome
-    blocked: Sequence[str]
+    blocked: Sequence[str] = ()
+
+    @property
+    def reading(self) -> Reading:
+        return self.loaded.reading
 
 
 Report = Callable[[Recorded | Unreadable], Awaitable[None]]
@@ -75,7 +81,7 @@ class Intake:
     ) -> None:
         """Record the files in this order, small ones in one commit.
 
-        Raises Refusal, or before it records any, what `read` does for a fork's ancestor.
+        What stops one file is reported. What stops them all raises Refusal.
         """
         background = not any(reading.live for reading in readings)
         paths = sorted(reading.path for reading in readings)
@@ -86,16 +92,23 @@ class Intake:
         async with self._locked(paths):
             earlier = await self._store.read(progress, background=background)
             new = {path for path in paths if ancestors and not earlier[path]}
-            search = partial(loading.unretained_ancestors, readings, new)
-            first = await trio.to_thread.run_sync(search) if new else []
-            if not first:
-                with closing(Loader(readings, earlier, self._privacy.redactor())) as loader:
+            ordered = readings
+            if new:
+                settings = self._config.settings
+                ordered = await ancestry.with_unretained_ancestors(
+                    self._store, settings, readings, new
+                )
+            if len(ordered) == len(readings):
+                with closing(Loader(ordered, earlier, self._privacy.redactor())) as loader:
                     await self._take(loader, report, actor, request, background)
                 return
-        # Their entries must be known as withheld before the forks' copies come.
-        for path in first:
-            await self.read_all([Reading(path)], _raise_failure, actor=actor, ancestors=False)
-        await self.read_all(readings, report, actor=actor, request=request, ancestors=False)
+
+        async def report_asked(result: Recorded | Unreadable) -> None:
+            if result.reading.path in earlier:
+                await report(result)
+
+        # There are more files to lock, and all locks are taken in one order.
+        await self.read_all(ordered, report_asked, actor=actor, request=request, ancestors=False)
 
     @asynccontextmanager
     async def _locked(self, paths: Iterable[str]) -> AsyncIterator[None]:
@@ -113,19 +126,28 @@ class Intake:
         background: bool,
     ) -> None:
         folders: dict[str | None, Folder | None] = {}
+        failed: set[str] = set()
 
         def decide(load: list[Loaded | Unreadable], tx: Transaction) -> list[Recorded | Unreadable]:
-            return [
-                Recorded(each, *self._record(tx, each, folders[_cwd(each)]))
-                if isinstance(each, Loaded)
-                else each
-                for each in load
-            ]
+            retention.in_force(self._config.settings)
+            results: list[Recorded | Unreadable] = []
+            for each in load:
+                if isinstance(each, Unreadable):
+                    results.append(each)
+                elif each.reading.needs and (
+                    lacking := (failed | _failures(results)) & set(each.reading.needs)
+                ):
+                    results.append(Unreadable(each.reading, _unknown_copies(min(lacking))))
+                else:
+                    results.append(self._record(tx, each, folders[_cwd(each)]))
+            return results
 
         while not loader.done:
             if background:
                 await self._store.foreground.stand_back()
             load = await trio.to_thread.run_sync(loader.next_load, self._load_bytes())
+            # A later slice would move a file's progress past the one that was not recorded.
+            load = [each for each in load if each.reading.path not in failed]
             for cwd in {_cwd(each) for each in load if isinstance(each, Loaded)} - folders.keys():
                 folders[cwd] = await probe(cwd)
             write = partial(decide, load)
@@ -134,6 +156,7 @@ class Intake:
                 actor=actor,
                 background=background,
             )
+            failed |= _failures(results)
             for result in results:
                 self._hold_unstored(result)
                 await report(result)
@@ -144,27 +167,30 @@ class Intake:
         return _LOAD_BYTES_BESIDE_AGENTS if self._holds.recently_renewed() else LOAD_BYTES
 
     def _hold_unstored(self, result: Recorded | Unreadable) -> None:
-        if isinstance(result, Recorded) and result.loaded.reading.live:
-            reading, progress = result.loaded.reading, result.loaded.part.progress
+        if isinstance(result, Recorded) and result.reading.live:
+            reading, progress = result.reading, result.loaded.part.progress
             if progress:
                 self._unstored.add(reading.session or progress.session, result.outcome.unstored)
 
     def _record(
         self, tx: Transaction, loaded: Loaded, folder: Folder | None
-    ) -> tuple[Outcome, Sequence[str]]:
+    ) -> Recorded | Unreadable:
         reading, part = loaded.reading, loaded.part
         if not part.progress:
-            return Outcome(), ()
+            return Recorded(loaded, Outcome())
         progress = replace(part.progress, session=reading.session or part.progress.session)
         settings, id = self._config.settings, progress.session
         live = reading.live
         known = {**part.header.about, "harness": progress.format, "path": progress.path}
         about = Described(session=id, harness=progress.format)
         if not live and erasing.stays_gone(tx.db, about, part.arrivals):
-            return Outcome(unstored=part.arrivals), ()
+            return Recorded(loaded, Outcome(unstored=part.arrivals))
         said = _said(known, queries.find(tx.db, id), reading)
         session = recording.describe(tx, settings, id, folder, **known)
-        terms = keeping.terms(tx.db, settings, session.about)
+        try:
+            terms = keeping.terms(tx.db, settings, session.about)
+        except Refusal as refusal:
+            return Unreadable(reading, refusal)
         outcome = recording.append(tx, terms, session, part.arrivals, live=live)
         # A harness takes a session's name from what was said in it.
         sayable = terms.stores(tx.now) and not outcome.unstored
@@ -176,12 +202,12 @@ class Intake:
             tx.emit(progress)
             if live:
                 self._holds.prolong(tx, id)
-        if not part.last:
-            return outcome, ()
+        if not part.last or (live and not grew):
+            return Recorded(loaded, outcome)
         session = queries.require(tx.db, id)
         if live:
-            return outcome, self._flusher.on_late_entries(tx, session).blocked if grew else ()
-        return outcome, recording.flush(tx, settings, [session], "import").blocked
+            return Recorded(loaded, outcome, self._flusher.on_late_entries(tx, session).blocked)
+        return Recorded(loaded, outcome, recording.flush(tx, settings, [session], "import").blocked)
 
 
 def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> dict[str, Any]:
@@ -201,8 +227,19 @@ def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> di
 
 
 def _cwd(loaded: Loaded) -> str | None:
-    cwd = loaded.part.header.cwd
-    return cwd if cwd and cwd.startswith("/") and "\0" not in cwd else None
+    return loading.usable_cwd(loaded.part.header.cwd)
+
+
+def _failures(results: Iterable[Recorded | Unreadable]) -> set[str]:
+    return {each.reading.path for each in results if isinstance(each, Unreadable)}
+
+
+def _unknown_copies(ancestor: str) -> Refusal:
+    return Refusal(
+        "privacy",
+        f"It is a fork of {ancestor}, which may not be retained and cannot be taken in.",
+        "`recall import` of that file says why.",
+    )
 
 
 async def _raise_failure(result: Recorded | Unreadable) -> None:

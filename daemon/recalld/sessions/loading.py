@@ -5,22 +5,24 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from recalld.sessions.events import SourceRead
-from recalld.sessions.transcripts import traces
 from recalld.sessions.transcripts.reader import NotATranscript, Reader, Slice
 from recalld.text.secrets import Redactor
+from recalld_protocol.errors import Refusal
 
 
 @dataclass(frozen=True)
 class Reading:
     """A `live` file is one that an agent is writing. Any other is flushed at its end.
 
-    `session` is what the harness calls the session, whatever the file says.
+    `session` is what the harness calls the session, whatever the file says. It is not recorded
+    if one of the files that it `needs` could not be.
     """
 
     path: str
     live: bool = False
     session: str | None = None
     afresh: bool = False
+    needs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,11 @@ class Loaded:
 @dataclass(frozen=True)
 class Unreadable:
     reading: Reading
-    error: OSError | NotATranscript
+    error: OSError | NotATranscript | Refusal
 
 
-def unretained_ancestors(readings: Sequence[Reading], new: set[str]) -> list[str]:
-    """The files to read before these, so that their copies in the `new` ones stay out."""
-    found: dict[str, None] = {}
-    before: set[str] = set()
-    for reading in readings:
-        if reading.path in new:
-            ancestors = traces.unretained_ancestors(reading.path)
-            found |= {path: None for path in ancestors if path not in before}
-        before.add(reading.path)
-    return list(found)
+def usable_cwd(cwd: str | None) -> str | None:
+    return cwd if cwd and cwd.startswith("/") and "\0" not in cwd else None
 
 
 class Loader:

@@ -96,6 +96,8 @@ class Reader:
                 part.last = False
                 break
         header = self._parser.header
+        if not header.session and any(each.content for each in part.arrivals):
+            raise NotATranscript("the line that names its session is missing or damaged")
         part.header = Header(header.session, header.cwd, redacted(header.about, self._redactor))
         if header.session:
             part.progress = SourceRead(

@@ -27,6 +27,14 @@ class Opening(Struct, rename="camel"):
     branched_from: str | None = None
 
 
+class Ancestor(Struct, frozen=True):
+    """`elsewhere` is its header, if that names another folder than the fork's."""
+
+    path: str
+    marked: bool | None
+    elsewhere: Opening | None
+
+
 class _Note(Struct, rename="camel"):
     type: str
     custom_type: str = ""
@@ -73,20 +81,30 @@ def noted(rest: Iterable[lines.Line]) -> dict[str, Any]:
     return about
 
 
-def unretained_ancestors(path: str) -> list[str]:
-    """The files that a fork has copied from and that are marked as not retained, oldest first."""
-    seen, found = [path], []
-    with suppress(OSError, ValueError):
-        while len(seen) <= _GENERATIONS_MAX and os.path.isfile(path):
+def lineage(path: str) -> list[Ancestor]:
+    """The files that a fork has copied from, oldest first, as far as they can be found."""
+    header = own = None
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            header = own = opening(file)
+    seen, found = {path}, list[Ancestor]()
+    while own and header and len(found) < _GENERATIONS_MAX:
+        if not (parent := _parent_file(path, header)) or parent in seen:
+            break
+        seen.add(path := parent)
+        try:
             with open(path, "rb") as file:
-                header = opening(file)
-                if header and len(seen) > 1 and noted(lines.read(file)).get("marked") is False:
-                    found.append(path)
-            if not header or not (parent := header.parent_session or header.branched_from):
-                break
-            # The folder may have been moved or copied since.
-            beside = os.path.join(os.path.dirname(path), os.path.basename(parent))
-            if (path := os.path.realpath(beside if os.path.exists(beside) else parent)) in seen:
-                break
-            seen.append(path)
+                header, marked = opening(file), noted(lines.read(file)).get("marked")
+        except OSError:
+            # It may have said no.
+            header, marked = None, False
+        found.append(Ancestor(path, marked, header if header and header.cwd != own.cwd else None))
     return found[::-1]
+
+
+def _parent_file(path: str, header: Opening) -> str | None:
+    if not (parent := header.parent_session or header.branched_from):
+        return None
+    # The folder may have been moved or copied since.
+    beside = os.path.join(os.path.dirname(path), os.path.basename(parent))
+    return next(map(os.path.realpath, filter(os.path.isfile, (beside, parent))), None)
