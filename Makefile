@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture wheel clean
+.PHONY: install demo test soak test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
 
 install: .venv/installed
 
@@ -66,8 +66,12 @@ schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json
 	$(BIN)/python -m protocol.generate
 
+# A store that has been released is never written again; see docs/compatibility.md.
 fixture: install
-	$(BIN)/python -m tests.formats.make_store $(or $(STORE),format-1)
+	$(BIN)/python -m tests.formats.make_store $(or $(STORE),$(error Give STORE=name))
+
+released: install
+	$(BIN)/python -m tests.formats.interface
 
 wheel: install
 	$(BIN)/hatchling build --target wheel

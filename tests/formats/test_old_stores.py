@@ -56,7 +56,9 @@ def check_answers(daemon):
 def test_every_event_type_is_in_a_store():
     held = {kind for each in FOLDERS for kind in offline.inspect(Paths(each), CATALOG).events}
     registered = {kind.__struct_config__.tag for kind in CATALOG.kinds}
-    assert registered - held == set(), "add them to rare_events.jsonl, and run `make fixture`"
+    assert registered - held == set(), (
+        "add them to rare_events.jsonl, and run `make fixture STORE=name`"
+    )
 
 
 def test_it_gives_the_same_answers_also_after_a_killed_rebuild(old):
