@@ -22,7 +22,7 @@ def _no_option(_: object, given: str | tuple[str, ...] | None) -> None:
     """Text may start with a dash, but a mistyped option must not pass for text."""
     for word in (given,) if isinstance(given, str) else given or ():
         if _OPTION.match(word) and "--" not in sys.argv:
-            raise ValueError(f"{word} is no option. If it is text, put -- before it.")
+            raise usage(f"{word} is no option.", "If it is text, put -- before it.")
 
 
 FREE_TEXT = Parameter(allow_leading_hyphen=True, validator=_no_option)
