@@ -46,8 +46,6 @@ def print_table(title, heading, rows):
 def stocked(entries, model=None, *, keep=True):
     """A started daemon with so many entries of the corpus, all embedded.
 
-    With another `model` than the default, it makes no observations.
-
     Its store is kept in .cache/bench, since filling it takes many minutes. Without `keep`, the
     daemon has a copy.
     """
@@ -56,9 +54,7 @@ def stocked(entries, model=None, *, keep=True):
     if not (kept / "written").exists():
         corpus.write(kept / "transcripts", entries)
         (kept / "written").touch()
-    daemon = Daemon(
-        **({"RECALLD_EMBEDDING_MODEL": model, "RECALLD_OBSERVATIONS": "off"} if model else {})
-    )
+    daemon = Daemon(**({"RECALLD_EMBEDDING_MODEL": model} if model else {}))
     del daemon.environment["RECALLD_EMBEDDING"]
     daemon.home.rmdir()
     if keep:

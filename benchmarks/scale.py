@@ -29,7 +29,7 @@ def report(entries):
         rows = [_measure(daemon, entries)]
         daemon.stop()
     print_table(
-        "Recall (ms), start and rest. At 1,000,000: hashed vectors, and no observations.",
+        "Recall (ms), start and rest. At 1,000,000 the vectors are hashed.",
         [
             *("entries", "p50", "p95", "plain FTS5 p95", "ratio"),
             *("start s", "semantic s", "rest MB", "rest CPU ms"),
