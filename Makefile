@@ -38,14 +38,15 @@ else
 	@echo 'SKIPPED the TypeScript and Go linters: run .ci/toolchains'
 endif
 
+# A file's tests may share a daemon, so each file runs on one worker, always in the same order.
 test: lint
-	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --ignore tests/harnesses
+	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses
 	$(MAKE) test-harnesses
 
 # The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
 # Also the viewer, in the Chromium on PATH.
 test-harnesses: install
-	$(BIN)/pytest -q -n 2 tests/harnesses
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/harnesses
 
 # The shared bank against a real Hindsight server. The first run installs about 3 GB.
 test-hindsight: install
