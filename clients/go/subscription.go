@@ -66,6 +66,13 @@ func (c *Client) follow(ctx context.Context, cursor SubscribeParams, yield func(
 		if err = cmp.Or(context.Cause(ctx), err, received.failure()); err != nil {
 			return accepted, err
 		}
+		if !accepted {
+			subscription, err := decode[Subscription]("subscribe", received.Result)
+			if err != nil {
+				return false, err
+			}
+			*cursor.Epoch = subscription.Epoch
+		}
 		if received.Method != "commit" {
 			continue
 		}

@@ -101,7 +101,8 @@ class Admin(Capability):
         _check_unscreened(params)
         after = self._store.seq if params.after is None else params.after
         epoch = self._store.log.epoch
-        if after > self._store.seq or params.epoch not in (None, epoch):
+        # 0 begins every history. Besides, an empty log cannot keep its epoch over a restart.
+        if after > self._store.seq or (after and params.epoch not in (None, epoch)):
             raise Refusal(
                 "stale_cursor",
                 f"Commit {after} belongs to another history of this store.",

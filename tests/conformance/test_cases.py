@@ -35,3 +35,15 @@ def test_case(client, case, driver, shared_daemon):
     with Run(driver(client), shared_daemon) as run:
         for step in case["steps"]:
             run.perform(step)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_subscription_to_an_empty_store_outlasts_crashes(client, driver, daemon):
+    assert daemon("status")["seq"] == 0
+    with Run(driver(client), daemon) as run:
+        run.perform({"subscribe": {}})
+        for seq in (1, 2):
+            run.perform({"server": "kill"})
+            run.perform({"server": "start"})
+            run.perform({"call": "memory.add", "params": {"content": f"note {seq}"}})
+            run.perform({"commits": {"after": seq - 1, "through": seq}})

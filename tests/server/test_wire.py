@@ -140,7 +140,8 @@ def test_a_subscriber_sees_every_commit_once_from_its_cursor(daemon):
 
 def test_a_cursor_from_another_history_is_refused(daemon):
     assert daemon.refusal("subscribe", after=5).kind == "stale_cursor"
-    assert daemon.refusal("subscribe", after=0, epoch="other").kind == "stale_cursor"
+    daemon("memory.add", content="first")
+    assert daemon.refusal("subscribe", after=1, epoch="other").kind == "stale_cursor"
 
 
 def test_clients_that_never_read_cannot_grow_the_daemon_or_stop_it_stopping(daemon):

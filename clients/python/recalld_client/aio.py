@@ -86,7 +86,7 @@ class AsyncClient:
             link = await self._dial()
             try:
                 await link.send(1, params := admin.Subscribe(after=after, epoch=epoch))
-                messages.outcome(params, (await link.receive())[1])
+                epoch = messages.outcome(params, (await link.receive())[1]).epoch
                 failures = 0
                 while True:
                     commit = messages.commit_of((await link.receive())[1])

@@ -84,7 +84,7 @@ class Client:
         while failures < messages.ATTEMPTS:
             link = self._dial()
             try:
-                link.ask(admin.Subscribe(after=after, epoch=epoch), self._timeout)
+                epoch = link.ask(admin.Subscribe(after=after, epoch=epoch), self._timeout).epoch
                 failures = 0
                 while True:
                     commit = messages.commit_of(link.receive(None)[1])

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dialer } from "./dialer.ts";
 import { Dropped, gaveUp } from "./errors.ts";
-import type { Commit, Notifications } from "./protocol.ts";
+import type { Commit, Notifications, Subscription } from "./protocol.ts";
 import { ATTEMPTS } from "./requests.ts";
 import { unlessAborted, within } from "./waiting.ts";
 import { decode, encode, FrameReader, type Message, outcome } from "./wire.ts";
@@ -28,7 +28,8 @@ export async function* follow(
     try {
       const messages = read(socket);
       socket.write(encode(1, "subscribe", cursor));
-      outcome((await wait(timeoutMs, () => messages.next())).value);
+      const reply = (await wait(timeoutMs, () => messages.next())).value;
+      cursor.epoch = (outcome(reply) as Subscription).epoch;
       failures = 0;
       for (;;) {
         const { value: message } = await wait(Infinity, () => messages.next());
