@@ -79,6 +79,19 @@ def test_an_edit_becomes_events_without_any_request(shared, file, save):
     assert f"- [{removed}] [p=50] be slow\n" in file.read()
 
 
+def test_a_save_into_the_file_just_replaced_keeps_changes_removals_and_layout(shared, file):
+    for text in ("use tabs", "be slow"):
+        file.add(text)
+    with file.path.open("r+") as editor:
+        rows = [row for row in editor.read().splitlines() if "be slow" not in row]
+        file.add("from an agent")
+        editor.seek(0)
+        editor.write("\n".join([*rows, "## Mine", ""]).replace("use tabs", "use spaces"))
+        editor.truncate()
+    eventually(lambda: "## Mine" in file.read())
+    assert file.rules() == ["use spaces", "from an agent"]
+
+
 def test_the_users_layout_stays(file):
     typed = (
         "# Mine\n\n## Style\n* one\n  and more\n+ [p=70] two\n\n<!-- a\nnote -->\n"

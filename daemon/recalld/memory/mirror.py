@@ -60,6 +60,9 @@ class Mirror(Capability):
         self._replaced: list[_Replaced] = []
         self._seen: object = "nothing yet"
         self._written: object = "nothing yet"
+        self._written_text = b""
+        # What an editor saved into a file that had just been replaced.
+        self._late: markdown.Document | None = None
         self._stale = True
         self._mirrored: set[str] = set()
         self._problem: str | None = None
@@ -146,6 +149,9 @@ class Mirror(Capability):
         path = Path(os.path.realpath(self._link))  # noqa: ASYNC240
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._follow(self._link, path)
+        if self._written_text and not version_of(path):
+            # Some editors move the file aside, and then write a new one.
+            await trio.sleep(SETTLE_SECONDS)
         for _ in range(_SETTLE_ATTEMPTS):
             if rules_file.age(path) >= SETTLE_SECONDS or version_of(path) == self._written:
                 break
@@ -159,15 +165,19 @@ class Mirror(Capability):
         ):
             self._later(EMPTY_SETTLE_SECONDS)
             return
-        document = await self._adopt(content)
-        self._stale = False
+        if (self._seen, content) == (self._written, self._written_text):
+            # Taken for an edit, our own text would undo one that has been adopted since.
+            document = self._late or markdown.parse(self._written_text.decode())
+        else:
+            document = await self._adopt(content)
+        self._stale, self._late = False, None
         seq, current = await self._store.maintain(_snapshot)
         self._mirrored = {rule.id for rule in current}
         if without:
             document, current = markdown.scrubbed(document, without), without.scrub(current)
         if content != (text := markdown.render(document, current, seq).encode()):
             self._written, old = await trio.to_thread.run_sync(rules_file.swap_in, path, text)
-            self._seen = self._written
+            self._seen, self._written_text = self._written, text
             if old:
                 until = trio.current_time() + _RECHECK_SECONDS
                 self._replaced.append(_Replaced(old, content or b"", until))
@@ -191,8 +201,8 @@ class Mirror(Capability):
             if replaced.until <= trio.current_time():
                 self._replaced.remove(replaced)
                 replaced.file.close()
-            if changed:
-                await self._adopt(content)
+            if changed and content.strip():
+                self._late, self._stale = await self._adopt(content), True
 
     def _back_up(self, text: str) -> None:
         disk.make_folder(self._set_aside)
