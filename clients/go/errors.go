@@ -8,14 +8,11 @@ import (
 // Kind is the stable name of a failure.
 type Kind string
 
-// The kinds that the client adds to the daemon's.
-const (
-	// After KindUnavailable, a write that was sent may or may not have happened.
-	KindUnavailable Kind = "unavailable"
-	KindVersion     Kind = "version"
-)
+// KindVersion is the kind that the client adds to the daemon's.
+const KindVersion Kind = "version"
 
 // Error has a kind for programs, and a message and a next step for people.
+// After KindUnavailable, a write that was sent may or may not have happened.
 type Error struct {
 	Kind    Kind           `json:"kind"`
 	Message string         `json:"message"`

@@ -29,6 +29,7 @@ const (
 	KindStorage           Kind = "storage"
 	KindCancelled         Kind = "cancelled"
 	KindStopping          Kind = "stopping"
+	KindUnavailable       Kind = "unavailable"
 )
 
 type CommitNotification = CommitNotice

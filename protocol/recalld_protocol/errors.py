@@ -22,6 +22,7 @@ Kind = Literal[
     "storage",
     "cancelled",
     "stopping",
+    "unavailable",
 ]
 
 _JSON_RPC_CODES = {

@@ -1,10 +1,16 @@
 import shutil
 import socket
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from recalld.store import lock
+from recalld_protocol.paths import Paths
+from tests.support import hooks
 from tests.support.daemon import eventually
+from tests.support.transcripts import ClaudeCode
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd's tools")
 
@@ -43,6 +49,24 @@ def verify(daemon, folder):
     assert "recalld." not in done.stdout + done.stderr
 
 
+def activation(daemon):
+    passed = [f"--setenv={name}={value}" for name, value in daemon.environment.items()]
+    recalld = shutil.which("recalld", path=daemon.environment["PATH"])
+    return ["systemd-socket-activate", "-l", daemon.socket, *passed, recalld, "serve"]
+
+
+@contextmanager
+def failing_start(daemon, code):
+    """The first connection starts a daemon, which must exit with `code`."""
+    with subprocess.Popen(activation(daemon), stderr=subprocess.PIPE) as manager:
+        try:
+            assert b"Listening" in manager.stderr.readline()
+            yield
+            assert manager.wait(60) == code
+        finally:
+            manager.kill()
+
+
 def test_the_shipped_units_verify(stopped):
     verify(stopped, Path(__file__).parents[2] / "systemd")
 
@@ -59,7 +83,7 @@ def test_installed_units_verify_and_start_the_daemon(managed):
     managed.recall("memory", "add", "through systemd")
     calls = (managed.user_home / "systemctl.calls").read_text()
     assert "--user enable recalld.socket" in calls
-    assert "--user start recalld.socket" in calls
+    assert "--user reset-failed recalld.service\n--user start recalld.socket" in calls
     assert not (managed.home / "daemon.log").exists()
 
     managed.recall("service", "uninstall")
@@ -80,9 +104,7 @@ def test_socket_activation_readiness_and_watchdog(stopped):
             "NOTIFY_SOCKET": str(stopped.root / "notify"),
             "WATCHDOG_USEC": "200000",
         }
-        passed = [f"--setenv={name}={value}" for name, value in stopped.environment.items()]
-        recalld = shutil.which("recalld", path=stopped.environment["PATH"])
-        stopped.start(["systemd-socket-activate", "-l", stopped.socket, *passed, recalld, "serve"])
+        stopped.start(activation(stopped))
         inode = stopped.socket.stat().st_ino
         eventually(lambda: manager.recv(100) == b"READY=1")
         assert [manager.recv(100) for _ in range(2)] == [b"WATCHDOG=1"] * 2
@@ -91,3 +113,24 @@ def test_socket_activation_readiness_and_watchdog(stopped):
         eventually(lambda: manager.recv(100) == b"STOPPING=1")
         assert stopped.stop() == 0
     assert stopped.socket.stat().st_ino == inode
+
+
+def test_whoever_activates_a_damaged_store_is_told_the_cause(daemon):
+    for content in ("one", "two", "three"):
+        daemon("memory.add", content=content)
+    daemon.stop()
+    (segment,) = daemon.segments
+    segment.write_bytes(segment.read_bytes().replace(b"two", b"tw0"))
+    cause = f"The daemon did not start. {segment} is damaged at byte"
+
+    with failing_start(daemon, 65):
+        asked = daemon.recall("search", "one", check=False)
+    assert (asked.returncode, cause in asked.stderr) == (5, True)
+    with failing_start(daemon, 65):
+        assert cause in hooks.start(daemon, ClaudeCode(daemon.user_home)).warning
+
+
+def test_whoever_activates_a_store_in_use_is_told_the_cause(stopped):
+    with lock.exclusive(Paths(stopped.home)), failing_start(stopped, 3):
+        asked = stopped.recall("search", "one", check=False)
+    assert (asked.returncode, "is already running" in asked.stderr) == (5, True)

@@ -136,7 +136,11 @@ def _await_daemon(paths: Paths) -> socket.socket:
 
 def _through_systemd(paths: Paths) -> bool:
     """False if the units are not this store's, or no user manager answers."""
-    if not units.installed_for(paths) or units.systemctl("start", units.SOCKET).returncode:
+    if not units.installed_for(paths):
+        return False
+    # After five starts in ten seconds systemd closes the socket, and refuses further starts.
+    units.systemctl("reset-failed", units.SERVICE)
+    if units.systemctl("start", units.SOCKET).returncode:
         return False
     return (
         os.path.exists(paths.socket) and units.systemctl("is-active", units.SOCKET).returncode == 0

@@ -93,6 +93,8 @@ def outcome(params: Params[R], reply: Message) -> R:
         kind, hint = details.pop("kind", "internal"), details.pop("hint", "")
         if kind == "stopping":
             raise Dropped
+        if kind == "unavailable":
+            raise Unavailable(reply.error.message, hint)
         raise Refusal(kind, reply.error.message, hint, **details)
     try:
         result: R = msgspec.json.decode(reply.result, type=result_type(type(params)))
@@ -120,7 +122,8 @@ def allowance(params: Params[Any], timeout: float | None) -> float | None:
 
 def timed_out(params: Params[Any]) -> Unavailable:
     return Unavailable(
-        f"The daemon did not answer {params.method} in time.", "Check `recall status`."
+        f"The daemon did not answer {params.method} in time.",
+        "It may be rebuilding its read model. Try again, and check `recall status`.",
     )
 
 

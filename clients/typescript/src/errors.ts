@@ -1,7 +1,7 @@
 import type { RefusalKind } from "./protocol.ts";
 
 /** After `unavailable`, a write that was sent may or may not have happened. */
-export type ErrorKind = RefusalKind | "unavailable";
+export type ErrorKind = RefusalKind;
 
 /** A stable kind for programs; a message and a next step for people. */
 export class RecallError extends Error {

@@ -157,7 +157,8 @@ export type RefusalKind =
   | "stale_cursor"
   | "storage"
   | "cancelled"
-  | "stopping";
+  | "stopping"
+  | "unavailable";
 
 export const OVERRIDE_PREFIXES = ["RECALLD_RETAIN", "RECALLD_AGENTS_", "RECALLD_AUTO_RECALL", "RECALLD_CONTEXT_", "RECALLD_PI", "RECALLD_RETENTION_", "RECALLD_TAGS_", "RECALLD_TOOLS"];
 

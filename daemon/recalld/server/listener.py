@@ -41,6 +41,26 @@ def listening(path: str) -> Iterator[socket.socket]:
                 os.unlink(path)
 
 
+def turn_away(cause: str) -> None:
+    """Tell those who wait on systemd's socket why the start failed.
+
+    Left waiting, they would never learn it, and systemd would start the daemon over and over.
+    """
+    if not (listener := systemd.activated_socket()):
+        return
+    hint = "Its log is in `journalctl --user -u recalld`."
+    refusal = Refusal("unavailable", f"The daemon did not start. {cause}", hint)
+    with listener, suppress(BlockingIOError):
+        listener.setblocking(False)
+        while True:
+            _refuse(listener.accept()[0], refusal)
+
+
+def _refuse(peer: socket.socket, refusal: Refusal) -> None:
+    with peer, suppress(OSError):
+        peer.send(wire.frame(id=None, error=refusal.to_wire()))
+
+
 class Server:
     def __init__(self, router: Router) -> None:
         self.router = router
@@ -73,8 +93,7 @@ class Server:
         pid, uid = host.peer_credentials(peer)
         if refusal := self._objection(uid):
             logger.warning("a connection was refused", kind=refusal.kind, pid=pid, uid=uid)
-            with peer, suppress(OSError):
-                peer.send(wire.frame(id=None, error=refusal.to_wire()))
+            _refuse(peer, refusal)
             return
         connection = Connection(peer, pid, self.router)
         self.connections.add(connection)

@@ -11,7 +11,8 @@ _START_EXTENSION_SECONDS = 90
 
 
 def activated_socket() -> socket.socket | None:
-    if os.environ.get("LISTEN_PID") != str(os.getpid()) or os.environ.get("LISTEN_FDS") != "1":
+    """Only the first call gets it: once it is closed, its number may be another file's."""
+    if os.environ.pop("LISTEN_PID", "") != str(os.getpid()) or os.environ.get("LISTEN_FDS") != "1":
         return None
     os.set_inheritable(_FIRST_DESCRIPTOR, False)
     return socket.socket(fileno=_FIRST_DESCRIPTOR)

@@ -96,6 +96,7 @@ def unit(paths: Paths) -> Finding:
         message = f"{units.SOCKET} is not active."
     elif service.state_of(units.SERVICE) == "failed":
         message = f"{units.SERVICE} has failed; `journalctl --user -u recalld` says why."
+        return Finding("service", "fail", message, "Remove the cause, then run `recall start`.")
     else:
         return Finding("service", "ok", f"{units.SOCKET} is active.")
     return Finding("service", "fail", message, "Run `recall service install`.")

@@ -23,7 +23,7 @@ _SUMMARY_CHARS = 100
 
 
 def status(*, json: Json = False) -> None:
-    """Show the daemon's state. This does not start it."""
+    """Show the daemon's state. This does not start it, though its systemd socket would."""
     with Client(autostart=False) as client:
         health = client.call(admin.Status())
     connection.warn_if_outdated(health.version)

@@ -19,7 +19,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
 
 def doctor(*, json: Json = False) -> int:
-    """Check the daemon, the store, the models and each harness. This starts and changes nothing."""
+    """Check the daemon, the store, the models and each harness. This changes nothing."""
     paths = Paths()
     wiring, wired = agents.wiring()
     findings = [*_ask_daemon(paths, wired), daemon.unit(paths), *store.files(paths), *wiring]

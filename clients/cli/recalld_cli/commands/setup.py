@@ -242,6 +242,8 @@ def _render_end(outcome: Outcome, remove: bool) -> None:
         output.say("This was a dry run: nothing was changed.")
     elif remove:
         output.say(f"Removed. Your memory stays in {Paths().data}.")
+    elif not outcome.harnesses:
+        output.say("Done. Run `recall setup` again when you have installed a harness.")
     else:
         output.say("Wired. Agents that you start from now on use it; `recall doctor` checks.")
     for step in (step for each in outcome.harnesses for step in each.to_do):

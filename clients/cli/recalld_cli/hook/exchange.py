@@ -3,6 +3,7 @@
 import json
 import socket
 import time
+from contextlib import suppress
 
 from recalld_cli.hook import payloads
 from recalld_protocol.paths import Paths
@@ -59,7 +60,9 @@ def _ask(paths: Paths, event: payloads.Event, deadline: float) -> "list[dict[str
     with socket.socket(socket.AF_UNIX) as peer:
         peer.settimeout(_left(deadline))
         peer.connect(paths.socket)
-        peer.sendall("\n".join((*frames, "")).encode())
+        # If the daemon refused the connection, its reason is still there to be read.
+        with suppress(BrokenPipeError):
+            peer.sendall("\n".join((*frames, "")).encode())
         while received.count(b"\n") < len(frames):
             peer.settimeout(_left(deadline))
             if not (data := peer.recv(_REPLY_BYTES_MAX)) or len(received) > _REPLY_BYTES_MAX:
