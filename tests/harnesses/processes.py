@@ -100,7 +100,10 @@ class Dialogue(Run):
 
 
 class PiRpc(Dialogue):
-    """`pi --mode rpc`. Each `confirm` dialog takes the next of `confirmations`, or else no."""
+    """`pi --mode rpc`. Each dialog takes the next of `confirmations`, or else no.
+
+    In a `select`, no is only pressing Enter.
+    """
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -122,9 +125,11 @@ class PiRpc(Dialogue):
         return self.requests[before:]
 
     def on_event(self, event):
-        if event["type"] == "extension_ui_request" and event["method"] == "confirm":
-            confirmed = bool(self.confirmations) and self.confirmations.pop(0)
-            self.send({"type": "extension_ui_response", "id": event["id"], "confirmed": confirmed})
+        if event["type"] == "extension_ui_request" and event["method"] in ("confirm", "select"):
+            answer = {"confirmed": bool(self.confirmations) and self.confirmations.pop(0)}
+            if event["method"] == "select":
+                answer = {"value": "Yes" if answer["confirmed"] else event["options"][0]}
+            self.send({"type": "extension_ui_response", "id": event["id"], **answer})
 
 
 class CodexServer(Dialogue):

@@ -2,6 +2,20 @@
 
 import re
 
+from tests.support import toolchains
+
+
+def test_a_command_that_is_typed_in_full_is_not_completed(rig):
+    index = (toolchains.ROOT / "clients/pi/src/commands/index.ts").as_uri()
+    script = f"""
+        import {{ registerCommand }} from "{index}";
+        registerCommand({{ registerCommand(_, {{ getArgumentCompletions }}) {{
+          for (const typed of ["flu", "flush"]) console.log(getArgumentCompletions(typed).length);
+        }} }});
+    """
+    done = rig.daemon.run("node", "--input-type=module", "--eval", script)
+    assert done.stdout.split() == ["1", "0"]
+
 
 def test_memories_and_pins(pi_user):
     pi = pi_user.open()

@@ -29,6 +29,12 @@ export class User {
     return this.#hasScreen && (await this.#ctx.ui.confirm(title, printable(question), { signal }));
   }
 
+  /** For what cannot be undone. pi's own `confirm` takes a stray Enter for a yes. */
+  async confirmFinal(question: string): Promise<boolean> {
+    if (!this.#hasScreen) return false;
+    return (await this.#ctx.ui.select(printable(question), ["No", "Yes"])) === "Yes";
+  }
+
   setStatus(text: string): void {
     if (this.#hasScreen) this.#ctx.ui.setStatus("recalld", text || undefined);
   }

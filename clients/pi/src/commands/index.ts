@@ -15,9 +15,10 @@ const COMMANDS = new Map<string, Command>(
 export function registerCommand(pi: ExtensionAPI, parts: Parts): void {
   pi.registerCommand("recall", {
     description: "Memory: status, flush, retain, pin and more (/recall help)",
+    // While a completion is offered, Enter takes it and does not run the command.
     getArgumentCompletions: (typed) =>
       [...COMMANDS]
-        .filter(([name]) => name.startsWith(typed))
+        .filter(([name]) => name.startsWith(typed) && !COMMANDS.has(typed))
         .map(([name, { summary }]) => ({ value: name, label: name, description: summary })),
     handler: (line) => run(line.trim() || "status", parts),
   });

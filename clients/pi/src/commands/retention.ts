@@ -77,7 +77,7 @@ async function stopRetaining(session: Session): Promise<string> {
   const retention = await session.request("retention.set", { ...own, retained: false });
   const stored = `the ${entries(retention.stored)} stored so far`;
   const question = `Also erase ${stored}, and the memories saved in this session? This is final.`;
-  if (!retention.stored || !(await session.user.confirm("recalld", question))) {
+  if (!retention.stored || !(await session.user.confirmFinal(question))) {
     return describeRetention(retention);
   }
   const purged = await session.request("purge", own);
