@@ -54,7 +54,7 @@ CREATE INDEX bank_backlog ON bank_items (bank, waiting_since) WHERE settled < ch
 CONNECTED = "bank = (SELECT num FROM banks WHERE connected)"
 
 
-def _change(db: apsw.Connection, stamp: Stamp, condition: str, **bindings: object) -> None:
+def _change(db: apsw.Connection, stamp: Stamp, condition: str, **bindings: str | int) -> None:
     db.execute(
         f"""
         UPDATE bank_items SET changed = :seq, attempts = 0, cause = NULL, retry_at = 0,
@@ -160,7 +160,7 @@ def _failed(db: apsw.Connection, event: Failed, _: Stamp) -> None:
     db.execute(
         "UPDATE bank_items SET attempts = attempts + 1, cause = ?3, retry_at = ?4"
         f" WHERE {row} AND changed <= ?2",
-        (event.item, event.through, event.cause, event.retry_at and sql.micros(event.retry_at)),
+        (event.item, event.through, event.cause, sql.micros_if_any(event.retry_at)),
     )
 
 

@@ -28,7 +28,7 @@ def _granted(db: apsw.Connection, event: Granted, stamp: Stamp) -> None:
 
 
 def _carried(db: apsw.Connection, event: Carried, _: Stamp) -> None:
-    row = (event.until and sql.micros(event.until), event.ttl_ms, event.token)
+    row = (sql.micros_if_any(event.until), event.ttl_ms, event.token)
     db.execute("UPDATE leases SET carried_until = ?, ttl_ms = ? WHERE token = ?", row)
 
 

@@ -148,7 +148,7 @@ def retired(db: apsw.Connection, limit: int, as_of: datetime | None) -> list[Mem
         WHERE status != 'active' AND status != 'deleted' AND {_IN_FORCE}
         ORDER BY num DESC LIMIT :limit
     """
-    return list(select(db, clause, {"limit": limit, "as_of": as_of and sql.micros(as_of)}))
+    return list(select(db, clause, {"limit": limit, "as_of": sql.micros_if_any(as_of)}))
 
 
 def count(db: apsw.Connection) -> int:
@@ -171,9 +171,9 @@ def search(
     """
     bindings = {
         **context.bindings,
-        "as_of": params.as_of and sql.micros(params.as_of),
-        "after": params.after and sql.micros(params.after),
-        "before": params.before and sql.micros(params.before),
+        "as_of": sql.micros_if_any(params.as_of),
+        "after": sql.micros_if_any(params.after),
+        "before": sql.micros_if_any(params.before),
         "statuses": sql.as_json(params.statuses or ["active"]),
         "kinds": sql.as_json(params.kinds) if params.kinds else None,
     }

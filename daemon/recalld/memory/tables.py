@@ -93,7 +93,7 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
         return
     bindings = {
         "id": doom.memory,
-        "before": doom.before and sql.micros(doom.before),
+        "before": sql.micros_if_any(doom.before),
         "projects": sql.as_json(doom.projects),
         "sessions": sql.as_json(doom.sessions),
         "entries": sql.as_json(doom.entries),

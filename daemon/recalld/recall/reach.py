@@ -1,7 +1,6 @@
 """What one request may see of the store, and the rows of that."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, Literal
 
 import apsw
@@ -64,9 +63,9 @@ class Reach:
         self._bindings = {
             **where.bindings,
             "dropped": resolved.dropped_through,
-            "as_of": _micros(params.as_of),
-            "after": _micros(params.after),
-            "before": _micros(params.before),
+            "as_of": sql.micros_if_any(params.as_of),
+            "after": sql.micros_if_any(params.after),
+            "before": sql.micros_if_any(params.before),
             "kinds": sql.as_json(kinds),
             "sessions": tagged and sql.as_json(queries.tagged_sessions(db, tagged)),
             "memories": tagged and sql.as_json(scopes.tagged_memories(db, tagged)),
@@ -157,7 +156,3 @@ class Reach:
 
 def _those(conditions: dict[str, object]) -> list[str]:
     return [condition for condition, applies in conditions.items() if applies]
-
-
-def _micros(moment: datetime | None) -> int | None:
-    return sql.micros(moment) if moment else None

@@ -19,7 +19,7 @@ def _resumed(db: apsw.Connection, _: Resumed | Paused, stamp: Stamp) -> None:
 
 def _paused(db: apsw.Connection, event: Paused, stamp: Stamp) -> None:
     _resumed(db, event, stamp)
-    row = (sql.micros(stamp.at), event.until and sql.micros(event.until))
+    row = (sql.micros(stamp.at), sql.micros_if_any(event.until))
     db.execute("INSERT INTO pauses VALUES (?, ?)", row)
 
 

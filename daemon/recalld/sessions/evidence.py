@@ -98,8 +98,8 @@ class Search:
             "only": params.session,
             "harness": params.harness,
             "role": params.role,
-            "after": params.after and sql.micros(params.after),
-            "before": params.before and sql.micros(params.before),
+            "after": sql.micros_if_any(params.after),
+            "before": sql.micros_if_any(params.before),
         }
 
     def run(self, synonyms: Synonyms) -> sessions.Evidence:

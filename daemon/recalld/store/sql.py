@@ -21,6 +21,10 @@ def micros(moment: datetime) -> int:
     return max(_EARLIEST, min(_LATEST, (moment - _EPOCH) // _MICROSECOND))
 
 
+def micros_if_any(moment: datetime | None) -> int | None:
+    return None if moment is None else micros(moment)
+
+
 def moment(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 

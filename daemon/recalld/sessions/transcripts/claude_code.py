@@ -17,6 +17,7 @@ from msgspec import Raw, Struct
 
 from recalld.sessions.transcripts import claude_code_content as content
 from recalld.sessions.transcripts import lines
+from recalld.sessions.transcripts.claude_code_content import Content, Part
 from recalld.sessions.transcripts.parser import UUID, Header, Link, Message, UnknownLine, moment
 from recalld_protocol.common import Name
 from recalld_protocol.entries import Block, Entry, Role, Summary, ToolResult
@@ -96,7 +97,7 @@ class _Row(Struct, rename="camel", gc=False):
 
 
 class _Message(Struct):
-    content: content.Content
+    content: Content
     id: Name | None = None
     model: str | None = None
 
@@ -186,7 +187,7 @@ class ClaudeCode:
             raise UnknownLine(link)
         return link
 
-    def _blocks(self, row: _Row, message: _Message, parts: list[content.Part]) -> list[Block]:
+    def _blocks(self, row: _Row, message: _Message, parts: list[Part]) -> list[Block]:
         if self._is_summary(row):
             return [content.summary(parts)]
         if row.type == "assistant":
