@@ -16,6 +16,7 @@ _SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.
 _STATX_BTIME = 0x800
 _STATX_BYTES = 256
 _STATX_BTIME_OFFSET = 80
+_SYS_PIDFD_OPEN = 434
 
 
 def sync_data(descriptor: int) -> None:
@@ -60,6 +61,15 @@ def birthmark(folder: Path) -> str | None:
             return None
         born = "{}.{:09}".format(*struct.unpack_from("qI", result, _STATX_BTIME_OFFSET))
     return f"{status.st_ino}@{born}"
+
+
+def exit_descriptor(pid: int) -> int | None:
+    """Becomes readable when the process ends. None if it is gone, or the system has no such thing.
+
+    Some builds of Python, such as conda-forge's, lack `os.pidfd_open`.
+    """
+    descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0) if sys.platform == "linux" else -1
+    return descriptor if descriptor >= 0 else None
 
 
 def release_memory() -> None:

@@ -130,10 +130,11 @@ def test_progress_shows_and_what_has_no_vector_yet_is_found(daemon):
 
     with serving(slowly) as server:
         daemon.configure(remote(server))
-        status = eventually(lambda: (now := daemon("status"))["to_embed"] == 8 and now)
+        eventually(lambda: daemon("status")["backlog"] == 8 == daemon("status")["to_embed"])
+        status = daemon("status")
         found = daemon("recall", query="turn 3")
         proceed.set()
-        assert (status["embedded"], status["backlog"], texts(found)[0]) == (32, 8, "turn 3")
+        assert (status["embedded"], status["to_embed"], texts(found)[0]) == (32, 8, "turn 3")
         assert daemon.settle()["embedded"] == 40
 
 

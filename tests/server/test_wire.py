@@ -43,7 +43,7 @@ BAD_FRAMES = [
     ),
     (request(b'{"content":"%s"}' % (b"x" * 100_001)), "invalid_params", "100000"),
     (b"[" * 100_000, "invalid_request", "object"),
-    (request(b"[" * 100_000 + b"]" * 100_000), "limit", "nested"),
+    (nested_arguments(100_000), "limit", "nested"),
     (nested_arguments(70), "limit", "64"),
     (nested_arguments(900), "limit", "64"),
     (

@@ -8,6 +8,7 @@ from functools import partial
 import apsw
 import trio
 
+from recalld import host
 from recalld.agents import queries
 from recalld.agents.events import Attached
 from recalld.agents.settings import AgentSettings
@@ -146,9 +147,7 @@ def _term_ms(process: Process | None, settings: AgentSettings) -> int:
 
 async def _exit_of(process: Process) -> bool:
     """False if the system cannot tell, and the hold is left to expire."""
-    try:
-        descriptor = os.pidfd_open(process[0])
-    except OSError:
+    if (descriptor := host.exit_descriptor(process[0])) is None:
         return not processes.is_running(process)
     try:
         if processes.is_running(process):
