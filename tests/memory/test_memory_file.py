@@ -1,5 +1,6 @@
 """MEMORY.md, edited by hand."""
 
+import errno
 import os
 import re
 import threading
@@ -8,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld.memory import markdown
+from recalld import host
+from recalld.memory import markdown, rules_file
 from tests.support.daemon import eventually
 
 
@@ -228,3 +230,17 @@ def test_any_rule_reads_back_as_it_was_written(parts):
     text = "".join(parts).strip() or "x"
     (line,) = markdown.parse(f"- [m_1] [p=5] {text}\n").lines
     assert line == markdown.Line(text, "m_1", 5)
+
+
+def test_the_file_is_replaced_where_names_cannot_be_swapped(tmp_path, monkeypatch):
+    def as_on_nfs(*_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(host, "swap_files", as_on_nfs)
+    path = tmp_path / "MEMORY.md"
+    with path.open("wb", buffering=0) as editor:
+        _, old = rules_file.swap_in(path, b"ours")
+        editor.write(b"saved late")
+    with old:
+        assert (path.read_bytes(), old.read()) == (b"ours", b"saved late")
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,5 +1,6 @@
 """Reading and replacing MEMORY.md, which an editor may be writing at the same time."""
 
+import errno
 import glob
 import math
 import os
@@ -16,6 +17,7 @@ from recalld.watch import Version, version_of
 
 FILE_BYTES_MAX = 2**20
 _DRAFT = ".recalld"
+_CANNOT_SWAP = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 
 
 def swap_in(path: Path, text: bytes) -> tuple[Version | None, BinaryIO | None]:
@@ -30,11 +32,23 @@ def swap_in(path: Path, text: bytes) -> tuple[Version | None, BinaryIO | None]:
             os.link(draft, path)
             return version, None
         shutil.copymode(path, draft)
-        host.swap_files(draft, path)
-        return version, draft.open("rb")
+        return version, _exchange(draft, path)
     finally:
         os.close(descriptor)
-        draft.unlink()
+        draft.unlink(missing_ok=True)
+
+
+def _exchange(draft: Path, path: Path) -> BinaryIO:
+    try:
+        host.swap_files(draft, path)
+    except OSError as error:
+        if error.errno not in _CANNOT_SWAP:
+            raise
+        # As on NFS. Only a save by renaming that falls between these two calls is lost.
+        old = path.open("rb")
+        draft.replace(path)
+        return old
+    return draft.open("rb")
 
 
 def remove_drafts(link: Path) -> None:
