@@ -1,8 +1,10 @@
 """The real pi, Claude Code and Codex, in a scratch home and an otherwise empty environment."""
 
 import json
+import os
+import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.harnesses.dialects import Call
@@ -215,8 +217,16 @@ wire_api = "responses"
             config.seek(0)
             if (trusted := f'[projects."{self.rig.project}"]') not in config.read():
                 config.write(f'\n{trusted}\ntrust_level = "trusted"\n')
-        self.rig.callback(self.rig.daemon.run, "codex", "app-server", "daemon", "stop")
+        self.rig.callback(self._stop_server)
         return self.launch(Terminal, [prompt], **where)
+
+    def _stop_server(self):
+        """Its updater, a program in the scratch home, outlives `stop`."""
+        self.rig.daemon.run("codex", "app-server", "daemon", "stop")
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "exe").readlink().is_relative_to(self.folder):
+                    os.kill(int(process.name), signal.SIGKILL)
 
     def hooks(self, **where):
         server = self.server(**where)
