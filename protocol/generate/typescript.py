@@ -21,7 +21,7 @@ def render(protocol: model.Protocol) -> str:
         ["export interface Methods {", *methods, "}"],
         ["export interface Notifications {", *notices, "}"],
         ["export const WRITES: ReadonlySet<string> = new Set([", *writes, "]);"],
-        ["export type RefusalKind =", *kinds[:-1], f"{kinds[-1]};"],
+        ["export type ErrorKind =", *kinds[:-1], f"{kinds[-1]};"],
         [f"export const OVERRIDE_PREFIXES = {json.dumps(protocol.override_prefixes)};"],
         *(_record(method.params) for method in protocol.methods),
         *(_record(record) for record in protocol.records.values()),

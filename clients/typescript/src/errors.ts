@@ -1,9 +1,9 @@
-import type { RefusalKind } from "./protocol.ts";
+import type { ErrorKind } from "./protocol.ts";
 
-/** After `unavailable`, a write that was sent may or may not have happened. */
-export type ErrorKind = RefusalKind;
-
-/** A stable kind for programs; a message and a next step for people. */
+/**
+ * A stable kind for programs; a message and a next step for people.
+ * After `unavailable`, a write that was sent may or may not have happened.
+ */
 export class RecallError extends Error {
   override readonly name = "RecallError";
   readonly kind: ErrorKind;

@@ -1,5 +1,5 @@
 export { type CallOptions, Client, type ClientOptions } from "./client.ts";
-export { type ErrorKind, RecallError } from "./errors.ts";
+export { RecallError } from "./errors.ts";
 export { launchOverrides } from "./overrides.ts";
 export { rulesPath, socketPath } from "./paths.ts";
 export type * from "./protocol.ts";

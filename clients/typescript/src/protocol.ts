@@ -138,7 +138,7 @@ export const WRITES: ReadonlySet<string> = new Set([
   "tool.call",
 ]);
 
-export type RefusalKind =
+export type ErrorKind =
   | "parse_error"
   | "invalid_request"
   | "unknown_method"

@@ -1,6 +1,7 @@
 /** JSON-RPC 2.0, one message per line. */
 
-import { Dropped, type ErrorKind, RecallError, unavailable } from "./errors.ts";
+import { Dropped, RecallError, unavailable } from "./errors.ts";
+import type { ErrorKind } from "./protocol.ts";
 
 const FRAME_BYTES_MAX = 16 * 2 ** 20;
 const NEWLINE = 0x0a;
