@@ -111,9 +111,9 @@ def _show(arguments: argparse.Namespace, result: T, describe: Callable[[T], Iter
 
 
 def _fail(message: str, code: int) -> int:
+    print(f"recalld: {message}", file=sys.stderr)
     from recalld.server.listener import turn_away
 
-    print(f"recalld: {message}", file=sys.stderr)
     turn_away(message)
     return code
 

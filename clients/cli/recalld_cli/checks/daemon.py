@@ -90,13 +90,14 @@ def unit(paths: Paths) -> Finding:
     standing = service.standing(paths)
     if standing in ("no_manager", "absent", "other_store"):
         return Finding("service", "ok", "None for this store: the daemon starts on demand.")
+    remedy = "Run `recall service install`."
     if standing == "outdated":
         message = f"{units.SERVICE} does not start this installation of recalld."
     elif standing == "inactive":
         message = f"{units.SOCKET} is not active."
     elif service.state_of(units.SERVICE) == "failed":
         message = f"{units.SERVICE} has failed; `journalctl --user -u recalld` says why."
-        return Finding("service", "fail", message, "Remove the cause, then run `recall start`.")
+        remedy = "Remove the cause, then run `recall start`."
     else:
         return Finding("service", "ok", f"{units.SOCKET} is active.")
-    return Finding("service", "fail", message, "Run `recall service install`.")
+    return Finding("service", "fail", message, remedy)

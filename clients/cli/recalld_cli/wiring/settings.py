@@ -6,6 +6,7 @@ import os
 import stat
 import tempfile
 import tomllib
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -27,7 +28,7 @@ class Untouchable(RecallError):
         super().__init__("settings", f"{path} {cause}.", f"{hint} Then try again.")
 
 
-class Settings:
+class Settings(ABC):
     """`changes` describes the edits, for the user.
 
     `blanks` holds the text of what was there but empty when something was first added to it.
@@ -83,8 +84,8 @@ class Settings:
         self._data = self._parse(text)
         self._text = text
 
-    def _parse(self, text: str) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _parse(self, text: str) -> Any: ...
 
 
 class JsonSettings(Settings):
