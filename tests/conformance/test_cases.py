@@ -1,6 +1,8 @@
 """Every case in protocol/conformance, through every client, against a real daemon."""
 
 import json
+import select
+import socket
 from contextlib import ExitStack
 from functools import cache
 
@@ -47,3 +49,18 @@ def test_a_subscription_to_an_empty_store_outlasts_crashes(client, driver, daemo
             run.perform({"server": "start"})
             run.perform({"call": "memory.add", "params": {"content": f"note {seq}"}})
             run.perform({"commits": {"after": seq - 1, "through": seq}})
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_call_outlasts_a_daemon_that_goes_before_accepting_it(client, driver, daemon):
+    with Run(driver(client), daemon) as run:
+        run.perform({"connect": {"home": str(daemon.home)}})
+        run.perform({"call": "status"})
+        daemon.stop()
+        with socket.socket(socket.AF_UNIX) as leaving:
+            leaving.bind(str(daemon.socket))
+            leaving.listen()
+            run.perform({"call": "memory.add", "params": {"content": "note"}, "as": "write"})
+            assert select.select([leaving], [], [], 20)[0]
+        daemon.start()
+        run.perform({"await": "write"})

@@ -58,12 +58,13 @@ def test_failed_start_is_explained(client, autostart, said, driver_command, stop
     assert said.format(home=home) in error["message"]
 
 
-def run_typescript(daemon, body):
+def run_typescript(daemon, body, **variables):
     index = (toolchains.ROOT / "clients/typescript/src/index.ts").as_uri()
     script = f'import {{ Client }} from "{index}";\n{body}'
     node = toolchains.node("Testing the TypeScript client")
     command = [node, "--input-type=module", "--eval", script]
-    return subprocess.check_output(command, env=daemon.environment, text=True, timeout=30).split()
+    environment = {**daemon.environment, **variables}
+    return subprocess.check_output(command, env=environment, text=True, timeout=30).split()
 
 
 def test_node_lives_only_while_a_caller_waits(shared_daemon):
@@ -86,6 +87,21 @@ def test_node_call_timeout_covers_a_start_that_hangs(stopped):
         await client.call("status", {}, { timeoutMs: 200 }).catch((e) => console.log(e.kind));
     """
     assert run_typescript(stopped, body) == ["starting", "unavailable"]
+
+
+def test_node_takes_a_reset_while_connecting_for_an_absent_daemon(stopped, shared_daemon):
+    body = """
+        import { symlinkSync } from "node:fs";
+        import { createServer } from "node:net";
+        const [path, running] = process.env.SOCKETS.split(":");
+        const leaving = createServer().listen(path);
+        const status = new Client({ start: () => symlinkSync(running, path) }).call("status");
+        leaving.close();
+        console.log((await status).pid);
+    """
+    stopped.home.mkdir(exist_ok=True)
+    said = run_typescript(stopped, body, SOCKETS=f"{stopped.socket}:{shared_daemon.socket}")
+    assert said == [str(shared_daemon.process.pid)]
 
 
 def test_node_calls_keep_their_order(shared_daemon):

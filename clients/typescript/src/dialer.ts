@@ -13,7 +13,8 @@ export type Start = readonly [command: string, ...args: string[]] | (() => void 
 // How long to wait for a daemon that was there before, or has just been started.
 const PATIENCE_MS = 10_000;
 const POLL_MS = 20;
-const NOBODY_LISTENS = ["ENOENT", "ECONNREFUSED", "EAGAIN"];
+// Node reports a reset from connecting itself, if the daemon goes before it accepts.
+const NOBODY_LISTENS = ["ENOENT", "ECONNREFUSED", "EAGAIN", "ECONNRESET"];
 const SOCKET_PATH_BYTES_MAX = process.platform === "linux" ? 107 : 103;
 
 export class Dialer {
