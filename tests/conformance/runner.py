@@ -40,8 +40,8 @@ class Run:
     def _connect(self, options, step):
         name = step.get("client", "main")
         home = {} if options.get("direct") else {"home": str(self._relay.home)}
-        settings = {"autostart": False, "timeout_ms": PATIENCE_SECONDS * 1000, **home, **options}
-        self._driver("connect", client=name, **settings)
+        settings = {"autostart": False, "timeout_ms": PATIENCE_SECONDS * 1000, **options}
+        self._driver("connect", client=name, **home, **settings)
         self._clients.add(name)
 
     def _client(self, step):

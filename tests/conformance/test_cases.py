@@ -52,15 +52,15 @@ def test_a_subscription_to_an_empty_store_outlasts_crashes(client, driver, daemo
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_call_outlasts_a_daemon_that_goes_before_accepting_it(client, driver, daemon):
-    with Run(driver(client), daemon) as run:
-        run.perform({"connect": {"home": str(daemon.home)}})
+def test_a_call_outlasts_a_daemon_that_goes_before_accepting_it(client, driver, shared_daemon):
+    with Run(driver(client), shared_daemon) as run:
+        run.perform({"connect": {"direct": True}})
         run.perform({"call": "status"})
-        daemon.stop()
+        shared_daemon.stop()
         with socket.socket(socket.AF_UNIX) as leaving:
-            leaving.bind(str(daemon.socket))
+            leaving.bind(str(shared_daemon.socket))
             leaving.listen()
             run.perform({"call": "memory.add", "params": {"content": "note"}, "as": "write"})
             assert select.select([leaving], [], [], 20)[0]
-        daemon.start()
+        shared_daemon.start()
         run.perform({"await": "write"})
