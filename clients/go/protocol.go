@@ -880,6 +880,8 @@ type MemoryUndoParams struct {
 
 // MemoryUndo calls memory.undo.
 // Restore `revision` (default: the one before the last) as a new revision.
+// The classification is not lowered. Rules that the undone changes displaced come back if they
+// fit, and a memory that was saved to replace this one is retired.
 func (c *Client) MemoryUndo(ctx context.Context, params MemoryUndoParams, options ...CallOption) (Memory, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Memory](ctx, c, "memory.undo", params, options)
@@ -1014,11 +1016,13 @@ type PurgeParams struct {
 	Before    *time.Time `json:"before,omitzero"`
 	Text      *string    `json:"text,omitzero"`
 	Preview   bool       `json:"preview,omitzero"`
+	Secrets   bool       `json:"secrets,omitzero"`
 }
 
 // Purge calls purge.
 // Erase exactly one of these, and reply when the bytes are gone.
 // `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
+// `secrets` stands for all stored text that would be redacted if it were written today.
 func (c *Client) Purge(ctx context.Context, params PurgeParams, options ...CallOption) (Purged, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Purged](ctx, c, "purge", params, options)
@@ -1483,6 +1487,7 @@ type Added struct {
 	Revision  int64    `json:"revision"`
 	Created   bool     `json:"created"`
 	Displaced []string `json:"displaced"`
+	Notices   []string `json:"notices"`
 }
 
 // `own` marks the agent whose process the caller descends from. `doing` is its last request.
@@ -2064,6 +2069,7 @@ type Manifests struct {
 
 // One revision of a memory. `session` and `entry` say where it was written.
 // If its project has a local name, `folder` is the id that the project has without it.
+// `notices` come only in the reply to a change, and say what else that did.
 type Memory struct {
 	ID        string    `json:"id"`
 	Revision  int64     `json:"revision"`
@@ -2091,9 +2097,10 @@ type Memory struct {
 	Source   *string `json:"source"`
 	// One of "internal", "local-only", "normal", "sensitive".
 	// Default: "normal".
-	Classification string  `json:"classification"`
-	Reason         *string `json:"reason"`
-	SupersededBy   *string `json:"superseded_by"`
+	Classification string   `json:"classification"`
+	Reason         *string  `json:"reason"`
+	SupersededBy   *string  `json:"superseded_by"`
+	Notices        []string `json:"notices"`
 }
 
 type Mistakes struct {
@@ -2233,7 +2240,7 @@ type Project struct {
 
 // What was erased, or in a preview would be. `unreachable` names copies that remain.
 // `removed_files` had been set aside in the store. `remaining` are the store's files in which
-// the closing check still found it.
+// the closing check still found it. A purge of `secrets` lists them.
 type Purged struct {
 	Memories     int64    `json:"memories"`
 	Sessions     int64    `json:"sessions"`
@@ -2241,6 +2248,7 @@ type Purged struct {
 	RemovedFiles []string `json:"removed_files"`
 	Remaining    []string `json:"remaining"`
 	Unreachable  []string `json:"unreachable"`
+	Secrets      []Secret `json:"secrets"`
 }
 
 type Quality struct {
@@ -2341,6 +2349,15 @@ type Scores struct {
 	Fit        *float64 `json:"fit"`
 }
 
+// A stored secret, `shown` masked as it first stands in that `memory` or `session`.
+type Secret struct {
+	Shown   string  `json:"shown"`
+	Chars   int64   `json:"chars"`
+	Times   int64   `json:"times"`
+	Memory  *string `json:"memory"`
+	Session *string `json:"session"`
+}
+
 type Session struct {
 	ID           string     `json:"id"`
 	Harness      string     `json:"harness"`
@@ -2360,6 +2377,7 @@ type Session struct {
 	Excluded     bool       `json:"excluded"`
 	Subagent     bool       `json:"subagent"`
 	ExtraContext *string    `json:"extra_context"`
+	Notices      []string   `json:"notices"`
 }
 
 type SessionCost struct {

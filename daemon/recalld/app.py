@@ -51,6 +51,7 @@ from recalld.jobs.settings import JobSettings
 from recalld.leases import tables as lease_tables
 from recalld.leases.keeper import Keeper
 from recalld.leases.methods import Leases
+from recalld.memory import merging
 from recalld.memory import tables as memory_tables
 from recalld.memory.methods import Memories
 from recalld.memory.mirror import Mirror
@@ -59,7 +60,7 @@ from recalld.observations import tables as observation_tables
 from recalld.observations.methods import Observations
 from recalld.observations.observer import Observer
 from recalld.observations.settings import ObservationSettings
-from recalld.privacy import Privacy, PrivacySettings
+from recalld.privacy import Privacy, PrivacySettings, with_notice
 from recalld.projects import tables as project_tables
 from recalld.projects.methods import Projects
 from recalld.purge.methods import Purging
@@ -84,6 +85,7 @@ from recalld.sessions.flushing import Flusher, FlushSettings
 from recalld.sessions.following import Follower
 from recalld.sessions.holding import Holds
 from recalld.sessions.importing import Importer
+from recalld.sessions.indexing import LateIndexer
 from recalld.sessions.intake import Intake
 from recalld.sessions.methods import Sessions
 from recalld.sessions.retaining import Retaining
@@ -120,6 +122,7 @@ CATALOG = Catalog(
             erasing,
             joining,
             memory_tables,
+            merging,
             job_tables,
             summary_tables,
             observation_tables,
@@ -191,6 +194,7 @@ def _capabilities(
     keeper = Keeper(store)
     holds, unstored = Holds(keeper), Unstored()
     flusher = Flusher(store, config, holds)
+    indexer = LateIndexer(store)
     intake = Intake(store, config, privacy, holds, flusher, unstored)
     follower = Follower(store, config, intake, holds, watcher)
     presence = Presence(store, config, holds, follower)
@@ -213,9 +217,10 @@ def _capabilities(
         Leases(store, keeper),
         Observer(store, config, board, tokens, Path(paths.derived)),
         Projects(store, config),
-        Sessions(store, config, holds, flusher, follower, unstored, synonyms),
+        Sessions(store, config, holds, flusher, follower, unstored, indexer, synonyms),
         Retaining(store, config, intake, follower, unstored),
-        Importer(store, intake, ExportReader(store, privacy)),
+        indexer,
+        Importer(store, intake, indexer, ExportReader(store, privacy)),
         presence,
         follower,
         spool,
@@ -253,13 +258,13 @@ def _capabilities(
         Tools(store, config, router),
         Migration(store, config, privacy, mirror, Path(paths.synonyms)),
     ]
-    return [*capabilities, Purging(store, config, paths, follower, capabilities)]
+    return [*capabilities, Purging(store, config, privacy, paths, follower, capabilities)]
 
 
 async def _run(paths: Paths, config: Config, store: Store) -> None:
     privacy = Privacy(config)
     egress = Egress(config)
-    router = Router(privacy.admit, egress.screen)
+    router = Router(privacy.admit, with_notice, egress.screen)
     server = Server(router)
     with closing(Watcher()) as watcher:
         capabilities = _capabilities(paths, config, store, privacy, watcher, router)

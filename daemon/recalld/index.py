@@ -1,6 +1,7 @@
 """The keyword index: passages of text, each belonging to a row of some capability's table."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import cast
@@ -46,6 +47,11 @@ def digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
+def terms_of(piece: Piece, start: int, stop: int) -> str:
+    found_by = piece.text[start : passages.overlap_end(piece.text, stop)]
+    return terms.indexed(f"{found_by}\n{'' if start else piece.also}")
+
+
 class TextIndex:
     """An owner's passages have consecutive ids."""
 
@@ -71,9 +77,12 @@ class TextIndex:
         );
         """
 
-    def add(self, db: apsw.Connection, owned: Iterable[tuple[int, Piece]]) -> None:
+    def add(
+        self, db: apsw.Connection, owned: Iterable[tuple[int, Piece]], chars_max: float = math.inf
+    ) -> list[int]:
+        """Returns the passages beyond `chars_max` characters, which still need `add_terms`."""
         number = db.execute(f"SELECT max(id) FROM {self.passages}").get or 0
-        rows, texts = [], []
+        rows, texts, postponed = [], [], []
         for owner, piece in owned:
             embedded = (
                 _EMBEDDED_TOOL_PASSAGES if piece.content in TOOL_CONTENT else _EMBEDDED_PASSAGES
@@ -94,9 +103,15 @@ class TextIndex:
                         place < embedded,
                     )
                 )
-                found_by = piece.text[start : passages.overlap_end(piece.text, stop)]
-                texts.append((number, terms.indexed(f"{found_by}\n{'' if start else piece.also}")))
+                if (chars_max := chars_max - (stop - start)) < 0:
+                    postponed.append(number)
+                else:
+                    texts.append((number, terms_of(piece, start, stop)))
         db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.add_terms(db, texts)
+        return postponed
+
+    def add_terms(self, db: apsw.Connection, texts: Iterable[tuple[int, str]]) -> None:
         db.executemany(f"INSERT INTO {self.terms} (rowid, text) VALUES (?, ?)", texts)
 
     def remove(self, db: apsw.Connection, owners: Iterable[int]) -> None:

@@ -1,24 +1,21 @@
 """The gate that every write's text passes before anything stores it."""
 
 from functools import lru_cache
-from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import trio
-from msgspec.structs import astuple
 
 from recalld.config import Config, Section
+from recalld.redaction import changed_fields, label, redacted
 from recalld.text.secrets import Redactor
-from recalld_protocol import limits, wire
+from recalld_protocol import wire
 from recalld_protocol.common import Classification, Params, Write
 from recalld_protocol.errors import Refusal
 
-T = TypeVar("T")
-
-_NESTING = (str, list, tuple, dict, msgspec.Struct)
 # Beyond this many bytes, redaction would hold up the other clients' requests.
 _INLINE_BYTES_MAX = 64 * 1024
+_SAVED_FIELDS = ("content", "tags", "key", "source", "reason", "name", "extra_context")
 
 
 class PrivacySettings(Section):
@@ -37,6 +34,10 @@ class PrivacySettings(Section):
         _redactor(self.redact_patterns)
         if "local-only" in self.remote_allowed:
             raise ValueError("local-only cannot be allowed to remote providers")
+
+    def stored_label(self, name: str) -> str:
+        """What a write makes of a tag or key."""
+        return label(name, _redactor(self.redact_patterns))
 
 
 @lru_cache(maxsize=2)
@@ -71,36 +72,13 @@ class Privacy:
         return await trio.to_thread.run_sync(redacted, params, redactor)
 
 
-def redacted(value: T, redactor: Redactor, depth: int = 0) -> T:
-    """A copy with every string redacted, however it is nested."""
-    if depth > limits.NESTING_DEPTH_MAX:
-        raise wire.too_deep()
-    result: Any = value
-    if isinstance(value, str):
-        result = redactor.redact(value)
-    elif isinstance(value, list | tuple):
-        # In a command's arguments, an option names the value that follows it.
-        result = type(value)(
-            redactor.redact_field(before, item)
-            if isinstance(item, str) and isinstance(before, str) and before.startswith("--")
-            else redacted(item, redactor, depth + 1)
-            for before, item in pairwise((None, *value))
-        )
-    elif isinstance(value, dict):
-        result = {
-            redactor.redact(name): redactor.redact_field(name, item)
-            if isinstance(item, str)
-            else redacted(item, redactor, depth + 1)
-            for name, item in value.items()
-        }
-    elif isinstance(value, msgspec.Struct):
-        changes = {
-            name: clean
-            for name, item in zip(value.__struct_fields__, astuple(value), strict=True)
-            if item
-            and name != "request_id"  # It is stored hashed, and must stay distinct.
-            and isinstance(item, _NESTING)
-            and (clean := redacted(item, redactor, depth + 1)) != item
-        }
-        result = msgspec.structs.replace(value, **changes) if changes else value
-    return result  # type: ignore[no-any-return]
+def with_notice(sent: Params[Any], admitted: Params[Any], result: Any) -> Any:
+    """The reply to a deliberate save says so if redaction changed what was saved."""
+    if admitted is sent or not hasattr(result, "notices"):
+        return result
+    fields = [name for name in changed_fields(sent, admitted) if name in _SAVED_FIELDS]
+    if not fields:
+        return result
+    where = " and ".join(name.replace("_", " ") for name in fields)
+    notice = f"Something in the {where} looked like a secret, and was redacted."
+    return msgspec.structs.replace(result, notices=(*(result.notices or ()), notice))

@@ -1,8 +1,8 @@
 """Automatic tags, placeholders and tag filters. Pure."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from recalld.config import Section
 from recalld_protocol import limits, wire
@@ -49,16 +49,25 @@ def expand(tags: Iterable[str], known: Mapping[str, str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class TagFilter:
-    """Groups that must all hold, with their placeholders expanded."""
+    """Groups that must all hold, with their placeholders expanded.
+
+    `redacted` has, for each of their tags that a write would redact, the tag by its stored form.
+    """
 
     groups: tuple[TagGroup, ...]
+    redacted: Mapping[str, str] = field(default_factory=dict)
 
     def admits(self, given: Collection[str], auto: Collection[str]) -> bool:
-        return all(_holds(group, set(given), set(auto)) for group in self.groups)
+        held = {self.redacted.get(tag, tag) for tag in given}
+        return all(_holds(group, held, set(auto)) for group in self.groups)
 
 
 def make_filter(
-    tags: Sequence[str] | None, match: Match, groups: Sequence[TagGroup], known: Mapping[str, str]
+    tags: Sequence[str] | None,
+    match: Match,
+    groups: Sequence[TagGroup],
+    known: Mapping[str, str],
+    stored_form: Callable[[str], str],
 ) -> TagFilter | None:
     """None if it would admit everything."""
     if _size(groups, 1) > limits.TAG_CONDITIONS_MAX:
@@ -66,14 +75,25 @@ def make_filter(
         raise Refusal("limit", message, "List several tags in one group.")
     leaf = [TagGroup(tags=list(tags or ()), match=match)] if tags or match == "exact" else []
     expanded = tuple(_expanded(group, known) for group in (*leaf, *groups))
-    return TagFilter(expanded) if expanded else None
+    forms = {stored_form(tag): tag for tag in _tags_in(expanded)}
+    redacted = {form: tag for form, tag in forms.items() if form != tag}
+    return TagFilter(expanded, redacted) if expanded else None
+
+
+def _tags_in(groups: Iterable[TagGroup]) -> Iterator[str]:
+    for group in groups:
+        yield from group.tags or ()
+        yield from _tags_in(_inner(group))
+
+
+def _inner(group: TagGroup) -> Sequence[TagGroup]:
+    return [group.negated] if group.negated else group.all_of or group.any_of or ()
 
 
 def _size(groups: Sequence[TagGroup], depth: int) -> int:
     if groups and depth > limits.NESTING_DEPTH_MAX:
         raise wire.too_deep()
-    inner = ([each.negated] if each.negated else each.all_of or each.any_of for each in groups)
-    return sum(1 + _size(each or (), depth + 1) for each in inner)
+    return sum(1 + _size(_inner(each), depth + 1) for each in groups)
 
 
 def _expanded(group: TagGroup, known: Mapping[str, str]) -> TagGroup:

@@ -12,8 +12,9 @@ from recalld.store.events import Event, Projection, Stamp
 
 _SCHEMA = """
 CREATE TABLE tombstones (
-    kind TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (kind, id)
+    kind TEXT NOT NULL, id TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (kind, id)
 ) WITHOUT ROWID;
+CREATE TABLE purges (seq INTEGER PRIMARY KEY);
 CREATE TABLE unfinished_purges (seq INTEGER PRIMARY KEY, event BLOB NOT NULL);
 """
 
@@ -62,7 +63,10 @@ class Finished(Event, tag="purge.finished", kw_only=True):
 
 
 class Imported(Event, tag="purge.imported", kw_only=True):
-    """Another store's tombstones of one `kind`. They erase nothing, but keep these out."""
+    """Tombstones of one `kind`, from another store or for a copy of something purged.
+
+    They erase nothing, but keep these out.
+    """
 
     kind: str
     ids: list[str]
@@ -77,6 +81,22 @@ def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
     """Those that a purge erased. `kind` is a field of `Erased`, or a kind in its `derived`."""
     query = "SELECT id FROM tombstones WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
     return {id for (id,) in db.execute(query, (kind, sql.as_json(ids)))}
+
+
+def since(db: apsw.Connection, kind: str, seq: int) -> set[str]:
+    """Those that a purge erased after that commit."""
+    query = "SELECT id FROM tombstones WHERE kind = ? AND seq > ?"
+    return {id for (id,) in db.execute(query, (kind, seq))}
+
+
+def any_exist(db: apsw.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM tombstones LIMIT 1").get)
+
+
+def last_purge(db: apsw.Connection) -> int:
+    """Its commit, or 0."""
+    seq: int = db.execute("SELECT max(seq) FROM purges").get or 0
+    return seq
 
 
 def so_far(db: apsw.Connection) -> Doom:
@@ -94,17 +114,19 @@ def unfinished(db: apsw.Connection) -> list[Erased]:
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
     for kind, ids in ({name: getattr(event, name) for name in SETS} | event.derived).items():
-        _keep(db, kind, ids)
+        _keep(db, kind, ids, stamp)
+    db.execute("INSERT OR IGNORE INTO purges VALUES (?)", (stamp.seq,))
     row = (stamp.seq, msgspec.json.encode(event))
     db.execute("INSERT INTO unfinished_purges VALUES (?, ?)", row)
 
 
-def _imported(db: apsw.Connection, event: Imported, _: Stamp) -> None:
-    _keep(db, event.kind, event.ids)
+def _imported(db: apsw.Connection, event: Imported, stamp: Stamp) -> None:
+    _keep(db, event.kind, event.ids, stamp)
 
 
-def _keep(db: apsw.Connection, kind: str, ids: Iterable[str]) -> None:
-    db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", ((kind, id) for id in ids))
+def _keep(db: apsw.Connection, kind: str, ids: Iterable[str], stamp: Stamp) -> None:
+    rows = ((kind, id, stamp.seq) for id in ids)
+    db.executemany("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", rows)
 
 
 def _finished(db: apsw.Connection, _event: Finished, _stamp: Stamp) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, UnsetType
 
 from recalld_protocol import limits
 
@@ -19,6 +19,8 @@ Positive = Annotated[int, Meta(ge=1, le=limits.INTEGER_MAX)]
 Choices = Annotated[list[R], Meta(max_length=limits.CHOICES_MAX)]
 Time = Annotated[datetime, Meta(tz=True)]
 Classification = Literal["normal", "internal", "sensitive", "local-only"]
+# Sentences on what a write did besides what was asked. Only a reply that has some has the field.
+Notices = tuple[str, ...] | UnsetType
 # The RECALLD_* variables of one launch of an agent. They replace those of its last launch.
 Overrides = Annotated[dict[Name, Note], Meta(max_length=limits.OVERRIDES_MAX)]
 

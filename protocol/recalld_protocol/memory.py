@@ -12,6 +12,7 @@ from recalld_protocol.common import (
     FilePath,
     Name,
     Note,
+    Notices,
     Params,
     Positive,
     Query,
@@ -37,6 +38,7 @@ class Memory(Struct, kw_only=True, frozen=True):
     """One revision of a memory. `session` and `entry` say where it was written.
 
     If its project has a local name, `folder` is the id that the project has without it.
+    `notices` come only in the reply to a change, and say what else that did.
     """
 
     id: str
@@ -59,6 +61,7 @@ class Memory(Struct, kw_only=True, frozen=True):
     classification: Classification = "normal"
     reason: str | None = None
     superseded_by: str | None = None
+    notices: Notices = UNSET
 
 
 class Added(Struct):
@@ -68,6 +71,7 @@ class Added(Struct):
     revision: int
     created: bool
     displaced: tuple[str, ...] = ()
+    notices: Notices = UNSET
 
 
 class Add(Write[Added], kw_only=True):
@@ -155,7 +159,11 @@ class Supersede(Change[Memory], kw_only=True):
 
 
 class Undo(Change[Memory], kw_only=True):
-    """Restore `revision` (default: the one before the last) as a new revision."""
+    """Restore `revision` (default: the one before the last) as a new revision.
+
+    The classification is not lowered. Rules that the undone changes displaced come back if they
+    fit, and a memory that was saved to replace this one is retired.
+    """
 
     method = "memory.undo"
     revision: Positive | None = None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from recalld_protocol import limits
 from recalld_protocol.common import FilePath, Name, Time, Write
@@ -10,11 +10,21 @@ from recalld_protocol.common import FilePath, Name, Time, Write
 TEXT_CHARS_MIN = 3
 
 
+class Secret(Struct, kw_only=True):
+    """A stored secret, `shown` masked as it first stands in that `memory` or `session`."""
+
+    shown: str
+    chars: int
+    times: int = 0
+    memory: str | None = None
+    session: str | None = None
+
+
 class Purged(Struct, kw_only=True):
     """What was erased, or in a preview would be. `unreachable` names copies that remain.
 
     `removed_files` had been set aside in the store. `remaining` are the store's files in which
-    the closing check still found it.
+    the closing check still found it. A purge of `secrets` lists them.
     """
 
     memories: int = 0
@@ -23,12 +33,14 @@ class Purged(Struct, kw_only=True):
     removed_files: tuple[str, ...] = ()
     remaining: tuple[str, ...] = ()
     unreachable: tuple[str, ...] = ()
+    secrets: tuple[Secret, ...] | UnsetType = UNSET
 
 
 class Purge(Write[Purged], kw_only=True):
     """Erase exactly one of these, and reply when the bytes are gone.
 
     `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
+    `secrets` stands for all stored text that would be redacted if it were written today.
     """
 
     method = "purge"
@@ -40,6 +52,7 @@ class Purge(Write[Purged], kw_only=True):
         Annotated[str, Meta(min_length=TEXT_CHARS_MIN, max_length=limits.QUERY_CHARS_MAX)] | None
     ) = None
     preview: bool = False
+    secrets: bool = False
 
     def waits(self) -> bool:
         return True

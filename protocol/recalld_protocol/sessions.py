@@ -10,6 +10,7 @@ from recalld_protocol.common import (
     FilePath,
     Name,
     Note,
+    Notices,
     Overrides,
     Params,
     Positive,
@@ -107,6 +108,7 @@ class Session(Struct, kw_only=True):
     excluded: bool
     subagent: bool
     extra_context: str | None
+    notices: Notices = UNSET
 
 
 class Update(Write[Session], kw_only=True):

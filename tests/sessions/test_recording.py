@@ -128,3 +128,19 @@ def test_long_output_is_found_anywhere_and_shown_around_the_match(daemon):
         assert len(text) < 700
     assert len(daemon("session.search", query="early heron", mode="all")["hits"]) == 1
     assert texts(daemon("session.search", query="make log")) == ["bash make log"]
+
+
+def test_all_of_a_huge_entry_is_found_by_keywords(daemon):
+    def found(word):
+        return [hit["entry"] for hit in daemon("session.search", query=word, mode="any")["hits"]]
+
+    filler = "some plain words. " * 50_000
+    huge = entry(f"{filler} kestrel {filler} osprey {filler} merlin", id="huge")
+    daemon("session.append", session="s", entries=[huge, entry("buzzard", id="next")])
+    expected = [["huge"], ["huge"], ["huge"], ["next"]]
+    assert list(map(found, ("kestrel", "osprey", "merlin", "buzzard"))) == expected
+    daemon("purge", text="kestrel")
+    daemon.settle()
+    assert found("merlin") == ["huge"]
+    daemon.rebuild().settle()
+    assert found("merlin") == ["huge"]

@@ -41,6 +41,8 @@ def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] 
 def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
     result = call(params)
     (output.print_json if json else render)(result)
+    for notice in getattr(result, "notices", None) or ():
+        output.warn(notice)
     return result
 
 

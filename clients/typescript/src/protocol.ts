@@ -749,7 +749,12 @@ export interface MemorySupersedeParams {
   by: string;
 }
 
-/** Restore `revision` (default: the one before the last) as a new revision. */
+/**
+ * Restore `revision` (default: the one before the last) as a new revision.
+ *
+ * The classification is not lowered. Rules that the undone changes displaced come back if they
+ * fit, and a memory that was saved to replace this one is retired.
+ */
 export interface MemoryUndoParams {
   provider?: string | null;
   request_id?: string | null;
@@ -842,6 +847,7 @@ export interface ProjectTrustParams {
  * Erase exactly one of these, and reply when the bytes are gone.
  *
  * `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
+ * `secrets` stands for all stored text that would be redacted if it were written today.
  */
 export interface PurgeParams {
   provider?: string | null;
@@ -853,6 +859,7 @@ export interface PurgeParams {
   before?: string | null;
   text?: string | null;
   preview?: boolean;
+  secrets?: boolean;
 }
 
 /** Go back to the shipped weights. */
@@ -1187,6 +1194,7 @@ export interface Added {
   revision: number;
   created: boolean;
   displaced?: string[];
+  notices?: string[];
 }
 
 /** `own` marks the agent whose process the caller descends from. `doing` is its last request. */
@@ -1780,6 +1788,7 @@ export interface Manifests {
  * One revision of a memory. `session` and `entry` say where it was written.
  *
  * If its project has a local name, `folder` is the id that the project has without it.
+ * `notices` come only in the reply to a change, and say what else that did.
  */
 export interface Memory {
   id: string;
@@ -1807,6 +1816,7 @@ export interface Memory {
   classification?: "internal" | "local-only" | "normal" | "sensitive";
   reason?: string | null;
   superseded_by?: string | null;
+  notices?: string[];
 }
 
 export interface Mistakes {
@@ -1956,7 +1966,7 @@ export interface Project {
  * What was erased, or in a preview would be. `unreachable` names copies that remain.
  *
  * `removed_files` had been set aside in the store. `remaining` are the store's files in which
- * the closing check still found it.
+ * the closing check still found it. A purge of `secrets` lists them.
  */
 export interface Purged {
   memories?: number;
@@ -1965,6 +1975,7 @@ export interface Purged {
   removed_files?: string[];
   remaining?: string[];
   unreachable?: string[];
+  secrets?: Secret[];
 }
 
 export interface Quality {
@@ -2073,6 +2084,15 @@ export interface Scores {
   fit: number | null;
 }
 
+/** A stored secret, `shown` masked as it first stands in that `memory` or `session`. */
+export interface Secret {
+  shown: string;
+  chars: number;
+  times?: number;
+  memory?: string | null;
+  session?: string | null;
+}
+
 export interface Session {
   id: string;
   harness: string;
@@ -2092,6 +2112,7 @@ export interface Session {
   excluded: boolean;
   subagent: boolean;
   extra_context: string | null;
+  notices?: string[];
 }
 
 export interface SessionCost {

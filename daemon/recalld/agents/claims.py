@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 import apsw
 import trio
 
+from recalld import deadline
 from recalld.capability import Capability
 from recalld.config import Config
 from recalld.leases import queries as leases
@@ -145,7 +147,9 @@ def _prefix(about: Described, kind: Literal["file", "task"]) -> str:
 
 def _within(about: Described, path: str) -> str:
     """The same in every worktree. A file outside the project keeps its whole path."""
-    whole = os.path.realpath(os.path.join(about.cwd or "/", path.replace("\0", "")))
+    whole = os.path.normpath(os.path.join(about.cwd or "/", path.replace("\0", "")))
+    with suppress(TimeoutError):
+        whole = deadline.look(os.path.dirname(whole), partial(os.path.realpath, whole))
     for top in filter(None, (about.root, about.main)):
         if whole.startswith(f"{top}/"):
             return whole.removeprefix(f"{top}/")

@@ -6,7 +6,9 @@ import apsw
 from msgspec.structs import replace
 
 from recalld import tombstones
+from recalld.memory import merging
 from recalld.memory import queries as memories
+from recalld.memory.tables import TYPED_RULES
 from recalld.sessions import joining, withholding
 from recalld.sessions import queries as sessions
 from recalld.store.doom import Doom
@@ -43,6 +45,8 @@ def _merge(db: apsw.Connection, event: Imported, brought: set[str]) -> Imported 
             return joining.was_here(db, id, brought)
         if event.kind == "entries":
             return sessions.is_stored(db, id)
+        if event.kind in ("altered_memories", TYPED_RULES):
+            return merging.was_here(db, id, brought)
         return event.kind == "memories" and bool(memories.find(db, id))
 
     known = tombstones.among(db, event.kind, event.ids)

@@ -13,7 +13,8 @@ from recalld.archive import erasures, exports, markdown
 from recalld.archive.exports import CutShort, Row
 from recalld.memory import saving
 from recalld.memory.events import Added
-from recalld.privacy import Privacy, redacted
+from recalld.privacy import Privacy
+from recalld.redaction import redacted
 from recalld.server.calls import Call
 from recalld.sessions.events import Appended
 from recalld.sessions.importing import note
@@ -147,6 +148,8 @@ class ExportReader:
                     tx.emit(*self._catalog.mend(tx.db, new))
             except Misfit as misfit:
                 joined.declined.append((line, str(misfit)))
+                if misfit.in_part:
+                    tx.emit(misfit.in_part)
             except Refusal as refusal:
                 raise _Broken(index, refusal.message) from refusal
             except Misfit.SYMPTOMS as error:

@@ -102,7 +102,7 @@ def _memory(memory: Memory) -> str:
     standing = f"{memory.kind}, {memory.status}, {memory.classification}"
     facts = _facts(place, memory.key, memory.source, *memory.tags)
     rest = asdict(replace(memory, content=""))
-    rest = {name: value for name, value in rest.items() if value not in (None, ())}
+    rest = {name: value for name, value in rest.items() if value not in (None, (), msgspec.UNSET)}
     # Nothing in the record may end the comment.
     record = msgspec.json.encode(rest).decode().replace(">", "\\u003e")
     return (

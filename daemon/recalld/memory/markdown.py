@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from recalld.memory import rules
+from recalld.memory.rules import BY_HAND
 from recalld.store.doom import Needle
 from recalld.text import markers
+from recalld.text.secrets import Redactor
 from recalld_protocol import limits
+from recalld_protocol.common import Classification
 from recalld_protocol.memory import DEFAULT_PRIORITY, Memory
 
-BY_HAND = "edited in MEMORY.md"
 TEMPLATE = "# MEMORY\n\n<!-- One rule a line. Add, change or remove lines, and save. -->\n\n"
 
 _STAMP = re.compile(r"\s*<!--\s*recalld: as of commit (\d{1,18})\b.*-->\s*$")
@@ -96,6 +98,19 @@ def render(document: Document, current: Sequence[Memory], seq: int) -> str:
     return "\n".join((*rows[:titled], stamp, *rows[titled:])).rstrip() + "\n"
 
 
+def redacted(document: Document, redactor: Redactor) -> Document:
+    """The texts are read as one, since a secret may span lines, but without the ids and marks."""
+    texts = [row if isinstance(row, str) else row.text for row in document.rows]
+    cleaned = redactor.redact("\n".join(texts), keep_lines=True).split("\n") if texts else []
+    rows: list[Line | str] = []
+    for row, text in zip(document.rows, cleaned, strict=True):
+        if isinstance(row, str):
+            rows.append(row if row in TEMPLATE else text)
+        else:
+            rows.append(replace(row, text=markers.keeping_level(row.text, text.strip())))
+    return Document(rows, document.stamp)
+
+
 def scrubbed(document: Document, needle: Needle) -> Document:
     rows = [
         needle.scrub(row) if isinstance(row, str) else replace(row, text=needle.scrub(row.text))
@@ -121,6 +136,7 @@ def merge(
         rule = latest(line.id) if line.id and line.id not in listed else None
         twin = by_text.get(rules.normal_form(line.text))
         was = before.get(rule.id) if rule else None
+        level = rule.classification if rule else "normal"
         if rule and was and not _touched(line, was) and rule.reason != BY_HAND:
             listed.add(rule.id)
             continue
@@ -129,7 +145,7 @@ def merge(
         elif not rule or not _may_overwrite(line, was, rule):
             listed.update([rule.id] if rule else [])
             rule = None
-        changed = _changed(line, was, rule, now) if rule else _created(line, new_id(), now)
+        changed = _changed(line, was, rule, now) if rule else _created(line, new_id(), level, now)
         if rule:
             by_text.pop(rules.normal_form(rule.content), None)
         if changed != rule and changed.id not in listed:
@@ -169,7 +185,8 @@ def _changed(line: Line, was: Memory | None, rule: Memory, now: datetime) -> Mem
     return rules.revise(rule, now, BY_HAND, content=content, priority=priority, status="active")
 
 
-def _created(line: Line, id: str, now: datetime) -> Memory:
+def _created(line: Line, id: str, level: Classification, now: datetime) -> Memory:
+    """`level` is that of the rule which the line once showed."""
     priority = DEFAULT_PRIORITY if line.priority is None else line.priority
     return Memory(
         id=id,
@@ -177,6 +194,7 @@ def _created(line: Line, id: str, now: datetime) -> Memory:
         content=line.text,
         kind="rule",
         priority=priority,
+        classification=level,
         created_at=now,
         updated_at=now,
         reason=BY_HAND,

@@ -2,15 +2,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import apsw
-import msgspec
 from msgspec import UNSET
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from recalld import tags
 from recalld.capability import Capability, page
 from recalld.config import Config
 from recalld.memory import queries, rules, saving
 from recalld.memory.mirror import Mirror
+from recalld.memory.undo import Outcome, go_back
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe, register
 from recalld.server.calls import Call, serves
@@ -27,12 +27,6 @@ T = TypeVar("T")
 Changes = dict[str, Any]
 
 _PLACE = ("scope", "project", "folder", "session", "entry")
-_KEPT_BY_UNDO = ("id", "revision", "created_at", "updated_at", "reason")
-
-
-class _Revision(msgspec.Struct):
-    id: str
-    revision: int
 
 
 class Memories(Capability):
@@ -129,13 +123,11 @@ class Memories(Capability):
 
     @serves(memory.Undo)
     async def undo(self, call: Call, params: memory.Undo) -> Memory:
-        def changes(tx: Transaction, current: Memory) -> Changes:
-            if not (revision := params.revision or current.revision - 1):
-                return {"status": "deleted"}
-            earlier = asdict(queries.require(tx.db, current.id, revision))
-            return {name: value for name, value in earlier.items() if name not in _KEPT_BY_UNDO}
+        def revise(tx: Transaction, current: Memory) -> Outcome:
+            revision = params.revision or current.revision - 1
+            return go_back(tx, current, revision, params.at or tx.now, params.reason)
 
-        return await self._change(call, params, changes)
+        return await self._revise(call, params, revise)
 
     @serves(memory.Get)
     async def get(self, _: Call, params: memory.Get) -> Memory:
@@ -159,9 +151,7 @@ class Memories(Capability):
 
         def query(db: apsw.Connection) -> memory.Found:
             where = context.resolve(db, self._config.settings, params.session, folder)
-            tagged = tags.make_filter(
-                params.tags, params.tags_match, params.tag_groups, where.automatic
-            )
+            tagged = where.tag_filter(params.tags, params.tags_match, params.tag_groups)
             found = queries.search(db, where, params, tagged, self._synonyms.current())
             return memory.Found(*page(found, params.offset, params.limit, _size))
 
@@ -202,20 +192,36 @@ class Memories(Capability):
         params: memory.Change[Memory],
         changes: Callable[[Transaction, Memory], Changes],
     ) -> Memory:
-        def decide(tx: Transaction) -> _Revision:
-            current = queries.require(tx.db, params.id, deleted=isinstance(params, memory.Undo))
-            rules.check_expectations(current, params.expected_revision, params.expected_content)
+        def revise(tx: Transaction, current: Memory) -> Outcome:
             changed = changes(tx, current)
             if replace(current, **changed) == current:
-                return _Revision(current.id, current.revision)
-            saving.save(tx, rules.revise(current, params.at or tx.now, params.reason, **changed))
-            return _Revision(current.id, current.revision + 1)
+                return Outcome(current.id, current.revision)
+            following = rules.revise(current, params.at or tx.now, params.reason, **changed)
+            displaced = [rule.id for rule in saving.save(tx, following)]
+            return Outcome(current.id, following.revision, displaced)
 
-        def present(db: apsw.Connection, outcome: _Revision) -> Memory:
-            return queries.require(db, outcome.id, outcome.revision)
+        return await self._revise(call, params, revise)
+
+    async def _revise(
+        self,
+        call: Call,
+        params: memory.Change[Memory],
+        revise: Callable[[Transaction, Memory], Outcome],
+    ) -> Memory:
+        def decide(tx: Transaction) -> Outcome:
+            current = queries.require(tx.db, params.id, deleted=isinstance(params, memory.Undo))
+            # The memory may have been saved before a pattern that now matches it.
+            verbatim = call.sent.expected_content == current.content
+            expected = None if verbatim else params.expected_content
+            rules.check_expectations(current, params.expected_revision, expected)
+            return revise(tx, current)
+
+        def present(db: apsw.Connection, outcome: Outcome) -> Memory:
+            changed = queries.require(db, outcome.id, outcome.revision)
+            return replace(changed, notices=outcome.notices() or UNSET)
 
         await self._mirror.sync()
-        result = await self._store.write_and_show(call.actor, params, decide, _Revision, present)
+        result = await self._store.write_and_show(call.actor, params, decide, Outcome, present)
         await self._mirror.sync()
         return result
 

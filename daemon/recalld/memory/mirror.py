@@ -17,7 +17,7 @@ from recalld import tombstones
 from recalld.capability import Capability
 from recalld.causes import cause_of
 from recalld.log import disk
-from recalld.memory import markdown, queries, rules, rules_file, saving
+from recalld.memory import file_edits, markdown, queries, rules, rules_file
 from recalld.memory.events import Added, Revised
 from recalld.privacy import Privacy
 from recalld.store.doom import Doom, Needle
@@ -63,6 +63,9 @@ class Mirror(Capability):
         self._written_text = b""
         # What an editor saved into a file that had just been replaced.
         self._late: markdown.Document | None = None
+        self._layout: markdown.Document | None = None
+        # On the last edit.
+        self._remarks: list[str] = []
         self._stale = True
         self._mirrored: set[str] = set()
         self._problem: str | None = None
@@ -113,7 +116,7 @@ class Mirror(Capability):
         await self.sync()
         async with self._lock:
             await trio.to_thread.run_sync(rules_file.remove_drafts, self._link)
-        doom.unreachable += self.warnings()
+        doom.unreachable += filter(None, [self._problem])
 
     def reconfigure(self) -> None:
         self._stale = True
@@ -123,7 +126,7 @@ class Mirror(Capability):
         return int(self._due() or self._lock.locked())
 
     def warnings(self) -> list[str]:
-        return [self._problem] if self._problem else []
+        return [self._problem] if self._problem else self._remarks
 
     def _committed(self, event: Added | Revised) -> None:
         if rules.is_mirrored(event.memory) or event.memory.id in self._mirrored:
@@ -175,6 +178,7 @@ class Mirror(Capability):
         self._mirrored = {rule.id for rule in current}
         if without:
             document, current = markdown.scrubbed(document, without), without.scrub(current)
+        self._layout = document
         if content != (text := markdown.render(document, current, seq).encode()):
             self._written, old = await trio.to_thread.run_sync(rules_file.swap_in, path, text)
             self._seen, self._written_text = self._written, text
@@ -188,11 +192,23 @@ class Mirror(Capability):
         if not (text := rules_file.decoded(content or b"")).strip():
             return markdown.parse(markdown.TEMPLATE)
         redactor = self._privacy.redactor()
-        text = await trio.to_thread.run_sync(redactor.redact, text)
-        document = await trio.to_thread.run_sync(markdown.parse, text)
-        if await self._store.maintain(partial(_take_edit, document), actor="MEMORY.md"):
-            await trio.to_thread.run_sync(self._back_up, text)
-        return document
+        typed = await trio.to_thread.run_sync(markdown.parse, text)
+        document = await trio.to_thread.run_sync(markdown.redacted, typed, redactor)
+        take = partial(file_edits.take, document, self._layout)
+        taken = await self._store.maintain(take, actor="MEMORY.md")
+        self._remarks = []
+        if document != typed:
+            self._remarks.append(
+                f"Something in {self._link} looked like a secret, and was redacted."
+            )
+        if taken.refused:
+            self._remarks.append(
+                f"{self._link} was saved from a copy older than a purge, so {taken.refused} of its"
+                " new or changed lines were not taken. Open it again, and repeat those edits."
+            )
+        if taken.oversized:
+            await trio.to_thread.run_sync(self._back_up, redactor.redact(text))
+        return taken.document
 
     async def _adopt_late_writes(self) -> None:
         for replaced in list(self._replaced):
@@ -227,22 +243,7 @@ class Mirror(Capability):
         self._wake.set()
 
 
-def _take_edit(document: markdown.Document, tx: Transaction) -> bool:
-    """Returns whether the edit was oversized."""
-    current = queries.mirrored_at(tx.db, tx.seq)
-    base = current if document.stamp is None else queries.mirrored_at(tx.db, document.stamp)
-    latest = partial(queries.find, tx.db)
-    # The file, or an editor's old buffer, may still show a rule that was purged.
-    erased = tombstones.among(tx.db, "memories", (line.id or "" for line in document.lines))
-    lines = [line for line in document.lines if line.id not in erased]
-    ids = [line.id for line in lines if line.id]
-    if ids and not any(map(latest, ids)):
-        base = []  # Another store's file says nothing about the rules that it lacks.
-    changes = list(markdown.merge(lines, base, current, latest, saving.new_id, tx.now))
-    for memory in changes:
-        saving.record(tx, memory)
-    return bool(changes and saving.archive_overflow(tx))
-
-
 def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:
-    return queries.last_rule_change(tx.db), queries.mirrored_at(tx.db, tx.seq)
+    """The stamp moves with each purge too, which tells the buffers from before it."""
+    stamp = max(queries.last_rule_change(tx.db), tombstones.last_purge(tx.db))
+    return stamp, queries.mirrored_at(tx.db, tx.seq)

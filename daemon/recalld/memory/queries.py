@@ -75,6 +75,24 @@ def require(
     return found
 
 
+def purges_of(db: apsw.Connection, id: str, revision: int) -> tuple[str, ...]:
+    """The purges that this revision, or the last one before it, has been through."""
+    query = (
+        "SELECT purges FROM memories WHERE id = ? AND revision <= ? ORDER BY revision DESC LIMIT 1"
+    )
+    return tuple(msgspec.json.decode(db.execute(query, (id, revision)).get or "[]"))
+
+
+def changed_along(db: apsw.Connection, id: str, since: int) -> list[Memory]:
+    """The other memories, as they were made by the changes to this one after revision `since`."""
+    clause = """
+        WHERE id != ?1
+            AND (seq, at) IN (SELECT seq, at FROM memories WHERE id = ?1 AND revision > ?2)
+        ORDER BY num
+    """
+    return list(select(db, clause, (id, since)))
+
+
 def by_number(db: apsw.Connection, num: int) -> Memory:
     return decode(db.execute("SELECT record FROM memories WHERE num = ?", (num,)).get)
 

@@ -8,12 +8,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from recalld.index import digest
+from recalld.text import markers
 from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import ARCHIVE_TAG, Kind, Memory
 
 # The ids of one project: a named one still has what was saved under its folder's id.
 Home = tuple[str | None, ...]
+
+# The reasons that recalld itself gives for a revision.
+BY_HAND = "edited in MEMORY.md"
+DISPLACED = "displaced from the rules"
+REPLACEMENT_RETIRED = "the memory that it replaced was restored"
 
 
 def normal_form(content: str) -> str:
@@ -38,6 +44,15 @@ def checked_content(content: str, kind: Kind) -> str:
 
 def revise(memory: Memory, at: datetime, reason: str | None, **changes: Any) -> Memory:
     return replace(memory, revision=memory.revision + 1, updated_at=at, reason=reason, **changes)
+
+
+def never_lower(current: Memory, following: Memory) -> Memory:
+    """`following`, classified at least as strictly as `current` is by its field or its markers."""
+    level = markers.strictest(current.classification, following.classification)
+    marked = markers.level_of(current.content)
+    if markers.level_of(following.content, marked) != markers.level_of(following.content):
+        level = markers.strictest(level, marked)
+    return replace(following, classification=level)
 
 
 def shares_place(one: Memory, other: Memory) -> bool:
@@ -110,7 +125,7 @@ def weakest(rules: Sequence[Memory], chars: int) -> list[Memory]:
 
 def archived(rule: Memory, at: datetime) -> Memory:
     tags = tuple(dict.fromkeys((*rule.tags, ARCHIVE_TAG)))
-    return revise(rule, at, "displaced from the rules", kind="fact", tags=tags)
+    return revise(rule, at, DISPLACED, kind="fact", tags=tags)
 
 
 def size(rules: Sequence[Memory]) -> int:

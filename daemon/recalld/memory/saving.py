@@ -22,11 +22,16 @@ def new_id() -> str:
     return f"m_{secrets.token_hex(8)}"
 
 
-def record(tx: Transaction, memory: Memory) -> None:
-    tx.emit(Added(memory=memory) if memory.revision == 1 else Revised(memory=memory))
+def record(tx: Transaction, memory: Memory, basis: int | None = None) -> None:
+    """`basis` is the revision that its texts come from, if that is not the last."""
+    if memory.revision == 1:
+        tx.emit(Added(memory=memory))
+    else:
+        purges = queries.purges_of(tx.db, memory.id, basis or memory.revision)
+        tx.emit(Revised(memory=memory, purges=purges))
 
 
-def save(tx: Transaction, memory: Memory) -> list[Memory]:
+def save(tx: Transaction, memory: Memory, basis: int | None = None) -> list[Memory]:
     """Record a revision, and return the rules that it displaced."""
     displaced = []
     if memory.status == "active":
@@ -38,7 +43,7 @@ def save(tx: Transaction, memory: Memory) -> list[Memory]:
             displaced = rules.displaced_by(memory, others)
     for rule in displaced:
         archive(tx, rule, memory.updated_at)
-    record(tx, memory)
+    record(tx, memory, basis)
     return displaced
 
 

@@ -1,8 +1,5 @@
-from typing import Any
-
 import apsw
 import msgspec
-from msgspec.structs import replace
 
 from recalld import tombstones
 from recalld.index import Piece, TextIndex
@@ -10,11 +7,13 @@ from recalld.memory import rules
 from recalld.memory.events import Added, Revised
 from recalld.store import sql
 from recalld.store.doom import Doom
-from recalld.store.events import Event, Misfit, Projection, Stamp
+from recalld.store.events import Projection, Stamp
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 
 INDEX = TextIndex("memory")
+# In a purge's doom: the rules that were typed into MEMORY.md, where they had no id at first.
+TYPED_RULES = "typed_rules"
 
 # A row is a revision. `born` is the row of its memory's first one.
 _SCHEMA = """
@@ -35,11 +34,13 @@ CREATE TABLE memories (
     key TEXT,
     fingerprint INTEGER NOT NULL,
     record BLOB NOT NULL,
+    purges TEXT NOT NULL,
     UNIQUE (id, revision)
 );
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint) WHERE current AND status = 'active';
 CREATE INDEX memories_by_key ON memories (key) WHERE key IS NOT NULL;
 CREATE INDEX memories_standing ON memories (born) WHERE kind != 'fact';
+CREATE INDEX memories_by_commit ON memories (seq);
 CREATE INDEX memories_retired ON memories (num) WHERE status != 'active';
 """
 
@@ -59,6 +60,7 @@ SELECT id FROM memories m WHERE CASE WHEN :before IS NOT NULL THEN at < :before 
     ) IN (SELECT value FROM json_each(:entries))
 END
 """
+_TYPED = "id IN (SELECT value FROM json_each(?)) AND CAST(record AS TEXT) ->> 'reason' = ?"
 
 
 def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
@@ -68,7 +70,7 @@ def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None
     retire = "UPDATE memories SET current = 0 WHERE id = ? AND current RETURNING born"
     born = (isinstance(event, Revised) and db.execute(retire, (memory.id,)).get) or num
     db.execute(
-        "INSERT INTO memories VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO memories VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(num, memory.id, memory.revision, born, stamp.seq, sql.micros(memory.updated_at)),
             *(memory.kind, memory.status, memory.scope, memory.project, memory.session),
@@ -77,6 +79,7 @@ def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None
                 memory.key,
                 rules.fingerprint(memory.content),
                 msgspec.json.encode(memory),
+                sql.as_json(event.purges),
             ),
         ),
     )
@@ -99,34 +102,14 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
         "entries": sql.as_json(doom.entries),
     }
     doom.memories |= {id for (id,) in db.execute(_DOOMED, bindings)}
+    typed = f"SELECT id FROM memories WHERE revision = 1 AND {_TYPED}"
+    found = db.execute(typed, (sql.as_json(doom.memories), rules.BY_HAND))
+    doom.derived[TYPED_RULES] = {id for (id,) in found}
     if doom.memory and not doom.memories and not tombstones.among(db, "memories", [doom.memory]):
         hint = "Find it with `recall memory search`."
         raise Refusal("not_found", f"There is no memory {doom.memory}.", hint)
 
 
-def _merge(db: apsw.Connection, event: Added | Revised, brought: set[str]) -> Event | None:
-    """Where both stores have changed a memory, the later change stands."""
-    memory, at = event.memory, sql.micros(event.memory.updated_at)
-    query = "SELECT revision, at, fingerprint FROM memories WHERE id = ? ORDER BY revision"
-    known: list[Any] = db.execute(query, (memory.id,)).fetchall()
-    latest, changed_at, _ = known[-1] if known else (0, at, None)
-    if texts := [
-        text for revision, then, text in known if revision >= memory.revision and at == then
-    ]:
-        if rules.fingerprint(memory.content) not in texts:
-            raise Misfit(f"{memory.id} has another text here, and stays as it is")
-        return None
-    if at < changed_at and memory.id not in brought:
-        raise Misfit(f"{memory.id} was changed here later, and stays as it is")
-    rules.checked_content(memory.content, memory.kind)
-    brought.add(memory.id)
-    following = replace(memory, revision=max(memory.revision, latest + 1))
-    return Revised(memory=following) if known else event
-
-
 PROJECTION = Projection(
-    _SCHEMA + INDEX.schema,
-    {Added: _recorded, Revised: _recorded},
-    survey=_survey,
-    merges={Added: _merge, Revised: _merge},
+    _SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded}, survey=_survey
 )

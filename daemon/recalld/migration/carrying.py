@@ -16,6 +16,7 @@ from recalld.sessions import context, erasing, keeping
 from recalld.sessions import queries as sessions
 from recalld.store import sql
 from recalld.store.writer import Transaction
+from recalld.text import markers
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import ARCHIVE_TAG, Memory
 
@@ -32,6 +33,7 @@ class Carrier:
         self._db = db
         own = [item.id for item in items if item.id]
         self._purged = tombstones.among(db, "memories", own)
+        self._altered = tombstones.among(db, "altered_memories", own)
         prints = [rules.fingerprint(item.draft.content) for item in items]
         clause = "WHERE fingerprint IN (SELECT value FROM json_each(?))"
         alike = queries.select(db, clause, (sql.as_json(prints),))
@@ -40,6 +42,7 @@ class Carrier:
     def fate(self, item: Item) -> Fate:
         if stored := item.id and queries.find(self._db, item.id):
             untouched = (stored.reason or "").startswith(MIGRATED) and stored.kind == item.kind
+            untouched = untouched and stored.id not in self._altered
             return "updated" if untouched and _changes(item, stored) else "known"
         purged = item.session and erasing.was_purged(self._db, item.session)
         said = any(each.scope == item.scope == "global" for each in self._alike(item))
@@ -53,7 +56,8 @@ class Carrier:
         if fate == "updated":
             stored = queries.require(tx.db, item.id or "")
             at = item.updated_at or tx.now
-            saving.save(tx, rules.revise(stored, at, _reason(item), **_changes(item, stored)))
+            following = rules.revise(stored, at, _reason(item), **_changes(item, stored))
+            saving.save(tx, rules.never_lower(stored, following))
         if fate != "new":
             return fate, None
         new = _drafted(tx, settings, item, folder)
@@ -127,6 +131,8 @@ def _written(item: Item) -> dict[str, Any]:
 def _changes(item: Item, stored: Memory) -> dict[str, Any]:
     wanted = {**_written(item), "status": item.status, "superseded_by": item.superseded_by}
     changed = {name: value for name, value in wanted.items() if getattr(stored, name) != value}
+    if markers.strictest(stored.classification, item.draft.classification) == stored.classification:
+        changed.pop("classification", None)
     # The same line may be found under another path.
     return {} if changed.keys() == {"source"} else changed
 

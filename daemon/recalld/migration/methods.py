@@ -14,9 +14,10 @@ from recalld.memory.mirror import Mirror
 from recalld.migration import ds4, epimetheus, memoria, synonyms
 from recalld.migration.carrying import Carrier, Fate
 from recalld.migration.items import Item
-from recalld.privacy import Privacy, redacted
+from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
+from recalld.redaction import redacted
 from recalld.server.calls import Call, serves
 from recalld.sessions.importing import transcripts
 from recalld.store.store import Store

@@ -14,6 +14,8 @@ class Seen(Event, tag="project.seen", kw_only=True):
     birthmark: str | None = None
     origin: str | None = None
 
+    unredacted = frozenset({"name"})
+
     def erased(self, doom: Doom) -> Self:
         return self
 

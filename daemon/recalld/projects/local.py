@@ -3,10 +3,12 @@
 import os
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import apsw
 
+from recalld import deadline
 from recalld.config import Settings, Unreadable, read_toml
 from recalld.projects import queries
 from recalld.projects.folders import CONFIG_NAME
@@ -31,7 +33,17 @@ def find(root: str, main: str) -> str | None:
 
 
 def load(db: apsw.Connection, settings: Settings, project: str, root: str, main: str) -> Local:
-    if not queries.is_trusted(db, project) or not (path := find(root, main)):
+    if not queries.is_trusted(db, project):
+        return Local(settings)
+    try:
+        return deadline.look(root, partial(_read, settings, root, main))
+    except TimeoutError:
+        error = Unreadable(f"the folder {root} does not answer")
+        return Local(settings.with_unreadable(error, project=True), problem=str(error))
+
+
+def _read(settings: Settings, root: str, main: str) -> Local:
+    if not (path := find(root, main)):
         return Local(settings)
     if not os.path.isfile(path):
         return Local(settings, path, problem=f"{path} is not a file")

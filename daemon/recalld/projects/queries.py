@@ -3,6 +3,7 @@ import apsw
 from recalld.projects import rules
 from recalld.projects.events import Seen
 from recalld.projects.folders import Folder
+from recalld.store.doom import restores
 from recalld_protocol.projects import KnownProject
 
 
@@ -30,3 +31,12 @@ def known(db: apsw.Connection) -> list[KnownProject]:
 
 def is_trusted(db: apsw.Connection, project: str) -> bool:
     return bool(db.execute("SELECT 1 FROM trusted_projects WHERE project = ?", (project,)).get)
+
+
+def lost_its_name(db: apsw.Connection, project: str, root: str | None = None) -> str | None:
+    """The id that a project has here, if a purge took text out of that id or of its folder."""
+    query = "SELECT project, root FROM places WHERE instr(project || root, '[')"
+    for id, stored in [(id, stored) for id, stored in db.execute(query)]:
+        if restores(id, project) or (id == project and restores(stored, root)):
+            return str(id)
+    return None

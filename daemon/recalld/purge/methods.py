@@ -15,10 +15,12 @@ from recalld.config import Config
 from recalld.log import disk
 from recalld.log.errors import SyncFailed
 from recalld.log.lines import Receipt
+from recalld.privacy import Privacy
 from recalld.projects import queries as projects
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
 from recalld.purge import files
+from recalld.purge.secrets import Scan
 from recalld.server.calls import Call, serves
 from recalld.sessions import context
 from recalld.sessions.following import Follower
@@ -44,12 +46,14 @@ class Purging(Capability):
         self,
         store: Store,
         config: Config,
+        privacy: Privacy,
         paths: Paths,
         follower: Follower,
         others: Sequence[Capability],
     ) -> None:
         self._store = store
         self._config = config
+        self._privacy = privacy
         self._paths = paths
         self._follower = follower
         self._others = others
@@ -63,6 +67,7 @@ class Purging(Capability):
     async def purge(self, call: Call, params: Purge) -> Purged:
         # The text as it was sent: it may be a secret that was stored before a pattern knew it.
         target, folder = _target(call.sent), await probe(call.sent.project)
+        scan = Scan(self._privacy.redactor()) if params.secrets else None
         # Its receipt must not hash the text.
         request = repeatable(replace(params, text=params.text and "text"), Purged)
 
@@ -85,6 +90,10 @@ class Purging(Capability):
                 await self._finish()
                 return earlier
             removed = tuple(map(str, files.set_aside(self._paths)))
+            if scan:
+                catalog, seq = self._store.writer.catalog, self._store.seq
+                await self._store.read_log(partial(scan.read, self._store.log, catalog, seq))
+                target = partial(Doom, text=scan.needle())
             if params.preview:
                 doom, remaining = await self._store.read(survey), list[Path]()
             else:
@@ -98,6 +107,7 @@ class Purging(Capability):
             removed_files=removed,
             remaining=tuple(map(str, remaining)),
             unreachable=_shortened(doom.unreachable),
+            secrets=tuple(scan.found()) if scan else msgspec.UNSET,
         )
 
     @asynccontextmanager
@@ -141,8 +151,8 @@ class Purging(Capability):
 
 def _target(params: Purge) -> partial[Doom]:
     named = (params.memory, params.session, params.project, params.before, params.text)
-    if sum(each is not None for each in named) != 1:
-        hint = "Give exactly one of `memory`, `session`, `project`, `before` and `text`."
+    if sum(each is not None for each in named) + params.secrets != 1:
+        hint = "Give exactly one of `memory`, `session`, `project`, `before`, `text` and `secrets`."
         raise Refusal("invalid_params", "A purge erases one thing.", hint)
     if params.text and len(params.text.strip()) < TEXT_CHARS_MIN:
         message = f"The text has fewer than {TEXT_CHARS_MIN} characters besides spaces."

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from recalld import audience, tags
+from recalld import audience
 from recalld.audience import Audience
 from recalld.recall import question
 from recalld.recall.settings import EFFORTS, AutoRecallSettings
@@ -54,8 +54,8 @@ def resolve(where: Context, params: recall.Recall, dropped_through: int | None =
         audience=audience.of(where.settings, params.provider),
         familiar=where.session.num if where.session and dropped_through else 0,
     )
-    tagged = tags.make_filter(
-        params.tags, params.tags_match or "all_strict", params.tag_groups or (), where.automatic
+    tagged = where.tag_filter(
+        params.tags, params.tags_match or "all_strict", params.tag_groups or ()
     )
     if dropped_through is None:
         dropped_through = where.session.compacted if where.session else 0

@@ -1,7 +1,9 @@
 from datetime import UTC, datetime
 
 import apsw
+from msgspec.structs import replace
 
+from recalld.projects import queries as projects
 from recalld.retention import queries
 from recalld.retention.events import Paused, PauseImported, ProjectSwitched, Resumed
 from recalld.store import sql
@@ -58,6 +60,7 @@ def _merge_switch(
     db: apsw.Connection, event: ProjectSwitched, _: set[str]
 ) -> ProjectSwitched | None:
     """A choice that was made here stands, and only the user switches retention on."""
+    event = replace(event, project=projects.lost_its_name(db, event.project) or event.project)
     if event.retained is None or queries.of_project(db, event.project) is not None:
         return None
     if event.retained:

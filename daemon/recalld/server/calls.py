@@ -74,15 +74,18 @@ class Route:
 class Router:
     """`admit` sees all parameters before their handler does, and may replace or refuse them.
 
-    `screen` does the same for a result that is meant for a provider's model.
+    `annotate` may add to a result, given the parameters as sent and as admitted. `screen` may
+    replace or refuse a result that is meant for a provider's model.
     """
 
     def __init__(
         self,
         admit: Callable[[Params[Any]], Awaitable[Params[Any]]],
+        annotate: Callable[[Params[Any], Params[Any], Any], Any],
         screen: Callable[[str, Any], Any],
     ) -> None:
         self._admit = admit
+        self._annotate = annotate
         self._screen = screen
         self.routes: dict[str, Route] = {}
 
@@ -102,12 +105,11 @@ class Router:
         return result
 
     async def run(self, call: Call) -> Any:
-        handler = self.find(call.sent.method).handler
         provider = call.provider = call.sent.provider or call.provider
         if not provider or call.sent.screens_itself:
-            return await handler(call, await self._admit(call.sent))
+            return await self._handle(call)
         try:
-            result = await handler(call, await self._admit(call.sent))
+            result = await self._handle(call)
         except Refusal as refusal:
             refusal.details = self._screen(provider, refusal.details)
             raise
@@ -121,3 +123,8 @@ class Router:
                 "See the protocol's schema. If this client is newer, run `recall restart`.",
             )
         return self.routes[method]
+
+    async def _handle(self, call: Call) -> Any:
+        handler = self.find(call.sent.method).handler
+        params = await self._admit(call.sent)
+        return self._annotate(call.sent, params, await handler(call, params))

@@ -1,6 +1,7 @@
 """Where a request comes from: its session, its project, and the settings in force there."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import apsw
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from recalld import tags
 from recalld.config import Settings
+from recalld.privacy import PrivacySettings
 from recalld.projects import local
 from recalld.projects import queries as projects
 from recalld.projects.events import Seen
@@ -16,6 +18,7 @@ from recalld.sessions import queries, rules
 from recalld.sessions.events import Described
 from recalld.sessions.queries import Session
 from recalld.store import sql
+from recalld_protocol.tags import Match, TagGroup
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,12 @@ class Context:
     def stamped_tags(self) -> tuple[str, ...]:
         """The tags that a write from here gets without asking."""
         return (*self.settings[tags.TagSettings].constant, *self.automatic.values())
+
+    def tag_filter(
+        self, wanted: Sequence[str] | None, match: Match, groups: Sequence[TagGroup]
+    ) -> tags.TagFilter | None:
+        stored_form = self.settings[PrivacySettings].stored_label
+        return tags.make_filter(wanted, match, groups, self.automatic, stored_form)
 
 
 # Sessions without a folder form a project of their own.

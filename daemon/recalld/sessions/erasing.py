@@ -10,14 +10,40 @@ from recalld.sessions.events import Described
 from recalld.store import sql
 from recalld.store.doom import Doom, Needle
 from recalld.store.events import Projection
+from recalld.store.writer import Transaction
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _PLACES = "members m JOIN entries e ON e.num = m.entry JOIN sessions s ON s.num = m.session"
+_HOLDING = f"FROM {_PLACES} WHERE e.key IN (SELECT unhex(value) FROM json_each(?))"
 
 
 def was_purged(db: apsw.Connection, session: str) -> bool:
     """In whole or in part. Its harness still has what was erased, and may refer to it."""
     return any(tombstones.among(db, kind, [session]) for kind in ("sessions", "altered_sessions"))
+
+
+def mark_copy(
+    tx: Transaction, about: Described, arrivals: Sequence[rules.Arrival]
+) -> Described | None:
+    """A session that repeats a purged one's entries counts as purged too.
+
+    Returns the description of that one, if it is still stored.
+    """
+    if not tombstones.any_exist(tx.db) or was_purged(tx.db, about.session):
+        return None
+    keys = {key for each in arrivals if each.content for key in rules.all_keys_of(about, each)}
+    holders: dict[int, set[str]] = {}
+    for entry, session in tx.db.execute(f"SELECT e.num, s.id {_HOLDING}", (sql.as_json(keys),)):
+        holders.setdefault(entry, set()).add(session)
+    purged = tombstones.among(tx.db, "altered_sessions", set().union(*holders.values()))
+    # An entry that an untouched session has too may come from that one.
+    altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
+    if not altered and not tombstones.among(tx.db, "entries", keys):
+        return None
+    whole = not altered and not queries.find(tx.db, about.session)
+    kind = "sessions" if whole else "altered_sessions"
+    tx.emit(tombstones.Imported(kind=kind, ids=[about.session]))
+    return queries.require(tx.db, altered[0]).about if altered else None
 
 
 def stays_gone(db: apsw.Connection, about: Described, arrivals: Sequence[rules.Arrival]) -> bool:
@@ -46,7 +72,7 @@ def _survey(db: apsw.Connection, doom: Doom) -> None:
         doom.entries |= _own_entries(db, doom)
     hit = doom.entries | doom.altered_entries
     doom.entry_count = len(hit)
-    holders = f"SELECT s.id FROM {_PLACES} WHERE e.key IN (SELECT unhex(value) FROM json_each(?))"
+    holders = f"SELECT s.id {_HOLDING}"
     doom.altered_sessions |= _column(db, holders, sql.as_json(hit)) - doom.sessions
     # What retention kept out stays out when the events that said so have gone.
     doom.entries |= _column(

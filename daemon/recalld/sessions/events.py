@@ -12,11 +12,21 @@ from recalld_protocol.entries import Block, Role
 UNKNOWN_HARNESS = "unknown"
 
 
+class Visit(Struct, frozen=True):
+    """A project that a session has moved into, with the folders that may hold its settings."""
+
+    project: str
+    root: str
+    main: str
+
+
 class Described(Event, tag="session.described", kw_only=True):
     """All that is known about a session but its entries. Each such event replaces the last.
 
     `folder` is the project of the session's folder, which lies at `root` in the repository at
     `main`. A `local_name` from the project's own settings overrides it, unless `detached`.
+    A session stays in its first project. While it is `visiting` another, that one's retention
+    applies too.
     """
 
     session: str
@@ -41,6 +51,7 @@ class Described(Event, tag="session.described", kw_only=True):
     # Whether the transcript itself says that it is retained, as epimetheus has it do.
     marked: bool | None = None
     overrides: dict[str, str] = {}
+    visiting: Visit | None = None
 
     def erased(self, doom: Doom) -> Self | None:
         if doom.vanishes(self.session):

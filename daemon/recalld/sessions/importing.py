@@ -10,6 +10,7 @@ import trio
 from recalld.capability import Capability
 from recalld.causes import cause_of
 from recalld.server.calls import Call, serves
+from recalld.sessions.indexing import LateIndexer
 from recalld.sessions.intake import LOAD_BYTES, Intake, Recorded
 from recalld.sessions.loading import Reading, Unreadable
 from recalld.sessions.transcripts.reader import COMPRESSED, NotATranscript
@@ -32,7 +33,10 @@ class Exports(Protocol):
 
 
 class Importer(Capability):
-    def __init__(self, store: Store, intake: Intake, exports: Exports) -> None:
+    def __init__(
+        self, store: Store, intake: Intake, indexer: LateIndexer, exports: Exports
+    ) -> None:
+        self._indexer = indexer
         self._exports = exports
         self._store = store
         self._intake = intake
@@ -63,6 +67,7 @@ class Importer(Capability):
                     tally.finish(group[0])
                 except (NotATranscript, OSError) as error:
                     tally.fail(group[0], error)
+            await self._indexer.finish()
         return await self._store.write(call.actor, params, lambda _: tally.totals)
 
     def backlog(self) -> int:

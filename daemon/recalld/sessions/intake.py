@@ -16,17 +16,16 @@ from recalld.privacy import Privacy
 from recalld.projects.folders import Folder
 from recalld.projects.methods import probe
 from recalld.retention import rules as retention
-from recalld.sessions import ancestry, erasing, keeping, loading, queries, recording, sources
-from recalld.sessions.events import Described, SourceRead
+from recalld.sessions import ancestry, loading, queries, recording, slices, sources
+from recalld.sessions.events import SourceRead
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.holding import Holds
 from recalld.sessions.loading import Loaded, Loader, Reading, Unreadable
-from recalld.sessions.queries import Session
 from recalld.sessions.recording import Outcome
+from recalld.sessions.slices import Folders
 from recalld.sessions.unstored import Unstored
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
-from recalld_protocol import limits
 from recalld_protocol.common import Write
 from recalld_protocol.errors import Refusal
 
@@ -139,7 +138,7 @@ class Intake:
                 ):
                     results.append(Unreadable(each.reading, _unknown_copies(min(lacking))))
                 else:
-                    results.append(self._record(tx, each, folders[_cwd(each)]))
+                    results.append(self._record(tx, each, folders))
             return results
 
         while not loader.done:
@@ -148,8 +147,9 @@ class Intake:
             load = await trio.to_thread.run_sync(loader.next_load, self._load_bytes())
             # A later slice would move a file's progress past the one that was not recorded.
             load = [each for each in load if each.reading.path not in failed]
-            for cwd in {_cwd(each) for each in load if isinstance(each, Loaded)} - folders.keys():
-                folders[cwd] = await probe(cwd)
+            named = (slices.folders_in(each.part) for each in load if isinstance(each, Loaded))
+            for cwd in set().union(*named) - folders.keys():
+                folders[cwd] = await probe(loading.usable_cwd(cwd))
             write = partial(decide, load)
             results = await self._store.maintain(
                 self._store.fenced(request, write) if request else write,
@@ -172,62 +172,25 @@ class Intake:
             if progress:
                 self._unstored.add(reading.session or progress.session, result.outcome.unstored)
 
-    def _record(
-        self, tx: Transaction, loaded: Loaded, folder: Folder | None
-    ) -> Recorded | Unreadable:
+    def _record(self, tx: Transaction, loaded: Loaded, folders: Folders) -> Recorded | Unreadable:
         reading, part = loaded.reading, loaded.part
         if not part.progress:
             return Recorded(loaded, Outcome())
         progress = replace(part.progress, session=reading.session or part.progress.session)
-        settings, id = self._config.settings, progress.session
-        live = reading.live
-        known = {**part.header.about, "harness": progress.format, "path": progress.path}
-        about = Described(session=id, harness=progress.format)
-        if not live and erasing.stays_gone(tx.db, about, part.arrivals):
-            return Recorded(loaded, Outcome(unstored=part.arrivals))
-        said = _said(known, queries.find(tx.db, id), reading)
-        session = recording.describe(tx, settings, id, folder, **known)
+        settings, id, live = self._config.settings, progress.session, reading.live
         try:
-            terms = keeping.terms(tx.db, settings, session.about)
+            outcome = slices.record(tx, settings, loaded, progress, folders)
         except Refusal as refusal:
             return Unreadable(reading, refusal)
-        outcome = recording.append(tx, terms, session, part.arrivals, live=live)
-        # A harness takes a session's name from what was said in it.
-        sayable = terms.stores(tx.now) and not outcome.unstored
-        if said and sayable and not erasing.was_purged(tx.db, id):
-            recording.describe(tx, settings, id, **said)
+        if part.size and live:
+            self._holds.prolong(tx, id)
         # Even a last slice that is empty may follow others.
         grew = bool(part.size) or not loaded.first
-        if part.size:
-            tx.emit(progress)
-            if live:
-                self._holds.prolong(tx, id)
-        if not part.last or (live and not grew):
+        if not part.last or (live and not grew) or not (session := queries.find(tx.db, id)):
             return Recorded(loaded, outcome)
-        session = queries.require(tx.db, id)
         if live:
             return Recorded(loaded, outcome, self._flusher.on_late_entries(tx, session).blocked)
         return Recorded(loaded, outcome, recording.flush(tx, settings, [session], "import").blocked)
-
-
-def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> dict[str, Any]:
-    """Take out of `known` what is made of the session's text, and what would undo a choice."""
-    before = stored.about if stored else Described(session="")
-    # epimetheus marks each new session unasked, which must not beat recalld's own default.
-    if reading.live and known.get("marked") and before.marked is not False:
-        del known["marked"]
-    said: dict[str, Any] = {
-        name: known.pop(name) for name in ("name", "tags", "extra_context") if name in known
-    }
-    if tags := said.pop("tags", None):
-        said["tags"] = tuple(dict.fromkeys((*before.tags, *tags)))[: limits.TAGS_MAX]
-    if reading.afresh and before.extra_context is not None:
-        said.pop("extra_context", None)
-    return said
-
-
-def _cwd(loaded: Loaded) -> str | None:
-    return loading.usable_cwd(loaded.part.header.cwd)
 
 
 def _failures(results: Iterable[Recorded | Unreadable]) -> set[str]:

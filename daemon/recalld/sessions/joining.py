@@ -6,7 +6,7 @@ An import meets what is already here. A recovery lacks what was lost.
 import apsw
 from msgspec.structs import replace
 
-from recalld.sessions import queries, tables, withholding
+from recalld.sessions import erasing, queries, tables, withholding
 from recalld.sessions.events import (
     Appended,
     Compacted,
@@ -30,6 +30,9 @@ def _merge_described(db: apsw.Connection, event: Described, brought: set[str]) -
     if was_here(db, event.session, brought):
         return None
     brought |= {event.session, f"described {event.session}"}
+    if event.parent and erasing.was_purged(db, event.parent):
+        # A fork takes these over from its parent.
+        return replace(event, name=None, branch=None, tags=(), extra_context=None)
     return event
 
 

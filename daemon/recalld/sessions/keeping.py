@@ -7,13 +7,15 @@ import apsw
 from msgspec.structs import replace
 
 from recalld.config import Settings
+from recalld.projects import queries as projects
+from recalld.projects.folders import Folder
 from recalld.retention import queries as retention
 from recalld.retention import rules
 from recalld.retention.policy import Policy
 from recalld.retention.rules import Pause
 from recalld.retention.settings import RetentionSettings
 from recalld.sessions import context, queries
-from recalld.sessions.events import Described
+from recalld.sessions.events import Described, Visit
 from recalld_protocol.errors import Refusal
 from recalld_protocol.overrides import RETAIN
 from recalld_protocol.retention import Decider
@@ -62,11 +64,23 @@ class Terms:
 def terms(db: apsw.Connection, settings: Settings, about: Described) -> Terms:
     """Refuses if the retention settings are wrong."""
     about = _inheriting(db, about)
-    settings = context.settings_of(db, settings, about).settings
-    retained, decider = rules.decide(
-        settings, about.retained, retention.of_project(db, about.folder), about.marked
-    )
-    return Terms(about, rules.in_force(settings), retained, decider, retention.pauses(db))
+    own = context.settings_of(db, settings, about).settings
+    retained, decider = _decide(db, own, about)
+    if retained and (visit := about.visiting):
+        there = replace(about, folder=visit.project, root=visit.root, main=visit.main)
+        allowed, by = _decide(db, context.settings_of(db, settings, there).settings, there)
+        retained, decider = allowed, decider if allowed else by
+    return Terms(about, rules.in_force(own), retained, decider, retention.pauses(db))
+
+
+def working_in(db: apsw.Connection, about: Described, folder: Folder) -> Described:
+    """The session while it works in this folder. Only a project with a choice is worth noting."""
+    place = projects.identify(db, folder)[0]
+    project = place.project
+    chosen = retention.of_project(db, project) is not None or projects.is_trusted(db, project)
+    elsewhere = (project, place.root) != (about.folder, about.root)
+    visit = Visit(project, place.root, place.main) if chosen and elsewhere else None
+    return replace(about, visiting=visit)
 
 
 def check_saving(
@@ -75,6 +89,11 @@ def check_saving(
     """Refuses words that come from a session of which nothing may be stored."""
     if session and (found := queries.find(db, session)):
         terms(db, settings, found.about).check_saving(now)
+
+
+def _decide(db: apsw.Connection, settings: Settings, about: Described) -> tuple[bool, Decider]:
+    project = retention.of_project(db, about.folder)
+    return rules.decide(settings, about.retained, project, about.marked)
 
 
 def _inheriting(db: apsw.Connection, about: Described) -> Described:

@@ -9,7 +9,17 @@ from recalld.capability import Capability, page
 from recalld.config import Config
 from recalld.projects.methods import probe
 from recalld.server.calls import Call, serves
-from recalld.sessions import content, context, erasing, evidence, keeping, queries, recording, rules
+from recalld.sessions import (
+    content,
+    context,
+    erasing,
+    evidence,
+    indexing,
+    keeping,
+    queries,
+    recording,
+    rules,
+)
 from recalld.sessions.events import Compacted, Moved
 from recalld.sessions.flushing import Flusher
 from recalld.sessions.following import Follower
@@ -32,6 +42,7 @@ class Sessions(Capability):
         flusher: Flusher,
         follower: Follower,
         unstored: Unstored,
+        indexer: indexing.LateIndexer,
         synonyms: SynonymFile,
     ) -> None:
         self._store = store
@@ -40,6 +51,7 @@ class Sessions(Capability):
         self._flusher = flusher
         self._follower = follower
         self._unstored = unstored
+        self._indexer = indexer
         self._synonyms = synonyms
 
     @serves(sessions.Open)
@@ -77,6 +89,8 @@ class Sessions(Capability):
             return sessions.Appended(len(outcome.placed))
 
         stored = await self._store.write(call.actor, params, decide)
+        if indexing.is_large(block for entry in params.entries for block in entry.blocks):
+            await self._indexer.finish()
         return sessions.Appended(stored.appended + self._unstored.add(params.session, unstored))
 
     @serves(sessions.Event)

@@ -21,6 +21,7 @@ from recalld.sessions.events import (
 from recalld.sessions.keeping import Terms
 from recalld.sessions.queries import Session
 from recalld.sessions.rules import Arrival
+from recalld.store.doom import restores
 from recalld.store.writer import Transaction
 from recalld_protocol import overrides, sessions
 from recalld_protocol.errors import Refusal
@@ -33,6 +34,9 @@ class Outcome:
     placed: Sequence[Placed] = ()
     unstored: Sequence[Arrival] = ()
 
+    def __add__(self, later: "Outcome") -> "Outcome":
+        return Outcome([*self.placed, *later.placed], [*self.unstored, *later.unstored])
+
 
 def describe(
     tx: Transaction, settings: Settings, session: str, folder: Folder | None = None, **known: Any
@@ -42,6 +46,8 @@ def describe(
     before = about = stored.about if stored else Described(session=session)
     if about.harness != UNKNOWN_HARNESS:
         known.pop("harness", None)
+    if restores(about.branch, known.get("branch")):
+        del known["branch"]
     about = replace(about, **{name: value for name, value in known.items() if value is not None})
     if about.overrides.get(overrides.RETAIN) not in (None, before.overrides.get(overrides.RETAIN)):
         # A new launch's choice comes after what was chosen within the last one.
@@ -51,6 +57,7 @@ def describe(
         moved = (about.root, about.main) != (place.root, place.main)
         if about.folder in (None, place.project) and moved:
             about = context.located(about, folder, place)
+        about = keeping.working_in(tx.db, about, folder)
     if not stored or about != before:
         # Recording goes on while the project is in doubt. Only the flush waits.
         with suppress(Refusal):

@@ -23,6 +23,8 @@ from recalld.store.events import Projection, Stamp
 from recalld_protocol.entries import Summary
 
 INDEX = TextIndex("entry")
+# All other writes wait for a commit, so the keywords of any more follow it in slices.
+INDEXED_AT_ONCE_CHARS_MAX = 2**20
 
 _SCHEMA = """
 CREATE TABLE sessions (
@@ -59,6 +61,7 @@ CREATE TABLE entries (
     prose INTEGER NOT NULL,
     traits INTEGER NOT NULL
 );
+CREATE TABLE postponed_passages (id INTEGER PRIMARY KEY);
 CREATE TABLE authors (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX entries_by_time ON entries (at);
 CREATE TABLE members (
@@ -179,7 +182,9 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     authors = {(e.author,) for _, e in fresh if e.author}
     db.executemany("INSERT OR IGNORE INTO authors VALUES (?)", list(authors))
     bodies.add(db, last + 1, (e.blocks for _, e in fresh))
-    INDEX.add(db, ((numbers[key], piece) for key, e in fresh for piece in content.pieces(e.blocks)))
+    pieces = ((numbers[key], piece) for key, e in fresh for piece in content.pieces(e.blocks))
+    postponed = INDEX.add(db, pieces, INDEXED_AT_ONCE_CHARS_MAX)
+    db.executemany("INSERT INTO postponed_passages VALUES (?)", zip(postponed))
     for placed in event.entries:
         if not placed.content:
             query = "SELECT num FROM entries WHERE key = ?"

@@ -6,6 +6,7 @@ every event says what it becomes (`Event.erased`), and what is left of it loses 
 
 import json
 import re
+import secrets
 import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,25 @@ SETS = (
     *("memories", "sessions", "entries"),
     *("altered_memories", "altered_sessions", "altered_entries"),
 )
+_PLACEHOLDERS = ("[erased]", "[…]")
+_PLACEHOLDER = re.compile("|".join(map(re.escape, _PLACEHOLDERS)))
+
+
+def shows_erasure(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text))
+
+
+def restores(stored: str | None, incoming: str | None) -> bool:
+    """Whether `incoming` could be what `stored` said before a purge took text out of it."""
+    first, *others = _PLACEHOLDER.split(stored or "")
+    if not others or not incoming or incoming == stored or not incoming.startswith(first):
+        return False
+    position = len(first)
+    for part in others[:-1]:
+        if (found := incoming.find(part, position + 1)) < 0:
+            return False
+        position = found + len(part)
+    return incoming[position + 1 :].endswith(others[-1]) and len(incoming) > position
 
 
 @dataclass(frozen=True)
@@ -32,12 +52,14 @@ class Needle:
 
     `trace` is a word of it, which any JSON that holds the text has as it is.
     `mend` is given a text before and after the removal, and returns what is to be stored.
+    `id` names this purge, and is random so that it says nothing of the text.
     """
 
     pattern: re.Pattern[str] = field(repr=False)
     trace: re.Pattern[str] = field(repr=False)
     placeholder: str
     mend: Callable[[str, str], str]
+    id: str = field(default_factory=lambda: secrets.token_hex(6), kw_only=True, compare=False)
 
     @classmethod
     def of(cls, text: str, mend: Callable[[str, str], str] = lambda _, after: after) -> "Needle":
@@ -51,7 +73,7 @@ class Needle:
         pattern = re.compile("|".join(spaced), re.IGNORECASE)
         words = sorted({max(re.findall(r"\w*", form), key=len) for form in forms})
         trace = re.compile("|".join(words), re.IGNORECASE)
-        return cls(pattern, trace, "[…]" if pattern.search("[erased]") else "[erased]", mend)
+        return cls(pattern, trace, _PLACEHOLDERS[bool(pattern.search(_PLACEHOLDERS[0]))], mend)
 
     def within(self, text: str) -> bool:
         return bool(self.pattern.search(text))
@@ -74,7 +96,7 @@ class Needle:
         elif isinstance(value, msgspec.Struct):
             changes = {
                 name: (self._untyped if untyped else self._scrub)(getattr(value, name), identities)
-                for name, untyped in _open_fields(type(value))
+                for name, untyped in open_fields(type(value))
                 if name not in identities
             }
             result = msgspec.structs.replace(value, **changes)
@@ -155,7 +177,7 @@ class Doom:
 
 
 @cache
-def _open_fields(kind: type[msgspec.Struct]) -> list[tuple[str, bool]]:
+def open_fields(kind: type[msgspec.Struct]) -> list[tuple[str, bool]]:
     """The fields that may hold any text, each with whether it may hold any type."""
     return [
         (each.name, each.type is Any)

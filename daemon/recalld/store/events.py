@@ -20,6 +20,8 @@ class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
 
     # The fields, at any depth, that others refer to. A purge takes no text out of them.
     identities: ClassVar[frozenset[str]] = frozenset()
+    # Its own fields that redaction leaves as they are, though a purge reaches them.
+    unredacted: ClassVar[frozenset[str]] = frozenset()
 
     def erased(self, doom: Doom) -> Self | None:
         """What a purge leaves of it, or None. Each subclass must say, and the rest must replay."""
@@ -50,10 +52,14 @@ Mend = Callable[[apsw.Connection, Any], list[Event]]
 
 
 class Misfit(Exception):
-    """An event from elsewhere cannot join this store. The message says why."""
+    """An event from elsewhere cannot join this store, or only `in_part`. The message says why."""
 
     # How a projection fails on an event that builds on something that is not there.
     SYMPTOMS = (apsw.ConstraintError, LookupError, TypeError, ValueError, OverflowError)
+
+    def __init__(self, message: str, in_part: Event | None = None) -> None:
+        super().__init__(message)
+        self.in_part = in_part
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,16 @@ class Store:
         with self.foreground.running():
             return await self._read(query)
 
+    async def refine(self, change: Callable[[apsw.Connection], None]) -> None:
+        """Fill in rows of the read model that follow from its others, behind the foreground."""
+
+        def transact() -> None:
+            with self.writer.model.db as db:
+                change(db)
+
+        await self.foreground.stand_back()
+        await self._repair(transact)
+
     async def earlier(self, request: Repeatable | None) -> Any:
         """The outcome of a write that was already done, for one whose work precedes its commit."""
         return request and await self.maintain(lambda _: self.writer.earlier_outcome(request))

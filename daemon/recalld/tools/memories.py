@@ -45,7 +45,9 @@ async def remember(use: Use, arguments: tools.Remember, **more: Any) -> str:
     )
     said = f"{'Saved' if added.created else 'Already saved'} as {kind} {added.id}"
     displaced = f" To make room, these rules became facts: {', '.join(added.displaced)}."
-    return f"{said}, revision {added.revision}.{displaced if added.displaced else ''}"
+    return (
+        f"{said}, revision {added.revision}.{displaced if added.displaced else ''}{_notices(added)}"
+    )
 
 
 @runs
@@ -79,7 +81,7 @@ async def edit(use: Use, arguments: tools.Edit, **more: Any) -> str:
             **more,
         )
     )
-    return f"{edited.id} is now at revision {edited.revision}."
+    return f"{edited.id} is now at revision {edited.revision}.{_notices(edited)}"
 
 
 @runs
@@ -170,6 +172,10 @@ async def _quoted(use: Use, hit: Hit) -> str:
     found = await use.read(memory.Get(id=hit.id))
     current = hit.text.strip("… \n") in found.content
     return quoting.memory(found, hit.text if current else quoting.shortened(found.content))
+
+
+def _notices(reply: memory.Added | Memory) -> str:
+    return "".join(f" {notice}" for notice in reply.notices or ())
 
 
 def _standing(kind: memory.Kind, old: Memory | None = None) -> bool:

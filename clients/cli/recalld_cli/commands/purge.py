@@ -1,5 +1,6 @@
 """Erasure."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.options import Json, Moment
-from recalld_protocol.purge import Purge, Purged
+from recalld_protocol.purge import Purge, Purged, Secret
 
 
 def purge(
@@ -18,6 +19,7 @@ def purge(
     project: Path | None = None,
     before: Moment = None,
     text: Annotated[str | None, options.FREE_TEXT] = None,
+    secrets: bool = False,
     dry_run: bool = False,
     yes: Annotated[bool, Parameter(alias="-y")] = False,
     json: Json = False,
@@ -30,6 +32,7 @@ def purge(
         project: The project of this folder.
         before: All that was said or saved before this date.
         text: This text, wherever it occurs. `-` reads it from stdin, to keep it out of `ps`.
+        secrets: Whatever was stored that today's patterns would redact. It is listed, masked.
         dry_run: Only show what would go.
         yes: Do not ask.
     """
@@ -39,13 +42,18 @@ def purge(
         project=options.absolute(project) if project else None,
         before=options.moment(before),
         text=text and options.text_or_stdin(text),
+        secrets=secrets,
     )
     if dry_run or not yes:
         found = connection.call(replace(params, preview=True))
         if json:
             output.print_json(found)
+        elif secrets and not found.secrets:
+            output.say("Nothing stored looks like a secret.")
+            return 0
         else:
-            output.say(f"This would erase {'text in ' * bool(text)}{amount(found)}.")
+            _list(found.secrets or ())
+            output.say(f"This would erase {_extent(params, found)}.")
             for path in found.removed_files:
                 output.say(f"It would remove {path}, which was set aside.")
             for copy in found.unreachable:
@@ -65,7 +73,9 @@ def erase(params: Purge, *, quiet: bool) -> Purged:
     with output.stderr.status("Erasing. A large store takes a minute or more."):
         done = connection.call(params)
     if not quiet:
-        output.say(f"Erased {'text in ' * bool(params.text)}{amount(done)}.")
+        output.say(f"Erased {_extent(params, done)}.")
+        if done.secrets:
+            output.warn("Replace these secrets too: erasing one does not make it safe again.")
         for copy in done.unreachable:
             output.warn(copy)
         for path in done.remaining:
@@ -85,3 +95,15 @@ def amount(found: Purged) -> str:
         f"{output.entries(found.entries)} of {sessions}": found.sessions,
     }
     return " and ".join(part for part, count in parts.items() if count) or "no memory or entry"
+
+
+def _extent(params: Purge, found: Purged) -> str:
+    if params.secrets:
+        return f"{output.counted(len(found.secrets or ()), 'secret')} in {amount(found)}"
+    return f"{'text in ' * bool(params.text)}{amount(found)}"
+
+
+def _list(secrets: Sequence[Secret]) -> None:
+    rows = [(each.memory or each.session or "", each.times, each.shown) for each in secrets]
+    if rows:
+        output.table(rows, ("FIRST IN", "TIMES", "TEXT"))

@@ -162,6 +162,7 @@ class ClaudeCode:
             self.header.about["name"] = row.ai_title
 
     def _note_origin(self, row: _Row) -> None:
+        self.header.moved_to = row.cwd or self.header.moved_to
         if row.git_branch and row.git_branch != "HEAD":
             self.header.about["branch"] = row.git_branch
         # A fork's copied answers name the session that asked for them.

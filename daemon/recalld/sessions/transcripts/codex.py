@@ -49,6 +49,8 @@ class Codex:
 
     def parse(self, data: bytes) -> Sequence[Message | Link]:
         line = lines.decode(kinds.LINES, data)
+        if line.type == "turn_context":
+            self.header.moved_to = lines.decode(kinds.TURNS, bytes(line.payload)).cwd
         if line.type in kinds.BOOKKEEPING:
             return []
         if line.type == "session_meta":

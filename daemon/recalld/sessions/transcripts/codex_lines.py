@@ -136,6 +136,10 @@ class _Compaction(Struct):
     message: str = ""
 
 
+class _Turn(Struct):
+    cwd: str | None = None
+
+
 class _Named(Struct):
     id: str
     thread_name: str
@@ -148,4 +152,5 @@ ITEMS = Decoder(Item)
 TYPES = Decoder(_Typed)
 COMPLETED = Decoder(Completed)
 COMPACTIONS = Decoder(_Compaction)
+TURNS = Decoder(_Turn)
 NAMES = Decoder(_Named)

@@ -38,11 +38,15 @@ class Link(Struct, frozen=True):
 
 @dataclass
 class Header:
-    """What the lines so far have said of the session. `about` has fields of `Described`."""
+    """What the lines so far have said of the session. `about` has fields of `Described`.
+
+    `cwd` is where it began, and `moved_to` where this reading last saw it at work.
+    """
 
     session: str | None = None
     cwd: str | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    moved_to: str | None = None
 
 
 class Parser(Protocol):

@@ -13,9 +13,9 @@ from typing import Any, BinaryIO
 import msgspec
 import zstandard
 
-from recalld.privacy import redacted
+from recalld.redaction import redacted
 from recalld.sessions import content
-from recalld.sessions.events import SourceRead
+from recalld.sessions.events import Described, SourceRead
 from recalld.sessions.rules import Arrival
 from recalld.sessions.transcripts import lines, traces
 from recalld.sessions.transcripts.claude_code import ClaudeCode
@@ -42,16 +42,24 @@ class NotATranscript(Exception):
 
 @dataclass
 class Slice:
-    """`progress` is None while no line has named the session."""
+    """`progress` is None while no line has named the session.
+
+    `moves` has the folders that the session worked in, by the index of their first arrival.
+    """
 
     header: Header = field(default_factory=Header)
     arrivals: list[Arrival] = field(default_factory=list)
+    moves: dict[int, str] = field(default_factory=dict)
     unknown: list[Problem] = field(default_factory=list)
     broken: list[Problem] = field(default_factory=list)
     size: int = 0
     unfinished: bool = False
     last: bool = True
     progress: SourceRead | None = None
+
+    @property
+    def last_folder(self) -> str | None:
+        return next(reversed(self.moves.values()), None)
 
 
 class Reader:
@@ -98,7 +106,7 @@ class Reader:
         header = self._parser.header
         if not header.session and any(each.content for each in part.arrivals):
             raise NotATranscript("the line that names its session is missing or damaged")
-        part.header = Header(header.session, header.cwd, redacted(header.about, self._redactor))
+        part.header = Header(header.session, header.cwd, self._redacted_about())
         if header.session:
             part.progress = SourceRead(
                 path=self._path,
@@ -111,6 +119,11 @@ class Reader:
                 state=copy.deepcopy(self._parser.state),
             )
         return part
+
+    def _redacted_about(self) -> dict[str, Any]:
+        about = self._parser.header.about
+        clean = redacted(Described(session="", **about), self._redactor)
+        return {name: getattr(clean, name) for name in about}
 
     def _lines_from(self, offset: int) -> Iterator[lines.Line]:
         if not self._path.endswith(COMPRESSED):
@@ -135,6 +148,8 @@ class Reader:
                     f"it is over the limit of {limits.TRANSCRIPT_LINE_BYTES_MAX} bytes"
                 )
             parsed = self._parser.parse(line.data) if line.data else ()
+            if (cwd := self._parser.header.moved_to) and cwd != part.last_folder:
+                part.moves[len(part.arrivals)] = cwd
             part.arrivals += [self._arrival(each, number) for each in parsed]
         except UnknownLine as unknown:
             part.arrivals += [self._arrival(unknown.link, number)] if unknown.link else []
@@ -162,7 +177,9 @@ class Reader:
         entry = parsed.entry
         clean = msgspec.structs.replace(entry, blocks=redacted(entry.blocks, self._redactor))
         recorded = content.recorded(entry, clean)
-        return Arrival(entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly)
+        return Arrival(
+            entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly
+        )
 
     def _check(self, offset: int) -> int:
         """A checksum of the file's start and of what precedes `offset`."""

@@ -12,7 +12,7 @@ import { href } from "../lib/route.js";
 import { classBadge } from "../search/hits.js";
 import { editMemory, supersedeMemory } from "./editor.js";
 import { offerPurge } from "./purge.js";
-import { undoOf } from "./undo.js";
+import { noticed, undoOf } from "./undo.js";
 
 const PIN = /** @type {const} */ (["Pin", "pin"]);
 const UNPIN = /** @type {const} */ (["Unpin", "fact"]);
@@ -97,7 +97,7 @@ function changer(label, done, change, saved) {
   return button(label, async () => {
     const changed = await change().catch(complain);
     if (!changed) return;
-    toast(done, undoOf(changed));
+    toast(noticed(done, changed), undoOf(changed));
     saved(changed.id);
   });
 }

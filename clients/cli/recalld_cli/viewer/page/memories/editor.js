@@ -8,7 +8,7 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { dialog, toast } from "../lib/overlays.js";
 import { problem, stored } from "../lib/parts.js";
-import { undoOf } from "./undo.js";
+import { noticed, undoOf } from "./undo.js";
 
 const CHARS_MAX = 100_000;
 
@@ -37,7 +37,7 @@ export function editMemory(memory, saved) {
     );
     const params = { ...Object.fromEntries(changes), id: memory.id, expected_revision };
     const edited = await call("memory.edit", params);
-    if (edited.revision !== expected_revision) toast("Saved.", undoOf(edited));
+    if (edited.revision !== expected_revision) toast(noticed("Saved.", edited), undoOf(edited));
     saved(memory.id);
   });
 }
@@ -86,7 +86,9 @@ function guarded(title, body, memory, save) {
 }
 
 /** @param {Added} added @param {string} message @param {() => Promise<unknown>} undo */
-function announce({ created, displaced = [] }, message, undo) {
+function announce(added, done, undo) {
+  const { created, displaced = [] } = added;
+  const message = noticed(done, added);
   const room = `To make room, ${format.counted(displaced.length, "rule became a fact", "rules became facts")}.`;
   if (!created) toast("That memory exists already.");
   else toast(displaced.length ? `${message} ${room}` : message, undo);
