@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import hidden, imports, plans, quality, scale, writes
+from benchmarks import hidden, imports, plans, quality, redaction, scale, writes
 
 # Each takes the folder of labelled data. Those in the second group cannot do without it.
 PLAIN = {
@@ -11,11 +11,23 @@ PLAIN = {
     "import": imports.report,
     "plan-speed": lambda _: plans.report_speed(),
     "recall": lambda _: scale.report(scale.USUAL),
+    "redaction": redaction.report,
     "hook": lambda _: scale.report_hook(),
     "large": lambda _: scale.report(scale.LARGE),
 }
 LABELLED = {"quality": quality.report, "plans": plans.report, "hidden": hidden.report}
-ORDER = ("writes", "quality", "plans", "import", "plan-speed", "recall", "hook", "large", "hidden")
+ORDER = (
+    "writes",
+    "quality",
+    "plans",
+    "import",
+    "plan-speed",
+    "recall",
+    "hook",
+    "large",
+    "redaction",
+    "hidden",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("--data", type=Path, help="the folder with locomo/ and coding/")

@@ -186,4 +186,174 @@ API token⏎```⏎§⏎```
 token⇥§
 """,
 )
-LISTS = {"first list": FIRST}
+# Written after the detector, to show how it does on syntaxes that it was not made for.
+SECOND = _listed(
+    passwords=r"""
+setx DB_PASSWORD "§"
+set "DB_PASSWORD=§"
+Environment="DB_PASSWORD=§"
+ARG ADMIN_PASSWORD=§
+docker run -e POSTGRES_PASSWORD=§ -d postgres:16
+helm install shop ./chart --set auth.rootPassword=§,auth.database=shop
+mvn deploy -Drepo.password=§
+ansible_become_pass: §
+ConvertTo-SecureString "§" -AsPlainText -Force
+net use Z: \\files\share /user:shop §
+smbclient //files/share -U shop%§
+mount -t cifs //files/share /mnt -o username=shop,password=§,vers=3.0
+nmcli dev wifi connect Office password §
+wget --ftp-user=shop --ftp-password=§ ftp://example.com/a
+lftp -u shop,§ ftp.example.com
+gpg --batch --passphrase § -d backup.gpg
+mongosh --host db -u shop -p § admin
+rabbitmqctl add_user shop §
+  wpa_passphrase=§
+network={⏎⇥ssid="Office"⏎⇥psk="§"⏎}
+rootpw §
+bindpw §
+AUTH §
+amqps://shop:§@mq.example.com/vhost
+sasl.jaas.config=PlainLoginModule required username="shop" password="§";
+storePassword '§'
+(def db-password "§")
+{:user "shop" :password "§"}
+config :shop, Repo, password: "§", pool_size: 10
+{password, <<"§">>}
+my $password = q{§};
+local password = [[§]]
+Dim password As String = "§"
+password :: String⏎password = "§"
+var password: String? = "§"
+const PASSWORD: &'static str = r#"§"#;
+std::string password{"§"};
+strcpy(password, "§");
+password = '''§'''
+self.db_pwd = '§'
+$cfg['Servers'][$i]['password'] = '§';
+DriverManager.getConnection(url, "shop", "§");
+new NetworkCredential("shop", "§")
+smtp.login("shop@example.com", "§")
+await page.fill('#password', '§');
+cy.get('[name=password]').type('§')
+<input type="password" name="pw" value="§">
+<wsse:Password Type="PasswordText">§</wsse:Password>
+<tr><td>Password</td><td>§</td></tr>
+{&quot;password&quot;:&quot;§&quot;}
+username=shop&password=§&remember=1
+Content-Disposition: form-data; name="password"⏎⏎§
+ALTER LOGIN sa WITH PASSWORD = N'§';
+SET PASSWORD FOR 'shop'@'localhost' = '§';
+INSERT INTO users (name, password) VALUES ('shop', '§');
+Config{User:"shop", Password:"§", Port:5432}
+{ParameterKey: DBPassword, ParameterValue: §}
+I changed the admin password to § yesterday
+login: shop / pw: §
+- **DB password** — `§`
+Enter password: §
+-DB_PASSWORD=old⏎+DB_PASSWORD=§
+2026-01-05T10:00:00Z DEBUG connecting user=shop pass=§ host=db
+password = § # rotate monthly
+""",
+    tokens=r"""
+vault login §
+vault kv put secret/shop api_key=§
+heroku config:set MAILGUN_API_KEY=§ --app shop
+npm config set //npm.example.com/:_authToken §
+ngrok config add-authtoken §
+kubeadm join 10.0.0.1:6443 --token § --v=2
+az login --service-principal -u shop -p § --tenant example
+echo "GH_TOKEN=§" >> $GITHUB_ENV
+git config --global http.extraHeader "AUTHORIZATION: bearer §"
+PrivateKey = §
+PresharedKey = §
+APP_KEY=base64:§
+NEXTAUTH_SECRET="§"
+oauth_token: §
+"SecretAccessKey": "§",
+Ocp-Apim-Subscription-Key: §
+> x-goog-api-key: §
+proxy_set_header X-Auth-Token §;
+headers = {"Authorization": f"Token §"}
+new Stripe('§')
+OpenAI(api_key="§")
+jwt.sign(payload, '§', { expiresIn: '1h' })
+.bearer_auth("§")
+localStorage.setItem('accessToken', '§')
+https://example.com/callback#access_token=§&token_type=bearer
+https://example.com/reset?token=§
+https://oauth2:§@gitlab.example.com/shop.git
+https://§@o12.ingest.sentry.io/34
+https://example.com/a?next=%2Fb%3Ftoken%3D§
+Key                Value⏎---                -----⏎token              §
+Client secret (shown once): §
+use this api key § for the sandbox
+""",
+)
+# Written after the second list's misses were mended.
+THIRD = _listed(
+    passwords=r"""
+readonly ADMIN_PW='§'
+setenv MYSQL_PWD §
+env: { REDIS_PASSWORD: § }
+"env": {"MAIL_PASSWORD": "§"},
+stringData:⏎  db-password: §
+grafana.adminPassword: '§' # change after install
+password: !unsafe §
+terraform apply -var="db_password=§"
+pulumi config set --secret dbPassword §
+aws rds create-db-instance --master-user-password § --engine postgres
+gcloud sql users set-password shop --password=§
+svn checkout --username shop --password § svn://example.com/a
+xfreerdp /u:shop /p:§ /v:desk
+mongodb+srv://shop:§@cluster0.example.net/?retryWrites=true
+DRIVER={ODBC Driver 18};UID=shop;PWD={§}
+<connectionString value="Data Source=db;Password=§" />
+<Parameter Name="Password">§</Parameter>
+conn = connect(host="db", user="shop", passwd="§")
+DATABASES = {'default': {'PASSWORD': '§'}}
+ENV['DB_PASSWORD'] ||= '§'
+ENV.fetch("DB_PASSWORD") { "§" }
+final String dbPassword = "§";
+public string Password { get; set; } = "§";
+static const char *kPassword = "§";
+let password: string | undefined = `§`;
+.withPassword("§")
+password.sendKeys("§");
+@Value("${db.password:§}")
+viper.SetDefault("db.password", "§")
+if (password === "§") {
+CREATE ROLE shop LOGIN ENCRYPTED PASSWORD '§';
+username shop password 0 §
+Username: shop⏎Password: §⏎
+my password's §
+the root password was reset to "§"
+Temporary password generated for root@localhost: §
+PASSWORD⇥⇥§
+*Password*: §
+""",
+    tokens=r"""
+export const SUPABASE_SERVICE_ROLE_KEY = '§'
+TF_VAR_cloudflare_api_token=§
+CI_JOB_TOKEN="§" ./release.sh
+twine upload -u __token__ -p § dist/*
+cargo login §
+gitlab-runner register --registration-token §
+curl --oauth2-bearer § https://example.com
+curl -d 'grant_type=refresh_token&refresh_token=§' https://example.com
+'x-hasura-admin-secret': '§',
+Proxy-Authorization: Basic §
+xhr.setRequestHeader('X-API-KEY', '§');
+new AuthenticationHeaderValue("Bearer", "§")
+<meta-data android:name="com.example.API_KEY" android:value="§"/>
+<string name="maps_api_key">§</string>
+encryption_key: &key §
+webhookSecret: "§" as const,
+wss://example.com/socket?auth=§
+To log in, open http://localhost:8888/lab?token=§
+Unseal Key 1: §
+Generated new signing secret -> §
+  45 |   apiKey: '§',
+map[token:§ user:shop]
+""",
+)
+LISTS = {"first list": FIRST, "second list": SECOND, "third list": THIRD}

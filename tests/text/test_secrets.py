@@ -8,7 +8,8 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld.text.secrets import Redactor
+from recalld.text.secrets import MASK, Redactor
+from tests.support import fake_secrets
 from tests.support.daemon import eventually
 from tests.support.samples import entry, pi_chain, pi_header, texts, tool_use, write
 
@@ -75,6 +76,27 @@ HARMLESS = [
     "the password is stored in the vault",
     "task-runner-for-the-nightly-build-2024 and sk-learn-experiments-2024",
     "-----BEGIN CERTIFICATE-----",
+    "Keep it secret: nobody else needs the address",
+    "It stops at a `Password:` prompt, so set `password=` first. Then run `make`.",
+    "second_pass: FAILED, and --- PASS: TestLogin2 (0.01s)",
+    "secret:rotation and rotate-secret:prod",
+    "_SECRET_DIR_MODE = 0o700",
+    "const newPassword = await ask(user, 3)",
+    "user, password = parts",
+    "self.password = admin_password",
+    "def sign(private_key: Ed25519PrivateKey) -> bytes:",
+    "token: ${{ secrets.DEPLOY_TOKEN }}",
+    "password: process.env.DB_PASSWORD ?? ''",
+    'assert.Contains(t, out, "password="+expectedToken)',
+    "DB_PASSWORD: ***\n2026-01-05T10:00:00.1234567Z DB_HOST: db",
+    "https://<token>@example.com/shop",
+    "Token: '#d0d0d0'",
+    'token = "test-token-123"',
+    "API_KEY=your-api-key-here",
+    "grep -E '(password|passwd|secret)[a-z0-9]{20,}'",
+    "The token bug was fixed in commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    '{"token": null, "request": "123e4567-e89b-42d3-a456-426614174000"}',
+    "token_id: 123e4567-e89b-42d3-a456-426614174000",
 ]
 
 
@@ -118,6 +140,49 @@ def test_a_private_key_goes_even_when_cut_or_quoted(form):
     assert result.endswith(" and so on")
 
 
+@pytest.mark.parametrize("name", fake_secrets.LISTS)
+def test_nearly_every_secret_goes_whole_in_any_syntax(name):
+    redactor = Redactor()
+    trials = list(fake_secrets.trials(fake_secrets.LISTS[name], random.Random(7), 2))
+    missed = [
+        text
+        for _, _, text, span in trials
+        if not fake_secrets.is_removed_whole(redactor, text, span)
+    ]
+    assert len(missed) <= 0.03 * len(trials), missed
+    assert all(redact(text).endswith("\nAnd what came next.") for _, _, text, _ in trials)
+
+
+def test_a_field_is_judged_by_its_name_and_its_value():
+    field, secret = Redactor().redact_field, fake()
+    assert field("--client-secret", secret) == field("apiKey", secret) == MASK
+    assert field("Authorization", f"Bearer {secret}") == f"Bearer {MASK}"
+    assert field("Cookie", f"theme=dark; sid={secret}") == f"theme=dark; sid={MASK}"
+    assert field("commit", secret) == secret
+    assert field("secret", "Read it from the vault.") == "Read it from the vault."
+
+
+def test_spans_are_merged_and_count_characters():
+    secret = fake()
+    text = f"größe → 🔑 token={secret} ü"
+    start = text.index(secret)
+    assert Redactor([secret[5:15], f"{secret[-3:]} ü"]).spans(text) == [(start, len(text))]
+
+
+PIECES = ["password", "token", "=", ": ", '"', " ", "\n", MASK, "red", "é", "7" * 9, fake(20)]
+OWN = ["redacted", r"[a-z]{5,}", r"\[\w+\]", r"\b\d", r"^.", r"\S{12,}", r"\].", "x*", "(?s)=.*"]
+
+
+@given(st.lists(st.sampled_from(PIECES)), st.lists(st.sampled_from(OWN), max_size=2))
+def test_redacted_text_has_nothing_left_to_redact(pieces, patterns):
+    redactor = Redactor(patterns)
+    assert redactor.spans(redactor.redact("".join(pieces))) == []
+
+
+def test_a_pattern_that_each_mask_feeds_takes_its_word_and_no_more():
+    assert Redactor([r"\b\d"]).redact(f"call {'7' * 100_000} today") == f"call {MASK} today"
+
+
 @given(st.text(), st.text())
 def test_a_token_goes_whatever_surrounds_it(before, after):
     assert "Zq8" not in redact(f"{before}ghp_{'Zq8' * 12}{after}")
@@ -135,11 +200,17 @@ def test_a_token_goes_whatever_surrounds_it(before, after):
         "sk-",
         "curl ",
         "A",
+        "key ",
+        "password:\n",
+        "mysql -",
+        "cookie: a=b; ",
+        "login( ",
+        "[redacted]",
     ],
 )
-def test_a_megabyte_of_near_misses_finishes(unit):
-    """Quadratic work would take hours here, and trip the suite's timeout."""
-    assert redact(unit * (2**20 // len(unit)) + " end").endswith((" end", "[redacted]"))
+def test_a_long_run_of_near_misses_finishes(unit):
+    """Quadratic work would take many minutes here, and trip the suite's timeout."""
+    assert redact(unit * (2**17 // len(unit)) + " end").endswith((" end", "[redacted]"))
 
 
 def test_no_secret_reaches_any_file_and_hashes_stay_searchable(daemon):

@@ -11,7 +11,7 @@ CHARS_MAX = 80
 STEMS = (
     r"(?:(?i:pass(?:word|wd|phrase|code)s?|secrets?|token|keys?|credentials?|creds|pwd?|psk"
     r"|authorization|bearer|sessid|pepper|salt|[_-]pat|[_-]pass|(?:require|store|key)pass))[^a-z]"
-    r"""|(?:(?i:auth|signature)|[Pp]ass|sessionid)\\*["']?[ \t]*[:=(>]|PASS="""
+    r"""|(?:(?i:auth|signature)|[Pp]ass|sessionid)\\*["']?[ \t]*[:=(>]|PASS=|AUTH """
 )
 
 
@@ -31,11 +31,21 @@ _VAGUE = Marking(Grade.RANDOM, Grade.RANDOM, None)
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ENDINGS = (
-    (re.compile(r"pass(?:word|wd|phrase|code)s?$|^(?:require|store|key|ssh|db)pass$"), _PASSWORD),
+    (
+        re.compile(
+            r"pass(?:word|wd|phrase|code)s?$|^(?:require|store|key|ssh|db|root|bind)(?:pass|pwd?)$"
+        ),
+        _PASSWORD,
+    ),
     (re.compile(r"secret$"), _SECRET),
-    (re.compile(r"token$|^(?:pass|pwd?|psk|pat|credentials?|creds|auth|bearer)$"), _TOKEN),
+    (re.compile(r"token$|^(?:pass|pwd?|psk|credentials?|creds|auth|bearer)$"), _TOKEN),
     (re.compile(r"(?:api|access|secret|private|auth|app|license|shared|master)keys?$"), _TOKEN),
-    (re.compile(r"^(?:keys?|secrets|authorization|pepper)$|^(?:j|php|asp)sess(?:ion)?id$"), _KEY),
+    (
+        re.compile(
+            r"^(?:keys?|secrets|authorization|cookie|pepper|pat)$|^(?:j|php|asp)sess(?:ion)?id$"
+        ),
+        _KEY,
+    ),
     (re.compile(r"^(?:salt|signature|sessionid)$"), _VAGUE),
 )
 # These before `key` make it a secret one.

@@ -20,7 +20,9 @@ _BREAK = r"(?:\r?\n|\\{1,4}n)"
 _LINKS = (
     r"(?i:values?|val|default|is|was|to|be|now|as|new|set|equals?|string|str|text|type|const|char"
     r"|bytes?|data|from|of|some|secret(?:str|string)?|sensitive|true|bearer|basic|plain|cdata"
-    r"|static|varchar|content|key(?=>)|td|th|code|b|strong|span|pre|dd|dt|[bfrunl]{1,2}(?=\\?[\"']))"
+    r"|static|undefined|null|android:value|varchar|content|key(?=>)"
+    r"|td|th|code|b|strong|span|pre|dd|dt"
+    r"|(?:parameter|string|secret|default)_?value|q{1,2}|[bfrunl]{1,2}(?=\\?[\"']))"
 )
 _NAME_START_REVERSED = re.compile(
     r"[\w.-]*(?: (?i:" + "|".join(word[::-1] for word in names.QUALIFIERS) + r")\b)?"
@@ -28,9 +30,9 @@ _NAME_START_REVERSED = re.compile(
 _NAME_END = re.compile(r"[A-Za-z\d]++(?:[_-]{1,2}[A-Za-z\d]{1,16}+(?![+/])){0,5}")
 _GAP = re.compile(
     rf"(?:{_BREAK}(?:[ \t]*+\d{{1,6}}(?:[\t→│|:]|\\t)|[+-](?=[ \t]))?|{_COLOUR}|\\{{1,4}}[rt]"
-    r"""|&quot;|</|<!\[|[ \t"'`“”‘’«»:：=,()\[\]{}<>|│→\\]|[@$](?=["'])|\*\*(?!\*)|&(?=str|'static)"""
-    r"|(?!\*{3})[-+*#?!&/.~_]++(?=[\s=>\"'`])|(?<=:)-"
-    rf"|-{{0,2}}{_LINKS}(?=[\s\"'`:=,()\[\]<>\\?]|\.[a-z]++\()|\.(?=[a-z]++\())*+"
+    r"""|&quot;|get; set;|%3[ADad]|%22|</|<!\[|[ \t"'`“”‘’«»—–:：=,()\[\]{}<>|│→\\]|(?:[@$]|r#)(?=["'])|\*\*(?!\*)|&(?=str|'static)"""
+    r"|(?!\*{3})[-+*#?!&/.~_]++(?=[\s=>:\"'`])|(?<=:)-|(?<= )\d(?=[: ])"
+    rf"|-{{0,2}}{_LINKS}(?=[\s\"'`:=,()\[\]{{<>\\?]|\.[a-z]++\()|\.(?=[a-z]++\())*+"
 )
 _BARE = re.compile(
     r"""(?:[^\s"'`“”‘’«»\\<&;,│\x1b]|\\/|&(?![\w.-]{1,40}=|amp;|quot;)|[;,<](?=[^\s"'`\\/])"""
@@ -41,6 +43,7 @@ _OTHER_NAME = re.compile(r"[A-Za-z_$@.-][\w$.-]{0,60}?(?:(\(|\[|::)|(=(?![=\s\"'
 _LABEL_END = re.compile(rf"""(?:\\*+["']|{_COLOUR})*+[ \t]?[:=]""")
 _LINE_BREAK = re.compile(_BREAK)
 _LINE_END = re.compile(rf"[ \t]*(?:{_BREAK}|$)")
+_SETTING = re.compile(r"[ \t-]*[\w.-]+: +|[\w.-]+ *= *|.*>")
 _OPERATOR = r"""(?:\\*["'`])?\]?(?:: ?&?\w+)?[ \t]*(?::=|=>|[?]?=|:)[ \t]*"""
 _ASSIGNS_QUOTED = re.compile(rf"""{_OPERATOR}[a-z@]?\\*["']| (?:is|was) ["']""")
 _ASSIGNS_BARE = re.compile(r"[ \t]*[:=][ \t]*|>")
@@ -87,7 +90,7 @@ def _value(text: str, position: int, name: str, marking: names.Marking) -> Span 
         value = text[start : min(end, start + _UNREAD_CHARS_MAX)]
         other = None if quoted else _OTHER_NAME.match(value)
         is_label = bool(_LABEL_END.match(text, end))
-        least = marking.nearby if step else _least(text, name, marking, gap, end, quoted)
+        least = marking.nearby if step else _least(text, name, marking, gap, start, end, quoted)
         if least is None:
             return None
         if crosses_line or is_label:
@@ -97,7 +100,7 @@ def _value(text: str, position: int, name: str, marking: names.Marking) -> Span 
             return start, _whole(text, start, end, quoted)
         if other:
             value, end, is_label = other[0].rstrip("([:="), start + other.end(), bool(other[2])
-        in_phrase = in_phrase or value in ("for", "on", "in", "at")
+        in_phrase = in_phrase or value.lower() in ("for", "on", "in", "at")
         if (is_label and not in_phrase) or _ENDS_SEARCH.match(value) or text[end : end + 1] in ";.":
             return None
         if names.read(value[: names.CHARS_MAX]):
@@ -129,15 +132,25 @@ def _whole(text: str, start: int, end: int, quoted: bool) -> int:
     return bare.end()
 
 
-def _least(text: str, name: str, marking: names.Marking, gap: str, end: int, quoted: bool) -> Grade:
+def _least(
+    text: str, name: str, marking: names.Marking, gap: str, start: int, end: int, quoted: bool
+) -> Grade:
     """The grade that the first value after a name must have."""
     if quoted and _ASSIGNS_QUOTED.fullmatch(gap):
         return marking.assigned
+    if not quoted and gap.startswith(("(", ", ")):
+        return max(marking.adjacent, Grade.HEX)  # An argument in code.
+    if gap == ">" and not text.startswith("<", end):
+        return max(marking.adjacent, Grade.HEX)  # The name is a placeholder, not an element.
+    if gap == ":" and name.endswith("secret"):
+        return marking.adjacent  # A tag, or a part of a resource's name.
     if not quoted and _ASSIGNS_BARE.fullmatch(gap):
         # Elsewhere a bare word is a variable, or the sentence going on.
         in_shell = gap == "=" and name.isupper()
-        word = text[end - 4 : end]
-        in_settings = word.islower() and _LINE_END.match(text, end)
+        line = text[max(0, start - _GAP_CHARS_MAX) : start].rpartition("\n")[2]
+        in_settings = (
+            _SETTING.fullmatch(line) and _LINE_END.match(text, end) and text[start].islower()
+        )
         return marking.assigned if in_shell or in_settings else max(marking.assigned, Grade.MIXED)
     if quoted or name.isupper() or name.startswith("-"):
         return max(marking.assigned, Grade.MIXED)

@@ -29,14 +29,23 @@ PLACES = {
     rf"\b(?:curl|https?|xh){_FURTHER}(?:-[a-zA-Z]*[uUa] ?|--(?:proxy-)?user[ =]|--auth[ =])"
     rf"""{_QUOTE}[^\s:"']*:({_BARE}+)""": Grade.WORDS,
     rf"\b(?:mysql\w*|mariadb[\w-]*|7za?|unrar|rar){_FURTHER}-p{_ARGUMENT}": Grade.WORDS,
+    rf"\bxfreerdp{_FURTHER}/p:{_ARGUMENT}": Grade.WORDS,
     rf"\bsshpass +-p *{_ARGUMENT}": Grade.WORDS,
-    rf"\b(?:login|mongo\w*|htpasswd){_FURTHER}-p +{_ARGUMENT}": Grade.MIXED,
+    rf"\b(?:login|twine|mongo\w*|htpasswd){_FURTHER}-p +{_ARGUMENT}": Grade.MIXED,
     rf"\b(?:redis-cli|valkey-cli){_FURTHER}-a +{_ARGUMENT}": Grade.WORDS,
     rf"\b(?:sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool){_FURTHER}-P *{_ARGUMENT}": Grade.MIXED,
     rf"\b(?:ldap[a-z]+|security add-[a-z-]+){_FURTHER}-w +{_ARGUMENT}": Grade.MIXED,
     rf"\bhtpasswd +-[a-zA-Z]*b[a-zA-Z]* +\S+ +\S+ +{_ARGUMENT}": Grade.MIXED,
     rf"""\becho +(?:-n +)?{_QUOTE}(?:\w+:)?({_BARE}+){_QUOTE} *\| *"""
     r"(?:sudo -S|(?:sudo )?chpasswd|\w+ (?:\w+ )?login|\w+ secret )": Grade.MIXED,
+    rf"(?:ConvertTo-SecureString(?: +-String)?|rabbitmqctl +(?:add_user|change_password) +\S+"
+    rf"|/user:\S+|(?:vault|cargo) +login) +{_ARGUMENT}": Grade.MIXED,
+    rf"\b(?:smbclient|rpcclient|lftp){_FURTHER}-[uU] *"
+    rf"{_QUOTE}[\w.\\/-]+[%,]({_BARE}+)": Grade.MIXED,
+    rf"(?i:\bpassword +for +\S+ *= *){_LITERAL}": Grade.MIXED,
+    rf"""(?i:name={_QUOTE}\w*(?:password|token|secret){_QUOTE})\r?\n\r?\n({_BARE}+)""": Grade.MIXED,
+    rf"\bjwt\.(?:sign|verify|encode|decode)\([^\n()]*?, *{_LITERAL}": Grade.COMPLEX,
+    rf"\b(?:getConnection|mysqli(?:_connect)?|PDO)\([^\s,]+, *[^\s,]+, *{_LITERAL}": Grade.MIXED,
     rf"(?i:\bidentified +(?:with +\w+ +)?by +){_ARGUMENT}": Grade.MIXED,
     rf"(?:(?i:basic_?auth|credentials?|\blogin|\bauth)(?: ?= ?)?\( *[^\s,()]+, *){_LITERAL}": (
         Grade.MIXED

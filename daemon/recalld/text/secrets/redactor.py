@@ -47,15 +47,14 @@ class Redactor:
     def redact_field(self, name: str, value: str) -> str:
         """Redact a value of structured data, where the field's name may be what marks it."""
         marking = names.read(name[-names.CHARS_MAX :])
-        if marking and marking.assigned <= values.grade(value, literal=True):
-            return MASK
         if not marking:
             return self.redact(value)
+        if marking.assigned <= values.grade(value, literal=True):
+            return MASK
         # A header's field marks only a part of its value, as in `Bearer X` or `id=X; theme=dark`.
         label = f"{name[-names.CHARS_MAX :]}: "
-        spans = self.spans(label + value)
-        inside = [(max(0, a - len(label)), b - len(label)) for a, b in spans if b > len(label)]
-        return self.redact(masked(value, inside))
+        spans = [(start - len(label), end - len(label)) for start, end in self.spans(label + value)]
+        return self.redact(masked(value, [(max(0, start), end) for start, end in spans if end > 0]))
 
     def _find(self, text: str) -> list[Span]:
         own = [found.span() for extra in self._extra for found in extra.finditer(text)]

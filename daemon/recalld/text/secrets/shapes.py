@@ -7,10 +7,11 @@ _PEM = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_ROW = r"[A-Za-z0-9+/=]{16,}"
 # What lies between rows in a JSON string, a diff or a numbered listing.
 _PEM_GAP = r"(?:\\[nr]|[^A-Za-z]){1,16}?"
+_PEM_INSIDE = r"(?:-{0,4}[^-])*"
 _TAIL = r"[A-Za-z0-9_-]"
 
 SHAPES = (
-    rf"-----BEGIN {_PEM}(?:-{{0,4}}[^-])*-{{5,}}END {_PEM}",
+    rf"-----BEGIN {_PEM}{_PEM_INSIDE}{_PEM_ROW}{_PEM_INSIDE}-{{5,}}END {_PEM}",
     # Truncated output may have lost either end of the key.
     rf"-----BEGIN {_PEM}(?:{_PEM_GAP}(?:{_PEM_ROW}|(?:Proc-Type|DEK-Info|Version): [\w,-]+))+"
     r"(?:(?:\\n|\r?\n)[A-Za-z0-9+/=]+)?",
