@@ -1,12 +1,12 @@
 """The `recalld` command. It uses argparse because start-up time counts."""
 
 import argparse
-import errno
 import gc
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -23,9 +23,15 @@ EXIT_MISCONFIGURED = 78
 EXIT_IO = 74
 
 
+class _Failure(Exception):
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 def _serve(paths: Paths, _: argparse.Namespace) -> int:
     if problem := paths.socket_problem():
-        return _fail(f"{problem} Set RECALLD_HOME to a shorter path.", EXIT_MISCONFIGURED)
+        raise _Failure(f"{problem} Set RECALLD_HOME to a shorter path.", EXIT_MISCONFIGURED)
     # Until the daemon is up there is nothing to flush, and nothing to reload.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -35,10 +41,10 @@ def _serve(paths: Paths, _: argparse.Namespace) -> int:
     gc.disable()
     from recalld.store import lock
 
-    with lock.exclusive(paths):
+    with lock.exclusive(paths) as held:
         from recalld import app
 
-        app.serve(paths, app.load_config(paths))
+        app.serve(paths, app.load_config(paths), held)
     return 0
 
 
@@ -110,46 +116,52 @@ def _show(arguments: argparse.Namespace, result: T, describe: Callable[[T], Iter
     print(msgspec.json.encode(result).decode() if arguments.json else "\n".join(describe(result)))
 
 
-def _fail(message: str, code: int) -> int:
-    print(f"recalld: {message}", file=sys.stderr)
+def _explain(error: BaseException, paths: Paths) -> tuple[str, int]:
+    """What to tell the user, and the exit code."""
+    import apsw
+
+    from recalld.log.errors import LogUnusable, StoreLost, SyncFailed
+    from recalld.server.diagnostics import locate
+    from recalld.store.lock import InUse
+    from recalld.store.model import is_disk_full
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if is_disk_full(error):
+        return f"The disk is full. Free space on that of {paths.data}.", EXIT_IO
+    match error:
+        case _Failure():
+            return str(error), error.code
+        case InUse():
+            return str(error), EXIT_IN_USE
+        case LogUnusable():
+            return str(error), EXIT_UNUSABLE
+        case SyncFailed() | StoreLost() | OSError() | apsw.Error():
+            return str(error), EXIT_IO
+    return f"an internal fault: {type(error).__name__} at {locate(error)}", os.EX_SOFTWARE
+
+
+def _report(message: str, failure_fd: int | None) -> None:
+    """Stderr may be a file on the very disk that is full, so a launcher is told apart from it."""
     from recalld.server.listener import turn_away
 
+    for descriptor in filter(None, (sys.stderr.fileno(), failure_fd)):
+        with suppress(OSError):
+            os.write(descriptor, os.fsencode(f"recalld: {message}\n"))
     turn_away(message)
-    return code
 
 
 def _run(command: Callable[[Paths, argparse.Namespace], int], arguments: argparse.Namespace) -> int:
-    import apsw
-
-    from recalld.log.errors import LogUnusable, SyncFailed
-    from recalld.store.lock import InUse
-
     paths = Paths()
-    if command not in (_serve, _restore) and not os.path.isdir(paths.log):
-        return _fail(f"There is no store in {paths.data}. Check RECALLD_HOME.", EXIT_DAMAGE_FOUND)
     try:
+        if command not in (_serve, _restore) and not os.path.isdir(paths.log):
+            message = f"There is no store in {paths.data}. Check RECALLD_HOME."
+            raise _Failure(message, EXIT_DAMAGE_FOUND)
         return command(paths, arguments)
-    except Exception as raised:
-        error: BaseException = raised
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, apsw.FullError) or getattr(error, "errno", None) == errno.ENOSPC:
-            return _fail(f"The disk is full. Free space on that of {paths.data}.", EXIT_IO)
-        codes = {
-            InUse: EXIT_IN_USE,
-            LogUnusable: EXIT_UNUSABLE,
-            SyncFailed: EXIT_IO,
-            OSError: EXIT_IO,
-            apsw.Error: EXIT_IO,
-        }
-        for kind, code in codes.items():
-            if isinstance(error, kind):
-                return _fail(str(error), code)
-        from recalld.server.diagnostics import locate
-
-        return _fail(
-            f"an internal fault: {type(error).__name__} at {locate(error)}", os.EX_SOFTWARE
-        )
+    except Exception as error:
+        message, code = _explain(error, paths)
+        _report(message, arguments.failure_fd)
+        return code
 
 
 def main() -> None:
@@ -168,10 +180,12 @@ def main() -> None:
         ("restore", _restore, "check a backup and put it in place, with the daemon stopped"),
     ):
         subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(command=command)
+        subparser.set_defaults(command=command, failure_fd=None)
         if command is _restore:
             subparser.add_argument("backup", help="a folder that `recall backup` made")
-        if command is not _serve:
+        if command is _serve:
+            subparser.add_argument("--failure-fd", type=int, help=argparse.SUPPRESS)
+        else:
             subparser.add_argument("--json", action="store_true", help="print the result as JSON")
     arguments = parser.parse_args()
     os.umask(0o077)

@@ -55,6 +55,14 @@ class Admin(Capability):
 
         # Before the counts, so that a backlog of 0 vouches for them.
         backlog = sum(capability.backlog() for capability in self._others)
+        warnings = list(self._warnings())
+        try:
+            found = await self._store.read(counts)
+        except Refusal as refusal:
+            if refusal.kind != "storage":
+                raise
+            found = await self._store.read_stale(counts) or {}
+            warnings.append(f"{refusal.message} The counts are out of date. {refusal.hint}")
         return admin.Health(
             version=__version__,
             pid=os.getpid(),
@@ -64,9 +72,9 @@ class Admin(Capability):
             started_at=self._started_at,
             connections=len(self._server.connections),
             backlog=backlog,
-            warnings=list(self._warnings()),
+            warnings=warnings,
             write_failure=self._store.writer.failure,
-            **await self._store.read(counts),
+            **found,
         )
 
     @serves(admin.Hello)
@@ -148,6 +156,11 @@ class Admin(Capability):
         yield from self._config.settings.warnings
         if (kept := self._store.log.set_aside) and kept.exists():
             yield f"The log's last write was torn by a crash. Its bytes are set aside in {kept}."
+        if segment := self._store.log.put_back:
+            yield (
+                f"Another program changed or removed {segment}, and the daemon put it back. "
+                "Any other bytes that it held are in set-aside/. To erase text, use `recall purge`."
+            )
         if failure := self._store.writer.failure:
             yield f"The last write was refused: {failure}."
         for capability in self._others:

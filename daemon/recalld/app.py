@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import structlog
 import trio
@@ -51,6 +52,7 @@ from recalld.jobs.settings import JobSettings
 from recalld.leases import tables as lease_tables
 from recalld.leases.keeper import Keeper
 from recalld.leases.methods import Leases
+from recalld.log.ownership import Owned
 from recalld.memory import merging
 from recalld.memory import tables as memory_tables
 from recalld.memory.methods import Memories
@@ -78,7 +80,7 @@ from recalld.retention.settings import RetentionSettings
 from recalld.server import systemd
 from recalld.server.calls import Router
 from recalld.server.diagnostics import LogSettings
-from recalld.server.listener import Server, listening
+from recalld.server.listener import Listener, Server
 from recalld.sessions import erasing, joining, sources, withholding
 from recalld.sessions import tables as session_tables
 from recalld.sessions.flushing import Flusher, FlushSettings
@@ -90,6 +92,7 @@ from recalld.sessions.intake import Intake
 from recalld.sessions.methods import Sessions
 from recalld.sessions.retaining import Retaining
 from recalld.sessions.unstored import Unstored
+from recalld.startup import Startup
 from recalld.store.events import Catalog
 from recalld.store.store import Store
 from recalld.store.writer import Writer
@@ -101,7 +104,7 @@ from recalld.tools.methods import Tools
 from recalld.tools.settings import ToolSettings
 from recalld.watch import Watcher
 from recalld_protocol import __version__
-from recalld_protocol.errors import Refusal
+from recalld_protocol.common import Params
 from recalld_protocol.paths import Paths
 
 logger = structlog.get_logger()
@@ -168,13 +171,13 @@ def load_config(paths: Paths) -> Config:
     return config
 
 
-def serve(paths: Paths, config: Config) -> None:
-    """Run until stopped. The caller holds the store's lock."""
+def serve(paths: Paths, config: Config, lock: Owned) -> None:
+    """Run until stopped."""
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
     # What is loaded by now stays for good, and need not be walked by each collection.
     gc.freeze()
     gc.enable()
-    writer = Writer(paths, CATALOG, working=systemd.still_working)
+    writer = Writer(paths, CATALOG, lock, working=systemd.still_working)
     if writer.log.set_aside:
         logger.warning("a torn tail was set aside", file=str(writer.log.set_aside))
     store = Store(writer)
@@ -262,12 +265,18 @@ def _capabilities(
 
 
 async def _run(paths: Paths, config: Config, store: Store) -> None:
+    async def admit(params: Params[Any]) -> Params[Any]:
+        await startup.require(params)
+        return await privacy.admit(params)
+
     privacy = Privacy(config)
     egress = Egress(config)
-    router = Router(privacy.admit, with_notice, egress.screen)
+
+    router = Router(admit, with_notice, egress.screen)
     server = Server(router)
     with closing(Watcher()) as watcher:
         capabilities = _capabilities(paths, config, store, privacy, watcher, router)
+        startup = Startup(store, capabilities)
         control = admin.Admin(store, config, server, capabilities)
         for capability in (*capabilities, control, egress):
             router.mount(capability)
@@ -277,21 +286,19 @@ async def _run(paths: Paths, config: Config, store: Store) -> None:
             core.start_soon(store.run)
             core.start_soon(store.keep_checkpointing)
             core.start_soon(systemd.feed_watchdog)
-            for capability in capabilities:
-                await capability.start()
+            await startup.attempt()
             async with trio.open_nursery() as background:
-                for capability in capabilities:
-                    background.start_soon(capability.run)
-                with listening(paths.socket) as listener:
+                background.start_soon(startup.run)
+                # Neither the socket nor what the capabilities save may go into another's store.
+                await store.check_files()
+                with closing(Listener(paths.socket)) as listener:
                     logger.info("ready", version=__version__, socket=paths.socket, seq=store.seq)
                     systemd.notify("READY=1")
-                    await server.serve(listener)
+                    await server.serve(listener, store.check_files)
                 systemd.notify("STOPPING=1")
                 background.cancel_scope.cancel()
-            for capability in capabilities:
-                # What a full disk keeps from being written now is done at the next start.
-                with suppress(Refusal):
-                    await capability.stop()
+            await store.check_files()
+            await startup.stop()
             core.cancel_scope.cancel()
 
 

@@ -40,7 +40,9 @@ class Disk:
         self._chooser = chooser
         self._on_halt = on_halt
         self._held = {}
-        self._last_error = -1
+        self._last_error = self._last_meddling = -1
+        # Called once, while the next batch is being synced.
+        self.amid_sync = None
         self._trust_everything()
 
     @contextmanager
@@ -57,6 +59,16 @@ class Disk:
 
     def failed_since(self, operation):
         return self._last_error >= operation
+
+    def meddled_since(self, operation):
+        return self._last_meddling >= operation
+
+    def meddle(self, change):
+        """Another program's doing. No fault hits it, and the disk is synced after it."""
+        with patch.multiple(os, **_real):
+            change()
+        self._last_meddling = len(self.operations)
+        self._trust_everything()
 
     def halt(self, how):
         if not self.halted:
@@ -81,7 +93,11 @@ class Disk:
         if fault:
             self._fail(fault, name, target, rest)
         if name in ("fsync", "fdatasync"):
-            return self._sync(target)
+            self._sync(target)
+            if self.amid_sync and path.endswith(".jsonl") and self.operations[-2][0] == "write":
+                change, self.amid_sync = self.amid_sync, None
+                self.meddle(change)
+            return None
         if name in (*_MOVES, "unlink", "rmdir"):
             self._notice()
         result = real()

@@ -62,6 +62,7 @@ def check_files(world, purged=()):
     replayed = ReadModel(
         Path(world.paths.derived, "replayed.db"), CATALOG, world.store.log, lambda: None
     )
+    replayed.catch_up()
     live = world.store.writer.model.db
     try:
         assert dump(replayed.db) == dump(live), "replay differs from the live state"

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import trio
 
+from tests.faults import meddling
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
 from tests.faults.world import Caller
@@ -13,7 +15,7 @@ from tests.support.daemon import Refused
 TTL_SECONDS = 1
 
 
-def simulate(seed, agents=3, steps=3):
+def simulate(seed, agents=3, steps=3, meddle=False):
     """Returns how each of the daemon's lives ended, and what the agents were told."""
 
     async def story(world):
@@ -22,12 +24,16 @@ def simulate(seed, agents=3, steps=3):
         async with trio.open_nursery() as listening:
             listening.start_soon(_subscribe, world, model)
             async with trio.open_nursery() as trouble:
-                trouble.start_soon(_make_trouble, world)
+                trouble.start_soon(_meddle if meddle else _make_trouble, world)
                 async with trio.open_nursery() as working:
                     for number in range(agents):
                         working.start_soon(Agent(world, model, number, tally["id"]).work, steps)
                 trouble.cancel_scope.cancel()
             world.disk.faults.clear()
+            if meddle:
+                world.disk.amid_sync = None
+                # An idle daemon can put back only what it gets the time to notice.
+                await trio.sleep(1)
             await world.restart("power")
             await model.check(call)
             while len(model.commits) < world.store.log.seq:
@@ -62,6 +68,25 @@ async def _make_trouble(world):
                 world.wall_offset += timedelta(hours=8)
             case "stall":
                 world.clock.jump(2 * TTL_SECONDS)
+
+
+async def _meddle(world):
+    """Change the store's files, between two writes or amid one."""
+    chooser = world.chooser
+    for _ in range(chooser.randint(1, 3)):
+        await trio.sleep(chooser.choice((0, 0.002, 0.02)))
+        await world.ready()
+        change = partial(chooser.choice(meddling.CHANGES), world.home)
+        if chooser.random() < 0.5:
+            world.disk.amid_sync = change
+            await world.store.committed.wait()
+            # What was acknowledged must be safe already, and not only after a later check.
+            if not world.disk.amid_sync:
+                await world.restart("power")
+            world.disk.amid_sync = None
+        else:
+            world.disk.meddle(change)
+        await trio.sleep(1)
 
 
 async def _subscribe(world, model):

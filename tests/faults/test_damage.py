@@ -2,17 +2,19 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
 
+from recalld_protocol.paths import Paths, daemon_pid
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
 from tests.faults.scale import scaled
 from tests.faults.world import INLINE_BYTES, Caller
-from tests.support.daemon import Refused
+from tests.support.daemon import Refused, eventually
 from tests.support.samples import entry, record, texts
 
 PAGE_BYTES = 4096
@@ -36,10 +38,18 @@ def on_a_small_disk(stopped):
     yield stopped
     if stopped.process:
         stopped.kill()
-    subprocess.run(["umount", stopped.home], check=True)
+    if pid := daemon_pid(Paths(stopped.home)):
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not subprocess.run(["umount", stopped.home], capture_output=True).returncode)
 
 
-def test_a_full_disk_refuses_writes_and_starts_clearly_and_then_recovers(on_a_small_disk):
+def fill_disk(filler):
+    with suppress(OSError), open(filler, "ab", buffering=0) as file:
+        while file.write(bytes(PAGE_BYTES)):
+            pass
+
+
+def test_a_full_disk_refuses_writes_and_then_recovers(on_a_small_disk):
     daemon, stored = on_a_small_disk.start(), []
 
     def write_until_refused():
@@ -57,14 +67,9 @@ def test_a_full_disk_refuses_writes_and_starts_clearly_and_then_recovers(on_a_sm
     refused = write_until_refused()
     assert (refused.kind, "Free space" in refused.data["hint"]) == ("storage", True)
     assert "full" in refused.message or "No space" in refused.message
-    with suppress(OSError), open(filler, "ab", buffering=0) as file:
-        while file.write(bytes(PAGE_BYTES)):
-            pass
+    fill_disk(filler)
     assert write_until_refused().kind == "storage"
     daemon.kill()
-    start = daemon.run("recalld", "serve", check=False)
-    assert (start.returncode, "Free space" in start.stderr) == (os.EX_IOERR, True)
-
     filler.write_bytes(bytes(2**20))
     daemon.start()
     assert write_until_refused().kind == "storage"
@@ -76,6 +81,47 @@ def test_a_full_disk_refuses_writes_and_starts_clearly_and_then_recovers(on_a_sm
         stored
     )
     assert "a request failed" not in daemon.stderr
+
+
+@pytest.mark.parametrize("before", ["running", "stopped", "killed", "without a read model"])
+def test_on_a_full_disk_status_and_backup_work_and_the_rest_once_there_is_room(
+    on_a_small_disk, before
+):
+    daemon, stored = on_a_small_disk.start(), ["before"]
+    daemon("memory.add", content="before")
+    filler = daemon.home / "filler"
+    if before in ("running", "killed"):
+        fill_disk(filler)
+        # The log's last page has room for it, and the read model has none.
+        daemon("memory.add", content="logged")
+        stored.append("logged")
+    if before != "running":
+        daemon.stop(signal.SIGKILL if before == "killed" else signal.SIGTERM)
+        if before == "without a read model":
+            shutil.rmtree(daemon.home / "derived")
+        fill_disk(filler)
+        daemon.recall("start")
+
+    assert any("the disk is full" in each for each in daemon.json("status")["warnings"])
+    daemon.recall("backup", backup := daemon.root / "backup")
+    assert all(text in next(backup.glob("log/*")).read_text() for text in stored)
+    refused = daemon.recall("memory", "add", "refused", check=False)
+    assert "the disk is full" in refused.stderr
+
+    filler.unlink()
+    daemon("memory.add", content="after", kind="rule")
+    assert sorted(texts(daemon("memory.search", query=""))) == ["after", *stored]
+    assert daemon.settle()["warnings"] == []
+    assert "after" in (daemon.home / "MEMORY.md").read_text()
+    assert daemon.json("stop")["stopped"]
+
+
+def test_a_start_that_fails_on_a_full_disk_names_its_own_cause(on_a_small_disk):
+    daemon = on_a_small_disk
+    (daemon.home / "daemon.log").write_text("an old line, cut".rjust(PAGE_BYTES))
+    fill_disk(daemon.home / "filler")
+    said = daemon.recall("start", check=False).stderr
+    assert ("The disk is full" in said, "old line" in said) == (True, False)
 
 
 def test_a_failed_sync_ends_the_daemon_and_answers_nobody(stopped):

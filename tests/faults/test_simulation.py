@@ -5,6 +5,8 @@ import pytest
 from recalld.leases import rules
 from recalld.leases.keeper import Keeper
 from recalld.log import disk
+from recalld.log.appender import Log
+from recalld.log.open_segment import OpenSegment
 from recalld.store import store
 from tests.faults.disk import remains
 from tests.faults.scale import scaled
@@ -18,6 +20,13 @@ def test_agents_lose_nothing_whatever_goes_wrong(first):
     seeds = range(first, first + SEEDS_PER_TEST)
     endings = {ending for seed in seeds for ending in simulate(seed)[0]}
     assert endings == {"stop", "kill", "power", "error"}
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, SEEDS_PER_TEST))
+def test_agents_lose_nothing_while_other_programs_change_the_stores_files(first):
+    seeds = range(first, first + SEEDS_PER_TEST)
+    endings = {ending for seed in seeds for ending in simulate(seed, meddle=True)[0]}
+    assert endings == {"stop", "power", "lost"}
 
 
 def test_a_seed_always_goes_the_same_way():
@@ -47,6 +56,19 @@ def test_the_rig_catches_a_removed_safeguard(monkeypatch, owner, name, sabotage,
         for seed in range(200):
             simulate(seed)
     assert caught.group_contains(Exception, match=complaint)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "sabotage"),
+    [(OpenSegment, "is_untouched", lambda _: True), (Log, "_confirm", lambda _: None)],
+    ids=["segment", "after-sync"],
+)
+def test_the_rig_catches_a_removed_check_of_the_files(monkeypatch, owner, name, sabotage):
+    monkeypatch.setattr(owner, name, sabotage)
+    with pytest.raises(ExceptionGroup) as caught:
+        for seed in range(200):
+            simulate(seed, meddle=True)
+    assert caught.group_contains(Exception, match="lost|missing|damaged")
 
 
 @pytest.mark.parametrize(("synced", "cached"), [(b"kept", b"kept more"), (b"kept more", b"kept")])

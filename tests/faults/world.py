@@ -25,8 +25,9 @@ import trio.testing
 from recalld import app
 from recalld.config import Config
 from recalld.leases.keeper import Keeper
-from recalld.log.errors import SyncFailed
+from recalld.log.errors import StoreLost, SyncFailed
 from recalld.signals import Bell
+from recalld.store import lock
 from recalld.store.store import Store
 from recalld.store.writer import Writer
 from recalld_protocol.paths import Paths
@@ -108,9 +109,8 @@ class World:
 
     async def connect(self):
         await self.ready()
-        while not os.access(self.paths.socket, os.F_OK):
-            self.up = False
-            await self.ready()
+        while not (self.up and os.access(self.paths.socket, os.F_OK)):  # noqa: ASYNC110
+            await trio.sleep(0.01)
         plain = socket.socket(socket.AF_UNIX)
         plain.connect(self.paths.socket)
         self._sockets.append(plain)
@@ -175,6 +175,9 @@ class World:
                 await self._live(config)
             except* Halted:
                 pass
+            except* StoreLost:
+                assert self.disk.meddled_since(self._born), "it stopped for no reason"
+                ending = "lost"
             except* (SyncFailed, OSError):
                 assert self.disk.failed_since(self._born), "it stopped for no reason"
                 ending = "error"
@@ -192,14 +195,15 @@ class World:
 
     async def _live(self, config):
         self._born = len(self.disk.operations)
-        self.store = Store(Writer(self.paths, app.CATALOG, segment_bytes=SEGMENT_BYTES))
-        clean = False
-        try:
-            with trio.CancelScope() as self._life:
-                await app._run(self.paths, config, self.store)
-                clean = True
-        finally:
-            self.store.close(seal=clean)
+        with lock.exclusive(self.paths) as held:
+            self.store = Store(Writer(self.paths, app.CATALOG, held, segment_bytes=SEGMENT_BYTES))
+            clean = False
+            try:
+                with trio.CancelScope() as self._life:
+                    await app._run(self.paths, config, self.store)
+                    clean = True
+            finally:
+                self.store.close(seal=clean)
 
     def _die(self):
         self.up = False

@@ -38,6 +38,22 @@ def test_a_socket_path_that_is_too_long_is_explained(stopped):
         assert "shorter path" in stopped.run(*command, environment=environment, check=False).stderr
 
 
+@pytest.mark.parametrize(
+    ("crash", "cause"),
+    [
+        ("raise ImportError('no wheel')", "ImportError: no wheel"),
+        ("os.kill(os.getpid(), 9)", "signal 9"),
+    ],
+)
+def test_a_start_that_crashes_is_not_explained_by_an_old_line(stopped, crash, cause):
+    (stopped.home / "daemon.log").write_text("an old line\n")
+    (stopped.root / "recalld").mkdir()
+    (stopped.root / "recalld/__init__.py").write_text(f"import os\n{crash}")
+    broken = {"PYTHONPATH": str(stopped.root)}
+    said = stopped.recall("start", environment=broken, check=False).stderr
+    assert (cause in said, "old line" in said) == (True, False)
+
+
 def test_without_recalld_home_the_xdg_folders_are_used(stopped):
     del stopped.environment["RECALLD_HOME"]
     stopped.home = stopped.user_home / ".local/share/recalld"

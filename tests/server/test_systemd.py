@@ -115,6 +115,13 @@ def test_socket_activation_readiness_and_watchdog(stopped):
     assert stopped.socket.stat().st_ino == inode
 
 
+def test_an_activated_daemon_whose_socket_is_removed_makes_its_own(stopped):
+    stopped.start(activation(stopped))("status")
+    stopped.socket.unlink()
+    assert stopped.json("status")["pid"] == stopped.process.pid
+    assert (stopped.stop(), stopped.socket.exists()) == (0, False)
+
+
 def test_whoever_activates_a_damaged_store_is_told_the_cause(daemon):
     for content in ("one", "two", "three"):
         daemon("memory.add", content=content)

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import resource
+import signal
 import sys
 
 import pytest
@@ -55,6 +56,8 @@ def test_with_nothing_set_up_it_says_what_to_run_and_starts_nothing(user):
 def test_each_fault_of_the_store_is_found(wired):
     for text in ("first", "second"):
         wired("memory.add", content=text)
+    # A purge closes the segment. The daemon would mend an open one.
+    wired("purge", text="second")
     wired("retention.pause")
     said = wired.recall("doctor").stdout
     assert "No check failed." in said and "Recording is paused." in said
@@ -65,7 +68,7 @@ def test_each_fault_of_the_store_is_found(wired):
     wired.refusal("memory.add", content="refused")
     resource.prlimit(wired.process.pid, resource.RLIMIT_FSIZE, limit)
     (wired.home / "log").chmod(0o755)
-    (segment,) = wired.segments
+    segment = wired.segments[0]
     segment.write_bytes(segment.read_bytes().replace(b"first", b"fyrst"))
 
     failed = failures(wired)
@@ -90,6 +93,7 @@ def test_a_daemon_out_of_reach_is_named_and_not_doubled(wired):
     assert "MCP tools" in said
     assert wired.socket.exists()
 
+    wired.process.send_signal(signal.SIGSTOP)
     os.unlink(wired.socket)
     assert f"Process {wired.process.pid} holds the store" in failures(wired)["daemon"]
     assert daemon_pid(Paths(wired.home)) == wired.process.pid

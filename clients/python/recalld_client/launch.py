@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from recalld_client import units
 from recalld_protocol import overrides
@@ -17,6 +17,8 @@ from recalld_protocol.paths import Paths, daemon_pid
 
 # A start may have to rebuild the read model of a large store.
 START_SECONDS = 900
+# A running daemon makes its socket again well within this time.
+_NEW_SOCKET_SECONDS = 3
 _POLL_SECONDS = 0.02
 _EXIT_IN_USE = 3
 _DIAGNOSTICS_BYTES_MAX = 2**20
@@ -63,6 +65,13 @@ def try_connect(paths: Paths) -> socket.socket | None:
     return peer
 
 
+def await_socket(paths: Paths) -> None:
+    """If the socket's file is gone under a running daemon, give it a moment to make another."""
+    deadline = time.monotonic() + _NEW_SOCKET_SECONDS
+    while not os.path.exists(paths.socket) and daemon_pid(paths) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
 def connect(paths: Paths, *, autostart: bool, patience: float = 0) -> socket.socket:
     """Without `autostart`, wait `patience` seconds for a daemon that someone else starts."""
     deadline = time.monotonic() + patience
@@ -81,9 +90,9 @@ def start(paths: Paths) -> socket.socket:
     """Clients that start at once take turns, so that only the first starts a daemon."""
     try:
         os.makedirs(paths.data, mode=0o700, exist_ok=True)
-        with open(paths.start_lock, "a", opener=_private) as turn:
+        with open(paths.start_lock, "a", opener=_private) as turn, ExitStack() as cleanup:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            return _await_daemon(paths)
+            return _await_daemon(paths, cleanup)
     except OSError as error:
         message = f"Cannot start a daemon on {paths.data}: {error.strerror}."
         raise Unavailable(message, "Check RECALLD_HOME and the folder's owner.") from error
@@ -110,19 +119,47 @@ def may_start() -> bool:
     return os.environ.get("RECALLD_AUTOSTART", "").lower() not in ("0", "off", "false", "no")
 
 
-def _await_daemon(paths: Paths) -> socket.socket:
-    child: subprocess.Popen[bytes] | None = None
+class _Child:
+    """A daemon that this client starts. It says why it fails on a pipe, which needs no disk."""
+
+    def __init__(self, paths: Paths, cleanup: ExitStack) -> None:
+        with suppress(FileNotFoundError):
+            if os.path.getsize(paths.diagnostics) > _DIAGNOSTICS_BYTES_MAX:
+                os.replace(paths.diagnostics, f"{paths.diagnostics}.1")
+        reading, writing = os.pipe()
+        self._failure = cleanup.enter_context(os.fdopen(reading, errors="replace"))
+        with open(writing, "wb"), open(paths.diagnostics, "ab", opener=_private) as output:
+            self._diagnostics, self._offset = paths.diagnostics, output.tell()
+            command = (*units.SERVE, f"--failure-fd={writing}")
+            self.process = _detached(command, paths, output.fileno(), kept=(writing,))
+
+    def cause(self) -> str:
+        """Why it ended. One that crashed has at best left a whole line in its log."""
+        if said := self._failure.read():
+            return said.strip().removeprefix("recalld: ")
+        code = self.process.returncode
+        if code < 0:
+            return f"It was ended by signal {-code}."
+        with open(self._diagnostics, errors="replace") as output:
+            output.seek(self._offset)
+            written = output.read()
+        last = written.splitlines()[-1] if written.endswith("\n") else ""
+        return f"It exited with status {code}. {last}".rstrip()
+
+
+def _await_daemon(paths: Paths, cleanup: ExitStack) -> socket.socket:
+    child: _Child | None = None
     deadline = time.monotonic() + START_SECONDS
     while not (peer := try_connect(paths)):
-        # The lock's holder is starting, stopping or rebuilding, so wait for it.
+        # The lock's holder is starting, stopping, rebuilding or about to make its socket again.
         if daemon_pid(paths) is None:
-            if child and child.poll() not in (None, _EXIT_IN_USE):
+            if child and child.process.poll() not in (None, _EXIT_IN_USE):
                 raise Unavailable(
-                    f"The daemon did not start. {_last_words(paths)}",
+                    f"The daemon did not start. {child.cause()}",
                     f"Its log is {paths.diagnostics}.",
                 )
-            if (not child or child.returncode is not None) and not _through_systemd(paths):
-                child = _spawn(paths)
+            if (not child or child.process.returncode is not None) and not _through_systemd(paths):
+                child = _Child(paths, cleanup)
         if time.monotonic() > deadline:
             raise Unavailable(
                 "The daemon is taking too long to start.", f"Its log is {paths.diagnostics}."
@@ -130,7 +167,7 @@ def _await_daemon(paths: Paths) -> socket.socket:
         time.sleep(_POLL_SECONDS)
     if child:
         # A client that lives on would otherwise keep a stopped daemon as a zombie.
-        threading.Thread(target=child.wait, daemon=True).start()
+        threading.Thread(target=child.process.wait, daemon=True).start()
     return peer
 
 
@@ -142,21 +179,20 @@ def _through_systemd(paths: Paths) -> bool:
     units.systemctl("reset-failed", units.SERVICE)
     if units.systemctl("start", units.SOCKET).returncode:
         return False
+    if not os.path.exists(paths.socket):
+        # The unit stays active when its file is removed, and only a restart makes another.
+        units.systemctl("restart", units.SOCKET)
     return (
         os.path.exists(paths.socket) and units.systemctl("is-active", units.SOCKET).returncode == 0
     )
 
 
-def _spawn(paths: Paths) -> "subprocess.Popen[bytes]":
-    with suppress(FileNotFoundError):
-        if os.path.getsize(paths.diagnostics) > _DIAGNOSTICS_BYTES_MAX:
-            os.replace(paths.diagnostics, f"{paths.diagnostics}.1")
-    with open(paths.diagnostics, "ab", opener=_private) as output:
-        return _detached(units.SERVE, paths, output.fileno())
-
-
 def _detached(
-    command: tuple[str, ...], paths: Paths, output: int, unwanted: tuple[str, ...] = ()
+    command: tuple[str, ...],
+    paths: Paths,
+    output: int,
+    unwanted: tuple[str, ...] = (),
+    kept: tuple[int, ...] = (),
 ) -> "subprocess.Popen[bytes]":
     dropped = (*_NOT_INHERITED, *unwanted)
     environment = {
@@ -169,15 +205,11 @@ def _detached(
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
+        pass_fds=kept,
         cwd="/",
         env=environment,
         start_new_session=True,
     )
-
-
-def _last_words(paths: Paths) -> str:
-    with open(paths.diagnostics, errors="replace") as output:
-        return output.read().rstrip().rpartition("\n")[2].removeprefix("recalld: ")
 
 
 def _private(path: str, flags: int) -> int:

@@ -97,8 +97,7 @@ class Archive(Capability):
         await self._follower.catch_up()
         await self._mirror.sync()
         async with self._store.history:
-            earlier: Copied | None = await self._store.earlier(repeatable(params, Copied))
-            if earlier:
+            if earlier := await self._earlier(params):
                 return earlier
             target, seq = (
                 await trio.to_thread.run_sync(self._target, call.sent.path),
@@ -123,6 +122,16 @@ class Archive(Capability):
                 with suppress(Refusal):
                     await self._store.write(call.actor, params, decide)
         return copied
+
+    async def _earlier(self, params: Backup | Export) -> Copied | None:
+        """A full disk can hide the outcome. A repeat is then refused because its target exists."""
+        try:
+            earlier: Copied | None = await self._store.earlier(repeatable(params, Copied))
+        except Refusal as refusal:
+            if refusal.kind != "storage":
+                raise
+            return None
+        return earlier
 
     def _target(self, path: str) -> Path:
         target = Path(os.path.realpath(path))

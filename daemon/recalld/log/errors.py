@@ -27,3 +27,13 @@ class NewerFormat(LogUnusable):
 
 class SyncFailed(Exception):
     """After a failed sync nobody knows what is on the disk, so the daemon must stop."""
+
+
+class StoreLost(Exception):
+    """The store's paths may lead to another daemon's files, so this one must stop at once."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} was removed, moved or replaced while the daemon ran. "
+            "It has stopped, and the next start opens what is there."
+        )

@@ -2,13 +2,14 @@
 
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import structlog
 import trio
 
 from recalld import host
+from recalld.log.ownership import identity_of
 from recalld.server import systemd
 from recalld.server.calls import Router
 from recalld.server.connection import Connection
@@ -19,26 +20,51 @@ logger = structlog.get_logger()
 
 WIND_DOWN_SECONDS = 5
 _ACCEPT_RETRY_SECONDS = 0.1
+_CHECK_SECONDS = 0.5
 
 
-@contextmanager
-def listening(path: str) -> Iterator[socket.socket]:
+class Listener:
     """systemd's socket if it passed one, else our own. The caller holds the store's lock."""
-    if inherited := systemd.activated_socket():
-        with inherited:
-            yield inherited
-        return
-    with socket.socket(socket.AF_UNIX) as listener:
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-        listener.bind(path)
-        try:
-            os.chmod(path, 0o600)
-            listener.listen(limits.CONNECTIONS_MAX)
-            yield listener
-        finally:
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        # One whose file is gone stays open: it may have connections queued, or be systemd's.
+        self.sockets: list[socket.socket] = []
+        self._file = identity_of(path)
+        self._made_file = False
+        if inherited := systemd.activated_socket():
+            self.sockets.append(inherited)
+        else:
             with suppress(FileNotFoundError):
                 os.unlink(path)
+            self.bind()
+
+    def bind(self) -> socket.socket:
+        """Fails if the path exists."""
+        listening = socket.socket(socket.AF_UNIX)
+        try:
+            listening.bind(self.path)
+            os.chmod(self.path, 0o600)
+            listening.listen(limits.CONNECTIONS_MAX)
+        except OSError:
+            listening.close()
+            raise
+        self._file, self._made_file = identity_of(self.path), True
+        self.sockets.append(listening)
+        return listening
+
+    def is_removed(self) -> bool:
+        return identity_of(self.path) is None
+
+    def is_replaced(self) -> bool:
+        return identity_of(self.path) not in (None, self._file)
+
+    def close(self) -> None:
+        if self._made_file and not self.is_replaced():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.unlink(self.path)
+        for listening in self.sockets:
+            listening.close()
 
 
 def turn_away(cause: str) -> None:
@@ -67,26 +93,53 @@ class Server:
         self.connections: set[Connection] = set()
         self._accepting = trio.CancelScope()
 
-    async def serve(self, listener: socket.socket) -> None:
-        """Serve until `stop`, then give the open connections a moment to finish."""
-        listener.setblocking(False)
+    async def serve(self, listener: Listener, check_store: Callable[[], Awaitable[None]]) -> None:
+        """Serve until `stop`, then give the open connections a moment to finish.
+
+        `check_store` raises if the store is no longer this daemon's.
+        """
         async with trio.open_nursery() as nursery:
             with self._accepting:
-                while True:
-                    await trio.lowlevel.wait_readable(listener)
-                    try:
-                        self._admit(listener.accept()[0], nursery)
-                    except BlockingIOError:
-                        continue
-                    except OSError as error:
-                        logger.warning("a connection was not accepted", cause=error.strerror)
-                        await trio.sleep(_ACCEPT_RETRY_SECONDS)
+                async with trio.open_nursery() as accepting:
+                    for listening in listener.sockets:
+                        accepting.start_soon(self._accept, listening, nursery)
+                    while True:
+                        await trio.sleep(_CHECK_SECONDS)
+                        await check_store()
+                        if listening_again := self._stay_reachable(listener):
+                            accepting.start_soon(self._accept, listening_again, nursery)
             for connection in self.connections:
                 connection.wind_down()
             nursery.cancel_scope.deadline = trio.current_time() + WIND_DOWN_SECONDS
 
     def stop(self) -> None:
         self._accepting.cancel()
+
+    def _stay_reachable(self, listener: Listener) -> socket.socket | None:
+        """A daemon that nobody can reach must not keep the store's lock."""
+        try:
+            if listener.is_removed():
+                logger.warning("the socket was removed, and is made again")
+                return listener.bind()
+            if listener.is_replaced():
+                logger.warning("stopping, since another file has taken the socket's place")
+                self.stop()
+        except OSError as error:
+            logger.warning("stopping, since the socket cannot be made", cause=error.strerror)
+            self.stop()
+        return None
+
+    async def _accept(self, listening: socket.socket, nursery: trio.Nursery) -> None:
+        listening.setblocking(False)
+        while True:
+            await trio.lowlevel.wait_readable(listening)
+            try:
+                self._admit(listening.accept()[0], nursery)
+            except BlockingIOError:
+                continue
+            except OSError as error:
+                logger.warning("a connection was not accepted", cause=error.strerror)
+                await trio.sleep(_ACCEPT_RETRY_SECONDS)
 
     def _admit(self, peer: socket.socket, nursery: trio.Nursery) -> None:
         peer.setblocking(False)

@@ -7,7 +7,7 @@ from typing import Any
 import trio
 from trio import lowlevel
 
-from recalld.log.errors import SyncFailed
+from recalld.log.errors import StoreLost, SyncFailed
 from recalld.signals import Activity, Bell
 from recalld.store.events import Event
 from recalld.store.writer import Command, Writer
@@ -33,7 +33,7 @@ class Batcher:
         self._background: deque[Command] = deque()
         self._queued = Bell()
         self._callers: dict[Command, lowlevel.Task] = {}
-        self._fatal: SyncFailed | None = None
+        self._fatal: SyncFailed | StoreLost | None = None
         self._halted = False
         self._crowded = False
 
@@ -52,7 +52,7 @@ class Batcher:
             raise command.error
         return command.reply
 
-    def fail(self, error: SyncFailed) -> None:
+    def fail(self, error: SyncFailed | StoreLost) -> None:
         """Commit nothing more, and make `run` raise."""
         self._fatal = error
         self._queued.ring()

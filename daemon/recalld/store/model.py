@@ -1,5 +1,7 @@
 """The read model's own connection: its position in the log, catching up and rebuilding."""
 
+import errno
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ import structlog
 from recalld.log import disk, lines
 from recalld.log.appender import Log
 from recalld.log.lines import Line, Receipt
+from recalld.log.ownership import identity_of, status_of
 from recalld.log.segments import Cursor
 from recalld.store import sql
 from recalld.store.events import Catalog, Stamp
@@ -40,9 +43,16 @@ def draft_of(path: Path) -> Path:
     return path.with_suffix(".next.db")
 
 
-class ReadModel:
-    db: apsw.Connection
+def is_disk_full(error: BaseException) -> bool:
+    """SQLite reports a full disk as an I/O error when its shared-memory file cannot grow."""
+    return (
+        isinstance(error, apsw.FullError)
+        or getattr(error, "extendedresult", None) == apsw.SQLITE_IOERR_SHMSIZE
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    )
 
+
+class ReadModel:
     def __init__(
         self,
         path: Path,
@@ -52,29 +62,44 @@ class ReadModel:
         *,
         empty: bool = False,
     ) -> None:
-        """Open the model and bring it up to the log. `working` is called during long replays."""
+        """Unless it begins `empty`, `catch_up` opens it. `working` is called in long replays."""
         self.path = path
         self._catalog = catalog
         self._log = log
         self._working = working
         self.wants_checkpoint = False
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        # A stand-in without tables, for as long as no file is open.
+        self.db = apsw.Connection("")
+        # The files as we left them. Only a checkpoint writes to the main one.
+        self._version: object = None
+        self._checkpointing = threading.Lock()
         if empty:
             self._create()
-            return
-        sql.remove(draft_of(path))
-        if reason := self._open():
-            if log.seq:
-                logger.info("rebuilding the read model", reason=reason, commits=log.seq)
-            self._create()
-        self.catch_up()
+
+    @property
+    def is_open(self) -> bool:
+        return self._version is not None
+
+    def was_replaced(self) -> bool:
+        """Whether another program has removed, replaced or overwritten its files."""
+        if self._version in (None, self._version_on_disk()):
+            return False
+        if not self._checkpointing.acquire(blocking=False):
+            return False
+        try:
+            return self._version != self._version_on_disk()
+        finally:
+            self._checkpointing.release()
 
     def rebuild(self) -> None:
-        self.db.close()
         self._create()
         self._replay()
 
     def catch_up(self) -> None:
+        if not self.is_open and (reason := self._open()):
+            if self._log.seq:
+                logger.info("rebuilding the read model", reason=reason, commits=self._log.seq)
+            self._create()
         try:
             self._replay()
         except _Purged:
@@ -86,11 +111,12 @@ class ReadModel:
 
     def adopt(self, draft: Path) -> None:
         """Take a closed draft for the model. No reader may be open."""
-        self.db.close()
+        self._close()
         sql.remove(self.path)
         disk.rename(draft, self.path)
         disk.sync_folder(self.path.parent)
         self._connect()
+        self._opened()
 
     def take(self, commits: Iterable[Line]) -> None:
         """Apply the commits that follow the model's position."""
@@ -133,11 +159,30 @@ class ReadModel:
         if self.db.in_transaction:
             self.db.execute("ROLLBACK")
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, db: apsw.Connection) -> None:
         """One that fails, as on a full disk, loses nothing, and the next commit asks again."""
         self.wants_checkpoint = False
-        with suppress(apsw.Error):
-            self.db.wal_checkpoint()
+        with self._checkpointing:
+            if self._version == self._version_on_disk():
+                with suppress(apsw.Error):
+                    db.wal_checkpoint()
+                self._version = self._version_on_disk()
+
+    def _version_on_disk(self) -> object:
+        main = status_of(self.path)
+        journal = identity_of(f"{self.path}-wal")
+        return (main and (main.st_dev, main.st_ino, main.st_mtime_ns), journal)
+
+    def _opened(self) -> None:
+        # SQLite opens its write-ahead log at the first read.
+        self.db.pragma("schema_version")
+        self._version = self._version_on_disk()
+
+    def _close(self) -> None:
+        with self._checkpointing:
+            self._version = None
+        self.db.close()
+        self.db = apsw.Connection("")
 
     def _connect(self) -> None:
         self.db = sql.connect(self.path)
@@ -146,23 +191,23 @@ class ReadModel:
     def _committed(self, _db: apsw.Connection, _name: str, wal_pages: int) -> int:
         self.wants_checkpoint = wal_pages >= _WAL_PAGES_DUE
         if wal_pages >= _WAL_PAGES_MAX:
-            self.checkpoint()
+            self.checkpoint(self.db)
         return apsw.SQLITE_OK
 
     def _open(self) -> str | None:
         """Open the existing file, or say why it cannot serve."""
+        sql.remove(draft_of(self.path))
         if not self.path.exists():
             return "it is missing"
         try:
             self._connect()
-        except apsw.Error:
+            if not (reason := self._mismatch()):
+                self._opened()
+        except (apsw.Error, TypeError, UnicodeDecodeError) as error:
+            self._close()
+            if is_disk_full(error):
+                raise
             return "it is damaged"
-        try:
-            reason = self._mismatch()
-        except (apsw.Error, TypeError, UnicodeDecodeError):
-            reason = "it is damaged"
-        if reason:
-            self.db.close()
         return reason
 
     def _mismatch(self) -> str | None:
@@ -178,12 +223,14 @@ class ReadModel:
         return None
 
     def _create(self) -> None:
+        self._close()
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         sql.remove(self.path)
         self._connect()
         with self.db:
             self.db.execute(_SCHEMA + self._catalog.schema)
             self.db.execute("INSERT INTO position VALUES (?, 0, '')", (self._catalog.fingerprint,))
+        self._opened()
 
     def _replay(self) -> None:
         position = self.db.execute("SELECT seq FROM position").get

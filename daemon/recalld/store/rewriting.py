@@ -93,7 +93,7 @@ class Rewrite:
             self._logged = False
             raise
         try:
-            self._swap.complete()
+            self._log.complete(self._swap)
             self._writer.model.adopt(self._model.path)
         except (OSError, apsw.Error) as error:
             raise SyncFailed(f"The next start must finish a purge: {error}") from error

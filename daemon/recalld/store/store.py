@@ -16,7 +16,7 @@ import apsw
 import msgspec
 import trio
 
-from recalld.log.errors import Damaged, SyncFailed
+from recalld.log.errors import Damaged, StoreLost, SyncFailed
 from recalld.log.lines import Receipt
 from recalld.signals import Activity, Bell
 from recalld.store import sql
@@ -143,6 +143,25 @@ class Store:
         await self.foreground.stand_back()
         await self._repair(transact)
 
+    async def read_stale(self, query: Callable[[apsw.Connection], T]) -> T | None:
+        """As `read`, from a model that may lack the latest commits. None if there is none."""
+        with suppress(apsw.Error):
+            if self.writer.model.is_open:
+                return await self._readers.query(query)
+        return None
+
+    async def catch_up(self) -> None:
+        """Bring the read model up to the log. It is refused if the disk has no room for that."""
+        if self.writer.behind or self.writer.model.was_replaced():
+            await self._repair(self.writer.catch_up)
+
+    async def check_files(self) -> None:
+        """Check the log as a write would. Raises only if the daemon must stop."""
+        async with self._writing:
+            # What cannot be put back now is tried again, and refuses any write meanwhile.
+            with suppress(OSError):
+                await trio.to_thread.run_sync(self.log.check)
+
     async def earlier(self, request: Repeatable | None) -> Any:
         """The outcome of a write that was already done, for one whose work precedes its commit."""
         return request and await self.maintain(lambda _: self.writer.earlier_outcome(request))
@@ -164,7 +183,7 @@ class Store:
         those doom something older: then they wait while it is all done again.
         """
         run, check = trio.to_thread.run_sync, trio.from_thread.check_cancelled
-        with self._rewriting(), ExitStack() as drafts, trio.CancelScope() as scope:
+        with self._refusing(), ExitStack() as drafts, trio.CancelScope() as scope:
 
             async def begin(doom: Doom) -> Rewrite:
                 drafts.close()
@@ -188,7 +207,7 @@ class Store:
                     await run(rewrite.advance, await run(self.log.close_segment))
                 event, receipt = intent(rewrite.doom)
                 async with self._readers.kept_out():
-                    with self._rewriting():
+                    with self._refusing():
                         await run(rewrite.commit, actor, event, receipt)
                     self.rewrites += 1
                     self._announce([event])
@@ -201,12 +220,13 @@ class Store:
 
     async def keep_checkpointing(self) -> None:
         """Beside the writes, so that they wait only for the pages that came meanwhile."""
+        model = self.writer.model
         while True:
             await self._checkpoint_due.wait()
             with suppress(apsw.Error):
-                await self._readers.query(apsw.Connection.wal_checkpoint)
+                await self._readers.query(model.checkpoint)
             async with self._writing:
-                await trio.to_thread.run_sync(self.writer.model.checkpoint)
+                await trio.to_thread.run_sync(model.checkpoint, model.db)
 
     def close(self, *, seal: bool) -> None:
         self._readers.close()
@@ -239,21 +259,20 @@ class Store:
             self._checkpoint_due.ring()
 
     @contextmanager
-    def _rewriting(self) -> Iterator[None]:
-        """A rewrite fails as any write does: it is refused, or after a failed sync all stops."""
+    def _refusing(self) -> Iterator[None]:
+        """A rewrite or a repair fails as any write does: it is refused, or the daemon stops."""
         try:
             yield
         except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
             raise storage_refusal(error) from error
         except Damaged as damage:
             raise damage_refusal(damage) from damage
-        except SyncFailed as error:
+        except (SyncFailed, StoreLost) as error:
             self._batcher.fail(error)
             raise stopping() from error
 
     async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
-        if self.writer.behind:
-            await self._repair(self.writer.catch_up)
+        await self.catch_up()
         rebuilds = self.writer.rebuilds
         try:
             result = await self._readers.query(query)
@@ -274,6 +293,7 @@ class Store:
     async def _repair(self, repair: Callable[[], None]) -> None:
         async with self._writing:
             try:
-                await trio.to_thread.run_sync(repair)
-            except (apsw.Error, OSError) as error:
+                with self._refusing():
+                    await trio.to_thread.run_sync(repair)
+            except apsw.Error as error:
                 raise storage_refusal(error) from error

@@ -19,9 +19,10 @@ from recalld.log import lines
 from recalld.log.appender import SEGMENT_BYTES, Log
 from recalld.log.errors import Damaged
 from recalld.log.lines import Line, Receipt
+from recalld.log.ownership import Owned
 from recalld.store import sql
 from recalld.store.events import Catalog, Event, Stamp
-from recalld.store.model import FILE, ReadModel
+from recalld.store.model import FILE, ReadModel, is_disk_full
 from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
 
@@ -81,21 +82,25 @@ class Writer:
         self,
         paths: Paths,
         catalog: Catalog,
+        lock: Owned | None = None,
         *,
         working: Callable[[], None] = lambda: None,
         segment_bytes: int = SEGMENT_BYTES,
     ) -> None:
-        self.log = Log(paths, segment_bytes=segment_bytes)
-        try:
-            self.model = ReadModel(Path(paths.derived, FILE), catalog, self.log, working)
-        except BaseException:
-            self.log.close()
-            raise
+        self.log = Log(paths, lock, segment_bytes=segment_bytes)
+        self.model = ReadModel(Path(paths.derived, FILE), catalog, self.log, working)
         self.catalog = catalog
-        # The log has commits that SQLite failed to take.
-        self.behind = False
+        # The log has commits that SQLite has yet to take.
+        self.behind = True
         self.rebuilds = 0
         self.failure: str | None = None
+        try:
+            self.catch_up()
+        except BaseException as error:
+            if not is_disk_full(error):
+                self.close(seal=False)
+                raise
+            logger.warning("the disk is too full for the read model")
 
     def commit(self, commands: Sequence[Command]) -> None:
         """Leave a reply or an error in each command. Raises only if the daemon must stop."""
@@ -105,6 +110,9 @@ class Writer:
             if batch:
                 self.log.append(batch)
                 self.failure = None
+            else:
+                # A repeated request is acknowledged from commits that must still be there.
+                self.log.check()
         except (*_OUT_OF_ROOM, *sql.DAMAGE) as error:
             self.model.roll_back()
             refusal = self._out_of_room(error)
@@ -130,12 +138,17 @@ class Writer:
         )
 
     def catch_up(self) -> None:
-        if self.behind:
+        if self.model.was_replaced():
+            self.rebuild("another program changed its files")
+        elif self.behind:
+            self.log.check()
             self.model.catch_up()
             self.behind = False
 
-    def rebuild(self) -> None:
-        logger.warning("rebuilding the read model", reason="a query met damage")
+    def rebuild(self, reason: str = "a query met damage") -> None:
+        # It removes files, which must not be another daemon's.
+        self.log.check()
+        logger.warning("rebuilding the read model", reason=reason)
         self.behind = True
         self.rebuilds += 1
         self.model.rebuild()
@@ -219,7 +232,7 @@ class Writer:
             self.behind = True
 
     def _out_of_room(self, error: Exception) -> Refusal:
-        self.failure = cause_of(error)
+        self.failure = _cause(error)
         logger.error("a write was refused", cause=self.failure)
         return storage_refusal(error)
 
@@ -227,9 +240,13 @@ class Writer:
 def storage_refusal(error: Exception) -> Refusal:
     return Refusal(
         "storage",
-        f"The store cannot be written: {cause_of(error)}.",
+        f"The store cannot be written: {_cause(error)}.",
         "Free space on the store's disk, or make it writable, and try again.",
     )
+
+
+def _cause(error: Exception) -> str:
+    return "the disk is full" if is_disk_full(error) else cause_of(error)
 
 
 def damage_refusal(damage: Damaged) -> Refusal:

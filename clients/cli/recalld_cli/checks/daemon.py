@@ -12,6 +12,7 @@ from recalld_protocol.paths import Paths, daemon_pid
 
 
 def require_listening(paths: Paths) -> None:
+    launch.await_socket(paths)
     if peer := launch.try_connect(paths):
         peer.close()
     elif (pid := daemon_pid(paths)) is not None:

@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 from recalld_cli import connection, groups, options, output
 from recalld_cli.options import Json, Project
 from recalld_client.blocking import Client
-from recalld_client.launch import Unavailable
+from recalld_client.launch import Unavailable, await_socket
 from recalld_protocol import admin
 from recalld_protocol.paths import Paths, daemon_pid
 
@@ -24,6 +24,7 @@ _SUMMARY_CHARS = 100
 
 def status(*, json: Json = False) -> None:
     """Show the daemon's state. This does not start it, though its systemd socket would."""
+    await_socket(Paths())
     with Client(autostart=False) as client:
         health = client.call(admin.Status())
     connection.warn_if_outdated(health.version)

@@ -177,9 +177,7 @@ class Reader:
         entry = parsed.entry
         clean = msgspec.structs.replace(entry, blocks=redacted(entry.blocks, self._redactor))
         recorded = content.recorded(entry, clean)
-        return Arrival(
-            entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly
-        )
+        return Arrival(entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly)
 
     def _check(self, offset: int) -> int:
         """A checksum of the file's start and of what precedes `offset`."""
