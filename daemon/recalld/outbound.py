@@ -1,5 +1,6 @@
-"""HTTP requests to the servers that the settings name. httpx is loaded on first use."""
+"""The daemon's HTTP client. It uses httpx2, as huggingface_hub does, and loads it on first use."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ import trio
 if TYPE_CHECKING:
     import ssl
 
-    import httpx
+    from httpx2 import AsyncClient
 
 RESPONSE_BYTES_MAX = 8 * 2**20
 RETRY_AFTER_SECONDS_MAX = 86_400
@@ -21,7 +22,7 @@ RETRY_AFTER_SECONDS_MAX = 86_400
 
 @dataclass(frozen=True)
 class Response:
-    """`content` is cut off past `RESPONSE_BYTES_MAX`. The server asked to `wait` so long."""
+    """`content` is cut off past the request's limit. The server asked to `wait` so long."""
 
     status: int
     content: bytes
@@ -32,37 +33,69 @@ class Response:
         return 200 <= self.status < 300
 
 
-async def client(api_key: str, *, local: bool) -> "httpx.AsyncClient":
+class Failed(Exception):
+    """No response came. The message is only the kind of error, whose own words may quote a key."""
+
+    def __init__(self, error: Exception, *, valid: bool = True, sent: bool = True) -> None:
+        super().__init__(type(error).__name__)
+        self.valid = valid
+        self.sent = sent
+
+
+class Client(trio.abc.AsyncResource):
+    def __init__(self, http: "AsyncClient") -> None:
+        self._http = http
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        body: object = None,
+        *,
+        bytes_max: int = RESPONSE_BYTES_MAX,
+        silence_seconds: float | None = None,
+        redirects: bool = False,
+    ) -> Response:
+        import httpx2
+
+        sent, content = None if body is None else msgspec.json.encode(body), bytearray()
+        try:
+            async with self._http.stream(
+                method, url, content=sent, timeout=silence_seconds, follow_redirects=redirects
+            ) as reply:
+                async for part in reply.aiter_bytes():
+                    content += part
+                    if len(content) > bytes_max:
+                        break
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError) as error:
+            raise Failed(error, valid=False, sent=False) from None
+        except (httpx2.HTTPError, OSError) as error:
+            raise Failed(error, sent=not isinstance(error, httpx2.ConnectError)) from None
+        wait = retry_after(reply.headers.get("Retry-After", ""), datetime.now(UTC))
+        return Response(reply.status_code, bytes(content), wait)
+
+
+async def client(api_key: str = "", *, local: bool = False) -> Client:
     """What is for a `local` provider must not take a proxy that the environment names."""
 
-    def slowly() -> "httpx.AsyncClient":
-        import httpx
+    def build() -> Client:
+        import httpx2
 
         key = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        return httpx.AsyncClient(
-            headers={"Content-Type": "application/json", **key},
-            timeout=None,
-            verify=_certificates(),
-            transport=httpx.AsyncHTTPTransport(verify=_certificates()) if local else None,
+        headers = {"Content-Type": "application/json", **key}
+        return Client(
+            httpx2.AsyncClient(headers=headers, verify=_certificates(), trust_env=not local)
         )
 
-    return await trio.to_thread.run_sync(slowly, abandon_on_cancel=True)
+    return await trio.to_thread.run_sync(build, abandon_on_cancel=True)
 
 
 def no_client(error: Exception) -> str:
     """Why `client` raised."""
     return f"api_key, or a proxy or certificate variable, is wrong ({type(error).__name__})"
-
-
-async def send(client: "httpx.AsyncClient", method: str, url: str, body: object) -> Response:
-    sent, content = None if body is None else msgspec.json.encode(body), bytearray()
-    async with client.stream(method, url, content=sent) as reply:
-        async for part in reply.aiter_bytes():
-            content += part
-            if len(content) > RESPONSE_BYTES_MAX:
-                break
-    wait = retry_after(reply.headers.get("Retry-After", ""), datetime.now(UTC))
-    return Response(reply.status_code, bytes(content), wait)
 
 
 def retry_after(header: str, now: datetime) -> float:
@@ -76,6 +109,12 @@ def retry_after(header: str, now: datetime) -> float:
 
 @cache
 def _certificates() -> "ssl.SSLContext":
-    import httpx
+    """certifi's, unless the environment names others. Not every system has a store of its own."""
+    import ssl
 
-    return httpx.create_ssl_context()
+    import certifi
+
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import trio
@@ -17,9 +17,6 @@ from msgspec import Meta, Struct
 from recalld import outbound
 from recalld.observations.settings import Entity, Preset
 from recalld_protocol.tags import TagGroup
-
-if TYPE_CHECKING:
-    import httpx
 
 T = TypeVar("T")
 
@@ -85,12 +82,9 @@ class Absent(Trouble):
 
 
 class Hindsight(trio.abc.AsyncResource):
-    def __init__(self, address: str, client: "httpx.AsyncClient") -> None:
-        import httpx
-
+    def __init__(self, address: str, client: outbound.Client) -> None:
         self._address = address
         self._client = client
-        self._errors = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError)
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -141,14 +135,14 @@ class Hindsight(trio.abc.AsyncResource):
     async def _call(self, method: str, path: str, result: type[T], body: Any = None) -> T:
         try:
             with trio.fail_after(REQUEST_SECONDS):
-                reply = await outbound.send(self._client, method, f"{self._address}/{path}", body)
+                reply = await self._client.send(method, f"{self._address}/{path}", body)
             if reply.ok:
                 return msgspec.json.decode(reply.content, type=result)
         except trio.TooSlowError:
             raise Trouble(f"no answer within {REQUEST_SECONDS} s") from None
         except (msgspec.DecodeError, RecursionError):
             raise Trouble("the answer is too long, or not Hindsight's") from None
-        except self._errors as error:
-            raise Trouble(f"the connection failed ({type(error).__name__})") from None
+        except outbound.Failed as error:
+            raise Trouble(f"the connection failed ({error})") from None
         kind = Absent if reply.status == 404 and _ABSENT.search(reply.content) else Trouble
         raise kind(f"HTTP {reply.status}", reply.status, reply.wait)

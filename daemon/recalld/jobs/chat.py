@@ -46,8 +46,6 @@ async def ask(settings: JobSettings, assignment: Assignment, *, local: bool) -> 
         client = await outbound.client(settings.api_key, local=local)
     except Exception as error:
         return Failure(outbound.no_client(error))
-    import httpx
-
     url = f"{settings.url.rstrip('/')}/chat/completions"
     body = {
         "model": settings.model,
@@ -61,18 +59,17 @@ async def ask(settings: JobSettings, assignment: Assignment, *, local: bool) -> 
     try:
         async with client:
             with trio.fail_after(settings.timeout_seconds):
-                response = await outbound.send(client, "POST", url, body)
+                response = await client.send("POST", url, body)
                 if response.status == 400 and b"max_completion_tokens" in response.content:
                     # OpenAI's reasoning models take only this name, and Ollama only the other.
                     body["max_completion_tokens"] = body.pop("max_tokens")
-                    response = await outbound.send(client, "POST", url, body)
+                    response = await client.send("POST", url, body)
     except trio.TooSlowError:
         return Failure("the endpoint timed out", transport=True, sent=True)
-    except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError):
-        return Failure("jobs.url or jobs.api_key cannot be sent as it is")
-    except (httpx.HTTPError, OSError) as error:
-        sent = not isinstance(error, httpx.ConnectError)
-        return Failure(f"the endpoint failed ({type(error).__name__})", transport=True, sent=sent)
+    except outbound.Failed as error:
+        if not error.valid:
+            return Failure("jobs.url or jobs.api_key cannot be sent as it is")
+        return Failure(f"the endpoint failed ({error})", transport=True, sent=error.sent)
     return _reply(response.content) if response.ok else _refused(response)
 
 

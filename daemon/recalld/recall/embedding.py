@@ -6,6 +6,7 @@ Whatever fails here, recall goes on by keywords.
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -17,7 +18,7 @@ import numpy as np
 import structlog
 import trio
 
-from recalld import audience, host
+from recalld import audience, host, outbound
 from recalld.audience import Audience
 from recalld.capability import Capability
 from recalld.config import Config
@@ -194,8 +195,9 @@ class Embedding(Capability):
             return
         for attempt in count():
             try:
-                await self._load(settings, local)
-                await self._keep_up()
+                async with AsyncExitStack() as resources:
+                    await self._load(await _embedder(settings, local, resources), settings)
+                    await self._keep_up()
             except Exception as error:
                 self._unload()
                 self.state = "unavailable"
@@ -205,11 +207,7 @@ class Embedding(Capability):
                 logger.warning("recall is by keywords only", error=type(error).__name__)
                 await trio.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
 
-    async def _load(self, settings: EmbeddingSettings, local: bool) -> None:
-        with trio.fail_after(LOAD_SECONDS):
-            embedder = await trio.to_thread.run_sync(
-                partial(embedders.load, settings, local=local), abandon_on_cancel=True
-            )
+    async def _load(self, embedder: Embedder, settings: EmbeddingSettings) -> None:
         (probe,) = await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
         # An endpoint may come to serve another model under the same name.
         model = f"{embedder.name}-{probe.size}"
@@ -288,3 +286,13 @@ class Embedding(Capability):
 
     def _waiting(self) -> int:
         return sum(queue.ids.size for queue in list(self._queues.values()))
+
+
+async def _embedder(
+    settings: EmbeddingSettings, local: bool, resources: AsyncExitStack
+) -> Embedder:
+    if settings.url:
+        client = await outbound.client(settings.api_key, local=local)
+        return embedders.Remote(settings, await resources.enter_async_context(client))
+    with trio.fail_after(LOAD_SECONDS):
+        return await trio.to_thread.run_sync(embedders.load, settings, abandon_on_cancel=True)

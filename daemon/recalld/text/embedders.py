@@ -5,13 +5,16 @@ import os
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
 import numpy as np
+import trio
 from numpy.typing import NDArray
 
+from recalld import outbound
 from recalld.config import Section
 from recalld.text import terms
 from recalld.text.stopwords import STOPWORDS
@@ -45,22 +48,21 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]: ...
 
 
-def load(settings: EmbeddingSettings, *, local: bool = False) -> Embedder:
-    """May download the model, and raises whatever that or loading it raises."""
-    if settings.url:
-        return Remote(settings, local=local)
+def load(settings: EmbeddingSettings) -> Embedder:
+    """One that runs here. May download the model, and raises whatever that or loading it raises."""
     return Hashing() if settings.model == HASHING else Local(settings.model)
 
 
-class _Oversized(ValueError):
-    pass
+class EndpointError(Exception):
+    """Its message quotes nothing that was sent or received."""
 
 
 def cause(error: Exception) -> str:
     """A failure in few words. Most messages are left out, since they may quote a text or key."""
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
-    return str(error) if type(error) in (FileNotFoundError, _Oversized) else type(error).__name__
+    plain = type(error) in (FileNotFoundError, EndpointError, outbound.Failed)
+    return str(error) if plain else type(error).__name__
 
 
 def quantised(vector: NDArray[np.floating]) -> Vector:
@@ -162,26 +164,24 @@ class _Embeddings(msgspec.Struct):
 class Remote:
     """An OpenAI-compatible endpoint. The caller has checked that text may go there.
 
-    One that counts as `local` must not be reached through a proxy that the environment names.
+    It is made on the event loop, which does the requests of the threads that call `embed`.
     """
 
-    def __init__(self, settings: EmbeddingSettings, *, local: bool) -> None:
-        import httpx
-
-        headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
-        direct = httpx.HTTPTransport() if local else None
-        self._client = httpx.Client(base_url=settings.url, headers=headers, transport=direct)
+    def __init__(self, settings: EmbeddingSettings, client: outbound.Client) -> None:
+        url = f"{settings.url.rstrip('/')}/embeddings"
+        self._post = partial(client.send, "POST", url, bytes_max=_RESPONSE_BYTES_MAX)
+        self._loop = trio.lowlevel.current_trio_token()
         self._model = settings.model
         self.name = f"remote-{settings.url}-{settings.model}"
 
     def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
         body = {"model": self._model, "input": list(texts)}
-        received = bytearray()
-        with self._client.stream("POST", "embeddings", json=body, timeout=timeout) as response:
-            for chunk in response.raise_for_status().iter_bytes():
-                received += chunk
-                if len(received) > _RESPONSE_BYTES_MAX:
-                    raise _Oversized(f"its answer is over {_RESPONSE_BYTES_MAX} bytes")
+        post = partial(self._post, body, silence_seconds=timeout)
+        response = trio.from_thread.run(post, trio_token=self._loop)
+        if not response.ok:
+            raise EndpointError(f"HTTP {response.status}")
+        if len(received := response.content) > _RESPONSE_BYTES_MAX:
+            raise EndpointError(f"its answer is over {_RESPONSE_BYTES_MAX} bytes")
         data = sorted(msgspec.json.decode(received, type=_Embeddings).data, key=lambda e: e.index)
         if len(data) != len(texts):
             raise ValueError("The endpoint returned another number of vectors")

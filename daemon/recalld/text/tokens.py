@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import structlog
+import trio
 
+from recalld import outbound
 from recalld.config import Section
 from recalld.log import disk
 
@@ -77,13 +79,11 @@ class TokenCounter:
         return encoding_named("cl100k_base")
 
     def _download(self, url: str) -> None:
-        import httpx
-
-        response = httpx.get(url, timeout=_DOWNLOAD_SECONDS, follow_redirects=True)
-        if not _is_vocabulary(response.raise_for_status().content):
+        content = trio.run(_fetch, url)
+        if not _is_vocabulary(content):
             raise ValueError("The download is not the vocabulary")
         self._cache.mkdir(parents=True, exist_ok=True)
-        disk.write_file(self._file, response.content)
+        disk.write_file(self._file, content)
 
     @property
     def _file(self) -> Path:
@@ -107,6 +107,12 @@ def encoding_named(name: str) -> "tiktoken.Encoding":
     encoding = tiktoken.Encoding(**definition)
     definition["mergeable_ranks"].clear()
     return encoding
+
+
+async def _fetch(url: str) -> bytes:
+    async with await outbound.client() as client:
+        response = await client.send("GET", url, silence_seconds=_DOWNLOAD_SECONDS, redirects=True)
+    return response.content
 
 
 def _is_vocabulary(content: bytes) -> bool:
