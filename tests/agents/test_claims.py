@@ -64,3 +64,16 @@ def test_a_task_is_claimed_dropped_and_freed_with_its_connection(daemon):
     eventually(lambda: len(daemon("agent.list")["agents"]) == 1)
     assert daemon("claim.acquire", session="b", task="night rate")["session"] == "b"
     assert daemon.refusal("claim.acquire", session="a", task="more").kind == "conflict"
+
+
+def test_a_client_that_returns_after_a_restart_can_still_leave(daemon):
+    daemon("session.open", session="a")
+    daemon("claim.acquire", session="a", task="night rate")
+    daemon.rebuild()("session.open", session="b")
+    assert daemon.refusal("claim.acquire", session="b", task="night rate").kind == "lease_held"
+
+    returned = daemon.connect()
+    returned("session.open", session="a")
+    returned.close()
+    eventually(lambda: len(daemon("agent.list")["agents"]) == 1)
+    assert daemon("claim.acquire", session="b", task="night rate")["session"] == "b"

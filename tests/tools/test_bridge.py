@@ -126,6 +126,39 @@ def test_a_bridge_ends_with_its_host_and_takes_its_claims_along(daemon, launch):
     eventually(lambda: not daemon("lease.list")["leases"] and open_sockets() == before)
 
 
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_claims_outlive_restarts_and_end_with_their_bridge(daemon, launch, end):
+    idle, gone, rival = hosts = [launch() for _ in range(3)]
+    for host, file in zip(hosts, ("idle.py", "gone.py", "rival.py"), strict=True):
+        host.greet()("recall_claim", action="claim", file=file)
+    before = claims(daemon)
+    for _ in range(2):
+        getattr(daemon, end)()
+        gone.process.kill()
+        gone.process.wait()
+        daemon.start()
+        assert "is claimed" in rival("recall_claim", action="claim", file="idle.py", fails=True)
+    rival("recall_claim", action="claim", file="gone.py")
+    assert claims(daemon) == {**before, "gone.py": before["rival.py"]}
+    assert "lost" not in rival("recall_search", query="anything")
+
+    idle.process.kill()
+    eventually(lambda: set(claims(daemon)) == {"gone.py", "rival.py"})
+    rival("recall_claim", action="claim", file="idle.py")
+
+
+def test_a_model_is_told_once_of_a_claim_that_it_lost(daemon, launch):
+    host = launch().greet()
+    for file in ("kept.py", "released.py", "taken.py"):
+        host("recall_claim", action="claim", file=file)
+    assert host("recall_claim", action="release", file="released.py") == "Released."
+    daemon("claim.release", session=claims(daemon)["taken.py"], file="taken.py")
+    told = host("recall_search", query="anything")
+    assert told.startswith("This session lost its claim on the file taken.py. ")
+    assert "Nothing was found" in told
+    assert "lost" not in host("recall_search", query="anything")
+
+
 def test_without_a_daemon_tools_are_listed_and_calls_say_why_they_fail(stopped, launch):
     host = launch(RECALLD_AUTOSTART="off").greet()
     assert host.names() == list(TOOLS)

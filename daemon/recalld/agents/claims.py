@@ -1,4 +1,8 @@
-"""Claims on files and tasks: leases that last as long as their session is held."""
+"""Claims on files and tasks: leases that last as long as their session is held.
+
+A restart ends every hold by a connection, and an idle agent does not notice. So a claim names the
+process behind that connection, and the next daemon holds the session for as long as it runs.
+"""
 
 import os
 from collections.abc import Iterable
@@ -22,14 +26,16 @@ from recalld.sessions.events import Described
 from recalld.sessions.holding import Holds
 from recalld.store.store import Store
 from recalld.store.writer import Transaction
-from recalld_protocol import agents
+from recalld_protocol import agents, processes
 from recalld_protocol.common import Empty
 from recalld_protocol.errors import Refusal
 from recalld_protocol.leases import RESERVED_PREFIX
+from recalld_protocol.processes import Process
 
 _PREFIX = f"{RESERVED_PREFIX}claim/"
 # After a restart, a client that held its session by a connection returns when it next needs to.
 _RETURN_SECONDS = 3600
+_WATCH_SECONDS = 0.5
 
 
 class Claims(Capability):
@@ -41,11 +47,15 @@ class Claims(Capability):
         self._keeper = keeper
         self._holds = holds
         self._left: set[str] = set()
+        # By session: the token of the hold that is kept for a process, and that process.
+        self._kept: dict[str, tuple[int, Process]] = {}
         self._changed = trio.Event()
         store.listen(Ended, self._hold_ended)
 
     @serves(agents.AcquireClaim)
     async def acquire(self, call: Call, params: agents.AcquireClaim) -> agents.Claim:
+        caller = next(iter(processes.ancestors(call.peer.pid)), None)
+
         def decide(tx: Transaction) -> int:
             about = queries.require(tx.db, params.session).about
             if not self._holds.is_held(tx.db, about.session):
@@ -61,7 +71,8 @@ class Claims(Capability):
                 if self._holds.is_held(tx.db, lease.holder):
                     raise _taken(tx.db, lease)
                 self._keeper.release(tx, lease)
-            return self._keeper.grant(tx, name, "exclusive", about.session, None, None)
+            process = caller if self._holds.of(tx.db, about.session, call.peer) else None
+            return self._keeper.grant(tx, name, "exclusive", about.session, None, None, process)
 
         def present(db: apsw.Connection, token: int) -> agents.Claim:
             if lease := leases.by_token(db, token):
@@ -103,7 +114,38 @@ class Claims(Capability):
             and self._holds.is_held(db, lease.holder)
         ]
 
+    async def start(self) -> None:
+        def keep(session: str, process: Process, tx: Transaction) -> int:
+            return self._holds.keep_for(tx, queries.require(tx.db, session).about, process)
+
+        claims = await self._store.read(partial(leases.with_prefix, prefix=_PREFIX))
+        running = {
+            each.holder: each.process
+            for each in claims
+            if each.process and processes.is_running(each.process)
+        }
+        for session, process in running.items():
+            with suppress(Refusal):
+                token = await self._store.maintain(partial(keep, session, process))
+                self._kept[session] = token, process
+
     async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._watch_processes)
+            await self._keep_sweeping()
+
+    async def _watch_processes(self) -> None:
+        while self._kept:
+            for session, (_, process) in list(self._kept.items()):
+                if not processes.is_running(process):
+                    self._let_go(session)
+            await trio.sleep(_WATCH_SECONDS)
+
+    def _let_go(self, session: str) -> None:
+        if kept := self._kept.pop(session, None):
+            self._keeper.disconnect(kept[0])
+
+    async def _keep_sweeping(self) -> None:
         everyone_at = trio.current_time() + _RETURN_SECONDS
         while True:
             with trio.move_on_at(everyone_at) as waiting:
@@ -128,7 +170,11 @@ class Claims(Capability):
         await self._store.maintain(decide)
 
     def _hold_ended(self, event: Ended) -> None:
-        if event.reason != "restart" and (session := holding.session_of(event)):
+        restarts = event.reason == "restart" or self._keeper.stopping
+        if not restarts and (session := holding.session_of(event)):
+            if event.reason != "expired":
+                # The agent came back after the restart, and has left since.
+                self._let_go(session)
             self._left.add(session)
             self._changed.set()
 

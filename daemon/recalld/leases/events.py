@@ -20,12 +20,16 @@ class _OfLease(Event, kw_only=True):
 
 
 class Granted(_OfLease, tag="lease.granted", kw_only=True):
-    """Without `ttl_ms` the lease lasts as long as its connection or, unbound, until released."""
+    """Without `ttl_ms` the lease lasts as long as its connection or, unbound, until released.
+
+    `process` is the id and start time of the holder, where it is to be looked for after a restart.
+    """
 
     mode: Mode
     holder: str
     bound: bool
     ttl_ms: int | None
+    process: tuple[int, int] | None = None
 
 
 class Carried(_OfLease, tag="lease.carried", kw_only=True):

@@ -22,6 +22,7 @@ from recalld.store.writer import Transaction
 from recalld_protocol.common import Fence
 from recalld_protocol.errors import Refusal
 from recalld_protocol.leases import Mode
+from recalld_protocol.processes import Process
 
 _RETRY_SECONDS = 1
 
@@ -29,7 +30,7 @@ _RETRY_SECONDS = 1
 @dataclass
 class _Tenure:
     deadline: float
-    peer: Peer | None
+    peer: Peer | Process | None
     ending: Ending = "expired"
 
 
@@ -42,6 +43,8 @@ class Keeper:
         # A rolled-back grant leaves an entry here. It has no row, and the sweep drops it.
         self._tenures: dict[int, _Tenure] = {}
         self._changed = Bell()
+        # Once set, bound leases end because the daemon goes, and not their holders.
+        self.stopping = False
         store.check_fence = self.check
         store.listen(Granted, lambda _: self._changed.ring())
         store.listen(Carried, lambda _: self._changed.ring())
@@ -54,7 +57,7 @@ class Keeper:
         tenure = self._tenures.get(lease.token)
         return tenure.deadline - self._clock() if tenure else 0
 
-    def peer_of(self, lease: Held) -> Peer | None:
+    def peer_of(self, lease: Held) -> Peer | Process | None:
         tenure = self._tenures.get(lease.token)
         return tenure.peer if tenure else None
 
@@ -71,9 +74,13 @@ class Keeper:
         mode: Mode,
         holder: str,
         ttl_ms: int | None,
-        peer: Peer | None,
+        peer: Peer | Process | None,
+        process: Process | None = None,
     ) -> int:
-        """One commit can grant one lease. With `peer`, the lease is bound to that connection."""
+        """One commit can grant one lease. With `peer`, the lease is bound to that connection.
+
+        One that is bound to a process lasts until the caller, who watches it, calls `disconnect`.
+        """
         live = self.live(tx.db, name)
         if not rules.compatible(mode, (lease.mode for lease in live)):
             raise rules.busy(name, [lease.holder for lease in live])
@@ -82,11 +89,17 @@ class Keeper:
                 self._lapse(tx, lease)
         tx.emit(
             Granted(
-                name=name, token=tx.seq, mode=mode, holder=holder, bound=bool(peer), ttl_ms=ttl_ms
+                name=name,
+                token=tx.seq,
+                mode=mode,
+                holder=holder,
+                bound=bool(peer),
+                ttl_ms=ttl_ms,
+                process=process,
             )
         )
         self._tenures[tx.seq] = _Tenure(self._deadline(ttl_ms), peer)
-        if peer and self._disconnected not in peer.on_close:
+        if isinstance(peer, Peer) and self._disconnected not in peer.on_close:
             peer.on_close.append(self._disconnected)
         return tx.seq
 
@@ -98,6 +111,11 @@ class Keeper:
 
     def release(self, tx: Transaction, lease: Held) -> None:
         tx.emit(Ended(name=lease.name, token=lease.token, reason="released"))
+
+    def disconnect(self, token: int) -> None:
+        if tenure := self._tenures.get(token):
+            tenure.deadline, tenure.ending = -math.inf, "disconnected"
+            self._changed.ring()
 
     def restart(self, tx: Transaction) -> None:
         for lease in queries.with_prefix(tx.db, ""):
@@ -146,7 +164,7 @@ class Keeper:
         self._tenures.pop(event.token, None)
 
     def _disconnected(self, peer: Peer) -> None:
-        for tenure in list(self._tenures.values()):
+        self.stopping |= peer.dismissed
+        for token, tenure in list(self._tenures.items()):
             if tenure.peer is peer:
-                tenure.deadline, tenure.ending = -math.inf, "disconnected"
-        self._changed.ring()
+                self.disconnect(token)

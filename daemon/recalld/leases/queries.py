@@ -28,6 +28,7 @@ def _select(db: apsw.Connection, condition: str, value: str | int) -> list[Held]
             ttl_ms,
             sql.moment(at),
             sql.moment_if_any(until),
+            pid and (pid, started),
         )
-        for token, name, mode, holder, bound, ttl_ms, at, until in rows
+        for token, name, mode, holder, bound, ttl_ms, at, until, pid, started in rows
     ]

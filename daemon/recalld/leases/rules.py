@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from recalld.leases.events import Carried, Ended
 from recalld_protocol.errors import Refusal
 from recalld_protocol.leases import Mode
+from recalld_protocol.processes import Process
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Held:
     ttl_ms: int | None
     granted_at: datetime
     carried_until: datetime | None
+    process: Process | None = None
 
 
 def compatible(wanted: Mode, others: Iterable[Mode]) -> bool:

@@ -14,7 +14,9 @@ CREATE TABLE leases (
     bound INTEGER NOT NULL,
     ttl_ms INTEGER,
     granted_at INTEGER NOT NULL,
-    carried_until INTEGER
+    carried_until INTEGER,
+    pid INTEGER,
+    started INTEGER
 );
 CREATE INDEX leases_by_name ON leases (name);
 """
@@ -23,7 +25,8 @@ CREATE INDEX leases_by_name ON leases (name);
 def _granted(db: apsw.Connection, event: Granted, stamp: Stamp) -> None:
     row = (event.token, event.name, event.mode, event.holder, event.bound, event.ttl_ms)
     db.execute(
-        "INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", (*row, sql.micros(stamp.at))
+        "INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
+        (*row, sql.micros(stamp.at), *(event.process or (None, None))),
     )
 
 

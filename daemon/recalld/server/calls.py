@@ -27,6 +27,8 @@ class Peer:
     outbox: Outbox
     on_close: list[Callable[["Peer"], None]] = field(default_factory=list)
     number: int = field(default_factory=lambda: next(_numbers))
+    # The daemon is stopping, so the connection's end does not mean that the client has gone.
+    dismissed: bool = False
 
 
 @dataclass(eq=False)

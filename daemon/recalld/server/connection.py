@@ -68,7 +68,7 @@ class Connection:
 
     def wind_down(self) -> None:
         """Take no more requests, answer those already read, and end those that wait."""
-        self._stopping = True
+        self._stopping = self._peer.dismissed = True
         self._receiving.cancel()
         self._cancel_waiting()
 

@@ -13,6 +13,7 @@ from recalld.server.calls import Peer
 from recalld.sessions.events import Described
 from recalld.store.writer import Transaction
 from recalld_protocol.leases import RESERVED_PREFIX
+from recalld_protocol.processes import Process
 
 _PREFIX = f"{RESERVED_PREFIX}session/"
 _RECENT_SECONDS = 30
@@ -58,6 +59,11 @@ class Holds:
             return lease.token
         name = _PREFIX + about.session
         return self._keeper.grant(tx, name, "shared", about.harness, ttl_ms, peer)
+
+    def keep_for(self, tx: Transaction, about: Described, process: Process) -> int:
+        """A hold in place of the one that a restart took from this process's connection."""
+        name = _PREFIX + about.session
+        return self._keeper.grant(tx, name, "shared", about.harness, None, process)
 
     def prolong(self, tx: Transaction, session: str) -> None:
         if lease := self.of(tx.db, session, None):

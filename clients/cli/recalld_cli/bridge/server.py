@@ -2,7 +2,7 @@
 
 import gc
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import trio
@@ -12,7 +12,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from msgspec.structs import replace
 
+from recalld_cli.bridge.claims import Claims
 from recalld_cli.bridge.sessions import Sessions
 from recalld_client.aio import AsyncClient, open_client
 from recalld_protocol import __version__, overrides, processes, tools
@@ -63,6 +65,7 @@ class _Bridge:
         is_of_launch = not processes.shared_server(os.getpid())
         self._overrides = (overrides.of_this_process() or None) if is_of_launch else None
         self._sessions = Sessions(client, self._cwd, self._overrides)
+        self._claims = Claims(client)
 
     async def list_tools(self, _context: Context, _params: object) -> types.ListToolsResult:
         """Without a daemon, all of them: hosts ask once, and each call is checked anyway."""
@@ -100,16 +103,21 @@ class _Bridge:
             session = await self._sessions.of_call(
                 thread if isinstance(thread, str) else None, read_only=not tool or tool.read_only
             )
-            return await self._client.call(
-                tools.Call(
-                    name=params.name,
-                    arguments=params.arguments or {},
-                    session=session,
-                    cwd=self._cwd,
-                    overrides=self._overrides,
-                    confirmation=confirmation,
-                )
+            call = tools.Call(
+                name=params.name,
+                arguments=params.arguments or {},
+                session=session,
+                cwd=self._cwd,
+                overrides=self._overrides,
+                confirmation=confirmation,
             )
+            async with (
+                self._claims.changing(session) if session and tool is tools.Claim else nullcontext()
+            ):
+                outcome = await self._client.call(call)
+            # The text beside a question may never reach the model.
+            losses = await self._claims.losses(session) if session and not outcome.confirm else ""
+            return replace(outcome, text=f"{losses}\n\n{outcome.text}") if losses else outcome
         except RecallError as error:
             text = f"Memory is unavailable for this call: {error.message} {error.hint}"
             return tools.ToolOutcome(text=text, is_error=True)
