@@ -1,6 +1,7 @@
 """The daemon's HTTP client. It uses httpx2, as huggingface_hub does, and loads it on first use."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -31,6 +32,10 @@ class Response:
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def busy(self) -> bool:
+        return self.status in (429, 503)
 
 
 class Failed(Exception):
@@ -102,8 +107,12 @@ def retry_after(header: str, now: datetime) -> float:
     """The header gives seconds or a date. One that gives neither asks for no wait."""
     seconds = 0.0
     with suppress(ValueError, TypeError, OverflowError):
-        date = None if header.isdecimal() else parsedate_to_datetime(header)
-        seconds = (date - now).total_seconds() if date else float(header)
+        if re.fullmatch(r"\d+(\.\d+)?", header):
+            seconds = float(header)
+        else:
+            # HTTP's oldest form of date names no zone, and means UTC.
+            date = parsedate_to_datetime(header)
+            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - now).total_seconds()
     return min(max(seconds, 0), RETRY_AFTER_SECONDS_MAX)
 
 

@@ -1,10 +1,15 @@
 import json
+import math
 import os
+import re
+import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
+from recalld.recall import embedding_retries
 from recalld.text import embedders
 from tests.support.daemon import eventually
 from tests.support.loopback import serving
@@ -161,3 +166,106 @@ def test_whatever_an_endpoint_answers_keywords_still_work(daemon):
             assert daemon.settle()["semantic"] == "unavailable"
             assert len(daemon("recall", query="meal")["hits"]) == number + 1
     assert any("is over 33554432 bytes" in each for each in daemon("status")["warnings"])
+
+
+@pytest.mark.parametrize("status", [400, 500, 200])
+def test_a_passage_that_the_endpoint_rejects_holds_up_no_other(daemon, status):
+    def answer(request):
+        refusal = b'{"error": {"message": "input is too large to process"}}'
+        return (status, refusal) if b"oversized" in request.body else embeddings(request)
+
+    record(daemon, "s", "the automobile", *(f"turn {n}" for n in range(20)), "oversized dump")
+    daemon("memory.add", content="an oversized note")
+    with serving(answer) as server:
+        daemon.configure(remote(server))
+        settled = daemon.settle()
+        assert (settled["semantic"], settled["embedded"]) == ("ready", 21)
+        (warning,) = settled["warnings"]
+        assert "rejects" in warning and ": 2." in warning
+        assert texts(daemon("recall", query="car"))[0] == "the automobile"
+        assert "oversized dump" in texts(daemon("recall", query="oversized"))
+
+
+def test_a_passage_that_always_meets_a_503_holds_up_no_other(daemon):
+    record(daemon, "s", "the automobile")
+    daemon("memory.add", content="an oversized note")
+    with serving(lambda r: (503, b"") if b"oversized" in r.body else embeddings(r)) as server:
+        daemon.configure(remote(server))
+        eventually(lambda: daemon("status")["embedded"] == 1)
+        assert daemon("recall", query="car")["semantic"]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_endpoint_stays_loaded_and_is_left_alone_as_it_asks(daemon, status):
+    script = []
+    with serving(lambda request: script.pop() if script else embeddings(request)) as server:
+        daemon.configure(remote(server))
+        daemon.settle()
+        script.append((status, b""))
+        daemon("memory.add", content="the automobile needs tyres")
+        eventually(lambda: not script)
+        assert daemon("recall", query="tyres")["semantic"]
+        assert (daemon.settle()["embedded"], daemon("status")["warnings"]) == (1, [])
+
+        tomorrow = time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime(time.time() + 86_400))
+        script.append((status, b"", ("Retry-After", "3600" if status == 429 else tomorrow)))
+        daemon("memory.add", content="a meal is at noon")
+        paused = eventually(lambda: (now := daemon("status"))["warnings"] and now)
+        assert (paused["semantic"], paused["embedded"], paused["to_embed"]) == ("ready", 1, 1)
+        server.requests.clear()
+        assert texts(daemon("recall", query="meal")) == ["a meal is at noon"]
+        assert server.requests == []
+
+
+def test_the_backoff_starts_over_after_a_success(daemon):
+    script = []
+    with serving(lambda request: script.pop() if script else embeddings(request)) as server:
+        daemon.configure(remote(server))
+        daemon.settle()
+        script.append((429, b""))
+        daemon("memory.add", content="the automobile needs tyres")
+        daemon.settle()
+        script += [(429, b"")] * 2
+        daemon("memory.add", content="a meal is at noon")
+        pauses = eventually(
+            lambda: (
+                len(found := re.findall(r"is paused.*seconds\D+(\d+)", daemon.stderr)) == 3
+                and found
+            )
+        )
+    assert pauses == ["1", "1", "2"]
+
+
+def test_a_request_that_hangs_does_not_hold_up_a_stop(daemon):
+    over = threading.Event()
+    with serving(lambda request: over.wait(100) and embeddings(request)) as server:
+        daemon.configure(remote(server))
+        eventually(lambda: server.requests)
+        try:
+            assert daemon.stop() == 0
+        finally:
+            over.set()
+    assert "Traceback" not in daemon.stderr
+
+
+def test_a_rejected_passage_is_given_up_unless_the_endpoint_was_only_busy():
+    for busy, last in ((False, math.inf), (True, 3600)):
+        rejection, waits = None, []
+        for _ in range(7):
+            rejection = embedding_retries.rejection(rejection, "HTTP 500", busy=busy, now=0)
+            waits.append(rejection.retry_at)
+        assert waits == [5, 30, 120, 600, 3600, last, last]
+
+
+def test_the_default_model_is_its_pinned_revision_wherever_main_points(shared_semantic, stopped):
+    cache = Path(os.environ.get("HF_HOME") or shared_semantic.user_home / ".cache/huggingface")
+    folder = f"hub/models--{embedders.DEFAULT_MODEL.replace('/', '--')}"
+    copy = stopped.root / "cache" / folder
+    shutil.copytree(cache / folder / "snapshots", copy / "snapshots")
+    (newer := copy / "snapshots" / ("f" * 40) / "onnx").mkdir(parents=True)
+    (newer / "model_quantized.onnx").write_text("other weights")
+    (copy / "refs").mkdir()
+    (copy / "refs/main").write_text("f" * 40)
+    del stopped.environment["RECALLD_EMBEDDING"]
+    stopped.environment |= {"HF_HOME": str(stopped.root / "cache"), "HF_HUB_OFFLINE": "1"}
+    assert stopped.start().settle()["semantic"] == "ready"

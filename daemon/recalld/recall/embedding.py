@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +26,7 @@ from recalld.observations.events import Observed
 from recalld.privacy import Privacy, PrivacySettings
 from recalld.recall import queries
 from recalld.recall.columns import Floats, Ids
+from recalld.recall.embedding_retries import Rejection, backoff, rejection
 from recalld.recall.sources import ENTRIES, INDEXED, Source
 from recalld.recall.vectors import Similarities, VectorCache, prune
 from recalld.sessions.events import Appended
@@ -34,7 +34,7 @@ from recalld.store.doom import Doom
 from recalld.store.readers import READERS_MAX
 from recalld.store.store import Store
 from recalld.text import embedders
-from recalld.text.embedders import Embedder, EmbeddingSettings
+from recalld.text.embedders import Embedder, EmbeddingSettings, EndpointError
 from recalld_protocol.admin import SemanticState
 
 logger = structlog.get_logger()
@@ -48,7 +48,9 @@ _SLICES_WORTH_A_TRIM = 50
 QUERY_SECONDS = 2
 SLICE_SECONDS = 30
 LOAD_SECONDS = 600
-_RETRY_SECONDS = (5, 30, 120, 600, 3600)
+_RETRY_SECONDS = 5
+_BUSY_RETRY_SECONDS = 1
+_PROBE = "ready"
 # Writes come in bursts, and are not to share the processor with this.
 _QUIET_SECONDS = 0.02
 _QUIET_WAIT_SECONDS_MAX = 1
@@ -60,6 +62,14 @@ class _Queue:
 
     scanned: int = 0
     ids: Ids = field(default_factory=lambda: np.empty(0, np.int64))
+    rejected: dict[int, Rejection] = field(default_factory=dict)
+
+    def retry_at(self) -> float:
+        return min((each.retry_at for each in self.rejected.values()), default=math.inf)
+
+    def take_back(self, now: float) -> None:
+        due = [id for id, each in self.rejected.items() if each.retry_at <= now]
+        self.ids = np.concatenate([np.array(due, np.int64), self.ids])
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,7 @@ class Embedding(Capability):
         self._running = trio.CancelScope()
         self._wanted = self._choice()
         self._problem: str | None = None
+        self._failures = 0
         self._slice = _SLICE_PASSAGES[0]
         self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
         for kind in (Appended, memory_events.Added, memory_events.Revised, Observed):
@@ -104,7 +115,7 @@ class Embedding(Capability):
 
     def _compare(self, query: str, sources: Sequence[Source], among: Ids | None) -> Cosines | None:
         model = self._model
-        if not model or not query.strip():
+        if not model or self.state != "ready" or not query.strip():
             return None
         try:
             text = query
@@ -166,7 +177,19 @@ class Embedding(Capability):
         return self._waiting() + self._new_text.is_set()
 
     def warnings(self) -> list[str]:
-        return [f"Recall is by keywords only: {self._problem}."] if self._problem else []
+        state = "Embedding is paused" if self.state == "ready" else "Recall is by keywords only"
+        found = [f"{state}: {self._problem}."] if self._problem else []
+        causes = [
+            each.cause
+            for queue in list(self._queues.values())
+            for each in list(queue.rejected.values())
+        ]
+        if causes:
+            found.append(
+                f"Passages that the embedding endpoint rejects ({causes[-1]}): {len(causes)}."
+                " Keywords still find them."
+            )
+        return found
 
     def health(self, db: apsw.Connection) -> dict[str, Any]:
         model = self._model
@@ -193,22 +216,33 @@ class Embedding(Capability):
             self.state = "unavailable"
             self._problem = "embedding.url is not listed in privacy.allow_remote_embedding"
             return
-        for attempt in count():
+        self._failures = 0
+        while True:
             try:
                 async with AsyncExitStack() as resources:
                     await self._load(await _embedder(settings, local, resources), settings)
                     await self._keep_up()
             except Exception as error:
                 self._unload()
-                self.state = "unavailable"
-                self._problem = (
-                    f"the embedding model {settings.model} failed ({embedders.cause(error)})"
-                )
-                logger.warning("recall is by keywords only", error=type(error).__name__)
-                await trio.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
+                await self._back_off(settings, error)
+
+    async def _back_off(self, settings: EmbeddingSettings, error: Exception) -> None:
+        """A busy endpoint stays in use for queries."""
+        busy, asked = (error.busy, error.wait) if isinstance(error, EndpointError) else (False, 0)
+        cause, in_use = embedders.cause(error), busy and self._model
+        self.state = "ready" if in_use else "unavailable"
+        self._problem = (
+            f"the embedding model {settings.model} {'is busy' if busy else 'failed'} ({cause})"
+        )
+        message = "embedding is paused" if in_use else "recall is by keywords only"
+        own = backoff(_BUSY_RETRY_SECONDS if busy else _RETRY_SECONDS, self._failures)
+        self._failures += 1
+        seconds = max(own, asked)
+        logger.warning(message, error=type(error).__name__, seconds=round(seconds))
+        await trio.sleep(seconds)
 
     async def _load(self, embedder: Embedder, settings: EmbeddingSettings) -> None:
-        (probe,) = await self._offload(partial(embedder.embed, ["ready"], timeout=SLICE_SECONDS))
+        (probe,) = await self._offload(partial(embedder.embed, [_PROBE], timeout=SLICE_SECONDS))
         # An endpoint may come to serve another model under the same name.
         model = f"{embedder.name}-{probe.size}"
         names = [source.name for source in INDEXED]
@@ -230,13 +264,22 @@ class Embedding(Capability):
                 if not self._new_text.is_set() and worked >= _SLICES_WORTH_A_TRIM:
                     worked = 0
                     host.release_memory()
-                await self._new_text.wait()
+                await self._idle()
             worked += 1
             await self._quiet()
             if self._new_text.is_set():
                 await self._scan(model)
             if source := next((each for each in INDEXED if self._queues[each].ids.size), None):
                 await self._embed_slice(model, source)
+
+    async def _idle(self) -> None:
+        """Until there is new text, or a rejected passage is due again."""
+        if not self._new_text.is_set():
+            self._failures = 0
+        with trio.move_on_at(min(queue.retry_at() for queue in self._queues.values())):
+            await self._new_text.wait()
+        for queue in self._queues.values():
+            queue.take_back(trio.current_time())
 
     async def _quiet(self) -> None:
         seq = -math.inf
@@ -259,8 +302,54 @@ class Embedding(Capability):
     async def _embed_slice(self, model: _Model, source: Source) -> None:
         queue = self._queues[source]
         chosen = queue.ids[-self._slice :].tolist()
+        started = trio.current_time()
+        if (error := await self._embed_or_blame(model, source, chosen)) is not None:
+            for id in reversed(chosen):
+                own = await self._embed_or_blame(model, source, [id]) if chosen[1:] else error
+                if own is not None:
+                    queue.rejected[id] = rejection(
+                        queue.rejected.get(id), str(own), busy=own.busy, now=trio.current_time()
+                    )
+        quick = trio.current_time() - started < _MOMENT_SECONDS and not model.settings.url
+        wanted = len(chosen) * 2 if quick else self._slice // 2
+        self._slice = max(_SLICE_PASSAGES[0], min(_SLICE_PASSAGES[1], wanted))
+        queue.ids = queue.ids[: -len(chosen)]
+
+    async def _embed_or_blame(
+        self, model: _Model, source: Source, ids: list[int]
+    ) -> EndpointError | None:
+        """The error, if these passages fail twice although the endpoint works in between.
+
+        No status tells a bad passage from an outage: llama-server answers 500 to a long one.
+        """
+        blamed = None
+        for _ in range(2):
+            try:
+                await self._embed(model, source, ids)
+            except EndpointError as error:
+                blamed = error
+                await self._await_endpoint(model, error)
+            else:
+                return None
+        return blamed
+
+    async def _await_endpoint(self, model: _Model, error: EndpointError) -> None:
+        """Returns once it embeds a single word."""
+        if error.busy or error.wait:
+            await self._back_off(model.settings, error)
+        while True:
+            try:
+                await self._offload(partial(model.embedder.embed, [_PROBE], timeout=SLICE_SECONDS))
+            except EndpointError as again:
+                await self._back_off(model.settings, again)
+            else:
+                self.state, self._problem = "ready", None
+                return
+
+    async def _embed(self, model: _Model, source: Source, ids: list[int]) -> None:
+        queue = self._queues[source]
         query = partial(
-            queries.passage_texts, source=source, ids=chosen, audience=self._audience(model)
+            queries.passage_texts, source=source, ids=ids, audience=self._audience(model)
         )
         texts = await self._store.read(query, background=True)
 
@@ -272,17 +361,19 @@ class Embedding(Capability):
                 )
                 model.cache.add(source.name, digests, vectors)
 
-        started = trio.current_time()
         await self._offload(work)
-        quick = trio.current_time() - started < _MOMENT_SECONDS and not model.settings.url
-        wanted = len(chosen) * 2 if quick else self._slice // 2
-        self._slice = max(_SLICE_PASSAGES[0], min(_SLICE_PASSAGES[1], wanted))
-        queue.ids = queue.ids[: -len(chosen)]
+        self._failures = 0
+        for id in ids:
+            queue.rejected.pop(id, None)
 
     async def _offload(self, work: Callable[[], T]) -> T:
-        return await trio.to_thread.run_sync(
-            self._worker.submit(work).result, abandon_on_cancel=True
-        )
+        try:
+            return await trio.to_thread.run_sync(
+                self._worker.submit(work).result, abandon_on_cancel=True
+            )
+        finally:
+            # A reload may have come just as the work ended, and its state must stand.
+            await trio.lowlevel.checkpoint_if_cancelled()
 
     def _waiting(self) -> int:
         return sum(queue.ids.size for queue in list(self._queues.values()))

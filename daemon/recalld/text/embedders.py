@@ -1,7 +1,9 @@
 """Three ways to turn a text into a vector: a local ONNX model, hashing, and a remote endpoint."""
 
 import hashlib
+import math
 import os
+import time
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,6 +26,8 @@ Vector = NDArray[np.int8]
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 HASHING = "hashing"
 
+# The relevance thresholds were calibrated on these weights.
+_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _TOKENS_MAX = 128
 _RESPONSE_BYTES_MAX = 32 * 2**20
@@ -54,15 +58,19 @@ def load(settings: EmbeddingSettings) -> Embedder:
 
 
 class EndpointError(Exception):
-    """Its message quotes nothing that was sent or received."""
+    """Its message quotes nothing that was sent or received. The endpoint asked for the `wait`."""
+
+    def __init__(self, cause: str, *, busy: bool = False, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.busy = busy
+        self.wait = wait
 
 
 def cause(error: Exception) -> str:
     """A failure in few words. Most messages are left out, since they may quote a text or key."""
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
-    plain = type(error) in (FileNotFoundError, EndpointError, outbound.Failed)
-    return str(error) if plain else type(error).__name__
+    return str(error) if type(error) in (FileNotFoundError, EndpointError) else type(error).__name__
 
 
 def quantised(vector: NDArray[np.floating]) -> Vector:
@@ -143,12 +151,15 @@ def _fetch(model: str, names: Sequence[str]) -> Path:
     import huggingface_hub as hub
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    revision = _REVISIONS.get(model)
     for name in names:
-        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
+        if isinstance(cached := hub.try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)
     for name in names:
         with suppress(RemoteEntryNotFoundError):
-            return Path(hub.hf_hub_download(model, name, etag_timeout=_DOWNLOAD_SECONDS))
+            return Path(
+                hub.hf_hub_download(model, name, revision=revision, etag_timeout=_DOWNLOAD_SECONDS)
+            )
     raise FileNotFoundError(f"{model} has no {names[-1]}")
 
 
@@ -172,17 +183,33 @@ class Remote:
         self._post = partial(client.send, "POST", url, bytes_max=_RESPONSE_BYTES_MAX)
         self._loop = trio.lowlevel.current_trio_token()
         self._model = settings.model
+        self._quiet_until = -math.inf
         self.name = f"remote-{settings.url}-{settings.model}"
 
     def embed(self, texts: Sequence[str], *, timeout: float) -> list[Vector]:
+        """Raises `EndpointError`. Until a `Retry-After` has passed, it sends nothing."""
+        if (wait := self._quiet_until - time.monotonic()) > 0:
+            raise EndpointError("it asked for a pause", busy=True, wait=wait)
         body = {"model": self._model, "input": list(texts)}
         post = partial(self._post, body, silence_seconds=timeout)
-        response = trio.from_thread.run(post, trio_token=self._loop)
+        try:
+            response = trio.from_thread.run(post, trio_token=self._loop)
+        except outbound.Failed as error:
+            raise EndpointError(str(error)) from None
         if not response.ok:
-            raise EndpointError(f"HTTP {response.status}")
-        if len(received := response.content) > _RESPONSE_BYTES_MAX:
-            raise EndpointError(f"its answer is over {_RESPONSE_BYTES_MAX} bytes")
-        data = sorted(msgspec.json.decode(received, type=_Embeddings).data, key=lambda e: e.index)
-        if len(data) != len(texts):
-            raise ValueError("The endpoint returned another number of vectors")
-        return [quantised(np.array(each.embedding)) for each in data]
+            self._quiet_until = max(self._quiet_until, time.monotonic() + response.wait)
+            raise EndpointError(f"HTTP {response.status}", busy=response.busy, wait=response.wait)
+        return _vectors(response.content, len(texts))
+
+
+def _vectors(content: bytes, expected: int) -> list[Vector]:
+    if len(content) > _RESPONSE_BYTES_MAX:
+        raise EndpointError(f"its answer is over {_RESPONSE_BYTES_MAX} bytes")
+    try:
+        data = sorted(msgspec.json.decode(content, type=_Embeddings).data, key=lambda e: e.index)
+        vectors = [quantised(np.array(each.embedding)) for each in data]
+    except (ValueError, RecursionError):
+        raise EndpointError("its answer has no usable vectors") from None
+    if len(vectors) != expected:
+        raise EndpointError("its answer has another number of vectors")
+    return vectors
