@@ -16,7 +16,7 @@ import trio
 from recalld import audience
 from recalld.audience import Audience
 from recalld.config import Config
-from recalld.jobs import queries, recipes
+from recalld.jobs import queries, recipes, truncation
 from recalld.jobs.events import Billed, Deferred, Finished, Queued, Started
 from recalld.jobs.queries import Job
 from recalld.jobs.recipes import Answer, Prompt, Recipe, Sieve, Unusable
@@ -43,6 +43,7 @@ LEASE_PREFIX = f"{RESERVED_PREFIX}job/"
 _BACK_OFF_SECONDS_MAX = 3600
 # A new day brings new tokens, and no event tells of it.
 _LOOK_AGAIN_SECONDS = 60
+_STARVED = "the model spent its output limit on reasoning"
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,15 @@ class _Call:
     sieve: Sieve
     input_tokens: int
     rewrites: int
+    reasoning_tokens: int
+
+    @property
+    def output_tokens(self) -> int:
+        return self.prompt.max_output_tokens + self.reasoning_tokens
 
     @property
     def tokens(self) -> int:
-        return self.input_tokens + self.prompt.max_output_tokens
+        return self.input_tokens + self.output_tokens
 
 
 class Board:
@@ -66,6 +72,8 @@ class Board:
         self._keeper = keeper
         self._tokens = tokens
         self._calls: dict[int, _Call] = {}
+        # What each model has shown that it needs for reasoning, on top of a prompt's output limit.
+        self._reasoning_tokens: dict[tuple[str, str | None], int] = {}
         self.recipes: dict[JobKind, Recipe] = {}
         # Set and replaced at each change, so that none is missed while a waiter reads.
         self.change = trio.Event()
@@ -102,13 +110,15 @@ class Board:
                 return
             await change.wait()
 
-    async def take(self, worker: Worker) -> jobs.Assignment | float:
+    async def take(self, worker: Worker, pause_seconds: float = 0) -> jobs.Assignment | float:
         """A job, or else the seconds until one is due: infinite if none is."""
         passed: set[str] = set()
         while self.enabled:
             found = await self._store.read(lambda db: self._next(db, worker, passed))
             if not isinstance(found, Job):
                 return (found - datetime.now(UTC)).total_seconds() if found else math.inf
+            if pause_seconds > 0:
+                return pause_seconds
             passed.add(found.id)
             try:
                 if assignment := await self._start(found, worker):
@@ -139,7 +149,19 @@ class Board:
             written = usage.output_tokens or self._tokens.count(text)
             billed = Billed(token=fence.token, input_tokens=read, output_tokens=written)
             model = call.worker.model or call.worker.provider
-            answer = Answer(recipes.without_thoughts(text), truncated, model)
+            said, limit = recipes.without_thoughts(text), call.prompt.max_output_tokens
+            size = self._tokens.count(said)
+            if truncated and truncation.spent_on_reasoning(
+                written=written, answer=size, answer_limit=limit
+            ):
+                if self._allow_more_reasoning(db, call):
+                    now = datetime.now(UTC)
+                    return [billed, Deferred(job=call.job.id, until=now, cause=_STARVED)]
+                if not said:
+                    return [billed, *self._failed(db, call.job, _STARVED)]
+            # The room for reasoning is not for a longer answer.
+            overlong = call.reasoning_tokens > 0 and size > limit and self._tokens.is_exact()
+            answer = Answer(said, truncated or overlong, model)
             try:
                 with recipes.contained():
                     results = call.prompt.conclude(db, answer)
@@ -159,10 +181,13 @@ class Board:
                 return []
             free = Billed(token=fence.token, input_tokens=0, output_tokens=0)
             billed: list[Event] = [] if failure.sent else [free]
+            if not failure.transport and not failure.sent:
+                # It may be the raised output limit that the server refuses.
+                self._reasoning_tokens.pop(call.worker.model_key, None)
             if not failure.transport or call.job.attempts + 1 >= settings.max_attempts:
                 return [*billed, *self._failed(db, call.job, failure.cause)]
-            seconds = max(failure.retry_seconds, settings.retry_seconds * 2**call.job.attempts)
-            until = datetime.now(UTC) + timedelta(seconds=min(seconds, _BACK_OFF_SECONDS_MAX))
+            own = min(settings.retry_seconds * 2**call.job.attempts, _BACK_OFF_SECONDS_MAX)
+            until = datetime.now(UTC) + timedelta(seconds=max(own, failure.retry_seconds))
             return [*billed, Deferred(job=call.job.id, until=until, cause=failure.cause)]
 
         return await self._close(fence, call, await self._store.read(conclude), request)
@@ -211,7 +236,7 @@ class Board:
                     provider=worker.provider,
                     model=worker.model,
                     input_tokens=call.input_tokens,
-                    output_tokens=call.prompt.max_output_tokens,
+                    output_tokens=call.output_tokens,
                 )
             )
             return token
@@ -226,7 +251,7 @@ class Board:
             token=token,
             system=call.prompt.system,
             prompt=call.prompt.text,
-            max_output_tokens=call.prompt.max_output_tokens,
+            max_output_tokens=call.output_tokens,
             classification=call.sieve.level,
         )
 
@@ -240,7 +265,17 @@ class Board:
         if not cleared.admits(prompt.text, sieve.level):
             raise Unusable("its prompt failed the last privacy check")
         tokens = self._tokens.count(prompt.system + prompt.text)
-        return _Call(job, worker, prompt, sieve, tokens, rewrites)
+        spare = max(0, self._room(db, worker) - tokens - prompt.max_output_tokens)
+        reasoning = min(self._reasoning_tokens.get(worker.model_key, 0), spare)
+        return _Call(job, worker, prompt, sieve, tokens, rewrites, reasoning)
+
+    def _allow_more_reasoning(self, db: apsw.Connection, call: _Call) -> bool:
+        """Raise the limit of this model's later calls. Says whether this job can have one."""
+        key, more = call.worker.model_key, truncation.more_reasoning(call.reasoning_tokens)
+        self._reasoning_tokens[key] = max(more, self._reasoning_tokens.get(key, 0))
+        has_attempts = call.job.attempts + 1 < self._config[JobSettings].max_attempts
+        has_room = self._room(db, call.worker) > call.tokens
+        return more > call.reasoning_tokens and has_attempts and has_room
 
     def _stands(self, db: apsw.Connection, call: _Call) -> bool:
         """A prompt from before a purge may hold what was erased, and so may its answer."""

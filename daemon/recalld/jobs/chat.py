@@ -6,6 +6,7 @@ import msgspec
 import trio
 
 from recalld import outbound
+from recalld.jobs import truncation
 from recalld.jobs.settings import JobSettings
 from recalld.jobs.workers import Failure, Usage
 from recalld_protocol import limits
@@ -33,6 +34,17 @@ class _Choice(msgspec.Struct):
 class _Usage(msgspec.Struct):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
+    total_tokens: Tokens | None = None
+
+    @property
+    def written(self) -> int | None:
+        """Some servers count a model's reasoning only in the total."""
+        rest = (
+            self.total_tokens - self.prompt_tokens
+            if self.total_tokens and self.prompt_tokens
+            else 0
+        )
+        return max(self.completion_tokens or 0, rest) or None
 
 
 class _Completion(msgspec.Struct):
@@ -70,17 +82,19 @@ async def ask(settings: JobSettings, assignment: Assignment, *, local: bool) -> 
         if not error.valid:
             return Failure("jobs.url or jobs.api_key cannot be sent as it is")
         return Failure(f"the endpoint failed ({error})", transport=True, sent=error.sent)
-    return _reply(response.content) if response.ok else _refused(response)
+    return _reply(response.content, assignment) if response.ok else _refused(response)
 
 
 def _refused(response: outbound.Response) -> Failure:
     # OpenAI also says 429 when an account has no credit, which waiting does not mend.
     passing = response.status in _PASSING_STATUSES and b"insufficient_quota" not in response.content
     cause = f"the endpoint answered HTTP {response.status}"
-    return Failure(cause, transport=passing, retry_seconds=response.wait)
+    return Failure(
+        cause, transport=passing, retry_seconds=response.wait, busy=passing and response.busy
+    )
 
 
-def _reply(content: bytes) -> Reply | Failure:
+def _reply(content: bytes, assignment: Assignment) -> Reply | Failure:
     if len(content) > outbound.RESPONSE_BYTES_MAX:
         return Failure(
             f"the endpoint's reply is over {outbound.RESPONSE_BYTES_MAX} bytes", sent=True
@@ -91,9 +105,19 @@ def _reply(content: bytes) -> Reply | Failure:
     except (ValueError, IndexError, RecursionError):
         return Failure("the endpoint's reply is no chat completion", sent=True)
     text, usage = choice.message.content or "", completion.usage or _Usage()
+    if truncation.prompt_was_cut(
+        f"{assignment.system} {assignment.prompt}", usage.prompt_tokens or 0
+    ):
+        return Failure(
+            f"the endpoint cut the prompt to {usage.prompt_tokens} tokens;"
+            " raise its context length, or lower jobs.request_tokens",
+            sent=True,
+        )
+    if choice.finish_reason == "content_filter" and not text:
+        return Failure("the endpoint's content filter withheld the answer", sent=True)
     cut = choice.finish_reason in ("length", "content_filter")
     return Reply(
         text[: limits.ANSWER_CHARS_MAX],
         cut or len(text) > limits.ANSWER_CHARS_MAX,
-        Usage(usage.prompt_tokens, usage.completion_tokens),
+        Usage(usage.prompt_tokens, usage.written),
     )

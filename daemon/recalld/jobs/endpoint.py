@@ -18,6 +18,7 @@ from recalld_protocol.jobs import Assignment
 from recalld_protocol.privacy import USER
 
 _RETRY_SECONDS = 5
+_PAUSE_SECONDS_MAX = 600
 
 
 class Endpoint(Capability):
@@ -29,6 +30,8 @@ class Endpoint(Capability):
         # The change that it has seen to leave nothing to do.
         self._idle_until: trio.Event | None = None
         self._problem: str | None = None
+        self._busy_replies = 0
+        self._paused_until = -math.inf
 
     @property
     def configured(self) -> bool:
@@ -46,7 +49,7 @@ class Endpoint(Capability):
                 await self._board.rest(change, seconds)
 
     def reconfigure(self) -> None:
-        self._problem = None
+        self._problem, self._busy_replies, self._paused_until = None, 0, -math.inf
 
     def backlog(self) -> int:
         """Jobs that wait for an agent or for tomorrow's tokens are not the daemon's to finish."""
@@ -62,7 +65,7 @@ class Endpoint(Capability):
         worker = Worker(settings.provider if named else audience.UNKNOWN, settings.model or None)
         try:
             local = audience.of(self._config.settings, worker.provider).local
-            taken = await self._board.take(worker)
+            taken = await self._board.take(worker, self._paused_until - trio.current_time())
         except Refusal as refusal:
             self._problem = refusal.message.rstrip(".")
             return math.inf
@@ -76,11 +79,25 @@ class Endpoint(Capability):
         try:
             reply = await chat.ask(settings, assignment, local=local)
             self._problem = reply.cause if isinstance(reply, Failure) else None
+            if settings == self._config[JobSettings]:
+                self._pace(reply, settings)
             while not await self._hand_in(Fence(assignment.lease, assignment.token), reply):
                 await self._board.rest(self._board.change, _RETRY_SECONDS)
         finally:
             self._calls -= 1
             self._board.changed()
+
+    def _pace(self, reply: chat.Reply | Failure, settings: JobSettings) -> None:
+        """A busy endpoint is spared every job, or each would use up its attempts on it."""
+        if not isinstance(reply, Failure):
+            self._busy_replies = 0
+            return
+        seconds = reply.retry_seconds if reply.transport else 0
+        if reply.busy:
+            own = settings.retry_seconds * 2 ** min(self._busy_replies, 20)
+            seconds = max(seconds, min(own, _PAUSE_SECONDS_MAX))
+            self._busy_replies += 1
+        self._paused_until = max(self._paused_until, trio.current_time() + seconds)
 
     async def _hand_in(self, fence: Fence, reply: chat.Reply | Failure) -> bool:
         """An answer has been paid for, so it is kept until the store can take it."""

@@ -18,6 +18,10 @@ class Worker:
     ttl_ms: int | None = None
     peer: Peer | None = None
 
+    @property
+    def model_key(self) -> tuple[str, str | None]:
+        return self.provider, self.model
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -35,3 +39,4 @@ class Failure:
     transport: bool = False
     sent: bool = False
     retry_seconds: float = 0
+    busy: bool = False
