@@ -208,7 +208,7 @@ def _capabilities(
     embedding = Embedding(store, config, privacy, Path(paths.derived))
     synonyms = SynonymFile(Path(paths.synonyms))
     bank = Bank(store, config, privacy)
-    remote = Remote(store, config, privacy, bank, embedding, synonyms)
+    remote = Remote(store, config, privacy, bank, embedding, synonyms, tokens)
     recall = Recall(store, config, mirror, embedding, tokens, synonyms, remote)
     codebase = Codebase(store, config, privacy, keeper, Path(paths.derived))
     engine = Engine(tokens, Retriever(recall, codebase, tokens.count))

@@ -1,6 +1,7 @@
 """Delivery through outages, refusals, restarts and rebuilds."""
 
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 from recalld import outbound
@@ -90,6 +91,17 @@ def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(bank, shared, projec
     recalled = shared("recall", query="it can wait", cwd=project.cwd)
     assert (recalled["bank"], len(recalled["hits"])) == ("resting", 1)
     assert (len(bank.requests), told["failures"]) == (1, [])
+
+
+def test_an_item_that_always_meets_a_503_is_blamed_once_another_gets_through(bank, shared, project):
+    banks.connect(shared, bank, "team", retry_seconds=3600)
+    bank.interfere = lambda request: (503, b"{}") if b"refused" in request.body else None
+    project.add("this is refused")
+    eventually(lambda: outbox(shared)["problem"])
+    project.add("this is fine")
+    shared("bank.sync", wait_ms=0)
+    eventually(lambda: bank.texts() == ["this is fine"] and outbox(shared)["failures"])
+    eventually(lambda: not outbox(shared)["problem"])
 
 
 def test_poisoned_items_are_given_up_and_block_nothing(bank, shared, project):
@@ -201,6 +213,8 @@ def test_waits_grow_and_are_bounded():
         "120": 120,
         "Wed, 04 Mar 2026 12:01:30 GMT": 90,
         "Wed, 04 Mar 2026 11:00:00 GMT": 0,
+        "1.5": 1.5,
+        time.asctime((now + timedelta(seconds=9)).timetuple()): 9,
         "9" * 400: outbound.RETRY_AFTER_SECONDS_MAX,
         **dict.fromkeys(("", "soon", "-5", "nan"), 0),
     }

@@ -147,3 +147,17 @@ def test_reflect_waits_for_a_bank_that_a_search_has_left_behind(bank, shared, pr
     reflection = shared("reflect", query="When do backups run?", cwd=project.cwd)
     assert [hit["id"] for hit in reflection["evidence"]] == ["bank:r0"]
     assert "fact bank:r0 | remote]\n> Backups run on Sundays" in reflection["text"]
+
+
+@pytest.mark.parametrize("filler", ["鬱蒼たる薔薇の檻 ", "ฐานข้อมูล🧬🪼 ", "x7$q;9z~ "])
+def test_a_query_stays_within_the_servers_tokens(bank, shared, project, filler):
+    query = f"{filler * (700 // len(filler))}\nWhich staging database do we use?"
+    assert shared("recall", query=query, cwd=project.cwd)["bank"] == "answered"
+    assert "Which staging database" in asked(bank)[-1]["query"]
+
+
+def test_a_query_that_is_refused_does_not_rest_the_bank(bank, shared, project):
+    banks.connect(shared, bank, "team", retry_seconds=3600)
+    bank.interfere = lambda request: (400, b"{}") if b"first" in request.body else None
+    replies = [shared("recall", query=f"{each} database")["bank"] for each in ("first", "second")]
+    assert replies == ["failed", "answered"]

@@ -51,6 +51,9 @@ class Delivery:
         self._woken = trio.Event()
         self._hurried = Bell()
         self._stumbled: set[str] = set()
+        self._failures = 0
+        # Whether the bank has taken a document in this round.
+        self._accepted = False
         self._quiet_until = -math.inf
         self.link = link
         self.server = server
@@ -75,7 +78,7 @@ class Delivery:
         self.wake()
 
     async def run(self) -> None:
-        failures, poll = 0, _POLL_SECONDS_MIN
+        poll = _POLL_SECONDS_MIN
         while True:
             await trio.sleep(self.told_to_wait)
             self._woken = trio.Event()
@@ -84,10 +87,10 @@ class Delivery:
                 poll = _POLL_SECONDS_MIN if moved else min(poll * 2, self._settings.retry_seconds)
                 pause = 0 if moved else await self._store.read(partial(_pause, poll=poll))
             except Exception as error:
-                failures += 1
-                await self._back_off(error, failures)
+                self._failures += 1
+                await self._back_off(error, self._failures)
                 continue
-            failures, self.problem, self.retry_at = 0, None, None
+            self._failures, self.problem, self.retry_at = 0, None, None
             with trio.move_on_after(pause):
                 await self._woken.wait()
 
@@ -113,13 +116,29 @@ class Delivery:
         # After an outage, one question finds out whether it is over without touching the log.
         if ready and self.problem:
             await self.server.check()
-        moved = False
+        moved = self._accepted = False
         # What met an outage goes last, since it may have been the cause.
         for each in sorted((*processing, *ready), key=lambda each: each.item in self._stumbled):
+            if self.told_to_wait:
+                return True
+            suspect = each.item in self._stumbled and self._accepted
             self._stumbled.add(each.item)
-            moved |= await (self._follow(each) if each.operation else self._send(each))
+            try:
+                moved |= await (self._follow(each) if each.operation else self._send(each))
+            except Trouble as trouble:
+                if not suspect or trouble.wait or not await self._blame(each, trouble):
+                    raise
             self._stumbled.remove(each.item)
         return moved
+
+    async def _blame(self, waiting: Waiting, trouble: Trouble) -> bool:
+        """Count a second 503 against the item, since the bank has just accepted another."""
+        if trouble.status != 503 or not waiting.operation:
+            return False
+        if (await self.server.operation(waiting.operation)).status != "not_found":
+            return False
+        await self._fail(waiting, waiting.changed, trouble.cause)
+        return True
 
     async def _follow(self, waiting: Waiting) -> bool:
         id = str(waiting.operation)
@@ -159,8 +178,9 @@ class Delivery:
                 await self._log(Settled(item=item, through=waiting.changed, holds=False))
             elif waiting.operation or await self._announce(waiting, operation):
                 await self.server.retain(document, operation)
+                self._failures, self._accepted = 0, True
         except Trouble as trouble:
-            if trouble.busy:
+            if trouble.busy or trouble.wait:
                 raise
             if (await self.server.operation(operation)).status == "not_found":
                 await self._fail(waiting, waiting.changed, trouble.cause)

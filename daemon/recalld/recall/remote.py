@@ -36,6 +36,7 @@ from recalld.sessions.context import Context
 from recalld.sessions.events import Described
 from recalld.store.store import Store
 from recalld.text.synonyms import SynonymFile
+from recalld.text.tokens import TokenCounter
 from recalld_protocol.bank import Reply
 from recalld_protocol.errors import Refusal
 from recalld_protocol.recall import Recall
@@ -43,8 +44,9 @@ from recalld_protocol.tags import TagGroup
 
 logger = structlog.get_logger()
 
-# The server takes 500 tokens.
 _QUERY_CHARS_MAX = 800
+# The server refuses over 500, and its versions count with different vocabularies.
+_QUERY_TOKENS_MAX = 450
 _TOKENS = {True: 3000, False: 8000}
 _PASSAGES = {True: 8, False: 48}
 
@@ -87,6 +89,7 @@ class Remote:
         bank: Bank,
         embedding: Embedding,
         synonyms: SynonymFile,
+        tokens: TokenCounter,
     ) -> None:
         self._store = store
         self._config = config
@@ -94,6 +97,7 @@ class Remote:
         self._bank = bank
         self._embedding = embedding
         self._synonyms = synonyms
+        self._tokens = tokens
         self._rest = _Rest()
 
     def deadline_ms(self, params: Recall) -> int:
@@ -120,9 +124,7 @@ class Remote:
             return None
         # Before it is cut, which could part a span from its markers.
         text = self._privacy.redactor().redact(cleared.masked(params.query))
-        lines = question.focus(
-            text.replace(PLACEHOLDER, " "), min(resolved.query_chars, _QUERY_CHARS_MAX)
-        )
+        lines, query = self._shortened(text.replace(PLACEHOLDER, " "), resolved.query_chars)
         today, synonyms = datetime.now().astimezone().date(), self._synonyms.current()
         parsed = (question.parse(line, (), synonyms, today) for line in lines)
         asked = [each for each in parsed if (each.topic_words if params.auto else each.terms)]
@@ -133,9 +135,20 @@ class Remote:
             *(e for e in (tagged.groups if tagged else ()) if e.tags and e.match != "exact"),
         ]
         groups = cleared.screened(groups)
-        query = "\n".join(lines)[:_QUERY_CHARS_MAX]
         weights = learning.choose(db, where.settings).weights
         return Inquiry(resolved, query, groups, asked, weights) if asked else None
+
+    def _shortened(self, text: str, query_chars: int) -> tuple[list[str], str]:
+        """The lines that matter, and a query of them that the server takes."""
+        chars = _QUERY_CHARS_MAX
+        while True:
+            lines = question.focus(text, min(query_chars, chars))
+            query = "\n".join(lines)[:chars]
+            # An estimate can be too low, but no text has more tokens than bytes.
+            size = self._tokens.count(query) if self._tokens.is_exact() else len(query.encode())
+            if size <= _QUERY_TOKENS_MAX:
+                return lines, query
+            chars = chars * 3 // 4
 
     async def draw(self, inquiry: Inquiry, began: float, drawn: Drawn) -> None:
         """Fill in `drawn` by the deadline, which counts from when the request `began`."""
@@ -152,7 +165,7 @@ class Remote:
     async def _draw(
         self, delivery: Delivery, inquiry: Inquiry, allowed_ms: int, drawn: Drawn
     ) -> None:
-        params = inquiry.resolved.params
+        params, rejected = inquiry.resolved.params, False
         try:
             found = await delivery.server.recall(
                 inquiry.query, inquiry.groups, params.budget or "mid", _TOKENS[params.auto]
@@ -166,10 +179,12 @@ class Remote:
             drawn.reply = "failed"
             if isinstance(error, Trouble):
                 delivery.respect(error)
+                # This query's fault is no reason to leave the bank out of the next.
+                rejected = error.status in (400, 413, 422)
             cause = error.cause if isinstance(error, Trouble) else type(error).__name__
             logger.warning("recall went on without the bank", cause=cause)
         finally:
-            self._note(delivery, allowed_ms, answered=drawn.reply == "answered")
+            self._note(delivery, allowed_ms, answered=rejected or drawn.reply == "answered")
 
     def _rests(self, delivery: Delivery, allowed_ms: int) -> bool:
         rest = self._rest
