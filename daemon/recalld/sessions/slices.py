@@ -1,6 +1,6 @@
 """Recording one slice of a transcript, within a transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
