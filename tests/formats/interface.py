@@ -1,13 +1,17 @@
-"""The names that programs and stored files rely on. `make released` adds today's to the list."""
+"""What programs and stored files rely on. `make released` records today's state as released."""
 
+import json
 from functools import partial
 from pathlib import Path
 
-from recalld.app import CATALOG, SECTIONS
+from recalld.app import SECTIONS
 from recalld_cli.app import app
 from recalld_protocol import schema
+from tests.formats import signatures, stored
 
 RELEASED = Path(__file__).with_name("released.txt")
+STORED = Path(__file__).with_name("released_stored.txt")
+SIGNATURES = Path(__file__).with_name("released_signatures.txt")
 
 
 def current():
@@ -22,14 +26,20 @@ def current():
         names[f"tool {tool['name']}"] = _parameters(tool["input_schema"])
     for section in SECTIONS:
         names[f"settings {section.table}"] = set(section.__struct_fields__)
-    for event in CATALOG.kinds:
-        names[f"event {event.__struct_config__.tag}"] = set(event.__struct_fields__)
     return names | dict(_commands(app, "recall"))
 
 
 def released():
     rows = (row.split(":") for row in RELEASED.read_text().splitlines())
     return {subject: set(names.split()) for subject, names in rows}
+
+
+def released_stored():
+    return {path: json.loads(row) for path, row in _read(STORED).items()}
+
+
+def released_signatures():
+    return _read(SIGNATURES)
 
 
 def breaks(old, new):
@@ -40,6 +50,14 @@ def breaks(old, new):
         required = {name for name in new[subject] if name.endswith("!")}
         found += [f"{subject} {name}" for name in old[subject] - kept | required - old[subject]]
     return sorted(found)
+
+
+def _read(path):
+    return dict(row.split(" ", 1) for row in path.read_text().splitlines())
+
+
+def _write(path, rows):
+    path.write_text("".join(f"{row}\n" for row in sorted(rows)))
 
 
 def _parameters(kind):
@@ -58,7 +76,16 @@ def _commands(command, path):
 
 
 if __name__ == "__main__":
-    if broken := RELEASED.exists() and breaks(released(), current()):
+    if broken := [
+        *breaks(released(), current()),
+        *stored.breaks(released_stored(), stored.current()),
+        *signatures.breaks(released_signatures(), signatures.current()),
+    ]:
         raise SystemExit(f"These would break a release: {', '.join(broken)}")
-    rows = (" ".join((f"{subject}:", *sorted(names))) for subject, names in current().items())
-    RELEASED.write_text("".join(f"{row}\n" for row in sorted(rows)))
+    _write(RELEASED, (" ".join((f"{each}:", *sorted(names))) for each, names in current().items()))
+    _write(STORED, (f"{path} {json.dumps(row)}" for path, row in stored.current().items()))
+    # A name that has moved is still promised in its old place.
+    promised = {*released_signatures(), *signatures.current(borrowed=False)}
+    _write(
+        SIGNATURES, (" ".join(row) for row in signatures.current().items() if row[0] in promised)
+    )
