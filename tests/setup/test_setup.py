@@ -1,5 +1,6 @@
 import codecs
 import json
+import os
 import shlex
 import shutil
 import stat
@@ -256,3 +257,66 @@ def test_managed_mode_is_offered_once_and_never_assumed(user):
     assert config.read_text() == '# Mine.\n[pi]\nplanner = "managed"\ndisplay = true  # Shown.\n'
     user.recall("setup", "pi", "--yes", "--planner", "off")
     assert tomllib.loads(config.read_text())["pi"]["planner"] == "off"
+
+
+def test_hard_links_are_kept(user):
+    original = snapshot(user)
+    twins = {name: user.root / f"twin-{index}" for index, name in enumerate(original)}
+    for name, twin in twins.items():
+        twin.hardlink_to(user.user_home / name)
+    for arguments in ((), ("--remove",)):
+        user.recall("setup", "--yes", *arguments)
+        for name, twin in twins.items():
+            assert twin.samefile(user.user_home / name)
+            assert (twin.read_bytes() == original[name]) == bool(arguments)
+
+
+def test_removal_leaves_the_entries_that_the_user_had(user):
+    def hooks(harness):
+        handler = {"type": "command", "command": f"{RECALL} hook {harness}"}
+        return {"hooks": {"Stop": [{"hooks": [handler]}]}}
+
+    own = {
+        ".claude/settings.json": {"permissions": {"allow": ["mcp__recalld"]}}
+        | hooks("claude-code"),
+        ".claude.json": {"mcpServers": {"recalld": {"command": RECALL, "args": ["mcp"]}}},
+        ".codex/hooks.json": hooks("codex"),
+        ".pi/agent/settings.json": {
+            "packages": [os.path.relpath(pi_package(), user.user_home / ".pi/agent")]
+        },
+    }
+    for name, settings in own.items():
+        (user.user_home / name).write_text(json.dumps(settings))
+    server = f'[mcp_servers.recalld]\ncommand = "{RECALL}"\nargs = ["mcp"]\n'
+    (user.user_home / ".codex/config.toml").write_text(server)
+    original = snapshot(user)
+    for _ in range(2):
+        user.recall("setup", "--yes")
+    assert read(user, ".claude.json")["mcpServers"]["recalld"]["alwaysLoad"]
+    for _ in range(2):
+        assert "the permission mcp__recalld" in user.recall("setup", "--yes", "--remove").stdout
+        assert snapshot(user) == original
+
+
+@pytest.mark.parametrize("again", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '{"permissions": {"allow": ["mcp__recalld"]}}',
+        '{"hooks": {}, "permissions": {"allow": ["Read", "mcp__recalld"]}}',
+        '{"permissions": {"allow": []}}',
+        '{"model": "opus"}',
+    ],
+)
+def test_removal_with_a_receipt_of_release_1(user, settings, again):
+    (user.user_home / ".claude/settings.json").write_text(settings)
+    original = snapshot(user)
+    user.recall("setup", "--yes")
+    receipts = json.loads((path := user.home / "setup.json").read_text())
+    for receipt in receipts.values():
+        del receipt["own"]
+    path.write_text(json.dumps(receipts))
+    if again:
+        user.recall("setup", "--yes")
+    user.recall("setup", "--yes", "--remove")
+    assert snapshot(user) == original

@@ -8,13 +8,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import chain
 from typing import BinaryIO
 
 import msgspec
 from msgspec.structs import replace
 
-from recalld.log import lines
+from recalld.log import lines, unknown
 from recalld.log.appender import Log
 from recalld.log.segments import Cursor
 from recalld.sessions.transcripts.reader import NotATranscript
@@ -49,17 +48,24 @@ def written(log: Log, catalog: Catalog, through: int, standing: Iterable[Event])
     """The `standing` events, which were made from the tables, follow the log's."""
     yield msgspec.json.encode(Opening(format=lines.FORMAT, at=datetime.now(UTC))) + b"\n"
     count = 0
-    for event in chain(_logged(log, catalog, through), standing):
+    for event in _events(log, catalog, through, standing):
         count += 1
         yield msgspec.json.encode(event) + b"\n"
     yield msgspec.json.encode(Ending(count)) + b"\n"
 
 
-def _logged(log: Log, catalog: Catalog, through: int) -> Iterator[Event]:
+def _events(log: Log, catalog: Catalog, through: int, standing: Iterable[Event]) -> Iterator[Event]:
+    """A standing event has the unknown fields of the last logged one that says the same."""
+    logged: dict[bytes, Event] = {}
     for line in Cursor(log.folder, 0).read(through):
-        events = map(catalog.decode_stored, map(log.blobs.fetch, line.events))
-        for event in filter(catalog.travels_as_logged, events):
-            yield replace(event, at=event.at or line.at) if isinstance(event, Dated) else event
+        events = map(catalog.decode_whole, map(log.blobs.fetch, line.events))
+        for event in filter(catalog.travels, events):
+            if catalog.travels_as_logged(event):
+                yield replace(event, at=event.at or line.at) if isinstance(event, Dated) else event
+            else:
+                logged[msgspec.json.encode(unknown.changed(event, lambda _: {}))] = event
+    for event in standing:
+        yield logged.get(msgspec.json.encode(event), event)
 
 
 def is_export(start: bytes) -> bool:

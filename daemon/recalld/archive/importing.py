@@ -9,7 +9,7 @@ from functools import partial
 import msgspec
 import trio
 
-from recalld.archive import erasures, exports, markdown
+from recalld.archive import erasures, exports, markdown, unknown_fields
 from recalld.archive.exports import CutShort, Row
 from recalld.memory import saving
 from recalld.memory.events import Added
@@ -107,7 +107,7 @@ class ExportReader:
         """The event, or why there is none."""
         redactor = self._privacy.redactor()
         try:
-            event = redacted(self._catalog.decode(row), redactor)
+            event = redacted(unknown_fields.decoded(self._catalog, row, redactor), redactor)
         except msgspec.ValidationError as error:
             return (
                 f"it is no event that this version knows {str(error).partition(' - ')[2]}".strip()

@@ -76,7 +76,7 @@ def _refitted(
     for stored in line.events:
         kind = blobs.type_of(stored)
         try:
-            event = catalog.decode_stored(blobs.fetch(stored))
+            event = catalog.decode_whole(blobs.fetch(stored))
         except Damaged as damage:
             losses.append(Loss(line.seq, kind, f"dropped: {damage.cause} ({damage.path.name})"))
             continue

@@ -14,6 +14,7 @@ from itertools import islice
 
 import msgspec
 
+from recalld.log import unknown
 from recalld.log.errors import NewerFormat
 
 FORMAT = 1
@@ -72,7 +73,7 @@ def decode(data: bytes) -> Line | None:
     if int(start[1]) > FORMAT:
         raise NewerFormat(f"log format {int(start[1])}; this version reads up to {FORMAT}")
     try:
-        return _decoder.decode(data)
+        return unknown.attached(_decoder.decode(data), data[:-_ENDING_BYTES] + b"}")
     except msgspec.DecodeError:
         return None
 

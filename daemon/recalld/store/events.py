@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import apsw
 import msgspec
 
+from recalld.log import unknown
 from recalld.log.errors import NewerFormat
 from recalld.store.doom import IDENTITIES, Doom
 
@@ -114,6 +115,10 @@ class Catalog:
         except msgspec.ValidationError as error:
             raise NewerFormat(f"an unknown event: {error}") from error
 
+    def decode_whole(self, data: msgspec.Raw) -> Event:
+        """A stored event that is to be written again, so with the fields that are unknown here."""
+        return unknown.attached(self.decode_stored(data), data)
+
     def apply(self, db: apsw.Connection, event: Event, stamp: Stamp) -> None:
         for apply in self._appliers[type(event)]:
             apply(db, event, stamp)
@@ -124,17 +129,20 @@ class Catalog:
         return doom
 
     def travels(self, event: Event) -> bool:
-        return type(event) in self._merges
+        return unknown.known_type(event) in self._merges
 
     def travels_as_logged(self, event: Event) -> bool:
-        return self.travels(event) and type(event) not in self._exports
+        return self.travels(event) and unknown.known_type(event) not in self._exports
 
     def exports(self, db: apsw.Connection) -> list[Event]:
         return [event for make in self._exports.values() for event in make(db)]
 
     def merge(self, db: apsw.Connection, event: Event, brought: set[str]) -> Event | None:
-        return self._merges[type(event)](db, event, brought)
+        new = self._merges[unknown.known_type(event)](db, event, brought)
+        # A merge may answer with an event of another type.
+        fields = unknown.fields_of(event)
+        return unknown.with_fields(new, fields) if new and fields else new
 
     def mend(self, db: apsw.Connection, event: Event) -> list[Event]:
-        mend = self._mends.get(type(event))
+        mend = self._mends.get(unknown.known_type(event))
         return mend(db, event) if mend else [event]

@@ -7,19 +7,20 @@ Everything here is synchronous.
 import dataclasses
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import apsw
 import msgspec
 from msgspec.structs import replace
 
-from recalld.log import lines, segments
+from recalld.log import lines, segments, unknown
 from recalld.log.appender import Log
 from recalld.log.errors import SyncFailed
 from recalld.log.lines import Line, Receipt
 from recalld.log.swapping import Swap
 from recalld.store import sql
-from recalld.store.doom import SETS, Doom
+from recalld.store.doom import SETS, Doom, Needle
 from recalld.store.events import Catalog, Event
 from recalld.store.model import ReadModel, draft_of
 from recalld.store.writer import Writer
@@ -115,13 +116,17 @@ def erased(line: Line, log: Log, catalog: Catalog, doom: Doom) -> Line:
     """A commit keeps its number and time, even if it loses all of its events."""
     events = []
     for stored in line.events:
-        event = catalog.decode_stored(log.blobs.fetch(stored))
+        known = catalog.decode_stored(data := log.blobs.fetch(stored))
+        event = unknown.attached(known, data)
         left = event.without(doom)
+        if left and event is not known:
+            left = _unknown_erased(left, doom)
         if left == event:
             events.append(stored)
         elif left is not None:
             events.append(log.blobs.stow(msgspec.Raw(msgspec.json.encode(left))))
-    return replace(line, events=events, request=line.request and _blind(line.request, doom))
+    line = replace(line, events=events, request=line.request and _blind(line.request, doom))
+    return unknown.changed(line, partial(_scrubbed, doom.text)) if doom.text else line
 
 
 def survivals(log: Log, catalog: Catalog, doom: Doom, through: int) -> list[Path]:
@@ -134,6 +139,19 @@ def survivals(log: Log, catalog: Catalog, doom: Doom, through: int) -> list[Path
     ]
 
 
+def _unknown_erased(event: Event, doom: Doom) -> Event:
+    """Any unknown field may hold text, also in an event whose known fields are all ids."""
+    if doom.text:
+        return unknown.changed(event, partial(_scrubbed, doom.text))
+    # The shell of a purged session keeps only what is known to say nothing of its content.
+    purged = getattr(event, "session", None) in doom.sessions
+    return unknown.with_fields(event, {}) if purged else event
+
+
+def _scrubbed(text: Needle, fields: unknown.Fields) -> unknown.Fields:
+    return {name: text.scrub(value) for name, value in fields.items()}
+
+
 def _blind(receipt: Receipt, doom: Doom) -> Receipt:
     """Nothing tells what a request held that changed nothing, so every fingerprint goes."""
     outcome = receipt.outcome
@@ -143,4 +161,4 @@ def _blind(receipt: Receipt, doom: Doom) -> Receipt:
             outcome = msgspec.Raw(
                 msgspec.json.encode({name: doom.text.scrub(v) for name, v in fields.items()})
             )
-    return Receipt(receipt.id, lines.ANY_FINGERPRINT, outcome)
+    return replace(receipt, fingerprint=lines.ANY_FINGERPRINT, outcome=outcome)

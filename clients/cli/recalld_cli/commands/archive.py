@@ -1,5 +1,8 @@
 """Backups, exports, and what takes the space."""
 
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 from cyclopts import App
@@ -10,27 +13,33 @@ from recalld_cli.options import Json
 from recalld_protocol import archive
 
 
-def backup(folder: Path, /, *, json: Json = False) -> None:
+def backup(folder: str, /, *, json: Json = False) -> None:
     """Copy the store while agents go on working. `recalld restore` puts the copy back.
 
     Args:
         folder: A new folder, outside the store.
     """
-    path = options.absolute(folder)
+    if folder == "-":
+        hint = "Name a new folder, or use `recall export -`."
+        raise options.usage("A backup is a folder, and cannot go to standard output.", hint)
+    path = options.absolute(Path(folder))
     connection.show(archive.Backup(path=path), json, lambda done: _render_copy(done, path))
 
 
-def export(
-    file: Path, /, *, format: archive.ExportFormat | None = None, json: Json = False
-) -> None:
+def export(file: str, /, *, format: archive.ExportFormat | None = None, json: Json = False) -> None:
     """Write all memories and sessions to a file. `recall import` reads it back.
 
     Args:
-        file: A new file, outside the store.
+        file: A new file, outside the store, or `-` for standard output.
         format: `jsonl`, which is lossless, or `markdown` for reading, the default for `.md`.
     """
-    path = options.absolute(file)
-    chosen = format or ("markdown" if file.suffix.lower() in (".md", ".markdown") else "jsonl")
+    chosen = format or ("markdown" if file.lower().endswith((".md", ".markdown")) else "jsonl")
+    if file == "-":
+        if json:
+            raise options.usage("--json and `-` both need standard output.", "Leave one out.")
+        _export_to_stdout(chosen)
+        return
+    path = options.absolute(Path(file))
     params = archive.Export(path=path, format=chosen)
     connection.show(params, json, lambda done: _render_copy(done, path))
 
@@ -43,6 +52,17 @@ def storage(*, json: Json = False) -> None:
 def register(app: App) -> None:
     for command in (backup, export, storage):
         app.command(command, group=groups.DATA)
+
+
+def _export_to_stdout(format: archive.ExportFormat) -> None:
+    """The daemon writes only files. This one is removed first, since a reader may never finish."""
+    with tempfile.TemporaryDirectory(prefix="recalld-export-") as folder:
+        path = Path(folder, "standard-output")
+        connection.call(archive.Export(path=str(path), format=format))
+        with path.open("rb") as file:
+            path.unlink()
+            shutil.copyfileobj(file, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
 
 
 def _render_copy(done: archive.Copied, path: str) -> None:

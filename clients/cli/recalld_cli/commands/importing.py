@@ -1,6 +1,9 @@
 """Importing transcripts and exports."""
 
 import os
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 from cyclopts import App
@@ -14,15 +17,15 @@ from recalld_protocol.errors import RecallError
 _PROBLEMS_SHOWN = 10
 
 
-def import_(*paths: Path, again: bool = False, json: Json = False) -> int:
+def import_(*paths: str, again: bool = False, json: Json = False) -> int:
     """Record transcripts or an export, and return when they are searchable.
 
     Args:
-        paths: Files or folders. Without any, the harnesses' usual folders.
+        paths: Files, folders or `-` for stdin. Without any, the harnesses' usual folders.
         again: Read each file from its start, and not only what it has gained.
     """
     usual = harnesses.transcript_folders()
-    chosen = [options.absolute(path) for path in paths] or [
+    chosen = [path if path == "-" else options.absolute(Path(path)) for path in paths] or [
         path for path in usual if os.path.isdir(path)
     ]
     if not chosen:
@@ -31,7 +34,7 @@ def import_(*paths: Path, again: bool = False, json: Json = False) -> int:
             f"There are no transcripts in {', '.join(usual)}.",
             "Name a file or folder.",
         )
-    result = import_with_progress(chosen, again=again)
+    result = (_import_with_stdin if "-" in chosen else import_with_progress)(chosen, again=again)
     (output.print_json if json else render_import)(result)
     return 1 if result.failed_files else 0
 
@@ -51,6 +54,19 @@ def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.I
             sessions.Import(paths=paths, progress=True, again=again),
             lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
         )
+
+
+def _import_with_stdin(paths: list[str], *, again: bool) -> sessions.Imported:
+    """The daemon reads only files."""
+    with tempfile.NamedTemporaryFile(prefix="standard-input-", suffix=".jsonl") as file:
+        try:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+            file.flush()
+        except OSError as error:
+            message = f"Standard input cannot be copied to {file.name}: {error.strerror}."
+            raise RecallError("storage", message, "Set TMPDIR, or name a file.") from error
+        named = [file.name if path == "-" else path for path in dict.fromkeys(paths)]
+        return import_with_progress(named, again=again)
 
 
 def render_import(result: sessions.Imported) -> None:

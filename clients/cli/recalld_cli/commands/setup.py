@@ -129,11 +129,12 @@ def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:
     try:
         wiring = WIRINGS[name]()
         if remove:
-            wiring.unwire()
+            left = wiring.unwire()
+            to_do = [_left(wiring.title, left)] if left else []
         else:
             wiring.wire(recall_path())
+            to_do = list(map(_problem, wiring.obstacles()))
         files = [FileChanges(str(file.path), file.changes) for file in wiring.changed()]
-        to_do = [] if remove else list(map(_problem, wiring.obstacles()))
         if save:
             wiring.save(wired=not remove)
     except RecallError as error:
@@ -206,6 +207,11 @@ def _agrees(question: str) -> bool:
         # No Enter was echoed.
         print()
     return answer.strip().lower() in ("y", "yes")
+
+
+def _left(harness: str, entries: list[str]) -> Problem:
+    message = f"{harness} keeps {', '.join(entries)}, which setup has no record of adding."
+    return Problem(message, "Remove by hand what you do not want.")
 
 
 def _problem(error: RecallError) -> Problem:

@@ -50,9 +50,18 @@ class Codex(Wiring):
         self._hook_file = self._open(JsonSettings, self.folder / "hooks.json")
         self._hooks = Hooks(self._hook_file, self.name)
         self._config = self._open(TomlSettings, self.folder / "config.toml")
-        self._server = McpServer(self._config, "mcp_servers")
+        self._server = McpServer(
+            self._config,
+            "mcp_servers",
+            env_vars=_FORWARDED,
+            default_tools_approval_mode="approve",
+            omit_tools_from=["deferred"],
+        )
 
-    def wire(self, recall: str) -> None:
+    def _entries(self) -> set[str]:
+        return self._hooks.entries() | self._server.entries()
+
+    def _wire(self, recall: str) -> None:
         if self._hook_file.has_bom:
             raise Untouchable(
                 self._hook_file.path,
@@ -60,12 +69,7 @@ class Codex(Wiring):
                 "Save it as UTF-8 without one.",
             )
         self._hooks.wire(recall, "apply_patch")
-        self._server.wire(
-            recall,
-            env_vars=_FORWARDED,
-            default_tools_approval_mode="approve",
-            omit_tools_from=["deferred"],
-        )
+        self._server.wire(recall)
         if _GRACE not in self._config.get((), dict) and _GRACE not in self.receipt.added:
             self._config.put((_GRACE,), _GRACE_MS)
             self._config.changes.append(
@@ -73,13 +77,14 @@ class Codex(Wiring):
             )
             self.receipt.added[_GRACE] = _GRACE_MS
 
-    def unwire(self) -> None:
-        if known := [key for key in map(self._state, self._hooks) if self._config.get(key, dict)]:
+    def _unwire(self, own: set[str]) -> None:
+        states = map(self._state, self._hooks.added(own))
+        if known := [key for key in states if self._config.get(key, dict)]:
             for key in known:
                 self._config.delete(key)
             self._config.changes.append("forget the trust in recalld's hooks")
-        self._hooks.unwire(keep_positions=True)
-        self._server.unwire()
+        self._hooks.unwire(own, keep_positions=True)
+        self._server.unwire(own)
         if (_GRACE, self.receipt.added.get(_GRACE)) in self._config.get((), dict).items():
             self._config.delete((_GRACE,))
             self._config.changes.append(f"remove {_GRACE}")

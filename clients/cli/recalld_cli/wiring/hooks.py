@@ -34,6 +34,10 @@ class Hook(NamedTuple):
     def key(self) -> Key:
         return ("hooks", self.event, self.group, "hooks", self.position)
 
+    @property
+    def entry(self) -> str:
+        return f"the hook on {self.event}"
+
 
 class Hooks:
     def __init__(self, file: JsonSettings, harness: str) -> None:
@@ -44,6 +48,12 @@ class Hooks:
         for event in TIMEOUT_SECONDS:
             for group in range(len(self._file.get(("hooks", event), list))):
                 yield from self._ours_in(event, group)
+
+    def entries(self) -> set[str]:
+        return {hook.entry for hook in self}
+
+    def added(self, own: set[str]) -> list[Hook]:
+        return [hook for hook in self if hook.entry not in own]
 
     def wire(self, recall: str, editing_tools: str) -> None:
         """Hooks that work stay as they are and where they are: Codex's trust depends on both."""
@@ -62,9 +72,9 @@ class Hooks:
         if missing:
             self._file.changes.append(f"run {command} on {', '.join(missing)}")
 
-    def unwire(self, *, keep_positions: bool = False) -> None:
+    def unwire(self, own: set[str], *, keep_positions: bool = False) -> None:
         """With `keep_positions`, an empty group stands in for one that the user's own follow."""
-        present = list(self)
+        present = self.added(own)
         for hook in reversed(present):
             groups = self._file.get(hook.key[:2], list)
             if len(groups[hook.group]["hooks"]) > 1:

@@ -8,6 +8,7 @@ from recalld_cli.wiring.json_text import Key
 from recalld_cli.wiring.settings import JsonSettings
 
 _PACKAGES = ("packages",)
+_ENTRY = "recalld's package"
 
 
 class Pi(Wiring):
@@ -18,8 +19,16 @@ class Pi(Wiring):
         self._settings = self._open(JsonSettings, self.folder / "settings.json")
         self._package = str(harnesses.pi_package())
 
-    def wire(self, recall: str) -> None:
-        entries = self._entries()
+    def _entries(self) -> set[str]:
+        return {_ENTRY} if self._packages() else set()
+
+    def _perhaps_own(self) -> set[str]:
+        """Setup writes an absolute path, and `pi install` a relative one."""
+        paths = (self._settings.get(key, str) for key in self._packages())
+        return set() if any(map(os.path.isabs, paths)) else {_ENTRY}
+
+    def _wire(self, recall: str) -> None:
+        entries = self._packages()
         if not entries:
             self._settings.append(_PACKAGES, self._package)
             self._settings.changes.append(f"add the package {self._package}")
@@ -28,15 +37,17 @@ class Pi(Wiring):
             self._settings.changes.append(f"point recalld's package at {self._package}")
         self.receipt.added["package"] = self._package
 
-    def unwire(self) -> None:
-        for key, path in reversed(self._entries().items()):
+    def _unwire(self, own: set[str]) -> None:
+        if _ENTRY in own:
+            return
+        for key, path in reversed(self._packages().items()):
             self._settings.delete(key[:2])
             self._settings.changes.append(f"remove the package {path}")
 
     def wired_paths(self) -> list[str]:
-        return list(self._entries().values())
+        return list(self._packages().values())
 
-    def _entries(self) -> dict[Key, str]:
+    def _packages(self) -> dict[Key, str]:
         """Where the settings name the extension of this or an earlier installation, and its path.
 
         An entry is a source or an object that has one. `pi install` makes it relative.

@@ -4,17 +4,23 @@ from pathlib import Path
 
 import msgspec
 
-from recalld_cli.wiring.settings import Untouchable, write_through
+from recalld_cli.wiring.files import write_through
+from recalld_cli.wiring.settings import Untouchable
 from recalld_protocol.paths import Paths
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):
     """`blanks` is `Settings.blanks`, by file name. `added` has the values that setup wrote and
     that do not name recalld, so that nothing else tells them from the user's own.
+
+    `own` names the entries for recalld that the user had before setup, which removal leaves.
+    Release 1 did not record them. A `removed` receipt is kept only for their sake.
     """
 
     blanks: dict[str, dict[str, str]] = {}
     added: dict[str, str | int] = {}
+    own: set[str] | None = None
+    removed: bool = False
 
 
 def load(folder: Path) -> Receipt | None:
@@ -26,7 +32,7 @@ def store(folder: Path, receipt: Receipt | None) -> None:
     after = {name: each for name, each in (before | {str(folder): receipt}).items() if each}
     try:
         if after != before:
-            write_through(_path(), msgspec.json.encode(after))
+            write_through(_path(), msgspec.json.encode(after, order="deterministic"))
     except OSError as error:
         raise Untouchable(
             _path(), f"cannot be written: {error.strerror}", "Check RECALLD_HOME."

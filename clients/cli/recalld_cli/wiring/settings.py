@@ -3,8 +3,6 @@
 import codecs
 import json
 import os
-import stat
-import tempfile
 import tomllib
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from recalld_cli.wiring import json_text, toml_text
+from recalld_cli.wiring.files import write_through
 from recalld_cli.wiring.json_text import Key
 from recalld_protocol.errors import RecallError
 
@@ -19,7 +18,6 @@ T = TypeVar("T")
 
 # Claude Code keeps state beside its settings, and old versions let that grow large.
 FILE_BYTES_MAX = 64 * 2**20
-_NEW_FILE_MODE = 0o600
 _NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -36,6 +34,7 @@ class Settings(ABC):
     """
 
     language: ClassVar[str]
+    empty: ClassVar[bytes]
 
     def __init__(self, path: Path, blanks: dict[str, str]) -> None:
         self.path = path
@@ -73,10 +72,13 @@ class Settings(ABC):
     def save(self) -> None:
         content = (codecs.BOM_UTF8 if self.has_bom else b"") + self._text.encode()
         try:
-            if self.exists and not self._text and _label(()) not in self.blanks:
-                self.path.resolve().unlink()
-            else:
+            if not self.exists or self._text or _label(()) in self.blanks:
                 write_through(self.path, content)
+            elif self.path.stat().st_nlink > 1:
+                # Deleting one name would leave the wiring under the others.
+                write_through(self.path, self.empty)
+            else:
+                self.path.resolve().unlink()
         except OSError as error:
             raise Untouchable(self.path, f"cannot be written: {error.strerror}") from error
 
@@ -90,6 +92,7 @@ class Settings(ABC):
 
 class JsonSettings(Settings):
     language = "JSON"
+    empty = b"{}\n"
 
     def put(self, key: Key, value: Any) -> None:
         parent, name = key[:-1], key[-1]
@@ -101,6 +104,9 @@ class JsonSettings(Settings):
     def append(self, key: Key, value: Any) -> None:
         self.get(key, list)
         self._add(key, None, value)
+
+    def was_blank(self, key: Key) -> bool:
+        return _label(key) in self.blanks
 
     def delete(self, key: Key) -> None:
         """What this leaves empty goes too, unless it was there before."""
@@ -133,6 +139,7 @@ class JsonSettings(Settings):
 
 class TomlSettings(Settings):
     language = "TOML"
+    empty = b""
 
     def add_table(self, key: Key, values: dict[str, Any]) -> None:
         if self.exists and not self._text:
@@ -173,26 +180,6 @@ class TomlSettings(Settings):
 
     def _parse(self, text: str) -> Any:
         return tomllib.loads(text)
-
-
-def write_through(path: Path, content: bytes) -> None:
-    """Replace the file that `path` leads to, keeping links to it, its mode and its owner."""
-    target = path.resolve()
-    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    before = target.stat() if target.exists() else None
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            if before:
-                with suppress(PermissionError):
-                    os.fchown(descriptor, before.st_uid, before.st_gid)
-            os.fchmod(descriptor, stat.S_IMODE(before.st_mode) if before else _NEW_FILE_MODE)
-            os.fsync(descriptor)
-        os.replace(temporary, target)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
 
 
 def _read(path: Path) -> bytes | None:
