@@ -35,7 +35,8 @@ def changed(value: T, change: Callable[[Fields], Fields]) -> T:
         known = {name: changed(item, change) for name, item in _known_fields(value).items()}
         fields = fields_of(value)
         result = _built(known_type(value), known, fields and change(fields))
-    return result  # type: ignore[no-any-return]
+    # A default is left out of the JSON only while it is the same object.
+    return value if result == value else result
 
 
 def fields_of(value: Struct) -> Fields:
