@@ -98,10 +98,10 @@ def _struct(value: msgspec.Struct, redactor: Redactor, ids: Collection[str], dep
 def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, Callable[[Any, Redactor], Any] | None]]:
     """Those that may hold any string, each with how it is redacted if it holds labels."""
     names = [name for name, _ in open_fields(kind)]
-    if kind in _LEASES:
+    if issubclass(kind, _LEASES):
         lease = ("name", "holder")
         return [(name, _lease_name if name in lease else None) for name in names]
-    exempt = ("name",) if kind in _TOOL_BLOCKS else getattr(kind, "unredacted", ())
+    exempt = ("name",) if issubclass(kind, _TOOL_BLOCKS) else getattr(kind, "unredacted", ())
     return [(name, _labels if name in _LABELS else None) for name in names if name not in exempt]
 
 

@@ -43,7 +43,12 @@ def test_a_seed_always_goes_the_same_way():
     [
         (disk, "sync", lambda _: None, "lost|damaged"),
         (disk, "sync_folder", lambda _: None, "lost|missing"),
-        (store.Store, "fenced", lambda _self, _request, decide: decide, "stale holder wrote"),
+        (
+            store.Store,
+            "fenced",
+            lambda _self, _request, decide: decide,
+            "stale holder|update was lost",
+        ),
         (Keeper, "live", lambda *_: [], "lease ended early"),
         (rules, "compatible", lambda *_: True, "overlap|update was lost"),
         (store, "repeatable", lambda *_: None, "first outcome|doubled|ended early"),

@@ -9,7 +9,7 @@ from tests.support.transcripts import said
 def test_they_are_listed_masked_and_then_purged(daemon):
     long, short = secrets.token_hex(12), "7731"
     id = daemon("memory.add", content=f"Deploy with acme:{long} today", kind="rule")["id"]
-    used = tool_use("http", {"auth": f"acme:{long}"}, f"accepted {long}")
+    used = tool_use("http", {"body": f"acme:{long}"}, f"accepted {long}")
     record(daemon, "s", f"my pin-{short} is not port {short}", *used)
     assert "Nothing stored looks like a secret." in daemon.recall("purge", "--secrets").stdout
 

@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from recalld.log import unknown
-from recalld.privacy import redacted
+from recalld.redaction import redacted
 from recalld.store.events import Catalog, Event
 from recalld.text.secrets import Redactor
 
