@@ -248,12 +248,12 @@ def test_real_transcripts_survive_an_export_and_go_with_their_purges(daemon):
     assert daemon("status")["entries"] == 0
 
 
-def test_a_dash_is_standard_output_and_input(source, exported, daemon):
+def test_a_dash_is_standard_output_and_input(source, daemon):
     (scratch := daemon.root / "scratch").mkdir()
     options = {"cwd": scratch, "environment": {"TMPDIR": str(scratch)}}
     piped = source.recall("export", "-", **options).stdout
-    assert "Imported 5 memories" in daemon.recall("import", "-", input=piped, **options).stdout
-    assert answers(daemon) == exported[1]
+    assert "memories and 10 entries" in daemon.recall("import", "-", input=piped, **options).stdout
+    assert answers(daemon) == answers(source)
     assert "## Memories" in daemon.recall("export", "-", "--format", "markdown", **options).stdout
     for refused in (("backup", "-"), ("export", "-", "--json")):
         assert daemon.recall(*refused, check=False, **options).returncode == 2

@@ -17,7 +17,7 @@ from recalld.archive.backups import Label
 from recalld.archive.exports import Ending, Opening
 from recalld.log.blobs import _Stub
 from recalld.log.lines import Line
-from recalld.memory.methods import _Revision
+from recalld.memory.undo import Outcome
 from recalld_cli.wiring.receipts import Receipt
 from recalld_protocol import schema
 from recalld_protocol.common import Write, result_type
@@ -53,7 +53,7 @@ def current():
             "spool-note": _Note,
             "setup-receipts": dict[str, Receipt],
             # A receipt holds a write's result, or for a memory only which revision that was.
-            "outcome-revision": _Revision,
+            "outcome-revision": Outcome,
             **{
                 f"outcome({name})": result_type(params)
                 for name, params in schema.METHODS.items()
