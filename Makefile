@@ -51,7 +51,7 @@ test-harnesses: install
 # The shared bank against a real Hindsight server. The first run installs about 3 GB.
 test-hindsight: install
 	PYTHON='$(PYTHON)' .ci/hindsight
-	RECALL_TEST_HINDSIGHT=1 $(BIN)/pytest -q --timeout 900 tests/bank/test_contract.py
+	RECALL_TEST_HINDSIGHT=1 $(BIN)/pytest -q --timeout 900 tests/features/bank/test_contract.py
 
 # The fault tests at full size; see docs/testing.md.
 soak: install

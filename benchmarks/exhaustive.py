@@ -9,9 +9,10 @@ import sys
 import numpy as np
 
 from recalld import __main__ as command
-from recalld.recall import columns, field, queries, search
-from recalld.recall.candidates import Gatherer
-from recalld.recall.sources import ENTRIES
+from recalld.features.corpus import columns, corpus
+from recalld.features.corpus.sources import ENTRIES
+from recalld.features.recall import field, search
+from recalld.features.recall.candidates import Gatherer
 
 # Penalties and near-duplicates can only thin these, and ten hits are wanted.
 _KEPT = 2000
@@ -25,7 +26,7 @@ class Everything(Gatherer):
         if author not in _items:
             owners = np.arange(reach.db.execute("SELECT max(num) FROM entries").get + 1)
             if not _passages:
-                ids = np.arange(queries.passage_count(reach.db, ENTRIES) + 1)
+                ids = np.arange(corpus.passage_count(reach.db, ENTRIES) + 1)
                 _passages.append(reach.passages(ENTRIES, owners, ids))
             _items[author] = reach.items(ENTRIES, np.unique(_passages[0].owner), author)
         return self.evidence(_items[author], _passages[0], _items[author].num.size)

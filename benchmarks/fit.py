@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks import labelled
 from benchmarks.common import default_daemon, print_table
-from recalld.recall.learning.lookups import about_rare_names
-from recalld.recall.ranker import WEIGHTS
+from recalld.features.recall.learning.lookups import about_rare_names
+from recalld.features.recall.ranker import WEIGHTS
 
 FOLDS = 5
 L2 = 1e-3

@@ -5,7 +5,7 @@ from collections import Counter
 
 from benchmarks import corpus
 from benchmarks.common import default_daemon, percentile, print_table, timed
-from recalld.text import embedders
+from recalld.features.embedding import embedders
 from tests.support import plans
 
 WINDOWS = (32_000, 64_000, 200_000)

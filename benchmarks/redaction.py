@@ -12,8 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import print_table
-from recalld.sessions.transcripts.reader import NotATranscript, Reader
-from recalld.text.secrets import MASK, Redactor
+from recalld.core.privacy.secrets import MASK, Redactor
+from recalld.features.capture.transcripts.reader import NotATranscript, Reader
 from tests.support import fake_secrets
 
 _REPEATS = 20

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from recalld.app import SECTIONS
-from recalld.config import Settings
-from recalld.log import lines
+from recalld.core.config import Settings
+from recalld.core.log import lines
 from recalld_cli.app import app
 from recalld_protocol import schema
 

@@ -39,19 +39,20 @@ def _serve(paths: Paths, _: argparse.Namespace) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing makes no garbage. The daemon switches collection on again.
     gc.disable()
-    from recalld.store import lock
+    from recalld.core.store import lock
 
     with lock.exclusive(paths) as held:
         from recalld import app
+        from recalld.core import runtime
 
-        app.serve(paths, app.load_config(paths), held)
+        runtime.serve(app.FEATURES, paths, held)
     return 0
 
 
 def _verify(paths: Paths, arguments: argparse.Namespace) -> int:
     from recalld import app
-    from recalld.archive import reports
-    from recalld.log.verify import verify
+    from recalld.core.log.verify import verify
+    from recalld.features.archive import reports
     from recalld_protocol.paths import daemon_pid
 
     report = verify(paths, app.CATALOG.decode_stored, live=daemon_pid(paths) is not None)
@@ -60,35 +61,35 @@ def _verify(paths: Paths, arguments: argparse.Namespace) -> int:
 
 
 def _rebuild(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld.archive import offline, reports
+    from recalld.features.archive import offline, reports
 
     _offline(paths, arguments, offline.rebuild, reports.rebuilt)
     return 0
 
 
 def _inspect(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld.archive import offline, reports
+    from recalld.features.archive import offline, reports
 
     found = _offline(paths, arguments, offline.inspect, reports.inspected)
     return EXIT_DAMAGE_FOUND if found.faults else 0
 
 
 def _compact(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld.archive import offline, reports
+    from recalld.features.archive import offline, reports
 
     _offline(paths, arguments, offline.compact, reports.compacted)
     return 0
 
 
 def _recover(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld.archive import recovering, reports
+    from recalld.features.archive import reports, salvage
 
-    _offline(paths, arguments, recovering.recover, reports.recovered)
+    _offline(paths, arguments, salvage.recover, reports.recovered)
     return 0
 
 
 def _restore(paths: Paths, arguments: argparse.Namespace) -> int:
-    from recalld.archive import offline, reports
+    from recalld.features.archive import offline, reports
 
     restore = partial(offline.restore, backup=Paths(arguments.backup or "."))
     _offline(paths, arguments, restore, reports.restored)
@@ -102,7 +103,7 @@ def _offline(
     describe: Callable[[T], Iterable[str]],
 ) -> T:
     from recalld import app
-    from recalld.store import lock
+    from recalld.core.store import lock
 
     with lock.exclusive(paths):
         result = work(paths, app.CATALOG)
@@ -120,10 +121,10 @@ def _explain(error: BaseException, paths: Paths) -> tuple[str, int]:
     """What to tell the user, and the exit code."""
     import apsw
 
-    from recalld.log.errors import LogUnusable, StoreLost, SyncFailed
-    from recalld.server.diagnostics import locate
-    from recalld.store.lock import InUse
-    from recalld.store.model import is_disk_full
+    from recalld.core.log.errors import LogUnusable, StoreLost, SyncFailed
+    from recalld.core.server.diagnostics import locate
+    from recalld.core.store.lock import InUse
+    from recalld.core.store.model import is_disk_full
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -143,7 +144,7 @@ def _explain(error: BaseException, paths: Paths) -> tuple[str, int]:
 
 def _report(message: str, failure_fd: int | None) -> None:
     """Stderr may be a file on the very disk that is full, so a launcher is told apart from it."""
-    from recalld.server.listener import turn_away
+    from recalld.core.server.listener import turn_away
 
     for descriptor in filter(None, (sys.stderr.fileno(), failure_fd)):
         with suppress(OSError):

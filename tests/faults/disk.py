@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from recalld import host
+from recalld.core.host import platform
 
 # What the store does not promise to keep, or is not its own.
 _UNWATCHED = ("derived", "cache", "MEMORY", ".MEMORY", "config", "recalld.")
@@ -48,7 +48,7 @@ class Disk:
     @contextmanager
     def mounted(self):
         with ExitStack() as stack:
-            for module, name in (*((os, name) for name in _real), (host, "swap_files")):
+            for module, name in (*((os, name) for name in _real), (platform, "swap_files")):
                 stand_in = partial(self._call, name, getattr(module, name))
                 stack.enter_context(patch.object(module, name, stand_in))
             stack.callback(self._let_go)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recalld.app import CATALOG
-from recalld.log.verify import verify
-from recalld.store.model import ReadModel
+from recalld.core.log.verify import verify
+from recalld.core.store.model import ReadModel
 from tests.support.daemon import files_holding
 from tests.support.stores import dump
 

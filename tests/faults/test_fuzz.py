@@ -10,11 +10,11 @@ import pytest
 import trio.testing
 
 from recalld.app import CATALOG
-from recalld.log import recovery, salvage, segments
-from recalld.log.errors import Damaged
-from recalld.log.verify import verify
-from recalld.memory import markdown
-from recalld.server import requests
+from recalld.core.log import recovery, salvage, segments
+from recalld.core.log.errors import Damaged
+from recalld.core.log.verify import verify
+from recalld.core.server import requests
+from recalld.features.memory import markdown
 from recalld_protocol import wire
 from recalld_protocol.paths import Paths
 from tests.faults import world as worlds

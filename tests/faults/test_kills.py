@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from recalld.app import CATALOG
-from recalld.log.verify import verify
+from recalld.core.log.verify import verify
 from recalld_protocol.paths import Paths
 from tests.faults.scale import scaled
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec.inspect as types
 import pytest
 
-from recalld.memory import markdown
+from recalld.features.memory import markdown
 from recalld_protocol import limits, schema
 from tests.support.daemon import Daemon, eventually
 from tests.support.samples import entry

@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 from recalld.app import CATALOG
-from recalld.archive import offline, recovering
-from recalld.log.errors import Damaged, SyncFailed
-from recalld.log.verify import verify
+from recalld.core.log.errors import Damaged, SyncFailed
+from recalld.core.log.verify import verify
+from recalld.features.archive import offline, salvage
 from recalld_protocol.paths import Paths
 from tests.faults.disk import Disk, Halted
 from tests.faults.scale import faults_at
@@ -54,7 +54,7 @@ def restoration(folder):
 def recovery(folder):
     write(folder / "store", EARLY + LATE)
     (folder / "store/log/0000000000000001.jsonl").write_bytes(b"damaged\n")
-    return recovering.recover, "bcd"
+    return salvage.recover, "bcd"
 
 
 @pytest.mark.parametrize(("prepare", "step"), [(compaction, 7), (restoration, 13), (recovery, 13)])

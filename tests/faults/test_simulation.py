@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from recalld.leases import rules
-from recalld.leases.keeper import Keeper
-from recalld.log import disk
-from recalld.log.appender import Log
-from recalld.log.open_segment import OpenSegment
-from recalld.store import store
+from recalld.core.log import disk
+from recalld.core.log.appender import Log
+from recalld.core.log.open_segment import OpenSegment
+from recalld.core.store import store
+from recalld.features.leases import grants
+from recalld.features.leases.keeper import Keeper
 from tests.faults.disk import remains
 from tests.faults.scale import scaled
 from tests.faults.simulation import simulate
@@ -50,7 +50,7 @@ def test_a_seed_always_goes_the_same_way():
             "stale holder|update was lost",
         ),
         (Keeper, "live", lambda *_: [], "lease ended early"),
-        (rules, "compatible", lambda *_: True, "overlap|update was lost"),
+        (grants, "compatible", lambda *_: True, "overlap|update was lost"),
         (store, "repeatable", lambda *_: None, "first outcome|doubled|ended early"),
     ],
     ids=["fsync", "folder-fsync", "fencing", "tenure", "exclusion", "receipts"],

@@ -23,13 +23,14 @@ import trio
 import trio.testing
 
 from recalld import app
-from recalld.config import Config
-from recalld.leases.keeper import Keeper
-from recalld.log.errors import StoreLost, SyncFailed
-from recalld.signals import Bell
-from recalld.store import lock
-from recalld.store.store import Store
-from recalld.store.writer import Writer
+from recalld.core import runtime
+from recalld.core.concurrency import Bell
+from recalld.core.config import Config
+from recalld.core.log.errors import StoreLost, SyncFailed
+from recalld.core.store import lock
+from recalld.core.store.store import Store
+from recalld.core.store.writer import Writer
+from recalld.features.leases.keeper import Keeper
 from recalld_protocol.paths import Paths
 from tests.faults.disk import Disk, Halted
 from tests.support.daemon import Refused
@@ -38,8 +39,8 @@ from tests.support.daemon import Refused
 SEGMENT_BYTES = 3000
 INLINE_BYTES = 900
 _STUCK_SECONDS = 3600
-_CORE = {"Leases", "Sessions", "Flusher", "Mirror", "Memories", "Purging"}
-_all = app._capabilities
+_CORE = {"Leases", "Recorder", "History", "Admin", "Flusher", "Mirror", "Memories", "Purging"}
+_build = runtime._build
 
 
 @contextmanager
@@ -56,10 +57,11 @@ def run(seed, story, *, lean=False):
     A `lean` one runs only the capabilities in `_CORE`, which makes its starts cheaper.
     """
 
-    def chosen(*arguments):
-        return [each for each in _all(*arguments) if not lean or type(each).__name__ in _CORE]
+    def chosen(daemon, features):
+        _build(daemon, features)
+        daemon.services[:] = [s for s in daemon.services if not lean or type(s).__name__ in _CORE]
 
-    with scratch() as folder, patch.object(app, "_capabilities", chosen):
+    with scratch() as folder, patch.object(runtime, "_build", chosen):
         world = World(folder, seed)
         with world.patched(), world.disk.mounted():
             trio._core._run._r.seed(seed)
@@ -147,13 +149,13 @@ class World:
             "trio.to_thread.run_sync": self._as_on_a_thread,
             "trio._path.run_sync": self._as_on_a_thread,
             "trio.from_thread.check_cancelled": lambda: None,
-            "recalld.app.Keeper": partial(Keeper, clock=self.clock.current_time),
-            "recalld.app.Watcher": _Unwatched,
-            "recalld.app._obey_signals": self._take_controls,
-            "recalld.server.systemd.notify": self._notified,
-            "recalld.store.writer.datetime": WallClock,
-            "recalld.log.blobs.INLINE_BYTES_MAX": INLINE_BYTES,
-            "recalld.memory.rules_file.age": lambda _: math.inf,
+            "recalld.features.leases.Keeper": partial(Keeper, clock=self.clock.current_time),
+            "recalld.core.runtime.Watcher": _Unwatched,
+            "recalld.core.runtime._obey_signals": self._take_controls,
+            "recalld.core.server.systemd.notify": self._notified,
+            "recalld.core.store.writer.datetime": WallClock,
+            "recalld.core.log.blobs.INLINE_BYTES_MAX": INLINE_BYTES,
+            "recalld.features.memory.rules_file.age": lambda _: math.inf,
         }
         with ExitStack() as stack:
             for name, replacement in replacements.items():
@@ -200,7 +202,7 @@ class World:
             clean = False
             try:
                 with trio.CancelScope() as self._life:
-                    await app._run(self.paths, config, self.store)
+                    await runtime.run(app.FEATURES, self.paths, config, self.store)
                     clean = True
             finally:
                 self.store.close(seal=clean)
@@ -222,8 +224,8 @@ class World:
         self.up = state == "READY=1" and not self.disk.halted
         self._changed.ring()
 
-    async def _take_controls(self, server, _control, task_status):
-        self._server = server
+    async def _take_controls(self, daemon, task_status):
+        self._server = daemon.server
         task_status.started()
 
     async def _as_on_a_thread(self, function, *arguments, limiter=None, **_):

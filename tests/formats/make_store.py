@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from recalld.app import CATALOG
-from recalld.store.writer import Command
+from recalld.core.store.writer import Command
 from tests.support.daemon import Daemon
 from tests.support.filled import SHOP, fill, questions
 from tests.support.samples import entry, record

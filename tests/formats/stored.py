@@ -11,13 +11,13 @@ from functools import reduce
 import msgspec
 from msgspec import inspect
 
-from recalld.agents.spool import _Note
 from recalld.app import CATALOG
-from recalld.archive.backups import Label
-from recalld.archive.exports import Ending, Opening
-from recalld.log.blobs import _Stub
-from recalld.log.lines import Line
-from recalld.memory.undo import Outcome
+from recalld.core.log.blobs import _Stub
+from recalld.core.log.lines import Line
+from recalld.features.agents.spool import _Note
+from recalld.features.archive.backups import Label
+from recalld.features.archive.exports import Ending, Opening
+from recalld.features.memory.undo import Outcome
 from recalld_cli.wiring.receipts import Receipt
 from recalld_protocol import schema
 from recalld_protocol.common import Write, result_type

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from recalld.app import CATALOG
-from recalld.archive import offline
-from recalld.log import lines
+from recalld.core.log import lines
+from recalld.features.archive import offline
 from recalld_protocol.paths import Paths
 from tests.formats.make_store import STORES
 from tests.support.daemon import Daemon
@@ -20,9 +20,9 @@ FOLDERS = sorted(STORES.iterdir())
 KILLED_REBUILD = """
 import os, signal
 from recalld import app
-from recalld.memory.events import Revised
-from recalld.store import model
-from recalld.store.writer import Writer
+from recalld.features.memory.events import Revised
+from recalld.core.store import model
+from recalld.core.store.writer import Writer
 from recalld_protocol.paths import Paths
 
 model.REPLAY_BYTES_PER_TRANSACTION = 0

@@ -8,7 +8,7 @@ import pytest
 import zstandard
 from msgspec import Raw
 
-from recalld.log.blobs import Blobs
+from recalld.core.log.blobs import Blobs
 from tests.formats import interface
 from tests.formats.make_store import STORES
 from tests.support.daemon import Daemon

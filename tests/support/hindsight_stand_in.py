@@ -7,7 +7,7 @@ import uuid
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from recalld.text.tokens import encoding_named
+from recalld.core.text.tokens import encoding_named
 from tests.support import loopback
 
 KEY = "a-key-for-tests"

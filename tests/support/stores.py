@@ -4,8 +4,8 @@ import shutil
 from datetime import UTC, datetime
 
 from recalld.app import CATALOG
-from recalld.memory.events import Added
-from recalld.store.writer import Command, Writer
+from recalld.core.store.writer import Command, Writer
+from recalld.features.memory.events import Added
 from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
 

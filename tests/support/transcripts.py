@@ -9,7 +9,7 @@ import uuid
 
 import msgspec
 
-from recalld.sessions.activity import activities
+from recalld.features.sessions.activity import activities
 from recalld_protocol.entries import Block
 from tests.support.samples import jsonl, pi_header, tick
 

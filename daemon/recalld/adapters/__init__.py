@@ -1,1 +1,0 @@
-"""What the adapters of other runtimes may do."""

@@ -1,1 +1,0 @@
-"""Live agents: who is at work, what each is told unasked, and what each has claimed."""

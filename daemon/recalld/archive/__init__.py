@@ -1,1 +1,0 @@
-"""Keeping data: backups, exports and imports of them, and the offline work on a whole store."""

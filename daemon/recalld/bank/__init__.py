@@ -1,1 +1,0 @@
-"""Sharing facts and sessions with other machines through a Hindsight server."""

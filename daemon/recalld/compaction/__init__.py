@@ -1,1 +1,0 @@
-"""Summaries of branches: a graph of immutable nodes, by a model or extractive."""

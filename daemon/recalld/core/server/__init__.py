@@ -1,0 +1,1 @@
+"""The socket: connections, dispatch and systemd. It knows no service."""

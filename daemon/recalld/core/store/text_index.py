@@ -1,0 +1,137 @@
+"""The keyword index: passages of text, each belonging to a row of some service's table."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import cast
+
+import apsw
+from msgspec import Struct
+
+from recalld.core.text import passages, terms
+from recalld_protocol.retention import ContentKind
+
+_REQUIRED_MAX = 200
+# Embedding is slow, so only the start of a long text gets vectors.
+_EMBEDDED_PASSAGES = 16
+_EMBEDDED_TOOL_PASSAGES = 1
+
+
+class Content(IntEnum):
+    TEXT = 0
+    THINKING = 1
+    TOOL_CALL = 2
+    TOOL_RESULT = 3
+    SUMMARY = 4
+
+    @property
+    def kind(self) -> ContentKind:
+        return cast(ContentKind, self.name.lower())
+
+
+TOOL_CONTENT = (Content.TOOL_CALL, Content.TOOL_RESULT)
+
+
+class Piece(Struct, frozen=True):
+    """A text to index. `number` says which of its owner's texts; `also` is found but not shown."""
+
+    number: int
+    text: str
+    content: Content = Content.TEXT
+    tool: str | None = None
+    also: str = ""
+
+
+def digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def terms_of(piece: Piece, start: int, stop: int) -> str:
+    found_by = piece.text[start : passages.overlap_end(piece.text, stop)]
+    return terms.indexed(f"{found_by}\n{'' if start else piece.also}")
+
+
+class TextIndex:
+    """An owner's passages have consecutive ids."""
+
+    def __init__(self, name: str) -> None:
+        self.passages = f"{name}_passages"
+        self.terms = f"{name}_terms"
+        self.schema = f"""
+        CREATE TABLE {self.passages} (
+            id INTEGER PRIMARY KEY,
+            owner INTEGER NOT NULL,
+            piece INTEGER NOT NULL,
+            start INTEGER NOT NULL,
+            stop INTEGER NOT NULL,
+            content INTEGER NOT NULL,
+            tool TEXT,
+            digest INTEGER NOT NULL,
+            embeddable INTEGER NOT NULL
+        );
+        CREATE INDEX {self.passages}_by_owner ON {self.passages} (owner);
+        CREATE INDEX {self.passages}_by_digest ON {self.passages} (digest);
+        CREATE VIRTUAL TABLE {self.terms} USING fts5 (
+            text, content = '', contentless_delete = 1, tokenize = "{terms.TOKENIZER}"
+        );
+        """
+
+    def add(
+        self, db: apsw.Connection, owned: Iterable[tuple[int, Piece]], chars_max: float = math.inf
+    ) -> list[int]:
+        """Returns the passages beyond `chars_max` characters, which still need `add_terms`."""
+        number = db.execute(f"SELECT max(id) FROM {self.passages}").get or 0
+        rows, texts, postponed = [], [], []
+        for owner, piece in owned:
+            embedded = (
+                _EMBEDDED_TOOL_PASSAGES if piece.content in TOOL_CONTENT else _EMBEDDED_PASSAGES
+            )
+            for place, (start, stop) in enumerate(passages.spans(piece.text)):
+                number += 1
+                hashed = digest(piece.text[start:stop].strip())
+                rows.append(
+                    (
+                        number,
+                        owner,
+                        piece.number,
+                        start,
+                        stop,
+                        int(piece.content),
+                        piece.tool,
+                        hashed,
+                        place < embedded,
+                    )
+                )
+                if (chars_max := chars_max - (stop - start)) < 0:
+                    postponed.append(number)
+                else:
+                    texts.append((number, terms_of(piece, start, stop)))
+        db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.add_terms(db, texts)
+        return postponed
+
+    def add_terms(self, db: apsw.Connection, texts: Iterable[tuple[int, str]]) -> None:
+        db.executemany(f"INSERT INTO {self.terms} (rowid, text) VALUES (?, ?)", texts)
+
+    def remove(self, db: apsw.Connection, owners: Iterable[int]) -> None:
+        rows = [(owner,) for owner in owners]
+        owned = f"FROM {self.passages} WHERE owner = ?"
+        db.executemany(f"DELETE FROM {self.terms} WHERE rowid IN (SELECT id {owned})", rows)
+        db.executemany(f"DELETE {owned}", rows)
+
+    def matching(self, required: Sequence[str]) -> tuple[str, dict[str, str]]:
+        """SQL for each owner that has all `required` somewhere, with its best passage and rank."""
+        required = required[:_REQUIRED_MAX]
+        bindings = {f"term{number}": each for number, each in enumerate(required)}
+        owners = " INTERSECT ".join(
+            f"SELECT owner FROM {self.terms}(:{name}) t JOIN {self.passages} p ON p.id = t.rowid"
+            for name in bindings
+        )
+        sql = f"""
+            SELECT owner, piece, start, stop, min(t.rank) AS rank
+            FROM {self.terms}(:terms) t JOIN {self.passages} p ON p.id = t.rowid
+            {f"WHERE +owner IN ({owners})" if len(required) > 1 else ""}
+            GROUP BY owner
+        """
+        return sql, {**bindings, "terms": " OR ".join(required)}

@@ -1,0 +1,158 @@
+"""Knowing whether an agent that only runs hooks is still there."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import apsw
+import trio
+
+from recalld.core.concurrency import Bell
+from recalld.core.config import Config
+from recalld.core.host import platform
+from recalld.core.server.calls import Peer
+from recalld.core.service import Service
+from recalld.core.store.store import Store
+from recalld.core.store.writer import Transaction
+from recalld.features.agents import queries
+from recalld.features.agents.events import Attached
+from recalld.features.agents.settings import AgentSettings
+from recalld.features.callers import callers
+from recalld.features.capture import recording, sources
+from recalld.features.capture.events import Followed
+from recalld.features.capture.follower import Follower
+from recalld.features.projects.methods import probe
+from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.session_holds import Holds
+from recalld_protocol import limits, processes
+from recalld_protocol.errors import Refusal
+from recalld_protocol.processes import Process
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """An agent as one report shows it. One that is not `alive` has only left its transcript.
+
+    If it is `backdated`, its launch's settings also cover the lines that are still unread.
+    """
+
+    session: str
+    harness: str
+    cwd: str | None
+    transcript: str | None
+    subagent_transcript: str | None
+    overrides: dict[str, str] | None
+    process: Process | None
+    alive: bool = True
+    backdated: bool = False
+    peer: Peer | None = None
+    actor: str = "daemon"
+
+
+class Presence(Service):
+    def __init__(self, store: Store, config: Config, holds: Holds, follower: Follower) -> None:
+        self._store = store
+        self._config = config
+        self._holds = holds
+        self._follower = follower
+        self._watched: dict[Process, set[str]] = {}
+        self._changed = Bell()
+
+    async def note(self, seen: Sighting) -> None:
+        """Hold the session, and follow its transcripts."""
+        folder = await probe(seen.cwd)
+        if not seen.backdated:
+            await self._follower.before_launch(seen.session, seen.overrides)
+        named = [
+            Followed(session=seen.session, path=os.path.realpath(path), subagent=subagent)  # noqa: ASYNC240
+            for path, subagent in ((seen.transcript, False), (seen.subagent_transcript, True))
+            if path
+        ]
+
+        def decide(tx: Transaction) -> None:
+            known: dict[str, object] = {
+                "harness": seen.harness,
+                "branch": folder and folder.branch,
+                "overrides": seen.overrides,
+            }
+            stored = sessions.find(tx.db, seen.session)
+            if seen.transcript and not (stored and stored.about.path):
+                known["path"] = named[0].path
+            session = recording.describe(tx, self._config.settings, seen.session, folder, **known)
+            tx.emit(*(each for each in named if not sources.is_followed(tx.db, each)))
+            event = Attached(session=seen.session, harness=seen.harness, process=seen.process)
+            last = queries.attached(tx.db, seen.session)
+            if not last or last[0] != event or not self._holds.is_held(tx.db, seen.session):
+                tx.emit(event)
+            connected = seen.peer and self._holds.of(tx.db, seen.session, seen.peer)
+            if seen.alive and not connected:
+                own = callers.settings_of(tx.db, self._config.settings, session.about).settings
+                self._holds.take(
+                    tx, session.about, _term_ms(seen.process, own[AgentSettings]), None
+                )
+
+        await self._store.maintain(decide, actor=seen.actor)
+        for each in named:
+            self._follower.follow(each, held=seen.alive and not each.subagent)
+        if seen.process and seen.alive:
+            self._watch(seen.process, seen.session)
+
+    async def start(self) -> None:
+        def query(db: apsw.Connection) -> list[Attached]:
+            found = (queries.attached(db, session) for session in self._holds.held(db))
+            return [each[0] for each in found if each]
+
+        for agent in await self._store.read(query):
+            if agent.process:
+                self._watch(agent.process, agent.session)
+        for process in [each for each in self._watched if not processes.is_running(each)]:
+            await self._ended(process)
+
+    async def run(self) -> None:
+        awaited: set[Process] = set()
+
+        async def outlive(process: Process) -> None:
+            if await _exit_of(process):
+                await self._ended(process)
+                awaited.discard(process)
+                self._changed.ring()
+
+        async with trio.open_nursery() as nursery:
+            while True:
+                for process in self._watched.keys() - awaited:
+                    awaited.add(process)
+                    nursery.start_soon(outlive, process)
+                await self._changed.wait()
+
+    def _watch(self, process: Process, session: str) -> None:
+        self._watched.setdefault(process, set()).add(session)
+        self._changed.ring()
+
+    async def _ended(self, process: Process) -> None:
+        with suppress(Refusal):
+            await self._store.maintain(partial(self._lose, process, self._watched.pop(process)))
+
+    def _lose(self, process: Process, sessions: set[str], tx: Transaction) -> None:
+        for session in sorted(sessions):
+            # Another process may have resumed the session meanwhile.
+            if (last := queries.attached(tx.db, session)) and last[0].process == process:
+                self._holds.lose(tx, session)
+
+
+def _term_ms(process: Process | None, settings: AgentSettings) -> int:
+    if process and not processes.serves_many(process):
+        return limits.LEASE_MS_MAX
+    return max(1, round(settings.silence_minutes * 60_000))
+
+
+async def _exit_of(process: Process) -> bool:
+    """False if the system cannot tell, and the hold is left to expire."""
+    if (descriptor := platform.exit_descriptor(process[0])) is None:
+        return not processes.is_running(process)
+    try:
+        if processes.is_running(process):
+            await trio.lowlevel.wait_readable(descriptor)
+    finally:
+        os.close(descriptor)
+    return True

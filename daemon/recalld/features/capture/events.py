@@ -1,0 +1,36 @@
+from typing import Any, Self
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event
+
+
+class Followed(Event, tag="session.followed", kw_only=True):
+    """The session's agent named this transcript: its own, or that of a `subagent`."""
+
+    session: str
+    path: str
+    subagent: bool = False
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        return None if erasure.vanishes(self.session) else self
+
+
+class SourceRead(Event, tag="session.source_read", kw_only=True):
+    """How far a transcript has been read. `check` tells whether it was rewritten since.
+
+    `missed` counts the lines that could not be understood since the last entry.
+    """
+
+    path: str
+    session: str
+    format: str
+    offset: int
+    lines: int
+    check: int
+    missed: int = 0
+    state: dict[str, Any] = {}
+
+    identities = frozenset({"format", "state"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        return None if erasure.vanishes(self.session) else self

@@ -1,0 +1,225 @@
+"""Following the transcripts that agents name.
+
+Nothing depends on one notification: a transcript is also read at each report of its agent, when
+the session ends, and when the daemon starts. So a late line or a missed hook loses nothing.
+"""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import apsw
+import structlog
+import trio
+
+from recalld.core.concurrency import Bell
+from recalld.core.config import Config
+from recalld.core.host.watch import Version, Watcher, version_of
+from recalld.core.service import Service
+from recalld.core.store.store import Store
+from recalld.features.capture import sources
+from recalld.features.capture.events import Followed
+from recalld.features.capture.intake import Intake
+from recalld.features.capture.loading import Reading
+from recalld.features.capture.transcripts.reader import NotATranscript
+from recalld.features.leases.events import Ended
+from recalld.features.retention import retention_terms
+from recalld.features.sessions import queries, session_holds
+from recalld.features.sessions.session_holds import Holds
+from recalld_protocol.errors import Refusal
+
+logger = structlog.get_logger()
+
+# A harness writes a turn as many lines.
+_GATHER_SECONDS = 0.2
+_RETRY_SECONDS = 5
+# A file can lag behind the hook that ends its session.
+_LINGER_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class ReadFailure:
+    cause: str
+    hint: str
+
+
+@dataclass(eq=False)
+class _File:
+    """`seen` is the file's version when it was last read to its end."""
+
+    followed: Followed
+    seen: Version | None = None
+    due: float = math.inf
+    forget_at: float = math.inf
+    failure: ReadFailure | None = None
+
+
+class Follower(Service):
+    def __init__(
+        self, store: Store, config: Config, intake: Intake, holds: Holds, watcher: Watcher
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._intake = intake
+        self._holds = holds
+        self._watcher = watcher
+        self._files: dict[str, _File] = {}
+        self._reading = 0
+        self._changed = Bell()
+        store.listen(Ended, self._hold_ended)
+
+    def follow(self, followed: Followed, *, held: bool = True) -> None:
+        """Read the file soon, and whenever it changes."""
+        file = self._files.setdefault(followed.path, _File(followed))
+        file.followed = followed
+        file.forget_at = math.inf if held else trio.current_time() + _LINGER_SECONDS
+        self._nudge(file)
+
+    def failures(self) -> list[tuple[Followed, ReadFailure]]:
+        return [(file.followed, file.failure) for file in self._files.values() if file.failure]
+
+    async def catch_up(self, session: str | None = None) -> None:
+        """Return once a session's transcripts, or all that are followed, have been read."""
+        for file in list(self._files.values()):
+            if session in (None, file.followed.session):
+                await self._read(file)
+
+    async def before_launch(self, session: str, launched: Mapping[str, str] | None) -> None:
+        """What an earlier launch wrote is read under that launch's settings."""
+        if launched is not None and any(
+            f.followed.session == session for f in self._files.values()
+        ):
+            stored = await self._store.read(partial(queries.find, session=session))
+            if stored and stored.about.overrides != launched:
+                await self.catch_up(session)
+
+    async def start(self) -> None:
+        def query(db: apsw.Connection) -> list[tuple[Followed, bool]]:
+            held = set(self._holds.held(db))
+            return [
+                (followed, followed.session in held)
+                for followed, offset in sources.followed(db)
+                if followed.session in held or size_of(followed.path) not in (0, offset)
+            ]
+
+        for followed, held in await self._store.read(query):
+            self.follow(followed, held=held)
+
+    async def run(self) -> None:
+        while True:
+            moments = (min(file.due, file.forget_at) for file in self._files.values())
+            with trio.move_on_at(min(moments, default=math.inf)):
+                await self._changed.wait()
+            for path, file in list(self._files.items()):
+                if file.due <= trio.current_time():
+                    await self._read(file)
+                if file.forget_at <= trio.current_time():
+                    await self._expire(path, file)
+
+    async def stop(self) -> None:
+        # What is left unread waits in its file for the next start.
+        with trio.move_on_after(_RETRY_SECONDS):
+            await self.catch_up()
+
+    def reconfigure(self) -> None:
+        for file in self._files.values():
+            self._nudge(file)
+
+    def backlog(self) -> int:
+        soon = trio.current_time() + _GATHER_SECONDS
+        return self._reading + sum(f.due <= soon and not f.failure for f in self._files.values())
+
+    def _nudge(self, file: _File) -> None:
+        file.due = min(file.due, trio.current_time() + _GATHER_SECONDS)
+        self._changed.ring()
+
+    def _hold_ended(self, event: Ended) -> None:
+        session = session_holds.session_of(event)
+        for file in self._files.values():
+            if file.followed.session == session:
+                file.forget_at = trio.current_time() + _LINGER_SECONDS
+                # A killed agent names no subagent's file, so look for those as well.
+                file.seen = None
+                self._nudge(file)
+
+    async def _expire(self, path: str, file: _File) -> None:
+        held = await self._store.read(partial(self._holds.is_held, session=file.followed.session))
+        if held or file.failure:
+            file.forget_at = math.inf
+        elif file.forget_at <= trio.current_time():
+            del self._files[path]
+            self._watcher.unfollow(Path(path))
+
+    async def _read(self, file: _File) -> None:
+        file.due = math.inf
+        self._reading += 1
+        try:
+            self._watch(file)
+            version = version_of(file.followed.path)
+            changed = version and version.size and version != file.seen
+            if changed and await self._is_wanted(file.followed):
+                await self._record(file.followed)
+                file.seen = version
+            file.failure = None
+        except (OSError, NotATranscript, Refusal) as error:
+            file.failure = _failure(error)
+            if isinstance(error, Refusal):
+                file.due = min(file.due, trio.current_time() + _RETRY_SECONDS)
+        except trio.Cancelled:
+            self._nudge(file)
+            raise
+        except Exception:
+            logger.exception("a transcript could not be read")
+            file.failure = ReadFailure("a fault in recalld", "The daemon's log names the place.")
+        finally:
+            self._reading -= 1
+            self._changed.ring()
+
+    def _watch(self, file: _File) -> None:
+        try:
+            self._watcher.follow(Path(file.followed.path), partial(self._nudge, file))
+        except OSError:
+            # Its folder does not exist yet, or the system has no watch left.
+            file.due = trio.current_time() + _RETRY_SECONDS
+
+    async def _is_wanted(self, followed: Followed) -> bool:
+        """Without automatic retention the file waits for a backfill or an import."""
+
+        def query(db: apsw.Connection) -> bool:
+            session = queries.find(db, followed.session)
+            terms = session and retention_terms.terms(db, self._config.settings, session.about)
+            return bool(terms and (terms.settings.automatic or not terms.retained))
+
+        return await self._store.read(query)
+
+    async def _record(self, followed: Followed) -> None:
+        session = None if followed.subagent else followed.session
+        await self._intake.read(Reading(followed.path, live=True, session=session))
+        for path in _subagent_files(followed.path):
+            if path not in self._files:
+                with suppress(NotATranscript):
+                    await self._intake.read(Reading(path, live=True))
+                self.follow(
+                    Followed(session=followed.session, path=path, subagent=True), held=False
+                )
+
+
+def size_of(path: str) -> int:
+    version = version_of(path)
+    return version.size if version else 0
+
+
+def _subagent_files(path: str) -> list[str]:
+    """Claude Code keeps them in a folder named after the transcript."""
+    return sorted(map(str, Path(path.removesuffix(".jsonl"), "subagents").glob("*.jsonl")))
+
+
+def _failure(error: OSError | NotATranscript | Refusal) -> ReadFailure:
+    if isinstance(error, Refusal):
+        return ReadFailure(error.message.rstrip("."), error.hint)
+    if isinstance(error, OSError):
+        return ReadFailure(f"it cannot be read: {error.strerror}", "Check the file's permissions.")
+    return ReadFailure(str(error), "Upgrade recalld: the harness may have changed its format.")

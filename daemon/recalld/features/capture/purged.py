@@ -1,0 +1,47 @@
+"""Keeping a purged session from coming back with its transcript."""
+
+from collections.abc import Sequence
+
+import apsw
+
+from recalld.core.store import sql
+from recalld.core.store.writer import Transaction
+from recalld.features.retention import exclusions
+from recalld.features.sessions import placement, queries
+from recalld.features.sessions.events import Described
+from recalld.features.sessions.purging import HOLDING, was_purged
+from recalld.features.tombstones import tombstones
+
+
+def mark_copy(
+    tx: Transaction, about: Described, arrivals: Sequence[placement.Arrival]
+) -> Described | None:
+    """A session that repeats a purged one's entries counts as purged too.
+
+    Returns the description of that one, if it is still stored.
+    """
+    if not tombstones.any_exist(tx.db) or was_purged(tx.db, about.session):
+        return None
+    keys = {key for each in arrivals if each.content for key in placement.all_keys_of(about, each)}
+    holders: dict[int, set[str]] = {}
+    for entry, session in tx.db.execute(f"SELECT e.num, s.id {HOLDING}", (sql.as_json(keys),)):
+        holders.setdefault(entry, set()).add(session)
+    purged = tombstones.among(tx.db, "altered_sessions", set().union(*holders.values()))
+    # An entry that an untouched session has too may come from that one.
+    altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
+    if not altered and not tombstones.among(tx.db, "entries", keys):
+        return None
+    whole = not altered and not queries.find(tx.db, about.session)
+    kind = "sessions" if whole else "altered_sessions"
+    tx.emit(tombstones.Imported(kind=kind, ids=[about.session]))
+    return queries.require(tx.db, altered[0]).about if altered else None
+
+
+def stays_gone(
+    db: apsw.Connection, about: Described, arrivals: Sequence[placement.Arrival]
+) -> bool:
+    """Whether these would bring back a purged session with nothing in it."""
+    if not tombstones.among(db, "sessions", [about.session]) or queries.find(db, about.session):
+        return False
+    said = (placement.all_keys_of(about, each) for each in arrivals if each.content)
+    return all(exclusions.withheld(db, keys) for keys in said)

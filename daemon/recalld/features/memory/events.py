@@ -1,0 +1,34 @@
+from typing import Self
+
+from msgspec.structs import replace
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event
+from recalld_protocol.memory import Memory
+
+
+class Saved(Event, kw_only=True):
+    """`purges` are the ids of the purges that took text out of this memory.
+
+    Later revisions inherit them. So a copy from another store that lacks one may have that text.
+    """
+
+    memory: Memory
+    purges: tuple[str, ...] = ()
+
+    identities = frozenset({"purges"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        if self.memory.id in erasure.memories:
+            return None
+        if erasure.text and self.memory.id in erasure.altered_memories:
+            return replace(self, purges=tuple(sorted({*self.purges, erasure.text.id})))
+        return self
+
+
+class Added(Saved, tag="memory.added"):
+    pass
+
+
+class Revised(Saved, tag="memory.revised"):
+    """The whole memory after any change: of its text, its place or its status."""

@@ -1,0 +1,117 @@
+import apsw
+import msgspec
+
+from recalld.core.store import sql
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.text_index import Piece, TextIndex
+from recalld.features.memory import constraints
+from recalld.features.memory.events import Added, Revised
+from recalld.features.tombstones import tombstones
+from recalld_protocol.errors import Refusal
+from recalld_protocol.memory import Memory
+
+INDEX = TextIndex("memory")
+# In an erasure: the rules that were typed into MEMORY.md, where they had no id at first.
+TYPED_RULES = "typed_rules"
+
+# A row is a revision. `born` is the row of its memory's first one.
+_SCHEMA = """
+CREATE TABLE memories (
+    num INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    born INTEGER NOT NULL,
+    current INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    project TEXT,
+    session TEXT,
+    entry TEXT,
+    key TEXT,
+    fingerprint INTEGER NOT NULL,
+    record BLOB NOT NULL,
+    purges TEXT NOT NULL,
+    UNIQUE (id, revision)
+);
+CREATE INDEX memories_by_fingerprint ON memories (fingerprint) WHERE current AND status = 'active';
+CREATE INDEX memories_by_key ON memories (key) WHERE key IS NOT NULL;
+CREATE INDEX memories_standing ON memories (born) WHERE kind != 'fact';
+CREATE INDEX memories_by_commit ON memories (seq);
+CREATE INDEX memories_retired ON memories (num) WHERE status != 'active';
+"""
+
+# A memory goes with the session or the entry that it was saved from, but by its own date.
+_DOOMED = """
+SELECT id FROM memories m WHERE CASE WHEN :before IS NOT NULL THEN at < :before ELSE
+    id = :id
+    OR session IN (SELECT value FROM json_each(:sessions))
+    OR scope != 'global' AND EXISTS (
+        SELECT 1 FROM json_each(:projects)
+        WHERE value IN (m.project, CAST(m.record AS TEXT) ->> 'folder')
+    )
+    OR (
+        SELECT lower(hex(e.key)) FROM sessions s JOIN member_ids i ON i.session = s.num
+        JOIN members p ON (p.session, p.position) = (i.session, i.position)
+        JOIN entries e ON e.num = p.entry WHERE s.id = m.session AND i.id = m.entry
+    ) IN (SELECT value FROM json_each(:entries))
+END
+"""
+_TYPED = "id IN (SELECT value FROM json_each(?)) AND CAST(record AS TEXT) ->> 'reason' = ?"
+
+
+def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
+    memory = event.memory
+    num = (db.execute("SELECT max(num) FROM memories").get or 0) + 1
+    # After a recovery, some of the earlier revisions may be missing.
+    retire = "UPDATE memories SET current = 0 WHERE id = ? AND current RETURNING born"
+    born = (isinstance(event, Revised) and db.execute(retire, (memory.id,)).get) or num
+    db.execute(
+        "INSERT INTO memories VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(num, memory.id, memory.revision, born, stamp.seq, sql.micros(memory.updated_at)),
+            *(memory.kind, memory.status, memory.scope, memory.project, memory.session),
+            *(
+                memory.entry,
+                memory.key,
+                constraints.fingerprint(memory.content),
+                msgspec.json.encode(memory),
+                sql.as_json(event.purges),
+            ),
+        ),
+    )
+    labels = " ".join((*memory.tags, memory.key or "", memory.source or ""))
+    INDEX.add(db, [(num, Piece(0, memory.content, also=labels))])
+
+
+def survey(db: apsw.Connection, erasure: Erasure) -> None:
+    if erasure.text:
+        for (record,) in db.execute("SELECT record FROM memories"):
+            memory = msgspec.json.decode(record, type=Memory)
+            if erasure.text.scrub(memory) != memory:
+                erasure.altered_memories.add(memory.id)
+        return
+    bindings = {
+        "id": erasure.memory,
+        "before": sql.micros_if_any(erasure.before),
+        "projects": sql.as_json(erasure.projects),
+        "sessions": sql.as_json(erasure.sessions),
+        "entries": sql.as_json(erasure.entries),
+    }
+    erasure.memories |= {id for (id,) in db.execute(_DOOMED, bindings)}
+    typed = f"SELECT id FROM memories WHERE revision = 1 AND {_TYPED}"
+    found = db.execute(typed, (sql.as_json(erasure.memories), constraints.BY_HAND))
+    erasure.derived[TYPED_RULES] = {id for (id,) in found}
+    if (
+        erasure.memory
+        and not erasure.memories
+        and not tombstones.among(db, "memories", [erasure.memory])
+    ):
+        hint = "Find it with `recall memory search`."
+        raise Refusal("not_found", f"There is no memory {erasure.memory}.", hint)
+
+
+PROJECTION = Projection(_SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded})

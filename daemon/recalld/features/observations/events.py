@@ -1,0 +1,69 @@
+from datetime import datetime
+from typing import Self
+
+from msgspec import Struct
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event
+from recalld_protocol.common import Classification
+from recalld_protocol.observations import DerivedKind, Earlier
+
+# In an erasure: the jobs that read something of what goes.
+DISTILLATIONS = "distillations"
+
+
+class EntrySource(Struct, frozen=True):
+    """The entry with this key, as that session holds it."""
+
+    session: str
+    key: str
+
+
+class Observed(Event, tag="observation.made", kw_only=True):
+    """An observation or a distilled fact. It replaces any earlier one with its id.
+
+    `sources` are those of its text, and `former` those of the `earlier` statements. Unless it is
+    `confined` to its sources' project, every project has it. `jobs` gave it any model's words.
+    """
+
+    id: str
+    kind: DerivedKind
+    text: str
+    at: datetime
+    support: int
+    sources: tuple[EntrySource, ...]
+    earlier: tuple[Earlier, ...] = ()
+    former: tuple[EntrySource, ...] = ()
+    tags: tuple[str, ...] = ()
+    confined: bool = True
+    classification: Classification = "normal"
+    model: str | None = None
+    jobs: tuple[str, ...] = ()
+
+    identities = frozenset({"key", "jobs"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        """What its other sources still support is observed anew after the purge."""
+        sources = (*self.sources, *self.former)
+        gone = (
+            any(source.session in erasure.sessions for source in sources)
+            or erasure.touches(entries=[source.key for source in sources])
+            or not erasure.derived.get(DISTILLATIONS, set()).isdisjoint(self.jobs)
+        )
+        return None if gone else self
+
+
+class Withdrawn(Event, tag="observation.withdrawn", kw_only=True):
+    id: str
+
+    def erased(self, erasure: Erasure) -> Self:
+        return self
+
+
+class Switched(Event, tag="observation.switched", kw_only=True):
+    """Whether what is flushed from now on is distilled."""
+
+    distilling: bool
+
+    def erased(self, erasure: Erasure) -> Self:
+        return self

@@ -1,0 +1,90 @@
+from typing import Any, get_args
+
+import apsw
+from msgspec.structs import replace
+
+from recalld.core.config import Config
+from recalld.core.paging import page
+from recalld.core.privacy import audience
+from recalld.core.privacy.audience import Audience
+from recalld.core.server.calls import Call, serves
+from recalld.core.service import Service
+from recalld.core.store import sql
+from recalld.core.store.store import Store
+from recalld.features.callers import callers
+from recalld.features.callers.callers import Caller
+from recalld.features.observations import queries
+from recalld.features.observations.events import Observed
+from recalld.features.projects.methods import probe
+from recalld_protocol import observations
+from recalld_protocol.errors import Refusal
+
+
+class Observations(Service):
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
+        self._config = config
+
+    @serves(observations.GetObservation)
+    async def get(
+        self, call: Call, params: observations.GetObservation
+    ) -> observations.Observation:
+        reader = audience.of_listing(self._config.settings, call.provider)
+
+        def query(db: apsw.Connection) -> observations.Observation:
+            bindings = _bindings(Caller(self._config.settings, everywhere=True), id=params.id)
+            found = list(queries.select(db, f"WHERE id = :id AND +{queries.VISIBLE}", bindings))
+            if not found:
+                message = f"There is no observation {params.id}."
+                raise Refusal("not_found", message, "`recall observations` lists them.")
+            if not reader.allows(found[0].classification):
+                raise audience.too_high()
+            return _shown(db, found[0], reader)
+
+        return await self._store.read(query)
+
+    @serves(observations.ListObservations)
+    async def list_observations(
+        self, call: Call, params: observations.ListObservations
+    ) -> observations.Observations:
+        folder = await probe(params.cwd)
+        reader = audience.of_listing(self._config.settings, call.provider)
+        kinds = sql.as_json(params.kinds or get_args(observations.DerivedKind))
+
+        def query(db: apsw.Connection) -> observations.Observations:
+            where = callers.resolve(db, self._config.settings, params.session, folder)
+            found = queries.select(
+                db,
+                f"WHERE kind IN (SELECT value FROM json_each(:kinds)) AND +{queries.VISIBLE}"
+                " ORDER BY at DESC, num DESC",
+                _bindings(where, kinds=kinds),
+            )
+            allowed = (each for each in found if reader.allows(each.classification))
+            taken, following = page(allowed, params.offset, params.limit)
+            return observations.Observations(
+                [_shown(db, each, reader) for each in taken], following
+            )
+
+        return await self._store.read(query)
+
+
+def _bindings(where: Caller, **more: Any) -> dict[str, Any]:
+    return {**where.bindings, "as_of": None, **more}
+
+
+def _shown(db: apsw.Connection, found: Observed, reader: Audience) -> observations.Observation:
+    def quoted(text: str) -> str:
+        return reader.quoted(text, found.classification) or audience.PLACEHOLDER
+
+    return observations.Observation(
+        id=found.id,
+        kind=found.kind,
+        text=quoted(found.text),
+        at=found.at,
+        support=found.support,
+        sources=[queries.citation(db, source) for source in found.sources],
+        earlier=[replace(each, text=quoted(each.text)) for each in found.earlier],
+        tags=list(found.tags),
+        classification=found.classification,
+        model=found.model,
+    )

@@ -1,0 +1,121 @@
+import apsw
+import msgspec
+
+from recalld.core.store import sql
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event, Exchange, Projection, Stamp
+from recalld.core.store.text_index import Piece, TextIndex
+from recalld.features.jobs import queries as jobs
+from recalld.features.jobs.events import JobQueued
+from recalld.features.observations import statements
+from recalld.features.observations.events import DISTILLATIONS, Observed, Switched, Withdrawn
+from recalld.features.sessions import queries as sessions
+
+INDEX = TextIndex("observation")
+
+# A row is one wording. Only an observation has a `subject`, and only a fact a `session`.
+# `distilled` has the position up to which a session needs no further job.
+_SCHEMA = """
+CREATE TABLE observations (
+    num INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    current INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    confined INTEGER NOT NULL,
+    subject INTEGER,
+    session TEXT,
+    record BLOB NOT NULL
+);
+CREATE INDEX observations_by_id ON observations (id);
+CREATE INDEX observations_by_time ON observations (at);
+CREATE INDEX observations_by_subject ON observations (subject) WHERE current;
+CREATE INDEX observations_by_session ON observations (session) WHERE session IS NOT NULL;
+CREATE TABLE observation_sources (
+    owner INTEGER NOT NULL, session TEXT NOT NULL, key BLOB NOT NULL,
+    PRIMARY KEY (owner, session, key)
+) WITHOUT ROWID;
+CREATE TABLE distilling (since INTEGER NOT NULL);
+CREATE TABLE distilled (session TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;
+"""
+
+decode = msgspec.json.Decoder(Observed).decode
+
+
+def _observed(db: apsw.Connection, event: Observed, _: Stamp) -> None:
+    query = "SELECT num, record FROM observations WHERE id = ? AND +current"
+    num, record = db.execute(query, (event.id,)).get or (None, None)
+    old = decode(record) if record else None
+    if not old or (old.text, old.earlier) != (event.text, event.earlier):
+        db.execute("UPDATE observations SET current = 0 WHERE num = ?", (num,))
+        num = (db.execute("SELECT max(num) FROM observations").get or 0) + 1
+        earlier = "\n".join(each.text for each in event.earlier)
+        INDEX.add(db, [(num, Piece(0, event.text, also=earlier))])
+    recurs = event.kind == "observation"
+    db.execute(
+        "INSERT OR REPLACE INTO observations VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?)",
+        (
+            *(num, event.id, event.kind, sql.micros(event.at), event.confined),
+            statements.claim_of(event.text).subject_hash if recurs else None,
+            None if recurs else event.sources[0].session,
+            msgspec.json.encode(event),
+        ),
+    )
+    db.execute("DELETE FROM observation_sources WHERE owner = ?", (num,))
+    db.executemany(
+        "INSERT OR IGNORE INTO observation_sources VALUES (?, ?, unhex(?))",
+        [(num, source.session, source.key) for source in (*event.sources, *event.former)],
+    )
+
+
+def _withdrawn(db: apsw.Connection, event: Withdrawn, _: Stamp) -> None:
+    db.execute("UPDATE observations SET current = 0 WHERE id = ?", (event.id,))
+
+
+def _switched(db: apsw.Connection, event: Switched, stamp: Stamp) -> None:
+    db.execute("DELETE FROM distilling")
+    if event.distilling:
+        db.execute("INSERT INTO distilling VALUES (?)", (stamp.seq,))
+        db.execute("INSERT OR REPLACE INTO distilled SELECT id, flushed FROM sessions")
+
+
+def _queued(db: apsw.Connection, event: JobQueued, _: Stamp) -> None:
+    if event.kind == "distillation":
+        db.execute(
+            """
+            INSERT INTO distilled
+            SELECT s.id, m.position FROM json_each(?) j
+            CROSS JOIN entries e ON e.key = unhex(j.value) CROSS JOIN sessions s ON s.id = ?
+            CROSS JOIN members m ON m.entry = e.num AND m.session = s.num WHERE 1
+            ON CONFLICT DO UPDATE SET position = max(position, excluded.position)
+            """,
+            (sql.as_json(event.spec["keys"]), event.session),
+        )
+
+
+def survey(db: apsw.Connection, erasure: Erasure) -> None:
+    """A fact may have taken its words from anything that its model read, cited or not."""
+    clause = "WHERE kind = 'distillation' AND session IN (SELECT value FROM json_each(?))"
+    for job in jobs.select(db, clause, (sql.as_json(erasure.altered_sessions),)):
+        if erasure.touches(entries=job.queued.spec["keys"]):
+            erasure.derived.setdefault(DISTILLATIONS, set()).add(job.id)
+
+
+def _merge(db: apsw.Connection, event: Observed | Withdrawn, brought: set[str]) -> Event | None:
+    """One that is known here keeps its own wording."""
+    if not db.execute("SELECT 1 FROM observations WHERE id = ?", (event.id,)).get:
+        brought.add(event.id)
+    return event if event.id in brought else None
+
+
+def _mend(db: apsw.Connection, event: Observed) -> list[Event]:
+    sources = (*event.sources, *event.former)
+    return [event] if all(sessions.holds(db, each.session, each.key) for each in sources) else []
+
+
+PROJECTION = Projection(
+    _SCHEMA + INDEX.schema,
+    {Observed: _observed, Withdrawn: _withdrawn, Switched: _switched, JobQueued: _queued},
+    revision=statements.REVISION,
+)
+EXCHANGE = Exchange(merges={Observed: _merge, Withdrawn: _merge}, mends={Observed: _mend})

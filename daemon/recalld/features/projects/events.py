@@ -1,0 +1,28 @@
+from typing import Self
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event
+
+
+class Seen(Event, tag="project.seen", kw_only=True):
+    """A project was found at `root`: its main folder, or one of its worktrees."""
+
+    project: str
+    name: str
+    root: str
+    main: str
+    birthmark: str | None = None
+    origin: str | None = None
+
+    unredacted = frozenset({"name"})
+
+    def erased(self, erasure: Erasure) -> Self:
+        return self
+
+
+class TrustChanged(Event, tag="project.trust_changed", kw_only=True):
+    project: str
+    trusted: bool
+
+    def erased(self, erasure: Erasure) -> Self:
+        return self

@@ -1,0 +1,58 @@
+import apsw
+
+from recalld.core.store.events import Exchange, Misfit, Projection, Stamp
+from recalld.features.projects import queries
+from recalld.features.projects.events import Seen, TrustChanged
+
+_SCHEMA = """
+CREATE TABLE places (
+    root TEXT PRIMARY KEY,
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    main TEXT NOT NULL,
+    birthmark TEXT,
+    origin TEXT,
+    seq INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE trusted_projects (project TEXT PRIMARY KEY) WITHOUT ROWID;
+"""
+
+
+def _seen(db: apsw.Connection, event: Seen, stamp: Stamp) -> None:
+    row = (event.root, event.project, event.name, event.main, event.birthmark, event.origin)
+    db.execute("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, stamp.seq))
+
+
+def _trust_changed(db: apsw.Connection, event: TrustChanged, _: Stamp) -> None:
+    if event.trusted:
+        db.execute("INSERT OR IGNORE INTO trusted_projects VALUES (?)", (event.project,))
+    else:
+        db.execute("DELETE FROM trusted_projects WHERE project = ?", (event.project,))
+
+
+def _merge_seen(db: apsw.Connection, event: Seen, brought: set[str]) -> Seen | None:
+    """A folder that is known here keeps its project, and no other joins a trusted one."""
+    if queries.is_trusted(db, event.project) or queries.lost_its_name(
+        db, event.project, event.root
+    ):
+        return None
+    if not db.execute("SELECT 1 FROM places WHERE root = ?", (event.root,)).get:
+        brought.add(event.root)
+    return event if event.root in brought else None
+
+
+def _export_trust(db: apsw.Connection) -> list[TrustChanged]:
+    rows = db.execute("SELECT project FROM trusted_projects")
+    return [TrustChanged(project=project, trusted=True) for (project,) in rows]
+
+
+def _merge_trust(db: apsw.Connection, event: TrustChanged, _: set[str]) -> None:
+    """Only the user gives trust."""
+    if event.trusted and not queries.is_trusted(db, event.project):
+        raise Misfit(f"{event.project} was trusted there; here that needs `recall trust`")
+
+
+PROJECTION = Projection(_SCHEMA, {Seen: _seen, TrustChanged: _trust_changed})
+EXCHANGE = Exchange(
+    merges={Seen: _merge_seen, TrustChanged: _merge_trust}, exports={TrustChanged: _export_trust}
+)

@@ -1,0 +1,175 @@
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import apsw
+import msgspec
+import structlog
+import trio
+from msgspec.structs import replace
+
+from recalld.core.config import Config
+from recalld.core.log import disk
+from recalld.core.log.errors import SyncFailed
+from recalld.core.log.lines import Receipt
+from recalld.core.privacy import markers
+from recalld.core.privacy.gate import Privacy
+from recalld.core.server.calls import Call, serves
+from recalld.core.service import Service
+from recalld.core.store import rewriting
+from recalld.core.store.erasure import Erasure, Needle
+from recalld.core.store.store import Store, repeatable
+from recalld.core.store.writer import storage_refusal
+from recalld.features.callers import callers
+from recalld.features.capture.follower import Follower
+from recalld.features.projects import queries as projects
+from recalld.features.projects.folders import Folder
+from recalld.features.projects.methods import probe
+from recalld.features.purge import files
+from recalld.features.purge.secrets import Scan
+from recalld.features.tombstones import tombstones
+from recalld.features.tombstones.tombstones import Erased, Finished
+from recalld_protocol.errors import Refusal
+from recalld_protocol.paths import Paths
+from recalld_protocol.purge import TEXT_CHARS_MIN, Purge, Purged
+
+logger = structlog.get_logger()
+
+_NOTES_MAX = 20
+
+
+class Purger(Service):
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        privacy: Privacy,
+        paths: Paths,
+        follower: Follower,
+        services: Sequence[Service],
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._privacy = privacy
+        self._paths = paths
+        self._follower = follower
+        self._services = services
+
+    async def after_start(self) -> None:
+        # On a full disk it waits for the next start, or the next purge.
+        with suppress(Refusal):
+            await self._finish()
+
+    @serves(Purge)
+    async def purge(self, call: Call, params: Purge) -> Purged:
+        # The text as it was sent: it may be a secret that was stored before a pattern knew it.
+        target, folder = _target(call.sent), await probe(call.sent.project)
+        scan = Scan(self._privacy.redactor()) if params.secrets else None
+        # Its receipt must not hash the text.
+        request = repeatable(replace(params, text=params.text and "text"), Purged)
+
+        def survey(db: apsw.Connection) -> Erasure:
+            if params.lease and self._store.check_fence:
+                self._store.check_fence(db, params.lease)
+            erasure = target()
+            erasure.projects = self._project_ids(db, folder) if folder else ()
+            return self._store.writer.catalog.survey(db, erasure)
+
+        def intent(erasure: Erasure) -> tuple[Erased, Receipt | None]:
+            outcome = msgspec.Raw(msgspec.json.encode(_counted(erasure)))
+            receipt = Receipt(request.id, request.fingerprint, outcome) if request else None
+            return Erased.of(erasure), receipt
+
+        await self._follower.catch_up()
+        async with self._store.history:
+            earlier: Purged | None = await self._store.earlier(request)
+            if earlier:
+                await self._finish()
+                return earlier
+            removed = tuple(map(str, files.set_aside(self._paths)))
+            if scan:
+                catalog, seq = self._store.writer.catalog, self._store.seq
+                await self._store.read_log(partial(scan.read, self._store.log, catalog, seq))
+                target = partial(Erasure, text=scan.needle())
+            if params.preview:
+                erasure, remaining = await self._store.read(survey), list[Path]()
+            else:
+                erasure, seq = await self._store.rewrite(call.actor, survey, intent, self._erasing)
+                with trio.CancelScope(shield=True):
+                    await self._finish(erasure)
+                remaining = await trio.to_thread.run_sync(self._remaining, erasure, seq)
+                logger.info("purged", seq=seq, files_remaining=len(remaining))
+        return replace(
+            _counted(erasure),
+            removed_files=removed,
+            remaining=tuple(map(str, remaining)),
+            unreachable=_shortened(erasure.unreachable),
+            secrets=tuple(scan.found()) if scan else msgspec.UNSET,
+        )
+
+    @asynccontextmanager
+    async def _erasing(self, erasure: Erasure) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if erasure.text:
+                await trio.to_thread.run_sync(files.scrub_diagnostics, self._paths, erasure.text)
+            for service in self._services:
+                await stack.enter_async_context(service.erasing(erasure))
+            yield
+
+    async def _finish(self, latest: Erasure | None = None) -> None:
+        """Erase outside the log, for each purge that has yet to. Only the latest has its text."""
+        erasures = [event.erasure() for event in await self._store.read(tombstones.unfinished)]
+        if latest:
+            erasures[-1] = latest
+        try:
+            for erasure in erasures:
+                await trio.to_thread.run_sync(disk.remove, *files.set_aside(self._paths))
+                for service in self._services:
+                    await service.erase(erasure)
+        except (OSError, SyncFailed, apsw.Error) as error:
+            raise storage_refusal(error) from error
+        if erasures:
+            await self._store.maintain(lambda tx: tx.emit(Finished()))
+
+    def _remaining(self, erasure: Erasure, seq: int) -> list[Path]:
+        """Read the disk again, trusting nothing that the purge believes it did."""
+        found = rewriting.survivals(self._store.log, self._store.writer.catalog, erasure, seq - 1)
+        found += files.set_aside(self._paths)
+        return sorted({*found, *(files.holding(self._paths, erasure.text) if erasure.text else ())})
+
+    def _project_ids(self, db: apsw.Connection, folder: Folder) -> tuple[str, ...]:
+        """The id that its folder gives it, and the one from a name in its own settings."""
+        named = None
+        with suppress(Refusal):
+            named = callers.resolve(db, self._config.settings, None, folder).project
+        own = projects.identify(db, folder)[0].project
+        return (own, named or own)
+
+
+def _target(params: Purge) -> partial[Erasure]:
+    named = (params.memory, params.session, params.project, params.before, params.text)
+    if sum(each is not None for each in named) + params.secrets != 1:
+        hint = "Give exactly one of `memory`, `session`, `project`, `before`, `text` and `secrets`."
+        raise Refusal("invalid_params", "A purge erases one thing.", hint)
+    if params.text and len(params.text.strip()) < TEXT_CHARS_MIN:
+        message = f"The text has fewer than {TEXT_CHARS_MIN} characters besides spaces."
+        raise Refusal("invalid_params", message, "Give more of it.")
+    text = Needle.of(params.text, markers.keeping_level) if params.text else None
+    return partial(
+        Erasure, memory=params.memory, session=params.session, before=params.before, text=text
+    )
+
+
+def _counted(erasure: Erasure) -> Purged:
+    return Purged(
+        memories=len(erasure.memories | erasure.altered_memories),
+        sessions=len(erasure.sessions | erasure.altered_sessions),
+        entries=erasure.entry_count,
+    )
+
+
+def _shortened(notes: Sequence[str]) -> tuple[str, ...]:
+    notes = list(dict.fromkeys(notes))
+    more = [f"And {len(notes) - _NOTES_MAX} more like these."] * (len(notes) > _NOTES_MAX)
+    return (*notes[:_NOTES_MAX], *more)

@@ -1,0 +1,56 @@
+from typing import Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Dated
+
+State = Literal["given", "omitted", "withdrawn"]
+# What the ranker saw of one candidate, less the zeros. A penalty that applies is 1.
+Features = dict[str, float]
+
+
+class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """A memory's `id` or an `observation` with its `revision`, or an entry's `key`.
+
+    With `brief`, it is that session's brief up to the entry. `remote` is a hit's id in the bank.
+    """
+
+    id: str | None = None
+    revision: int | None = None
+    key: str | None = None
+    brief: str | None = None
+    remote: str | None = None
+    observation: str | None = None
+    state: State = "given"
+    parts: dict[str, float] = {}
+    features: Features = {}
+
+
+class Injected(Dated, tag="recall.injected", kw_only=True):
+    """What a session was given unasked. It names the items and holds none of their text.
+
+    `runners_up` were not given. Feedback on an item is measured against them.
+    """
+
+    session: str
+    items: list[Given]
+    tokens: int
+    occasion: str = "prompt"
+    dense: bool = False
+    runners_up: list[Features] = []
+
+    identities = frozenset({"items", "occasion", "runners_up"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        if self.session in erasure.sessions:
+            return None
+        items = [
+            item
+            for item in self.items
+            if item.id not in erasure.memories
+            and item.key not in erasure.entries
+            and item.brief not in erasure.sessions
+        ]
+        return replace(self, items=items)

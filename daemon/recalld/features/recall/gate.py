@@ -1,0 +1,66 @@
+"""Which candidates are relevant enough to inject unasked, or to show at all. Pure.
+
+A rank is relative: something always comes first. So this looks at absolute signals only.
+"""
+
+import math
+
+import numpy as np
+
+from recalld.features.corpus.columns import Flags
+from recalld.features.recall.features import Evidence
+
+# Closeness is the default model's cosine, plus a little for shared words.
+_WORDS_WEIGHT = 0.15
+_ONE_MEMORY = 0.36
+_THREE_MEMORIES = 0.26
+_ENTRY = 0.41
+_MEMORY_FLOOR = 0.2
+_BEHIND_BEST_MAX = 0.15
+# Among many unrelated notes, the nearest is nearer by chance.
+_CHANCE_PER_E_FOLD = 0.015
+_USUAL_MEMORIES = 100
+_TERSE_WORDS_MAX = 3
+_UNRELATED_BELOW = 0.25
+
+
+def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
+    """Without `calibrated` cosines, or for an item that has no vector, words decide alone."""
+    question, chosen = evidence.asked.question, evidence.chosen
+    entry = evidence.items.session[:chosen] > 0
+    share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
+    cosine = evidence.cosine[:chosen] if calibrated else np.full(chosen, np.nan)
+
+    allowed = np.full(chosen, question.topic_words > 0)
+    if question.topic_words <= _TERSE_WORDS_MAX and not question.asks:
+        # A few words lie close to anything short, so they must also match literally.
+        allowed &= share >= np.where(entry, 0.6, 0.3)
+
+    by_words = np.where(entry, share >= 0.35, (share >= 0.3) | ((share >= 0.1) & several))
+    closeness = np.where(allowed, np.nan_to_num(cosine + _WORDS_WEIGHT * share), 0)
+    best = np.sort(closeness[~entry])[-3:]
+    chance = _CHANCE_PER_E_FOLD * math.log(max(memories, 1) / _USUAL_MEMORIES)
+    on_topic = best.max(
+        initial=0
+    ) >= _ONE_MEMORY + chance or best.sum() / 3 >= _THREE_MEMORIES + max(chance, 0)
+    memory_bar = (
+        max(_MEMORY_FLOOR, best.max(initial=0) - _BEHIND_BEST_MAX) if on_topic else math.inf
+    )
+    by_meaning = (closeness >= np.where(entry, _ENTRY, memory_bar)) | ((share >= 0.7) & several)
+    passed: Flags = allowed & np.where(np.isnan(cosine), by_words, by_meaning)
+    return passed
+
+
+def unrelated(evidence: Evidence) -> bool:
+    """Whether nothing has a word, a time or an author of the question, nor is near in meaning."""
+    named = evidence.asked.window or evidence.items.by_author_named.any() or evidence.naming.any()
+    return not (named or evidence.has.any() or (evidence.cosine >= _UNRELATED_BELOW).any())
+
+
+def familiar(evidence: Evidence, session: int) -> Flags:
+    """What a model was once shown in this very session is worth less proof: shared words do."""
+    chosen = evidence.chosen
+    own = (evidence.items.session[:chosen] == session) & bool(session)
+    share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
+    passed: Flags = own & ((share >= 0.5) | ((share >= 0.2) & several))
+    return passed

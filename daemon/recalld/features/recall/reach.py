@@ -1,0 +1,166 @@
+"""What one request may see of the store, and the rows of that."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import apsw
+import numpy as np
+
+from recalld.core.store import sql
+from recalld.features.callers.callers import IN_PROJECT
+from recalld.features.corpus import columns, sources
+from recalld.features.corpus.columns import Ids, Items, Passages
+from recalld.features.corpus.sources import (
+    ENTRIES,
+    INDEXED,
+    MEMORIES,
+    OBSERVATIONS,
+    PRIMARY,
+    Source,
+)
+from recalld.features.memory import queries as memories
+from recalld.features.observations import queries as observations
+from recalld.features.recall import queries
+from recalld.features.recall.requests import Resolved
+from recalld.features.recall.scopes import Scopes
+from recalld.features.retention.exclusions import UNFILTERED, any_filtered
+from recalld_protocol import recall
+
+_WINDOW_PASSAGES_MAX = 20_000
+
+_FLUSHED_OR_OWN = "(s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))"
+_TAGGED = "s.num IN (SELECT value FROM json_each(:sessions))"
+_NOT_IN_PROMPT = """iif(m.session = :own, m.position <= :dropped, NOT EXISTS (
+    SELECT 1 FROM members mine WHERE mine.entry = m.entry AND mine.session = :own
+        AND (mine.position > :dropped OR NOT mine.active)
+))"""
+_SESSION = "CROSS JOIN sessions s ON s.num = m.session"
+_ENTRY = "CROSS JOIN entries e ON e.num = m.entry"
+_ENTRY_COLUMNS = (
+    *(str(ENTRIES.number), "e.num", "e.at", "m.session", "m.position", "NOT m.active"),
+    *("e.role = 'user'", "e.role = 'assistant'", "coalesce(e.author = :author, 0)"),
+    *("e.prose", "e.traits"),
+)
+_MEMORY = f"""EXISTS (
+    SELECT 1 FROM memories m
+    WHERE m.num = p.owner AND m.status = 'active' AND {memories.VISIBLE}
+        AND m.kind IN (SELECT value FROM json_each(:kinds))
+        AND coalesce(m.at >= :after, 1) AND coalesce(m.at < :before, 1)
+        AND (:memories IS NULL OR m.num IN (SELECT value FROM json_each(:memories)))
+)"""
+_OBSERVATION = f"""EXISTS (
+    SELECT 1 FROM observations o
+    WHERE o.num = p.owner AND o.kind IN (SELECT value FROM json_each(:kinds))
+        AND (:sessions IS NULL OR o.num IN (SELECT value FROM json_each(:observations))
+            OR o.session IN (SELECT id FROM sessions s WHERE {_TAGGED}))
+        AND coalesce(o.at >= :after, 1) AND coalesce(o.at < :before, 1)
+        AND {observations.VISIBLE}
+)"""
+
+
+class Reach:
+    """`sources` are those that may give hits. Those `counted` tell how rare a word is."""
+
+    def __init__(self, db: apsw.Connection, resolved: Resolved, scopes: Scopes) -> None:
+        where, params, tagged = resolved.where, resolved.params, resolved.tagged
+        kinds = params.kinds or recall.USUAL_KINDS
+        wanted = set(map(sources.of_kind, kinds))
+        self.db = db
+        self.sources = [source for source in INDEXED if source in wanted]
+        self.counted = INDEXED if OBSERVATIONS in wanted else PRIMARY
+        self._bindings = {
+            **where.bindings,
+            "dropped": resolved.dropped_through,
+            "as_of": sql.micros_if_any(params.as_of),
+            "after": sql.micros_if_any(params.after),
+            "before": sql.micros_if_any(params.before),
+            "kinds": sql.as_json(kinds),
+            "sessions": tagged and sql.as_json(queries.tagged_sessions(db, tagged)),
+            "memories": tagged and sql.as_json(scopes.tagged_memories(db, tagged)),
+            "observations": sql.as_json(
+                observations.tagged(db, tagged) if tagged and OBSERVATIONS in wanted else ()
+            ),
+        }
+        # These are asked of every entry that is looked at, so only those that can fail are.
+        of_session = _those({IN_PROJECT: not where.everywhere, _TAGGED: tagged})
+        of_entry = _those(
+            {"e.at <= :as_of": params.as_of, "e.at >= :after": params.after}
+            | {"e.at < :before": params.before}
+        )
+        unasked = _those({"m.active": params.auto, _NOT_IN_PROMPT: params.auto and where.session})
+        self._open = " AND ".join((*unasked, _FLUSHED_OR_OWN, *of_session, *of_entry))
+        self._filtered = any_filtered(db)
+        entry = f"""EXISTS (
+            SELECT 1 FROM members m {_SESSION} {_ENTRY if of_entry or self._filtered else ""}
+            WHERE m.entry = p.owner AND {self._open} AND {UNFILTERED if self._filtered else 1}
+        )"""
+        # Each holds for a passage `p` that the request may see.
+        self._admitted = {MEMORIES: _MEMORY, ENTRIES: entry, OBSERVATIONS: _OBSERVATION}
+        self.scope = None
+        if of_session:
+            clauses = f"FROM sessions s WHERE {' AND '.join(of_session)}"
+            self.scope = scopes.of(db, *self._select(("num", "size"), clauses))
+
+    def admitted(self, source: Source, by: Literal["id", "digest"], values: Ids) -> Ids:
+        """Ids, owners and digests of those that may be seen, in order. For a digest, the newest."""
+        passages, admitted = source.index.passages, self._admitted[source]
+        if by == "id":
+            found = f"{passages} p ON p.id = wanted.value WHERE {admitted}"
+        else:
+            found = f"""{passages} p ON p.id = (
+                SELECT p.id FROM {passages} p WHERE p.digest = wanted.value AND {admitted}
+                ORDER BY p.id DESC LIMIT 1
+            )"""
+        clauses = f"FROM json_each(:values) wanted CROSS JOIN {found}"
+        return self._select(("p.id", "p.owner", "p.digest"), clauses, values=values)
+
+    def items(self, source: Source, owners: Ids, author: str | None) -> Items:
+        """An entry in several sessions is taken from the first in which it still stands."""
+        if source is not ENTRIES:
+            known = (str(source.number), "num", "at")
+            clauses = f"FROM json_each(:owners) CROSS JOIN {source.owners} ON num = value"
+            blanks = ["0"] * (len(Items._fields) - len(known))
+            return Items(*self._select((*known, *blanks), clauses, owners=owners))
+        held = self._entries("m.entry = value", owners, author)
+        order = np.lexsort((held.session, held.abandoned, held.num))
+        return columns.taken(held, order[columns.firsts(held.num[order])])
+
+    def at_places(self, places: Ids, author: str | None) -> Items:
+        there = "m.session = value >> 32 AND m.position = value & 0xffffffff"
+        return self._entries(there, places, author)
+
+    def passages(self, source: Source, owners: Ids, chosen: Ids) -> Passages:
+        """Of each owner, its first passages and those `chosen`."""
+        clauses = f"""
+            FROM json_each(:owners) o CROSS JOIN {source.index.passages} p ON p.owner = o.value
+            WHERE (p.embeddable OR +p.id IN (SELECT value FROM json_each(:chosen)))
+                AND {self._admitted[source] if self._filtered else 1}
+        """
+        names = (str(source.number), *(f"p.{name}" for name in Passages._fields[1:]))
+        return Passages(*self._select(names, clauses, owners=owners, chosen=chosen))
+
+    def dated(self, source: Source, start: int, end: int) -> Ids:
+        """The ids and digests of the passages from a span of time that may be seen."""
+        clauses = f"""FROM (
+            SELECT p.id, p.digest FROM {source.owners} o
+            CROSS JOIN {source.index.passages} p ON p.owner = o.num
+            WHERE o.at >= :start AND o.at < :end AND p.embeddable AND {self._admitted[source]}
+            LIMIT {_WINDOW_PASSAGES_MAX}
+        )"""
+        return self._select(("id", "digest"), clauses, start=start, end=end)
+
+    def _entries(self, condition: str, values: Ids, author: str | None) -> Items:
+        clauses = f"""
+            FROM json_each(:values) CROSS JOIN members m {_SESSION} {_ENTRY}
+            WHERE {condition} AND {self._open}
+        """
+        return Items(*self._select(_ENTRY_COLUMNS, clauses, values=values, author=author))
+
+    def _select(self, names: Sequence[str], clauses: str, **own: Any) -> Ids:
+        for name, value in own.items():
+            own[name] = sql.as_json(value.tolist()) if isinstance(value, np.ndarray) else value
+        return columns.select(self.db, names, clauses, self._bindings | own)
+
+
+def _those(conditions: dict[str, object]) -> list[str]:
+    return [condition for condition, applies in conditions.items() if applies]

@@ -1,0 +1,192 @@
+from datetime import datetime
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Event
+from recalld.features.sessions.filters import EVERYTHING, Policy
+from recalld_protocol.entries import Block, Role
+
+UNKNOWN_HARNESS = "unknown"
+
+
+class Visit(Struct, frozen=True):
+    """A project that a session has moved into, with the folders that may hold its settings."""
+
+    project: str
+    root: str
+    main: str
+
+
+class Described(Event, tag="session.described", kw_only=True):
+    """All that is known about a session but its entries. Each such event replaces the last.
+
+    `folder` is the project of the session's folder, which lies at `root` in the repository at
+    `main`. A `local_name` from the project's own settings overrides it, unless `detached`.
+    A session stays in its first project. While it is `visiting` another, that one's retention
+    applies too.
+    """
+
+    session: str
+    harness: str = UNKNOWN_HARNESS
+    cwd: str | None = None
+    root: str | None = None
+    main: str | None = None
+    folder: str | None = None
+    folder_name: str | None = None
+    local_name: str | None = None
+    detached: bool = False
+    branch: str | None = None
+    parent: str | None = None
+    subagent: bool = False
+    name: str | None = None
+    path: str | None = None
+    tags: tuple[str, ...] = ()
+    constant_tags: tuple[str, ...] = ()
+    extra_context: str | None = None
+    excluded: bool = False
+    retained: bool | None = None
+    # Whether the transcript itself says that it is retained, as epimetheus has it do.
+    marked: bool | None = None
+    overrides: dict[str, str] = {}
+    visiting: Visit | None = None
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        if erasure.vanishes(self.session):
+            return None
+        if self.session in erasure.sessions:
+            return replace(self, name=None, tags=(), extra_context=None)
+        # Its name may have been made from the entries that it loses.
+        lessened = self.session in erasure.altered_sessions and not erasure.text
+        return replace(self, name=None) if lessened else self
+
+
+class EntryContent(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """An entry's content. `chars` is the size of its text before anything was taken out.
+
+    In UTF-8 that text had `extra_bytes` more bytes than characters, and so more tokens.
+    """
+
+    at: datetime
+    role: Role
+    author: str | None = None
+    blocks: list[Block]
+    chars: int
+    extra_bytes: int = 0
+
+
+class Placed(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """An entry's place in one session. `content` is absent if another session brought it.
+
+    `key` is the entry's identity in the store, and `id` what the harness calls it.
+    """
+
+    key: str
+    id: str
+    parent: str | None = None
+    line: int | None = None
+    content: EntryContent | None = None
+
+
+class _Gaps:
+    """Mends the sessions' trees, as a purge takes entries out of them in the order recorded."""
+
+    def __init__(self) -> None:
+        self.last: dict[str, str] = {}
+        self._ancestors: dict[tuple[str, str | None], str | None] = {}
+        self._bequests: dict[str, EntryContent] = {}
+
+    def keep_for_heirs(self, entries: list[Placed], erasure: Erasure) -> None:
+        """An entry that stays may have been brought by a session that goes."""
+        for placed in entries:
+            if placed.content and placed.key not in erasure.entries:
+                self._bequests[placed.key] = placed.content
+
+    def close(self, session: str, entries: list[Placed], erasure: Erasure) -> list[Placed]:
+        kept = []
+        for placed in entries:
+            parent = self.nearest(session, placed.parent)
+            if placed.key in erasure.entries:
+                self._ancestors[session, placed.key] = parent
+            else:
+                content = placed.content or self._bequests.pop(placed.key, None)
+                kept.append(replace(placed, parent=parent, content=content))
+                self.last[session] = placed.key
+        return kept
+
+    def nearest(self, session: str, key: str | None) -> str | None:
+        """The entry itself, or its nearest ancestor that stays."""
+        return self._ancestors.get((session, key), key)
+
+    def leaf(self, session: str, key: str) -> str | None:
+        return self.nearest(session, key) or self.last.get(session)
+
+
+class Appended(Event, tag="session.appended", kw_only=True):
+    """`aliases` are further ids for entries: those of lines that hold no message, for one.
+
+    `lines` places entries that the session already held in its transcript.
+    """
+
+    session: str
+    entries: list[Placed] = []
+    aliases: dict[str, str | None] = {}
+    lines: dict[str, int] = {}
+    leaf: str | None = None
+
+    identities = frozenset({"key", "aliases", "lines", "leaf"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        gaps = erasure.notes(_Gaps)
+        if self.session in erasure.sessions:
+            gaps.keep_for_heirs(self.entries, erasure)
+            return None
+        entries = gaps.close(self.session, self.entries, erasure)
+        aliases = {id: gaps.nearest(self.session, key) for id, key in self.aliases.items()}
+        lines = {key: line for key, line in self.lines.items() if key not in erasure.entries}
+        leaf = self.leaf and gaps.leaf(self.session, self.leaf)
+        return replace(self, entries=entries, aliases=aliases, lines=lines, leaf=leaf)
+
+
+class Moved(Event, tag="session.moved", kw_only=True):
+    """The active branch now ends at the entry with this key."""
+
+    session: str
+    leaf: str
+
+    identities = frozenset({"leaf"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        leaf = erasure.notes(_Gaps).leaf(self.session, self.leaf)
+        return None if self.session in erasure.sessions or not leaf else replace(self, leaf=leaf)
+
+
+class Compacted(Event, tag="session.compacted", kw_only=True):
+    """The harness no longer shows its model the entries so far."""
+
+    session: str
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        return None if self.session in erasure.sessions else self
+
+
+class Flushed(Event, tag="session.flushed", kw_only=True):
+    """The entries recorded up to the one with this key are open to recall, as `policy` allows."""
+
+    session: str
+    through: str
+    trigger: str
+    policy: Policy = EVERYTHING
+
+    identities = frozenset({"through", "trigger", "policy"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        last = erasure.notes(_Gaps).last.get(self.session)
+        through = last if self.through in erasure.entries else self.through
+        return (
+            None
+            if self.session in erasure.sessions or not through
+            else replace(self, through=through)
+        )

@@ -1,0 +1,109 @@
+"""Which sessions and entries a purge takes."""
+
+import apsw
+
+from recalld.core.store import sql
+from recalld.core.store.erasure import Erasure, Needle
+from recalld.features.sessions import queries, session_holds
+from recalld.features.sessions.events import Described
+from recalld.features.tombstones import tombstones
+
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_PLACES = "members m JOIN entries e ON e.num = m.entry JOIN sessions s ON s.num = m.session"
+HOLDING = f"FROM {_PLACES} WHERE e.key IN (SELECT unhex(value) FROM json_each(?))"
+
+
+def was_purged(db: apsw.Connection, session: str) -> bool:
+    """In whole or in part. Its harness still has what was erased, and may refer to it."""
+    return any(tombstones.among(db, kind, [session]) for kind in ("sessions", "altered_sessions"))
+
+
+def lacks(db: apsw.Connection, session: queries.Session, entry: str | None) -> bool:
+    """Whether a purge may be why the session has no such entry."""
+    known = entry and queries.StoredTree(db, session).named(entry)
+    return not known and was_purged(db, session.about.session)
+
+
+def survey(db: apsw.Connection, erasure: Erasure) -> None:
+    if erasure.text:
+        _find_text(db, erasure, erasure.text)
+    elif erasure.before:
+        before = sql.micros(erasure.before)
+        erasure.entries |= _column(db, "SELECT lower(hex(key)) FROM entries WHERE at < ?", before)
+        erasure.sessions |= _column(db, "SELECT id FROM sessions WHERE updated_at < ?", before)
+    elif erasure.session or erasure.projects:
+        erasure.sessions |= _named(db, erasure)
+        erasure.entries |= _own_entries(db, erasure)
+    hit = erasure.entries | erasure.altered_entries
+    erasure.entry_count = len(hit)
+    holders = f"SELECT s.id {HOLDING}"
+    erasure.altered_sessions |= _column(db, holders, sql.as_json(hit)) - erasure.sessions
+    affected = sql.as_json(erasure.sessions | erasure.altered_sessions)
+    for session in list(queries.select(db, f"WHERE id {_AMONG} ORDER BY num", (affected,))):
+        about = session.about
+        if about.session in erasure.sessions and _must_linger(db, about):
+            erasure.lingering.add(about.session)
+        erasure.unreachable.append(
+            f"The harness's own transcript remains: {about.path}"
+            if about.path
+            else f"Any transcript that the harness keeps of {about.session} remains."
+        )
+
+
+def _named(db: apsw.Connection, erasure: Erasure) -> set[str]:
+    """With their subagents' sessions."""
+    if erasure.session and not tombstones.among(db, "sessions", [erasure.session]):
+        queries.require(db, erasure.session)
+    projects = sql.as_json(erasure.projects)
+    return _column(
+        db,
+        f"""
+        WITH RECURSIVE named AS (
+            SELECT id FROM sessions WHERE id = ? OR project {_AMONG} OR folder {_AMONG}
+            UNION SELECT s.id FROM sessions s JOIN named ON s.spawner = named.id
+        )
+        SELECT id FROM named
+        """,
+        *(erasure.session, projects, projects),
+    )
+
+
+def _own_entries(db: apsw.Connection, erasure: Erasure) -> set[str]:
+    """What a fork took over from a session that stays is that session's."""
+    ancestors = _column(
+        db,
+        """
+        WITH RECURSIVE line AS (
+            SELECT value AS id FROM json_each(?)
+            UNION SELECT CAST(about AS TEXT) ->> 'parent' FROM sessions JOIN line USING (id)
+        )
+        SELECT id FROM line WHERE id IS NOT NULL
+        """,
+        sql.as_json(erasure.sessions),
+    )
+    held = f"SELECT lower(hex(e.key)) FROM {_PLACES} WHERE s.id {_AMONG}"
+    own = _column(db, held, sql.as_json(erasure.sessions))
+    for ancestor in sorted(ancestors - erasure.sessions):
+        if inherited := own & _column(db, held, sql.as_json([ancestor])):
+            own -= inherited
+            erasure.unreachable.append(f"What was said before the fork remains in {ancestor}.")
+    return own
+
+
+def _find_text(db: apsw.Connection, erasure: Erasure, text: Needle) -> None:
+    for key, author, entry in db.execute("SELECT lower(hex(key)), author, num FROM entries"):
+        said = (author, queries.blocks(db, entry))
+        if text.scrub(said) != said:
+            erasure.altered_entries.add(key)
+    for session in queries.select(db, ""):
+        if session.about.without(erasure) != session.about:
+            erasure.altered_sessions.add(session.about.session)
+
+
+def _must_linger(db: apsw.Connection, about: Described) -> bool:
+    chosen = about.retained is not None or about.excluded or about.detached or about.overrides
+    return bool(chosen) or session_holds.has_hold(db, about.session)
+
+
+def _column(db: apsw.Connection, query: str, *bindings: str | int | None) -> set[str]:
+    return {value for (value,) in db.execute(query, bindings)}

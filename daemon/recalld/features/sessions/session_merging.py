@@ -1,0 +1,104 @@
+"""Fitting a session's events into a store that has more than they expect, or less.
+
+An import meets what is already here. A recovery lacks what was lost.
+"""
+
+from typing import Any
+
+import apsw
+from msgspec.structs import replace
+
+from recalld.core.store.events import Event, Exchange
+from recalld.features.sessions import purging, queries, tables
+from recalld.features.sessions.events import Appended, Compacted, Described, Flushed, Moved, Placed
+
+
+def was_here(db: apsw.Connection, session: str, brought: set[str]) -> bool:
+    """Before the import that has `brought` these things."""
+    return f"described {session}" not in brought and bool(queries.find(db, session))
+
+
+def _merge_described(db: apsw.Connection, event: Described, brought: set[str]) -> Described | None:
+    """A session that was here keeps its own name and the choices made for it."""
+    if was_here(db, event.session, brought):
+        return None
+    brought |= {event.session, f"described {event.session}"}
+    if event.parent and purging.was_purged(db, event.parent):
+        # A fork takes these over from its parent.
+        return replace(event, name=None, branch=None, tags=(), extra_context=None)
+    return event
+
+
+def _merge_appended(db: apsw.Connection, event: Appended, brought: set[str]) -> Appended | None:
+    session = queries.find(db, event.session)
+    new = [
+        placed
+        for placed in event.entries
+        if not (session and tables.position_by_key(db, session.num, placed.key))
+    ]
+    if new:
+        brought.add(event.session)
+    return replace(event, entries=new) if event.session in brought else None
+
+
+def merge_change(db: apsw.Connection, event: Any, brought: set[str]) -> Event | None:
+    """What precedes the session's first new entry has happened here already."""
+    return event if event.session in brought else None
+
+
+def _merge_flushed(db: apsw.Connection, event: Flushed, brought: set[str]) -> Flushed | None:
+    session = queries.require(db, event.session)
+    position = tables.position_by_key(db, session.num, event.through) or 0
+    again = position == session.flushed and event.session in brought
+    return event if position > session.flushed or again else None
+
+
+def _mend_appended(db: apsw.Connection, event: Appended) -> list[Event]:
+    """An entry whose parent is lost follows the one before it."""
+    session = queries.find(db, event.session)
+    tree = session and queries.StoredTree(db, session)
+    entries: dict[str, Placed] = {}
+    last = tree.leaf() if tree else None
+
+    def held(key: str | None) -> bool:
+        return key is None or key in entries or bool(tree and tree.member(key))
+
+    for placed in event.entries:
+        stored = queries.is_stored(db, placed.key)
+        if not held(placed.key) and (stored or placed.content):
+            parent = placed.parent if held(placed.parent) else last
+            content = None if stored else placed.content
+            entries[placed.key], last = replace(placed, parent=parent, content=content), placed.key
+    mended = replace(
+        event,
+        entries=list(entries.values()),
+        aliases={id: key for id, key in event.aliases.items() if held(key)},
+        lines={key: line for key, line in event.lines.items() if held(key)},
+        leaf=event.leaf if held(event.leaf) else last,
+    )
+    return [mended] if session else [Described(session=event.session), mended]
+
+
+def _mend_moved(db: apsw.Connection, event: Moved) -> list[Event]:
+    return [event] if queries.holds(db, event.session, event.leaf) else []
+
+
+def _mend_flushed(db: apsw.Connection, event: Flushed) -> list[Event]:
+    session = queries.require(db, event.session)
+    if tables.position_by_key(db, session.num, event.through):
+        return [event]
+    if not session.size:
+        return []
+    return [replace(event, through=queries.at_position(db, session, session.size)[1])]
+
+
+EXCHANGE = Exchange(
+    merges={
+        Described: _merge_described,
+        Appended: _merge_appended,
+        Moved: merge_change,
+        Compacted: merge_change,
+        Flushed: _merge_flushed,
+    },
+    mends={Appended: _mend_appended, Moved: _mend_moved, Flushed: _mend_flushed},
+)

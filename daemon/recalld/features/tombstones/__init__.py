@@ -1,0 +1,9 @@
+"""What purges have erased, so that nothing brings it back."""
+
+from recalld.core.feature import Feature
+from recalld.features.tombstones import tombstones
+
+__all__ = ["FEATURE", "tombstones"]
+
+
+FEATURE = Feature(projections=[tombstones.PROJECTION])

@@ -1,1 +1,0 @@
-"""Model jobs: the only way in which recalld uses a language model."""

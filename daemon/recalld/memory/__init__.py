@@ -1,1 +1,0 @@
-"""Memories: facts, rules and pins, each a chain of revisions."""

@@ -1,1 +1,0 @@
-"""Carrying over the memories of pi-memoria, epimetheus and DS4."""

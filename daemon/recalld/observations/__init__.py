@@ -1,1 +1,0 @@
-"""What recurs in flushed sessions, and the facts that a model distils from them."""

@@ -1,1 +1,0 @@
-"""Which project a folder belongs to, and whether its own settings are trusted."""

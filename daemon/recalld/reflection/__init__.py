@@ -1,1 +1,0 @@
-"""Answering a question from what recall finds, with citations."""

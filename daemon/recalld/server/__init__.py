@@ -1,1 +1,0 @@
-"""The socket: connections, dispatch and systemd. It knows no capability."""

@@ -1,1 +1,0 @@
-"""The tools that a model is given. Each runs on the ordinary methods, as any client would."""
