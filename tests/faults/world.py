@@ -39,7 +39,7 @@ from tests.support.daemon import Refused
 SEGMENT_BYTES = 3000
 INLINE_BYTES = 900
 _STUCK_SECONDS = 3600
-_CORE = {"Leases", "Recorder", "History", "Admin", "Flusher", "Mirror", "Memories", "Purging"}
+_CORE = {"Leases", "Recorder", "History", "Admin", "Flusher", "Mirror", "Memories", "Purger"}
 _build = runtime._build
 
 
