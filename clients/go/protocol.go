@@ -1838,7 +1838,8 @@ type Health struct {
 // `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
 // `context` is the extra context of the entry's session. A hit from the shared bank is
 // labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
-// `support` counts an observation's sources.
+// `support` counts an observation's sources. `handle` is a short name for the entry, which
+// `session.read` takes in place of a session.
 type Hit struct {
 	Text string `json:"text"`
 	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
@@ -1847,6 +1848,7 @@ type Hit struct {
 	ID      *string   `json:"id"`
 	Session *string   `json:"session"`
 	Entry   *string   `json:"entry"`
+	Handle  *string   `json:"handle"`
 	// One of "assistant", "tool", "user".
 	Role    *string `json:"role"`
 	Author  *string `json:"author"`

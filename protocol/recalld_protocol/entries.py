@@ -72,7 +72,8 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
     `context` is the extra context of the entry's session. A hit from the shared bank is
     labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
-    `support` counts an observation's sources.
+    `support` counts an observation's sources. `handle` is a short name for the entry, which
+    `session.read` takes in place of a session.
     """
 
     text: str
@@ -81,6 +82,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     id: str | None = None
     session: str | None = None
     entry: str | None = None
+    handle: str | None = None
     role: Role | None = None
     author: str | None = None
     harness: str | None = None

@@ -1554,7 +1554,8 @@ export interface Health {
  * `labels` warn the reader, as `abandoned` and `superseded` do. `parts` add up to `score`.
  * `context` is the extra context of the entry's session. A hit from the shared bank is
  * labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
- * `support` counts an observation's sources.
+ * `support` counts an observation's sources. `handle` is a short name for the entry, which
+ * `session.read` takes in place of a session.
  */
 export interface Hit {
   text: string;
@@ -1563,6 +1564,7 @@ export interface Hit {
   id?: string | null;
   session?: string | null;
   entry?: string | null;
+  handle?: string | null;
   role?: "assistant" | "tool" | "user" | null;
   author?: string | null;
   harness?: string | null;

@@ -14,7 +14,7 @@ from recalld.core.store import sql
 from recalld.core.text import passages, terms
 from recalld.core.text.terms import Synonyms, Term
 from recalld.features.callers.callers import IN_PROJECT, Caller
-from recalld.features.sessions import content, description, queries
+from recalld.features.sessions import content, description, handles, queries
 from recalld.features.sessions.queries import Session
 from recalld.features.sessions.tables import INDEX
 from recalld_protocol import sessions
@@ -44,9 +44,9 @@ class _Match:
 
 def cite(db: apsw.Connection, session: Session, position: int, text: str, whole: str) -> Hit:
     """`text` is an excerpt of `whole`."""
-    id, line, path, active, at, role, author = db.execute(
-        "SELECT id, line, path, active, at, role, author FROM members JOIN entries ON num = entry"
-        " WHERE session = ? AND position = ?",
+    entry, id, line, path, active, at, role, author = db.execute(
+        "SELECT entry, id, line, path, active, at, role, author"
+        " FROM members JOIN entries ON num = entry WHERE session = ? AND position = ?",
         (session.num, position),
     ).get
     about = session.about
@@ -62,6 +62,7 @@ def cite(db: apsw.Connection, session: Session, position: int, text: str, whole:
         at=sql.moment(at),
         session=about.session,
         entry=id,
+        handle=handles.of(db, entry),
         role=role,
         author=author,
         harness=about.harness,

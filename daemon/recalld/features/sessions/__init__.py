@@ -16,6 +16,7 @@ __all__ = [
     "description",
     "events",
     "filters",
+    "handles",
     "late_indexer",
     "placement",
     "purging",
