@@ -2,43 +2,15 @@
 
 import io
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from itertools import takewhile
 from typing import Literal
 
 import cyclopts
 
-from recalld_cli import groups, options, output
-from recalld_cli.commands import (
-    adapter,
-    agents,
-    archive,
-    bank,
-    code,
-    compact,
-    context,
-    daemon,
-    doctor,
-    flushing,
-    importing,
-    injected,
-    jobs,
-    leases,
-    mcp,
-    memory,
-    migrate,
-    observations,
-    projects,
-    purge,
-    quality,
-    ranking,
-    retention,
-    search,
-    service,
-    sessions,
-    setup,
-    ui,
-)
+from recalld_cli import commands, groups, options, output
 from recalld_protocol import __version__
 from recalld_protocol.errors import RecallError
 
@@ -62,37 +34,8 @@ app = cyclopts.App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for module in (
-    setup,
-    doctor,
-    migrate,
-    search,
-    observations,
-    ui,
-    ranking,
-    memory,
-    purge,
-    importing,
-    sessions,
-    flushing,
-    compact,
-    agents,
-    injected,
-    context,
-    retention,
-    leases,
-    projects,
-    code,
-    archive,
-    daemon,
-    bank,
-    jobs,
-    service,
-    mcp,
-    quality,
-    adapter,
-):
-    module.register(app)
+for module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}").register(app)
 for flag in ("--help", "--version"):
     app[flag].group = groups.HELP
 
