@@ -59,8 +59,8 @@ class Store:
         # The newest commit that is both durable and visible.
         self.seq = writer.log.seq
         self.committed = Bell()
-        # How many purges there have been since the start.
-        self.rewrites = 0
+        # Take it before a read. Once it is set, what was read may have been erased.
+        self.next_purge = trio.Event()
         self.check_fence: Callable[[apsw.Connection, Fence], object] | None = None
         self.foreground = Activity()
         # Somebody waits for these too, but they run behind the foreground.
@@ -116,12 +116,12 @@ class Store:
     ) -> R:
         """Work something out on a reader, then write it. After a purge in between, start over."""
 
-        def unless_purged(rewrites: int, found: T, transaction: Transaction) -> list[R]:
-            return [decide(transaction, found)] if rewrites == self.rewrites else []
+        def unless_purged(purge: trio.Event, found: T, transaction: Transaction) -> list[R]:
+            return [] if purge.is_set() else [decide(transaction, found)]
 
         while True:
-            rewrites = self.rewrites
-            write = partial(unless_purged, rewrites, await self.read(query, background=background))
+            purge = self.next_purge
+            write = partial(unless_purged, purge, await self.read(query, background=background))
             for outcome in await self.maintain(write, actor=actor, background=background):
                 return outcome
 
@@ -211,7 +211,8 @@ class Store:
                 async with self._readers.kept_out():
                     with self._refusing():
                         await run(rewrite.commit, actor, event, receipt)
-                    self.rewrites += 1
+                    self.next_purge.set()
+                    self.next_purge = trio.Event()
                     self._announce([event])
                 seq = self.seq
         return rewrite.erasure, seq

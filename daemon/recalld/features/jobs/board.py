@@ -53,7 +53,7 @@ class _Call:
     prompt: Prompt
     sieve: Sieve
     input_tokens: int
-    rewrites: int
+    purge: trio.Event
     reasoning_tokens: int
 
     @property
@@ -216,8 +216,8 @@ class Board:
     async def _start(self, job: Job, worker: Worker) -> jobs.Assignment | None:
         if job.attempts >= self._config[JobSettings].max_attempts:
             raise Unusable("every worker that took it went away")
-        settings, rewrites = self._config.settings, self._store.rewrites
-        call = await self._store.read(lambda db: self._prepared(db, job, worker, rewrites))
+        settings, purge = self._config.settings, self._store.next_purge
+        call = await self._store.read(lambda db: self._prepared(db, job, worker, purge))
 
         def decide(tx: Transaction) -> int | None:
             unchanged = queries.find(tx.db, job.id) == job and settings is self._config.settings
@@ -255,7 +255,7 @@ class Board:
             classification=call.sieve.level,
         )
 
-    def _prepared(self, db: apsw.Connection, job: Job, worker: Worker, rewrites: int) -> _Call:
+    def _prepared(self, db: apsw.Connection, job: Job, worker: Worker, purge: trio.Event) -> _Call:
         if not queries.is_open(db, job.id):
             raise Unusable("it has ended")
         cleared = self._audience(worker)
@@ -267,7 +267,7 @@ class Board:
         tokens = self._tokens.count(prompt.system + prompt.text)
         spare = max(0, self._room(db, worker) - tokens - prompt.max_output_tokens)
         reasoning = min(self._reasoning_tokens.get(worker.model_key, 0), spare)
-        return _Call(job, worker, prompt, sieve, tokens, rewrites, reasoning)
+        return _Call(job, worker, prompt, sieve, tokens, purge, reasoning)
 
     def _allow_more_reasoning(self, db: apsw.Connection, call: _Call) -> bool:
         """Raise the limit of this model's later calls. Says whether this job can have one."""
@@ -279,7 +279,7 @@ class Board:
 
     def _stands(self, db: apsw.Connection, call: _Call) -> bool:
         """A prompt from before a purge may hold what was erased, and so may its answer."""
-        return call.rewrites == self._store.rewrites and queries.is_open(db, call.job.id)
+        return not call.purge.is_set() and queries.is_open(db, call.job.id)
 
     def _failed(self, db: apsw.Connection, job: Job, cause: str) -> list[Event]:
         logger.warning("a model job failed", job=job.id, cause=cause)

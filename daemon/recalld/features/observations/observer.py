@@ -45,7 +45,7 @@ class Observer(Service):
         self._distiller = board.recipes["distillation"] = Distiller(config, tokens.count)
         self._ledger: Ledger | None = None
         self._recipe = ""
-        self._rewrites = 0
+        self._purge = store.next_purge
         self._marks: dict[str, Mark] = {}
         # Each with the number of its latest change, so that one during a slice is not lost.
         self._unread: dict[str, int] = {}
@@ -162,7 +162,7 @@ class Observer(Service):
             return [id for (id,) in ids], [subject for (subject,) in db.execute(subjects)]
 
         self._close()
-        self._rewrites = self._store.rewrites
+        self._purge = self._store.next_purge
         ids, subjects = await self._store.read(query, background=True)
         self._ledger = await trio.to_thread.run_sync(Ledger, self._path, recipe, subjects)
         self._recipe, self._marks = recipe, await trio.to_thread.run_sync(self._ledger.marks)
@@ -195,7 +195,7 @@ class Observer(Service):
 
         def query(db: apsw.Connection) -> list[Event]:
             # After a purge the ledger is of other text, and about to be thrown away.
-            if self._rewrites != self._store.rewrites:
+            if self._purge.is_set():
                 return []
             settling = consolidation.Settling(db, settings)
             return [

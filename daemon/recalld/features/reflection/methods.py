@@ -45,7 +45,7 @@ class _Question:
 
     text: str
     evidence: list[Hit]
-    rewrites: int
+    purge: trio.Event
     answer: str | None = None
     cited: Sequence[int] = ()
     model: str | None = None
@@ -79,15 +79,15 @@ class Reflections(Service):
     async def reflect(self, call: Call, params: reflection.Reflect) -> reflection.Reflection:
         if not params.query.strip():
             raise Refusal("invalid_params", "The question is empty.", "Ask something.")
-        reader, rewrites = audience.of(self._config.settings, call.provider), self._store.rewrites
-        question = _Question(params.query, await self._evidence(call, params), rewrites)
+        reader, purge = audience.of(self._config.settings, call.provider), self._store.next_purge
+        question = _Question(params.query, await self._evidence(call, params), purge)
         if not question.evidence:
             note: str | None = "Nothing in memory bears on the question."
         elif why := await self._ask(call, params, question):
             note = f"There is no written answer, since {why}. Here is the evidence in time order."
         else:
             note = None
-        if rewrites != self._store.rewrites:
+        if purge.is_set():
             return await self.reflect(call, params)
         answer = None if note else reader.quoted(question.answer or "", question.level)
         cited = list(question.cited) if answer else []
@@ -102,7 +102,7 @@ class Reflections(Service):
 
     def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> Prompt:
         question = self._questions.get(job.job)
-        if not question or question.rewrites != self._store.rewrites:
+        if not question or question.purge.is_set():
             raise Unusable("nobody waits for it")
         sent = {
             number: replace(hit, text=text, context=hit.context and sieve.masked(hit.context))
