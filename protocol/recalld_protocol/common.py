@@ -24,6 +24,9 @@ Notices = tuple[str, ...] | UnsetType
 # The RECALLD_* variables of one launch of an agent. They replace those of its last launch.
 Overrides = Annotated[dict[Name, Note], Meta(max_length=limits.OVERRIDES_MAX)]
 
+# Fields with these names hold ids at any depth, so redaction and purges take no text out of them.
+ID_FIELDS = frozenset({"id", "session", "parent", "entry", "call_id", "harness", "superseded_by"})
+
 
 class Params(Struct, Generic[R], kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The parameters of one method, whose result has the type `R`.

@@ -27,6 +27,7 @@ from recalld.features.memory.events import Revised
 from recalld.features.sessions import placement, queries
 from recalld.features.sessions.events import Described, EntryContent, Flushed, Moved
 from recalld.features.tombstones import tombstones
+from recalld.features.tombstones.targets import Target
 from recalld_protocol.entries import Text, ToolCall
 from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
@@ -99,7 +100,9 @@ def test_what_stays_keeps_its_text_its_ancestors_and_its_standing(tmp_path, seed
         target, day = None, chance.randrange(1, 12)
         gone = {f"e{each}" for each in range(day)}
 
-    purge(writer, Erasure(session=target, before=START + timedelta(days=day) if day else None))
+    purge(
+        writer, Erasure(Target(session=target, before=START + timedelta(days=day) if day else None))
+    )
 
     after = trees(writer.model.db)
     assert target not in after
@@ -170,7 +173,7 @@ def test_the_next_start_finishes_what_lies_outside_the_log(stopped):
 
 def test_the_closing_check_sees_a_segment_that_was_not_rewritten(tmp_path):
     writer = secretive(tmp_path)
-    erasure = CATALOG.survey(writer.model.db, Erasure(memory=notes(writer)[0]))
+    erasure = CATALOG.survey(writer.model.db, Erasure(Target(memory=notes(writer)[0])))
     found = rewriting.survivals(writer.log, CATALOG, erasure, writer.log.seq)
     assert found == [min(writer.log.folder.iterdir())]
     writer.close(seal=False)
@@ -213,7 +216,7 @@ def test_a_write_during_a_purge_is_kept_and_purged_too(tmp_path, text):
     store.close(seal=False)
 
 
-def test_a_purge_starts_over_only_if_a_write_meanwhile_dooms_something_older(tmp_path):
+def test_a_purge_starts_over_only_if_a_write_meanwhile_adds_something_older(tmp_path):
     writer = secretive(tmp_path)
 
     def survey():
@@ -222,7 +225,7 @@ def test_a_purge_starts_over_only_if_a_write_meanwhile_dooms_something_older(tmp
     rewrite = rewriting.Rewrite(writer, survey(), lambda: None)
     rewrite.advance(writer.log.close_segment())
     writer.commit([note(f"{'new':20}plumcot")])
-    assert rewrite.widen(survey()) and rewrite.erasure == survey()
+    assert rewrite.widen(survey()) and rewrite.erasure.gains(survey()) == set()
 
     older = replace(memories.require(writer.model.db, notes(writer)[1]), revision=2, key="plumcot")
     writer.commit([Command(lambda tx: tx.emit(Revised(memory=older)))])

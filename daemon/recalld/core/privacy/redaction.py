@@ -16,13 +16,13 @@ import msgspec
 
 from recalld.core.privacy import markers
 from recalld.core.privacy.secrets import Redactor
-from recalld.core.store.erasure import IDENTITIES, open_fields
+from recalld.core.store.erasure import open_fields
 from recalld_protocol import entries, leases, limits, wire
-from recalld_protocol.common import Fence
+from recalld_protocol.common import ID_FIELDS, Fence
 
 T = TypeVar("T")
 
-_IDS = IDENTITIES | {
+_IDS = ID_FIELDS | {
     *("request_id", "provider", "confirmation", "job", "leaf", "supersedes", "by", "memory"),
     *("project", "folder", "folder_name", "local_name", "birthmark", "origin", "auto_tags"),
     *("cwd", "root", "main", "path", "paths", "transcript", "subagent_transcript", "tool"),

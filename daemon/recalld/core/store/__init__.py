@@ -1,1 +1,1 @@
-"""The one writer, the SQLite read model and replay. Capabilities plug in as projections."""
+"""The one writer, the SQLite read model and replay. Features plug in as projections."""

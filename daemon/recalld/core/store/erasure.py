@@ -1,6 +1,6 @@
 """What one purge erases. Pure.
 
-Each projection's `survey` adds what it holds of the target, and what it derived from that. Then
+Each feature's survey adds what it holds of the target, and what it derived from that. Then
 every event says what it becomes (`Event.erased`), and what is left of it loses the text.
 """
 
@@ -8,23 +8,18 @@ import json
 import re
 import secrets
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
+from recalld_protocol.common import ID_FIELDS
+
 T = TypeVar("T")
 
-# Other events and files refer to these, so no text is taken out of fields with these names.
-IDENTITIES = frozenset({"id", "session", "parent", "entry", "call_id", "harness", "superseded_by"})
-# The fields of `Erasure` that a tombstone keeps, besides `derived`.
-SETS = (
-    *("memories", "sessions", "entries"),
-    *("altered_memories", "altered_sessions", "altered_entries"),
-)
 _PLACEHOLDERS = ("[erased]", "[…]")
 _PLACEHOLDER = re.compile("|".join(map(re.escape, _PLACEHOLDERS)))
 
@@ -78,13 +73,13 @@ class Needle:
     def within(self, text: str) -> bool:
         return bool(self.pattern.search(text))
 
-    def scrub(self, value: T, identities: Collection[str] = IDENTITIES) -> T:
+    def scrub(self, value: T, identities: Collection[str] = ID_FIELDS) -> T:
         """`value` without the text, however it is nested. Fixed vocabularies stay as they are."""
         # Most of a store has no trace of it, and that is far quicker to tell than to walk.
         traced = self.trace.search(msgspec.json.encode(value).decode())
         return self._scrub(value, identities) if traced else value
 
-    def _scrub(self, value: T, identities: Collection[str] = IDENTITIES) -> T:
+    def _scrub(self, value: T, identities: Collection[str] = ID_FIELDS) -> T:
         result: Any = value
         if isinstance(value, str):
             after, found = self.pattern.subn(self.placeholder, value)
@@ -112,61 +107,42 @@ class Needle:
         return self._scrub(str(value) if number else value)
 
 
-@dataclass
+@dataclass(eq=False)
 class Erasure:
-    """`memory`, `session`, `projects`, `before` or `text` is the target. The sets are what goes.
+    """`erasure[kind]` is the set of ids that go, or that lose something, of a feature's kind.
 
-    `entries` are keys, and go from every session. Of the `sessions`, the `lingering` ones stay
-    as empty shells, since an agent is using them or the user made a choice for them.
-    `altered_*` stay, but lose the text or some of their entries.
-    `derived` holds the ids of other things, by a kind that their service chooses.
+    Those ids become tombstones. A purge is of a `text`, or of a `target` that only features read.
+    `spared` has, by kind, the ids of what is in use, so that some of it must stay.
     """
 
-    memory: str | None = None
-    session: str | None = None
-    projects: tuple[str, ...] = ()
-    before: datetime | None = None
+    target: object = None
     text: Needle | None = None
+    ids: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    spared: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
-    memories: set[str] = field(default_factory=set)
-    sessions: set[str] = field(default_factory=set)
-    lingering: set[str] = field(default_factory=set)
-    entries: set[str] = field(default_factory=set)
-    altered_memories: set[str] = field(default_factory=set)
-    altered_sessions: set[str] = field(default_factory=set)
-    altered_entries: set[str] = field(default_factory=set)
-    derived: dict[str, set[str]] = field(default_factory=dict)
-    # The leases that are held: under another name, one could be granted twice.
-    held: set[int] = field(default_factory=set)
+    # For the reply: how many the store loses of a kind that also has ids of things never stored,
+    # and a sentence for each copy that a purge cannot reach.
+    counts: dict[str, int] = field(default_factory=dict)
+    unreachable: list[str] = field(default_factory=list)
+    _notes: dict[type, Any] = field(default_factory=dict, init=False)
 
-    # How many entries the store loses, and a sentence for each copy that a purge cannot reach.
-    entry_count: int = field(default=0, compare=False)
-    unreachable: list[str] = field(default_factory=list, compare=False)
-    _notes: dict[type, Any] = field(default_factory=dict, compare=False, init=False)
+    def __getitem__(self, kind: str) -> set[str]:
+        return self.ids[kind]
 
-    def vanishes(self, session: str | None) -> bool:
-        return session in self.sessions and session not in self.lingering
-
-    def touches(
-        self,
-        *,
-        memories: Collection[str] = (),
-        sessions: Collection[str] = (),
-        entries: Collection[str] = (),
-    ) -> bool:
-        """Whether something that was derived from these sources must go with them."""
-        return (
-            any(id in self.memories or id in self.altered_memories for id in memories)
-            or any(id in self.sessions or id in self.altered_sessions for id in sessions)
-            or any(key in self.entries or key in self.altered_entries for key in entries)
-        )
+    def __setitem__(self, kind: str, ids: set[str]) -> None:
+        self.ids[kind] = ids
 
     def gains(self, later: "Erasure") -> set[str] | None:
-        """The ids that a later survey adds to the sets, or None if it differs in another way."""
-        pairs = {name: (getattr(self, name), getattr(later, name)) for name in SETS}
-        if replace(self, **{name: own | other for name, (own, other) in pairs.items()}) != later:
+        """The ids that a later survey adds, or None if it differs in another way."""
+        own, others = _pairs(self.ids), _pairs(later.ids)
+        same = (self.target, self.text) == (later.target, later.text)
+        if not same or _pairs(self.spared) != _pairs(later.spared) or not own <= others:
             return None
-        return {id for own, other in pairs.values() for id in other - own}
+        return {id for _, id in others - own}
+
+    def adopt(self, later: "Erasure") -> None:
+        """Take over a later survey's findings, and keep the notes."""
+        self.ids, self.counts, self.unreachable = later.ids, later.counts, later.unreachable
 
     def notes(self, kind: type[T]) -> T:
         """What a service remembers from one event to the next, in one pass over the log."""
@@ -174,6 +150,10 @@ class Erasure:
             self._notes[kind] = kind()
         notes: T = self._notes[kind]
         return notes
+
+
+def _pairs(ids: dict[str, set[str]]) -> set[tuple[str, str]]:
+    return {(kind, id) for kind, found in ids.items() for id in found}
 
 
 @cache

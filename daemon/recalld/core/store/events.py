@@ -13,7 +13,8 @@ import msgspec
 
 from recalld.core.log import unknown
 from recalld.core.log.errors import NewerFormat
-from recalld.core.store.erasure import IDENTITIES, Erasure
+from recalld.core.store.erasure import Erasure
+from recalld_protocol.common import ID_FIELDS
 
 
 class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
@@ -30,7 +31,7 @@ class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
 
     def without(self, erasure: Erasure) -> Self | None:
         left = self.erased(erasure)
-        return erasure.text.scrub(left, IDENTITIES | self.identities) if erasure.text else left
+        return erasure.text.scrub(left, ID_FIELDS | self.identities) if erasure.text else left
 
 
 class Dated(Event, kw_only=True):

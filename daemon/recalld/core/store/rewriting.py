@@ -20,7 +20,7 @@ from recalld.core.log.errors import SyncFailed
 from recalld.core.log.lines import Line, Receipt
 from recalld.core.log.swapping import Swap
 from recalld.core.store import sql
-from recalld.core.store.erasure import SETS, Erasure, Needle
+from recalld.core.store.erasure import Erasure, Needle
 from recalld.core.store.events import Catalog, Event
 from recalld.core.store.model import ReadModel, draft_of
 from recalld.core.store.writer import Writer
@@ -56,7 +56,7 @@ class Rewrite:
     def widen(self, erasure: Erasure) -> bool:
         """Go on with a later survey's erasure, if the commits so far name nothing that it adds.
 
-        That is so when an agent goes on talking in a doomed session.
+        That is so when what is being purged is still growing.
         """
         added = self.erasure.gains(erasure)
         if added is None or len(added) > _WIDENING_IDS_MAX:
@@ -66,8 +66,7 @@ class Rewrite:
             events = b"".join(map(self._log.blobs.fetch, line.events))
             if any(name in events for name in names):
                 return False
-        for name in (*SETS, "entry_count", "unreachable"):
-            setattr(self.erasure, name, getattr(erasure, name))
+        self.erasure.adopt(erasure)
         return True
 
     def commit(self, actor: str, intent: Event, receipt: Receipt | None) -> None:
@@ -119,8 +118,9 @@ def erased(line: Line, log: Log, catalog: Catalog, erasure: Erasure) -> Line:
         known = catalog.decode_stored(data := log.blobs.fetch(stored))
         event = unknown.attached(known, data)
         left = event.without(erasure)
-        if left and event is not known:
-            left = _unknown_erased(left, erasure)
+        if left and event is not known and erasure.text:
+            # Any unknown field may hold text, also in an event whose known fields are all ids.
+            left = unknown.changed(left, partial(_scrubbed, erasure.text))
         if left == event:
             events.append(stored)
         elif left is not None:
@@ -130,22 +130,13 @@ def erased(line: Line, log: Log, catalog: Catalog, erasure: Erasure) -> Line:
 
 
 def survivals(log: Log, catalog: Catalog, erasure: Erasure, through: int) -> list[Path]:
-    """The segments on the disk that still hold something doomed, in a line or its blob."""
+    """The segments on the disk that still hold something to erase, in a line or its blob."""
     erasure = dataclasses.replace(erasure)
     return [
         segment
         for segment, found in segments.each_with_commits(log.folder, 0, through)
         if [erased(line, log, catalog, erasure) for line in found] != found
     ]
-
-
-def _unknown_erased(event: Event, erasure: Erasure) -> Event:
-    """Any unknown field may hold text, also in an event whose known fields are all ids."""
-    if erasure.text:
-        return unknown.changed(event, partial(_scrubbed, erasure.text))
-    # The shell of a purged session keeps only what is known to say nothing of its content.
-    purged = getattr(event, "session", None) in erasure.sessions
-    return unknown.with_fields(event, {}) if purged else event
 
 
 def _scrubbed(text: Needle, fields: unknown.Fields) -> unknown.Fields:

@@ -2,6 +2,7 @@ from typing import Self
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import kept_for_shell
 
 
 class Attached(Event, tag="agent.attached", kw_only=True):
@@ -12,4 +13,4 @@ class Attached(Event, tag="agent.attached", kw_only=True):
     process: tuple[int, int] | None = None
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if erasure.vanishes(self.session) else self
+        return kept_for_shell(erasure, self.session, self)

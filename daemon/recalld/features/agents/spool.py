@@ -19,6 +19,7 @@ from recalld.features.agents.presence import Presence, Sighting
 from recalld.features.agents.settings import AgentSettings
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
+from recalld.features.sessions.erasable import SESSIONS
 from recalld_protocol import overrides, processes, wire
 from recalld_protocol.common import FilePath, Name, Overrides
 from recalld_protocol.errors import Refusal
@@ -56,7 +57,7 @@ class Spool(Service):
         for path in self._folder.glob("*"):
             with suppress(FileNotFoundError):
                 note = path.read_text(errors="replace")
-                named = any(json.dumps(session) in note for session in erasure.sessions)
+                named = any(json.dumps(session) in note for session in erasure[SESSIONS])
                 if named or (erasure.text and erasure.text.within(note)):
                     disk.remove(path)
         yield

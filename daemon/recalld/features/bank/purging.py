@@ -6,13 +6,15 @@ from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Projection, Stamp
 from recalld.features.bank import sharing, tables
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, SESSIONS
 from recalld.features.tombstones.tombstones import Erased
 
 
-def _items(purged: Erasure | Erased) -> list[str]:
+def _items(erasure: Erasure) -> list[str]:
     return [
-        *map(sharing.memory_item, (*purged.memories, *purged.altered_memories)),
-        *map(sharing.session_item, (*purged.sessions, *purged.altered_sessions)),
+        *map(sharing.memory_item, (*erasure[MEMORIES], *erasure[ALTERED_MEMORIES])),
+        *map(sharing.session_item, (*erasure[SESSIONS], *erasure[ALTERED_SESSIONS])),
     ]
 
 
@@ -37,7 +39,7 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
 
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
-    items = _items(event)
+    items = sorted(_items(event.erasure()))
     tables.touch(db, stamp, items)
     db.executemany(
         "UPDATE bank_items SET purged = ? WHERE item = ? AND held",

@@ -2,6 +2,7 @@ from typing import Any, Self
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import kept_for_shell
 
 
 class Followed(Event, tag="session.followed", kw_only=True):
@@ -12,7 +13,7 @@ class Followed(Event, tag="session.followed", kw_only=True):
     subagent: bool = False
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if erasure.vanishes(self.session) else self
+        return kept_for_shell(erasure, self.session, self)
 
 
 class SourceRead(Event, tag="session.source_read", kw_only=True):
@@ -33,4 +34,4 @@ class SourceRead(Event, tag="session.source_read", kw_only=True):
     identities = frozenset({"format", "state"})
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if erasure.vanishes(self.session) else self
+        return kept_for_shell(erasure, self.session, self)

@@ -8,6 +8,7 @@ from recalld.core.store import sql
 from recalld.core.store.writer import Transaction
 from recalld.features.retention import exclusions
 from recalld.features.sessions import placement, queries
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.purging import HOLDING, was_purged
 from recalld.features.tombstones import tombstones
@@ -26,10 +27,10 @@ def mark_copy(
     holders: dict[int, set[str]] = {}
     for entry, session in tx.db.execute(f"SELECT e.num, s.id {HOLDING}", (sql.as_json(keys),)):
         holders.setdefault(entry, set()).add(session)
-    purged = tombstones.among(tx.db, "altered_sessions", set().union(*holders.values()))
+    purged = tombstones.among(tx.db, ALTERED_SESSIONS, set().union(*holders.values()))
     # An entry that an untouched session has too may come from that one.
     altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
-    if not altered and not tombstones.among(tx.db, "entries", keys):
+    if not altered and not tombstones.among(tx.db, ENTRIES, keys):
         return None
     whole = not altered and not queries.find(tx.db, about.session)
     kind = "sessions" if whole else "altered_sessions"
@@ -41,7 +42,7 @@ def stays_gone(
     db: apsw.Connection, about: Described, arrivals: Sequence[placement.Arrival]
 ) -> bool:
     """Whether these would bring back a purged session with nothing in it."""
-    if not tombstones.among(db, "sessions", [about.session]) or queries.find(db, about.session):
+    if not tombstones.among(db, SESSIONS, [about.session]) or queries.find(db, about.session):
         return False
     said = (placement.all_keys_of(about, each) for each in arrivals if each.content)
     return all(exclusions.withheld(db, keys) for keys in said)

@@ -21,6 +21,7 @@ from recalld.features.leases.keeper import Keeper
 from recalld.features.projects import folders
 from recalld.features.projects import queries as projects
 from recalld.features.projects.events import Seen, TrustChanged
+from recalld.features.tombstones.targets import target_of
 from recalld_protocol import code
 from recalld_protocol.errors import Refusal
 
@@ -113,7 +114,8 @@ class Codebase(Service):
 
     async def erase(self, erasure: Erasure) -> None:
         """An index holds only the worktree's files, and is made again when it is asked for."""
-        if not (erasure.memory or erasure.session or erasure.before):
+        target = target_of(erasure)
+        if not (target.memory or target.session or target.before):
             await trio.to_thread.run_sync(self.forget_all)
 
     def reconfigure(self) -> None:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Dated
+from recalld.features.sessions.erasable import touches_session
 from recalld_protocol.common import Classification
 
 Sections = dict[str, list[str]]
@@ -39,4 +40,4 @@ class Summarised(Dated, tag="summary.made", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         """A model may have put the text in its own words, so all of the session's summaries go."""
-        return None if erasure.touches(sessions=[self.session]) else self
+        return None if touches_session(erasure, self.session) else self

@@ -26,6 +26,7 @@ from recalld.features.memory.mirror import Mirror
 from recalld.features.retention import exclusions, retention_terms
 from recalld.features.retention.unstored import Unstored
 from recalld.features.sessions import purging, queries
+from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.sessions.queries import Session
 from recalld.features.tombstones import tombstones
 from recalld_protocol import context
@@ -171,7 +172,7 @@ class Contexts(Service):
             session = queries.require(db, params.session)
             in_memory = any(each.id == params.leaf for each in held.arrivals)
             leaf_erased = params.leaf and not in_memory and purging.lacks(db, session, params.leaf)
-            if leaf_erased or tombstones.among(db, "sessions", [params.session]):
+            if leaf_erased or tombstones.among(db, SESSIONS, [params.session]):
                 # The host still has the erased messages, and its agent must not lose the thread.
                 whole = replace(params, leaf=None)
                 return self._engine.plan(

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, SESSIONS
 from recalld_protocol.jobs import JobKind
 
 Ending = Literal["done", "failed", "cancelled"]
@@ -32,8 +33,8 @@ class JobQueued(Event, tag="job.queued", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         """A summary needs its whole path, while a distillation makes do with what is left."""
-        broken = self.kind == "summary" and self.session in erasure.altered_sessions
-        return None if broken or self.session in erasure.sessions else self
+        broken = self.kind == "summary" and self.session in erasure[ALTERED_SESSIONS]
+        return None if broken or self.session in erasure[SESSIONS] else self
 
 
 class _Account(Event, kw_only=True):

@@ -6,6 +6,8 @@ from recalld.core.store.events import Event
 from recalld_protocol.leases import Mode
 
 Ending = Literal["released", "expired", "disconnected", "restart"]
+# A purge spares the leases that are held: under another name, one could be granted twice.
+LEASES = "leases"
 
 
 class _OfLease(Event, kw_only=True):
@@ -16,7 +18,7 @@ class _OfLease(Event, kw_only=True):
         return self
 
     def without(self, erasure: Erasure) -> Self | None:
-        return self if self.token in erasure.held else super().without(erasure)
+        return self if str(self.token) in erasure.spared[LEASES] else super().without(erasure)
 
 
 class Granted(_OfLease, tag="lease.granted", kw_only=True):

@@ -3,7 +3,7 @@ import apsw
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Projection, Stamp
-from recalld.features.leases.events import Carried, Ended, Granted
+from recalld.features.leases.events import LEASES, Carried, Ended, Granted
 
 _SCHEMA = """
 CREATE TABLE leases (
@@ -42,7 +42,7 @@ def _ended(db: apsw.Connection, event: Ended, _: Stamp) -> None:
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
     for token, name, holder in db.execute("SELECT token, name, holder FROM leases"):
         if erasure.text and (erasure.text.within(name) or erasure.text.within(holder)):
-            erasure.held.add(token)
+            erasure.spared[LEASES].add(str(token))
             erasure.unreachable.append(
                 "A lease that is held has the text. Purge again once it ends."
             )

@@ -13,6 +13,7 @@ from recalld.core.store.writer import Transaction
 from recalld.features.callers import callers
 from recalld.features.legacy.items import LegacyMemory
 from recalld.features.memory import constraints, queries, saving
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.projects.folders import Folder
 from recalld.features.projects.methods import register
 from recalld.features.retention import retention_terms
@@ -36,8 +37,8 @@ class Carrier:
     ) -> None:
         self._db = db
         own = [item.id for item in items if item.id]
-        self._purged = tombstones.among(db, "memories", own)
-        self._altered = tombstones.among(db, "altered_memories", own)
+        self._purged = tombstones.among(db, MEMORIES, own)
+        self._altered = tombstones.among(db, ALTERED_MEMORIES, own)
         prints = [constraints.fingerprint(item.draft.content) for item in items]
         clause = "WHERE fingerprint IN (SELECT value FROM json_each(?))"
         alike = queries.select(db, clause, (sql.as_json(prints),))

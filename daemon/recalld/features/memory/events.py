@@ -6,6 +6,10 @@ from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
 from recalld_protocol.memory import Memory
 
+# Kinds of id in an erasure. The altered ones stay, but lose the purged text.
+MEMORIES = "memories"
+ALTERED_MEMORIES = "altered_memories"
+
 
 class Saved(Event, kw_only=True):
     """`purges` are the ids of the purges that took text out of this memory.
@@ -19,9 +23,9 @@ class Saved(Event, kw_only=True):
     identities = frozenset({"purges"})
 
     def erased(self, erasure: Erasure) -> Self | None:
-        if self.memory.id in erasure.memories:
+        if self.memory.id in erasure[MEMORIES]:
             return None
-        if erasure.text and self.memory.id in erasure.altered_memories:
+        if erasure.text and self.memory.id in erasure[ALTERED_MEMORIES]:
             return replace(self, purges=tuple(sorted({*self.purges, erasure.text.id})))
         return self
 

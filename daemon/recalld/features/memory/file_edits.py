@@ -11,6 +11,7 @@ import apsw
 from recalld.core.store.erasure import restores, shows_erasure
 from recalld.core.store.writer import Transaction
 from recalld.features.memory import constraints, markdown, queries, saving
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.memory.markdown import Document, RuleLine
 from recalld.features.memory.tables import TYPED_RULES
 from recalld.features.tombstones import tombstones
@@ -53,12 +54,12 @@ def _without_purged(
     db: apsw.Connection, document: Document, layout: Document | None
 ) -> tuple[Document, int]:
     ids = {line.id for line in document.lines if line.id}
-    erased = tombstones.among(db, "memories", ids)
+    erased = tombstones.among(db, MEMORIES, ids)
     document = replace(document, rows=[r for r in document.rows if _id_of(r) not in erased])
     seen = document.stamp or 0
     if seen >= tombstones.last_purge(db):
         return document, 0
-    found = (queries.find(db, id) for id in tombstones.since(db, "altered_memories", seen))
+    found = (queries.find(db, id) for id in tombstones.since(db, ALTERED_MEMORIES, seen))
     altered = {each.id: each for each in found if each}
     # A typed rule has no id in the buffer that it was typed in, so any new line could be it.
     anonymous = document.stamp is not None and bool(tombstones.since(db, TYPED_RULES, seen) - ids)

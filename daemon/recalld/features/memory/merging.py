@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from recalld.core.privacy import markers
 from recalld.core.store.events import Event, Exchange, Misfit
 from recalld.features.memory import constraints, queries
-from recalld.features.memory.events import Added, Revised, Saved
+from recalld.features.memory.events import ALTERED_MEMORIES, Added, Revised, Saved
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.tombstones import tombstones
 from recalld_protocol.memory import Memory
 
@@ -97,12 +98,12 @@ def _may_bring_purged_text(db: apsw.Connection, event: Saved, history: list[Memo
     if purges:
         return not purges <= set(event.purges)
     # Format 1 began without the ids of purges.
-    return bool(tombstones.among(db, "altered_memories", [id]))
+    return bool(tombstones.among(db, ALTERED_MEMORIES, [id]))
 
 
 def _check_source(db: apsw.Connection, memory: Memory) -> None:
     session = memory.session
-    if session and tombstones.among(db, "sessions", [session]) and not sessions.find(db, session):
+    if session and tombstones.among(db, SESSIONS, [session]) and not sessions.find(db, session):
         raise Misfit(f"{memory.id} was saved from a session that was purged here, and stays out")
 
 

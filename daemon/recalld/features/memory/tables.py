@@ -6,8 +6,10 @@ from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Projection, Stamp
 from recalld.core.store.text_index import Piece, TextIndex
 from recalld.features.memory import constraints
-from recalld.features.memory.events import Added, Revised
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES, Added, Revised
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS
 from recalld.features.tombstones import tombstones
+from recalld.features.tombstones.targets import target_of
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 
@@ -45,7 +47,7 @@ CREATE INDEX memories_retired ON memories (num) WHERE status != 'active';
 """
 
 # A memory goes with the session or the entry that it was saved from, but by its own date.
-_DOOMED = """
+_PURGED = """
 SELECT id FROM memories m WHERE CASE WHEN :before IS NOT NULL THEN at < :before ELSE
     id = :id
     OR session IN (SELECT value FROM json_each(:sessions))
@@ -92,26 +94,27 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         for (record,) in db.execute("SELECT record FROM memories"):
             memory = msgspec.json.decode(record, type=Memory)
             if erasure.text.scrub(memory) != memory:
-                erasure.altered_memories.add(memory.id)
+                erasure[ALTERED_MEMORIES].add(memory.id)
         return
+    target = target_of(erasure)
     bindings = {
-        "id": erasure.memory,
-        "before": sql.micros_if_any(erasure.before),
-        "projects": sql.as_json(erasure.projects),
-        "sessions": sql.as_json(erasure.sessions),
-        "entries": sql.as_json(erasure.entries),
+        "id": target.memory,
+        "before": sql.micros_if_any(target.before),
+        "projects": sql.as_json(target.projects),
+        "sessions": sql.as_json(erasure[SESSIONS]),
+        "entries": sql.as_json(erasure[ENTRIES]),
     }
-    erasure.memories |= {id for (id,) in db.execute(_DOOMED, bindings)}
+    erasure[MEMORIES] |= {id for (id,) in db.execute(_PURGED, bindings)}
     typed = f"SELECT id FROM memories WHERE revision = 1 AND {_TYPED}"
-    found = db.execute(typed, (sql.as_json(erasure.memories), constraints.BY_HAND))
-    erasure.derived[TYPED_RULES] = {id for (id,) in found}
+    found = db.execute(typed, (sql.as_json(erasure[MEMORIES]), constraints.BY_HAND))
+    erasure[TYPED_RULES] = {id for (id,) in found}
     if (
-        erasure.memory
-        and not erasure.memories
-        and not tombstones.among(db, "memories", [erasure.memory])
+        target.memory
+        and not erasure[MEMORIES]
+        and not tombstones.among(db, MEMORIES, [target.memory])
     ):
         hint = "Find it with `recall memory search`."
-        raise Refusal("not_found", f"There is no memory {erasure.memory}.", hint)
+        raise Refusal("not_found", f"There is no memory {target.memory}.", hint)
 
 
 PROJECTION = Projection(_SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded})

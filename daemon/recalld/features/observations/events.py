@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import SESSIONS, touches_entries
 from recalld_protocol.common import Classification
 from recalld_protocol.observations import DerivedKind, Earlier
 
@@ -46,9 +47,9 @@ class Observed(Event, tag="observation.made", kw_only=True):
         """What its other sources still support is observed anew after the purge."""
         sources = (*self.sources, *self.former)
         gone = (
-            any(source.session in erasure.sessions for source in sources)
-            or erasure.touches(entries=[source.key for source in sources])
-            or not erasure.derived.get(DISTILLATIONS, set()).isdisjoint(self.jobs)
+            any(source.session in erasure[SESSIONS] for source in sources)
+            or touches_entries(erasure, [source.key for source in sources])
+            or not erasure[DISTILLATIONS].isdisjoint(self.jobs)
         )
         return None if gone else self
 

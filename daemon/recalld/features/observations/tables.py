@@ -10,6 +10,7 @@ from recalld.features.jobs.events import JobQueued
 from recalld.features.observations import statements
 from recalld.features.observations.events import DISTILLATIONS, Observed, Switched, Withdrawn
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, touches_entries
 
 INDEX = TextIndex("observation")
 
@@ -96,9 +97,9 @@ def _queued(db: apsw.Connection, event: JobQueued, _: Stamp) -> None:
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
     """A fact may have taken its words from anything that its model read, cited or not."""
     clause = "WHERE kind = 'distillation' AND session IN (SELECT value FROM json_each(?))"
-    for job in jobs.select(db, clause, (sql.as_json(erasure.altered_sessions),)):
-        if erasure.touches(entries=job.queued.spec["keys"]):
-            erasure.derived.setdefault(DISTILLATIONS, set()).add(job.id)
+    for job in jobs.select(db, clause, (sql.as_json(erasure[ALTERED_SESSIONS]),)):
+        if touches_entries(erasure, job.queued.spec["keys"]):
+            erasure[DISTILLATIONS].add(job.id)
 
 
 def _merge(db: apsw.Connection, event: Observed | Withdrawn, brought: set[str]) -> Event | None:

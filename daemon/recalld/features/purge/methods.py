@@ -23,12 +23,15 @@ from recalld.core.store.store import Store, repeatable
 from recalld.core.store.writer import storage_refusal
 from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.projects import queries as projects
 from recalld.features.projects.folders import Folder
 from recalld.features.projects.methods import probe
 from recalld.features.purge import files
 from recalld.features.purge.secrets import Scan
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS
 from recalld.features.tombstones import tombstones
+from recalld.features.tombstones.targets import Target
 from recalld.features.tombstones.tombstones import Erased, Finished
 from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
@@ -64,7 +67,7 @@ class Purger(Service):
     @serves(Purge)
     async def purge(self, call: Call, params: Purge) -> Purged:
         # The text as it was sent: it may be a secret that was stored before a pattern knew it.
-        target, folder = _target(call.sent), await probe(call.sent.project)
+        (target, text), folder = _asked(call.sent), await probe(call.sent.project)
         scan = Scan(self._privacy.redactor()) if params.secrets else None
         # Its receipt must not hash the text.
         request = repeatable(replace(params, text=params.text and "text"), Purged)
@@ -72,8 +75,8 @@ class Purger(Service):
         def survey(db: apsw.Connection) -> Erasure:
             if params.lease and self._store.check_fence:
                 self._store.check_fence(db, params.lease)
-            erasure = target()
-            erasure.projects = self._project_ids(db, folder) if folder else ()
+            named = Target(projects=self._project_ids(db, folder)) if folder else target
+            erasure = Erasure(named, text)
             return self._store.writer.catalog.survey(db, erasure)
 
         def intent(erasure: Erasure) -> tuple[Erased, Receipt | None]:
@@ -91,7 +94,7 @@ class Purger(Service):
             if scan:
                 catalog, seq = self._store.writer.catalog, self._store.seq
                 await self._store.read_log(partial(scan.read, self._store.log, catalog, seq))
-                target = partial(Erasure, text=scan.needle())
+                text = scan.needle()
             if params.preview:
                 erasure, remaining = await self._store.read(survey), list[Path]()
             else:
@@ -147,7 +150,7 @@ class Purger(Service):
         return (own, named or own)
 
 
-def _target(params: Purge) -> partial[Erasure]:
+def _asked(params: Purge) -> tuple[Target, Needle | None]:
     named = (params.memory, params.session, params.project, params.before, params.text)
     if sum(each is not None for each in named) + params.secrets != 1:
         hint = "Give exactly one of `memory`, `session`, `project`, `before`, `text` and `secrets`."
@@ -156,16 +159,14 @@ def _target(params: Purge) -> partial[Erasure]:
         message = f"The text has fewer than {TEXT_CHARS_MIN} characters besides spaces."
         raise Refusal("invalid_params", message, "Give more of it.")
     text = Needle.of(params.text, markers.keeping_level) if params.text else None
-    return partial(
-        Erasure, memory=params.memory, session=params.session, before=params.before, text=text
-    )
+    return Target(memory=params.memory, session=params.session, before=params.before), text
 
 
 def _counted(erasure: Erasure) -> Purged:
     return Purged(
-        memories=len(erasure.memories | erasure.altered_memories),
-        sessions=len(erasure.sessions | erasure.altered_sessions),
-        entries=erasure.entry_count,
+        memories=len(erasure[MEMORIES] | erasure[ALTERED_MEMORIES]),
+        sessions=len(erasure[SESSIONS] | erasure[ALTERED_SESSIONS]),
+        entries=erasure.counts[ENTRIES],
     )
 
 

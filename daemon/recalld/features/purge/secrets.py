@@ -12,8 +12,9 @@ from recalld.core.log.segments import Cursor
 from recalld.core.privacy import markers
 from recalld.core.privacy.redaction import redacted
 from recalld.core.privacy.secrets import MASK, Redactor
-from recalld.core.store.erasure import IDENTITIES, Needle
+from recalld.core.store.erasure import Needle
 from recalld.core.store.events import Catalog, Event
+from recalld_protocol.common import ID_FIELDS
 from recalld_protocol.purge import Secret
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ class SecretsNeedle(Needle):
 
     redactor: Redactor = field(repr=False, kw_only=True)
 
-    def scrub(self, value: T, identities: Collection[str] = IDENTITIES) -> T:
+    def scrub(self, value: T, identities: Collection[str] = ID_FIELDS) -> T:
         return redacted(super().scrub(value, identities), self.redactor)
 
 

@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Dated
+from recalld.features.memory.events import MEMORIES
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS
 
 State = Literal["given", "omitted", "withdrawn"]
 # What the ranker saw of one candidate, less the zeros. A penalty that applies is 1.
@@ -44,13 +46,13 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
     identities = frozenset({"items", "occasion", "runners_up"})
 
     def erased(self, erasure: Erasure) -> Self | None:
-        if self.session in erasure.sessions:
+        if self.session in erasure[SESSIONS]:
             return None
         items = [
             item
             for item in self.items
-            if item.id not in erasure.memories
-            and item.key not in erasure.entries
-            and item.brief not in erasure.sessions
+            if item.id not in erasure[MEMORIES]
+            and item.key not in erasure[ENTRIES]
+            and item.brief not in erasure[SESSIONS]
         ]
         return replace(self, items=items)

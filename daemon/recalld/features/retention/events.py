@@ -3,6 +3,7 @@ from typing import Self
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import SESSIONS
 
 
 class Paused(Event, tag="retention.paused", kw_only=True):
@@ -47,7 +48,7 @@ class Withheld(Event, tag="session.withheld", kw_only=True):
     identities = frozenset({"keys"})
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if self.session in erasure.sessions else self
+        return None if self.session in erasure[SESSIONS] else self
 
 
 class Released(Event, tag="session.released", kw_only=True):
@@ -56,4 +57,4 @@ class Released(Event, tag="session.released", kw_only=True):
     session: str
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if self.session in erasure.sessions else self
+        return None if self.session in erasure[SESSIONS] else self

@@ -12,6 +12,7 @@ from recalld.core.store.events import Exchange, Projection, Stamp
 from recalld.core.store.text_index import Content
 from recalld.features.retention.events import Released, Withheld
 from recalld.features.sessions import queries
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS
 from recalld.features.sessions.events import Flushed
 from recalld.features.sessions.filters import EVERYTHING, Policy
 from recalld.features.sessions.queries import Session
@@ -112,7 +113,9 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         SELECT w.key FROM withheld w JOIN sessions s ON s.num = w.session
         WHERE s.id IN (SELECT value FROM json_each(?)) AND w.key NOT IN (SELECT key FROM entries)
     """
-    erasure.entries |= {key.hex() for (key,) in db.execute(query, (sql.as_json(erasure.sessions),))}
+    erasure[ENTRIES] |= {
+        key.hex() for (key,) in db.execute(query, (sql.as_json(erasure[SESSIONS]),))
+    }
 
 
 def _merge_withheld(db: apsw.Connection, event: Withheld, _: set[str]) -> Withheld | None:
@@ -158,7 +161,7 @@ def _erased(db: apsw.Connection, event: Erased, _: Stamp) -> None:
 
 
 def _imported(db: apsw.Connection, event: Imported, _: Stamp) -> None:
-    _keep_out(db, event.ids if event.kind == "entries" else ())
+    _keep_out(db, event.ids if event.kind == ENTRIES else ())
 
 
 def _keep_out(db: apsw.Connection, keys: Iterable[str]) -> None:

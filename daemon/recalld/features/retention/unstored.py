@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
+from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.sessions.placement import Arrival
+from recalld.features.tombstones.targets import target_of
 from recalld_protocol import limits
 
 
@@ -50,12 +52,13 @@ class Unstored:
         self._leaves.pop(session, None)
 
     def erase(self, erasure: Erasure) -> None:
+        before = target_of(erasure).before
         for session, held in list(self._arrivals.items()):
-            if session in erasure.sessions:
+            if session in erasure[SESSIONS]:
                 self.forget(session)
                 continue
             for id, arrival in list(held.items()):
-                if erasure.before and arrival.content and arrival.content.at < erasure.before:
+                if before and arrival.content and arrival.content.at < before:
                     held[id] = replace(arrival, content=None)
                 elif erasure.text:
                     held[id] = replace(arrival, content=erasure.text.scrub(arrival.content))

@@ -14,6 +14,7 @@ __all__ = [
     "commands",
     "content",
     "description",
+    "erasable",
     "events",
     "filters",
     "handles",

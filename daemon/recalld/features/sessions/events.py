@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS, kept_for_shell
 from recalld.features.sessions.filters import EVERYTHING, Policy
 from recalld_protocol.entries import Block, Role
 
@@ -54,12 +55,11 @@ class Described(Event, tag="session.described", kw_only=True):
     visiting: Visit | None = None
 
     def erased(self, erasure: Erasure) -> Self | None:
-        if erasure.vanishes(self.session):
-            return None
-        if self.session in erasure.sessions:
-            return replace(self, name=None, tags=(), extra_context=None)
+        if self.session in erasure[SESSIONS]:
+            shell = replace(self, name=None, tags=(), extra_context=None)
+            return kept_for_shell(erasure, self.session, shell)
         # Its name may have been made from the entries that it loses.
-        lessened = self.session in erasure.altered_sessions and not erasure.text
+        lessened = self.session in erasure[ALTERED_SESSIONS] and not erasure.text
         return replace(self, name=None) if lessened else self
 
 
@@ -101,14 +101,14 @@ class _Gaps:
     def keep_for_heirs(self, entries: list[Placed], erasure: Erasure) -> None:
         """An entry that stays may have been brought by a session that goes."""
         for placed in entries:
-            if placed.content and placed.key not in erasure.entries:
+            if placed.content and placed.key not in erasure[ENTRIES]:
                 self._bequests[placed.key] = placed.content
 
     def close(self, session: str, entries: list[Placed], erasure: Erasure) -> list[Placed]:
         kept = []
         for placed in entries:
             parent = self.nearest(session, placed.parent)
-            if placed.key in erasure.entries:
+            if placed.key in erasure[ENTRIES]:
                 self._ancestors[session, placed.key] = parent
             else:
                 content = placed.content or self._bequests.pop(placed.key, None)
@@ -140,12 +140,12 @@ class Appended(Event, tag="session.appended", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         gaps = erasure.notes(_Gaps)
-        if self.session in erasure.sessions:
+        if self.session in erasure[SESSIONS]:
             gaps.keep_for_heirs(self.entries, erasure)
             return None
         entries = gaps.close(self.session, self.entries, erasure)
         aliases = {id: gaps.nearest(self.session, key) for id, key in self.aliases.items()}
-        lines = {key: line for key, line in self.lines.items() if key not in erasure.entries}
+        lines = {key: line for key, line in self.lines.items() if key not in erasure[ENTRIES]}
         leaf = self.leaf and gaps.leaf(self.session, self.leaf)
         return replace(self, entries=entries, aliases=aliases, lines=lines, leaf=leaf)
 
@@ -160,7 +160,7 @@ class Moved(Event, tag="session.moved", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         leaf = erasure.notes(_Gaps).leaf(self.session, self.leaf)
-        return None if self.session in erasure.sessions or not leaf else replace(self, leaf=leaf)
+        return None if self.session in erasure[SESSIONS] or not leaf else replace(self, leaf=leaf)
 
 
 class Compacted(Event, tag="session.compacted", kw_only=True):
@@ -169,7 +169,7 @@ class Compacted(Event, tag="session.compacted", kw_only=True):
     session: str
 
     def erased(self, erasure: Erasure) -> Self | None:
-        return None if self.session in erasure.sessions else self
+        return None if self.session in erasure[SESSIONS] else self
 
 
 class Flushed(Event, tag="session.flushed", kw_only=True):
@@ -184,9 +184,9 @@ class Flushed(Event, tag="session.flushed", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         last = erasure.notes(_Gaps).last.get(self.session)
-        through = last if self.through in erasure.entries else self.through
+        through = last if self.through in erasure[ENTRIES] else self.through
         return (
             None
-            if self.session in erasure.sessions or not through
+            if self.session in erasure[SESSIONS] or not through
             else replace(self, through=through)
         )

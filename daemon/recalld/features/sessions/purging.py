@@ -5,8 +5,10 @@ import apsw
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure, Needle
 from recalld.features.sessions import queries, session_holds
+from recalld.features.sessions.erasable import ALTERED_ENTRIES, ALTERED_SESSIONS, ENTRIES, SESSIONS
 from recalld.features.sessions.events import Described
 from recalld.features.tombstones import tombstones
+from recalld.features.tombstones.targets import Target, target_of
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _PLACES = "members m JOIN entries e ON e.num = m.entry JOIN sessions s ON s.num = m.session"
@@ -15,7 +17,7 @@ HOLDING = f"FROM {_PLACES} WHERE e.key IN (SELECT unhex(value) FROM json_each(?)
 
 def was_purged(db: apsw.Connection, session: str) -> bool:
     """In whole or in part. Its harness still has what was erased, and may refer to it."""
-    return any(tombstones.among(db, kind, [session]) for kind in ("sessions", "altered_sessions"))
+    return any(tombstones.among(db, kind, [session]) for kind in (SESSIONS, ALTERED_SESSIONS))
 
 
 def lacks(db: apsw.Connection, session: queries.Session, entry: str | None) -> bool:
@@ -25,24 +27,25 @@ def lacks(db: apsw.Connection, session: queries.Session, entry: str | None) -> b
 
 
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
+    target = target_of(erasure)
     if erasure.text:
         _find_text(db, erasure, erasure.text)
-    elif erasure.before:
-        before = sql.micros(erasure.before)
-        erasure.entries |= _column(db, "SELECT lower(hex(key)) FROM entries WHERE at < ?", before)
-        erasure.sessions |= _column(db, "SELECT id FROM sessions WHERE updated_at < ?", before)
-    elif erasure.session or erasure.projects:
-        erasure.sessions |= _named(db, erasure)
-        erasure.entries |= _own_entries(db, erasure)
-    hit = erasure.entries | erasure.altered_entries
-    erasure.entry_count = len(hit)
+    elif target.before:
+        before = sql.micros(target.before)
+        erasure[ENTRIES] |= _column(db, "SELECT lower(hex(key)) FROM entries WHERE at < ?", before)
+        erasure[SESSIONS] |= _column(db, "SELECT id FROM sessions WHERE updated_at < ?", before)
+    elif target.session or target.projects:
+        erasure[SESSIONS] |= _named(db, target)
+        erasure[ENTRIES] |= _own_entries(db, erasure)
+    hit = erasure[ENTRIES] | erasure[ALTERED_ENTRIES]
+    erasure.counts[ENTRIES] = len(hit)
     holders = f"SELECT s.id {HOLDING}"
-    erasure.altered_sessions |= _column(db, holders, sql.as_json(hit)) - erasure.sessions
-    affected = sql.as_json(erasure.sessions | erasure.altered_sessions)
+    erasure[ALTERED_SESSIONS] |= _column(db, holders, sql.as_json(hit)) - erasure[SESSIONS]
+    affected = sql.as_json(erasure[SESSIONS] | erasure[ALTERED_SESSIONS])
     for session in list(queries.select(db, f"WHERE id {_AMONG} ORDER BY num", (affected,))):
         about = session.about
-        if about.session in erasure.sessions and _must_linger(db, about):
-            erasure.lingering.add(about.session)
+        if about.session in erasure[SESSIONS] and _must_linger(db, about):
+            erasure.spared[SESSIONS].add(about.session)
         erasure.unreachable.append(
             f"The harness's own transcript remains: {about.path}"
             if about.path
@@ -50,11 +53,11 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         )
 
 
-def _named(db: apsw.Connection, erasure: Erasure) -> set[str]:
+def _named(db: apsw.Connection, target: Target) -> set[str]:
     """With their subagents' sessions."""
-    if erasure.session and not tombstones.among(db, "sessions", [erasure.session]):
-        queries.require(db, erasure.session)
-    projects = sql.as_json(erasure.projects)
+    if target.session and not tombstones.among(db, SESSIONS, [target.session]):
+        queries.require(db, target.session)
+    projects = sql.as_json(target.projects)
     return _column(
         db,
         f"""
@@ -64,7 +67,7 @@ def _named(db: apsw.Connection, erasure: Erasure) -> set[str]:
         )
         SELECT id FROM named
         """,
-        *(erasure.session, projects, projects),
+        *(target.session, projects, projects),
     )
 
 
@@ -79,11 +82,11 @@ def _own_entries(db: apsw.Connection, erasure: Erasure) -> set[str]:
         )
         SELECT id FROM line WHERE id IS NOT NULL
         """,
-        sql.as_json(erasure.sessions),
+        sql.as_json(erasure[SESSIONS]),
     )
     held = f"SELECT lower(hex(e.key)) FROM {_PLACES} WHERE s.id {_AMONG}"
-    own = _column(db, held, sql.as_json(erasure.sessions))
-    for ancestor in sorted(ancestors - erasure.sessions):
+    own = _column(db, held, sql.as_json(erasure[SESSIONS]))
+    for ancestor in sorted(ancestors - erasure[SESSIONS]):
         if inherited := own & _column(db, held, sql.as_json([ancestor])):
             own -= inherited
             erasure.unreachable.append(f"What was said before the fork remains in {ancestor}.")
@@ -94,10 +97,10 @@ def _find_text(db: apsw.Connection, erasure: Erasure, text: Needle) -> None:
     for key, author, entry in db.execute("SELECT lower(hex(key)), author, num FROM entries"):
         said = (author, queries.blocks(db, entry))
         if text.scrub(said) != said:
-            erasure.altered_entries.add(key)
+            erasure[ALTERED_ENTRIES].add(key)
     for session in queries.select(db, ""):
         if session.about.without(erasure) != session.about:
-            erasure.altered_sessions.add(session.about.session)
+            erasure[ALTERED_SESSIONS].add(session.about.session)
 
 
 def _must_linger(db: apsw.Connection, about: Described) -> bool:

@@ -3,7 +3,7 @@
 from recalld.core.feature import Feature
 from recalld.features.tombstones import tombstones
 
-__all__ = ["FEATURE", "tombstones"]
+__all__ = ["FEATURE", "targets", "tombstones"]
 
 
 FEATURE = Feature(projections=[tombstones.PROJECTION])

@@ -7,7 +7,7 @@ import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.erasure import SETS, Erasure
+from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event, Projection, Stamp
 
 _SCHEMA = """
@@ -20,7 +20,9 @@ CREATE TABLE unfinished_purges (seq INTEGER PRIMARY KEY, event BLOB NOT NULL);
 
 
 class Erased(Event, tag="purge.erased", kw_only=True):
-    """From this commit on, the log lacks these. The fields mean what they do in `Erasure`.
+    """From this commit on, the log lacks these. Each field is a kind of id in an `Erasure`.
+
+    The kinds that have no field of their own are in `derived`.
 
     Whatever keeps copies elsewhere projects this event: it deletes the copies of `memories`,
     `sessions` and `entries`, and replaces those of the `altered_*` with what is now stored.
@@ -36,15 +38,17 @@ class Erased(Event, tag="purge.erased", kw_only=True):
 
     @classmethod
     def of(cls, erasure: Erasure) -> Self:
-        return cls(
-            derived={kind: sorted(ids) for kind, ids in erasure.derived.items() if ids},
-            **{name: sorted(getattr(erasure, name)) for name in SETS},
-        )
+        ids = {kind: sorted(found) for kind, found in erasure.ids.items() if found}
+        own = {kind: ids.pop(kind, []) for kind in _KINDS_WITH_FIELDS}
+        return cls(derived=ids, **own)
+
+    def by_kind(self) -> dict[str, list[str]]:
+        return {kind: getattr(self, kind) for kind in _KINDS_WITH_FIELDS} | self.derived
 
     def erasure(self) -> Erasure:
-        erasure = Erasure(derived={kind: set(ids) for kind, ids in self.derived.items()})
-        for name in SETS:
-            getattr(erasure, name).update(getattr(self, name))
+        erasure = Erasure()
+        for kind, ids in self.by_kind().items():
+            erasure[kind].update(ids)
         return erasure
 
     def erased(self, erasure: Erasure) -> Self:
@@ -53,6 +57,9 @@ class Erased(Event, tag="purge.erased", kw_only=True):
     def without(self, erasure: Erasure) -> Self:
         """It is all identities."""
         return self
+
+
+_KINDS_WITH_FIELDS = [name for name in Erased.__struct_fields__ if name != "derived"]
 
 
 class Finished(Event, tag="purge.finished", kw_only=True):
@@ -78,7 +85,7 @@ class Imported(Event, tag="purge.imported", kw_only=True):
 
 
 def among(db: apsw.Connection, kind: str, ids: Iterable[str]) -> set[str]:
-    """Those that a purge erased. `kind` is a field of `Erased`, or a kind in its `derived`."""
+    """Those that a purge erased."""
     query = "SELECT id FROM tombstones WHERE kind = ? AND id IN (SELECT value FROM json_each(?))"
     return {id for (id,) in db.execute(query, (kind, sql.as_json(ids)))}
 
@@ -103,9 +110,7 @@ def so_far(db: apsw.Connection) -> Erasure:
     """All that purges have erased."""
     erasure = Erasure()
     for kind, id in db.execute("SELECT kind, id FROM tombstones"):
-        (getattr(erasure, kind) if kind in SETS else erasure.derived.setdefault(kind, set())).add(
-            id
-        )
+        erasure[kind].add(id)
     return erasure
 
 
@@ -115,7 +120,7 @@ def unfinished(db: apsw.Connection) -> list[Erased]:
 
 
 def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
-    for kind, ids in ({name: getattr(event, name) for name in SETS} | event.derived).items():
+    for kind, ids in event.by_kind().items():
         _keep(db, kind, ids, stamp)
     db.execute("INSERT OR IGNORE INTO purges VALUES (?)", (stamp.seq,))
     row = (stamp.seq, msgspec.json.encode(event))

@@ -5,7 +5,9 @@ from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.memory.events import MEMORIES
 from recalld.features.recall.events import Features
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS
 from recalld_protocol.ranking import GateCheck, Verdict
 
 
@@ -33,12 +35,12 @@ class Judged(Event, tag="ranking.judged", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self | None:
         def gone(each: Contender) -> bool:
-            return each.item in erasure.memories or each.item in erasure.entries
+            return each.item in erasure[MEMORIES] or each.item in erasure[ENTRIES]
 
         if gone(self.hit):
             return None
         # Dropping it with its session would revive any verdict that it replaced.
-        session = None if self.session in erasure.sessions else self.session
+        session = None if self.session in erasure[SESSIONS] else self.session
         rivals = [each for each in self.rivals if not gone(each)]
         return replace(self, session=session, rivals=rivals)
 

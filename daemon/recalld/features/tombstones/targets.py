@@ -1,0 +1,21 @@
+"""What a purge can be asked to erase, other than a text."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from recalld.core.store.erasure import Erasure
+
+
+@dataclass(frozen=True)
+class Target:
+    """`projects` are all the ids of one project."""
+
+    memory: str | None = None
+    session: str | None = None
+    projects: tuple[str, ...] = ()
+    before: datetime | None = None
+
+
+def target_of(erasure: Erasure) -> Target:
+    """It is empty for a purge of a text, and for one that is finished after a crash."""
+    return erasure.target if isinstance(erasure.target, Target) else Target()
