@@ -5,16 +5,19 @@ from pathlib import Path
 
 from recalld.core.feature import Daemon, Feature
 from recalld.features.agents import tables
+from recalld.features.agents.briefing import Briefer
 from recalld.features.agents.capture_health import CaptureHealth
 from recalld.features.agents.claims import Claims
 from recalld.features.agents.methods import Agents
 from recalld.features.agents.pi import PiSettings
 from recalld.features.agents.presence import Presence
+from recalld.features.agents.reports import Reports
 from recalld.features.agents.settings import AgentSettings
 from recalld.features.agents.spool import Spool
 from recalld.features.capture.follower import Follower
 from recalld.features.leases.keeper import Keeper
 from recalld.features.memory.mirror import Mirror
+from recalld.features.recall.methods import Recall
 from recalld.features.sessions.session_holds import Holds
 
 __all__ = ["FEATURE", "pi", "settings"]
@@ -27,20 +30,13 @@ def _build(daemon: Daemon) -> Sequence[object]:
     spool = Spool(Path(daemon.paths.spool), store, config, presence)
     claims = Claims(store, config, daemon.built(Keeper), holds)
     health = CaptureHealth(store, follower)
-    agents = Agents(
-        store,
-        config,
-        daemon.server.router,
-        daemon.built(Mirror),
-        daemon.tokens,
-        holds,
-        follower,
-        presence,
-        spool,
-        claims,
-        health,
+    recall, mirror = daemon.built(Recall), daemon.built(Mirror)
+    briefer = Briefer(holds, claims, recall, daemon.tokens.count)
+    reports = Reports(
+        store, config, mirror, holds, follower, presence, spool, health, briefer, recall
     )
-    return [presence, spool, claims, health, agents]
+    agents = Agents(store, config, holds, follower, claims)
+    return [presence, spool, claims, health, reports, agents]
 
 
 FEATURE = Feature(

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import apsw
 import trio
@@ -13,6 +13,7 @@ from recalld.core.config import Config
 from recalld.core.host import platform
 from recalld.core.server.calls import Peer
 from recalld.core.service import Service
+from recalld.core.store import rehearsal
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
 from recalld.features.agents import queries
@@ -22,7 +23,7 @@ from recalld.features.callers import callers
 from recalld.features.capture import recording, sources
 from recalld.features.capture.events import Followed
 from recalld.features.capture.follower import Follower
-from recalld.features.projects.methods import probe
+from recalld.features.projects.folders import Folder
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.session_holds import Holds
 from recalld_protocol import limits, processes
@@ -39,7 +40,7 @@ class Sighting:
 
     session: str
     harness: str
-    cwd: str | None
+    folder: Folder | None
     transcript: str | None
     subagent_transcript: str | None
     overrides: dict[str, str] | None
@@ -48,6 +49,14 @@ class Sighting:
     backdated: bool = False
     peer: Peer | None = None
     actor: str = "daemon"
+
+    @cached_property
+    def transcripts(self) -> list[Followed]:
+        return [
+            Followed(session=self.session, path=os.path.realpath(path), subagent=subagent)
+            for path, subagent in ((self.transcript, False), (self.subagent_transcript, True))
+            if path
+        ]
 
 
 class Presence(Service):
@@ -61,39 +70,17 @@ class Presence(Service):
 
     async def note(self, seen: Sighting) -> None:
         """Hold the session, and follow its transcripts."""
-        folder = await probe(seen.cwd)
         if not seen.backdated:
             await self._follower.before_launch(seen.session, seen.overrides)
-        named = [
-            Followed(session=seen.session, path=os.path.realpath(path), subagent=subagent)  # noqa: ASYNC240
-            for path, subagent in ((seen.transcript, False), (seen.subagent_transcript, True))
-            if path
-        ]
+        await self._store.maintain(partial(self._record, seen), actor=seen.actor)
+        self.follow(seen)
 
-        def decide(tx: Transaction) -> None:
-            known: dict[str, object] = {
-                "harness": seen.harness,
-                "branch": folder and folder.branch,
-                "overrides": seen.overrides,
-            }
-            stored = sessions.find(tx.db, seen.session)
-            if seen.transcript and not (stored and stored.about.path):
-                known["path"] = named[0].path
-            session = recording.describe(tx, self._config.settings, seen.session, folder, **known)
-            tx.emit(*(each for each in named if not sources.is_followed(tx.db, each)))
-            event = Attached(session=seen.session, harness=seen.harness, process=seen.process)
-            last = queries.attached(tx.db, seen.session)
-            if not last or last[0] != event or not self._holds.is_held(tx.db, seen.session):
-                tx.emit(event)
-            connected = seen.peer and self._holds.of(tx.db, seen.session, seen.peer)
-            if seen.alive and not connected:
-                own = callers.settings_of(tx.db, self._config.settings, session.about).settings
-                self._holds.take(
-                    tx, session.about, _term_ms(seen.process, own[AgentSettings]), None
-                )
+    def renew(self, db: apsw.Connection, seen: Sighting) -> bool:
+        """Prolong the hold, which is not logged. False if there is news, which needs `note`."""
+        return not rehearsal.needs_writer(db, partial(self._record, seen))
 
-        await self._store.maintain(decide, actor=seen.actor)
-        for each in named:
+    def follow(self, seen: Sighting) -> None:
+        for each in seen.transcripts:
             self._follower.follow(each, held=seen.alive and not each.subagent)
         if seen.process and seen.alive:
             self._watch(seen.process, seen.session)
@@ -124,6 +111,26 @@ class Presence(Service):
                     awaited.add(process)
                     nursery.start_soon(outlive, process)
                 await self._changed.wait()
+
+    def _record(self, seen: Sighting, tx: Transaction) -> None:
+        known: dict[str, object] = {
+            "harness": seen.harness,
+            "branch": seen.folder and seen.folder.branch,
+            "overrides": seen.overrides,
+        }
+        stored = sessions.find(tx.db, seen.session)
+        if seen.transcript and not (stored and stored.about.path):
+            known["path"] = seen.transcripts[0].path
+        session = recording.describe(tx, self._config.settings, seen.session, seen.folder, **known)
+        tx.emit(*(each for each in seen.transcripts if not sources.is_followed(tx.db, each)))
+        event = Attached(session=seen.session, harness=seen.harness, process=seen.process)
+        last = queries.attached(tx.db, seen.session)
+        if not last or last[0] != event or not self._holds.is_held(tx.db, seen.session):
+            tx.emit(event)
+        connected = seen.peer and self._holds.of(tx.db, seen.session, seen.peer)
+        if seen.alive and not connected:
+            own = callers.settings_of(tx.db, self._config.settings, session.about).settings
+            self._holds.take(tx, session.about, _term_ms(seen.process, own[AgentSettings]), None)
 
     def _watch(self, process: Process, session: str) -> None:
         self._watched.setdefault(process, set()).add(session)

@@ -77,7 +77,7 @@ class Spool(Service):
                         Sighting(
                             session=note.session,
                             harness=note.harness,
-                            cwd=note.cwd,
+                            folder=await probe(note.cwd),
                             transcript=note.transcript,
                             subagent_transcript=note.subagent_transcript,
                             overrides=forbidding.get(note.session, note.overrides),

@@ -5,23 +5,21 @@ from collections.abc import Sequence
 from recalld.core.feature import Daemon, Feature
 from recalld.features.bank import purging, tables
 from recalld.features.bank.methods import Bank
+from recalld.features.bank.search import BankSearch
 from recalld.features.bank.settings import BankSettings
+from recalld.features.embedding.embeddings import Embeddings
+from recalld.features.recall.methods import Recall
 
-__all__ = [
-    "FEATURE",
-    "answers",
-    "bank_tags",
-    "delivery",
-    "hindsight",
-    "methods",
-    "queries",
-    "settings",
-    "sharing",
-]
+__all__ = ["FEATURE", "settings"]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:
-    return [Bank(daemon.store, daemon.config, daemon.privacy)]
+    store, config, privacy = daemon.store, daemon.config, daemon.privacy
+    bank = Bank(store, config, privacy)
+    daemon.built(Recall).remote = BankSearch(
+        store, config, privacy, bank, daemon.built(Embeddings), daemon.synonyms, daemon.tokens
+    )
+    return [bank]
 
 
 FEATURE = Feature(

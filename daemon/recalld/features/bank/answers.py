@@ -16,10 +16,10 @@ from recalld.core.text import passages
 from recalld.features.bank import bank_tags
 from recalld.features.bank.documents import DocumentLine
 from recalld.features.bank.hindsight import Result, Results
+from recalld.features.recall.remote_source import LABEL
 from recalld_protocol.bank import ID_PREFIX
 from recalld_protocol.entries import Hit
 
-LABEL = "remote"
 _RESULTS_MAX = 40
 _RESULT_CHARS_MAX = 20_000
 _NAME_CHARS_MAX = 80

@@ -107,7 +107,9 @@ class Keeper:
         ttl_ms = ttl_ms or lease.ttl_ms
         if ttl_ms and (lease.carried_until or ttl_ms != lease.ttl_ms):
             tx.emit(Carried(name=lease.name, token=lease.token, until=None, ttl_ms=ttl_ms))
-        self._tenures[lease.token].deadline = self._deadline(ttl_ms)
+        # A renewal may run on a reader, while the writer ends the lease.
+        if tenure := self._tenures.get(lease.token):
+            tenure.deadline = self._deadline(ttl_ms)
 
     def release(self, tx: Transaction, lease: HeldLease) -> None:
         tx.emit(Ended(name=lease.name, token=lease.token, reason="released"))

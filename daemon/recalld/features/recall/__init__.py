@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from recalld.core.feature import Daemon, Feature
-from recalld.features.bank.methods import Bank
 from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.memory.mirror import Mirror
 from recalld.features.recall import tables
@@ -11,17 +10,23 @@ from recalld.features.recall.learning import tables as learning_tables
 from recalld.features.recall.learning.methods import Learning
 from recalld.features.recall.learning.settings import RankingSettings
 from recalld.features.recall.methods import Recall
-from recalld.features.recall.remote import BankSearch
 from recalld.features.recall.settings import AutoRecallSettings
 
 __all__ = [
     "FEATURE",
     "budget",
+    "candidates",
     "events",
+    "features",
+    "gate",
     "hit_order",
     "learning",
     "methods",
     "queries",
+    "question",
+    "ranker",
+    "remote_source",
+    "requests",
     "settings",
     "standing",
 ]
@@ -30,10 +35,7 @@ __all__ = [
 def _build(daemon: Daemon) -> Sequence[object]:
     store, config = daemon.store, daemon.config
     embeddings, tokens, synonyms = daemon.built(Embeddings), daemon.tokens, daemon.synonyms
-    remote = BankSearch(
-        store, config, daemon.privacy, daemon.built(Bank), embeddings, synonyms, tokens
-    )
-    recall = Recall(store, config, daemon.built(Mirror), embeddings, tokens, synonyms, remote)
+    recall = Recall(store, config, daemon.built(Mirror), embeddings, tokens, synonyms)
     return [recall, Learning(store, config, recall)]
 
 

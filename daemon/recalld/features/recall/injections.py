@@ -6,24 +6,28 @@ from datetime import datetime
 import apsw
 from msgspec.structs import replace
 
-from recalld.features.bank import answers
 from recalld.features.briefs import briefs
 from recalld.features.callers.callers import Caller
 from recalld.features.history import evidence
 from recalld.features.memory import queries as memories
 from recalld.features.observations import queries as observations
-from recalld.features.recall import queries
-from recalld.features.recall.events import Given
+from recalld.features.recall import queries, remote_source
+from recalld.features.recall.events import Given, Injected
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.search import memory_hit
 from recalld_protocol import recall
 from recalld_protocol.entries import Hit
 
 
-def not_yet_given(db: apsw.Connection, where: Caller, ranked: Sequence[Ranked]) -> list[Ranked]:
+def in_context(db: apsw.Connection, where: Caller) -> list[Injected]:
+    """What the session was given since its last compaction."""
     compactions = where.session.compactions if where.session else 0
     logged = queries.injections(db, where.session_id, compactions) if where.session_id else []
-    given = {_name(item) for _, event in logged for item in event.items if not item.brief}
+    return [event for _, event in logged]
+
+
+def not_yet_given(earlier: Sequence[Injected], ranked: Sequence[Ranked]) -> list[Ranked]:
+    given = {_name(item) for event in earlier for item in event.items if not item.brief}
     return [each for each in ranked if _name(each.identity) not in given]
 
 
@@ -49,7 +53,7 @@ def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
             kind="fact",
             at=at,
             id=item.remote,
-            labels=[answers.LABEL],
+            labels=[remote_source.LABEL],
         )
     elif item.observation:
         found = observations.latest(db, item.observation)

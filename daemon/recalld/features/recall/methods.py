@@ -1,5 +1,6 @@
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -21,19 +22,18 @@ from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.memory.mirror import Mirror
 from recalld.features.projects.folders import Folder
 from recalld.features.projects.methods import probe
-from recalld.features.recall import budget, injections, remote_ranking, requests
+from recalld.features.recall import budget, injections, remote_source, requests
 from recalld.features.recall.events import Features, Injected
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.learning import queries as learning
 from recalld.features.recall.learning.settings import RankingSettings
 from recalld.features.recall.learning.shadow import Shadow
 from recalld.features.recall.reach import Reach
-from recalld.features.recall.remote import BankSearch, Drawn, Inquiry
+from recalld.features.recall.remote_source import RemoteQuery, RemoteSource, Send
 from recalld.features.recall.scopes import Scopes
 from recalld.features.recall.search import Search
 from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
 from recalld_protocol import recall
-from recalld_protocol.bank import Reply
 from recalld_protocol.errors import Refusal
 
 _RUNNERS_UP = 3
@@ -41,14 +41,19 @@ _SHADOWED = 50
 
 
 @dataclass
-class _Local:
-    """What the store itself found. `params` have the settings filled in."""
+class Found:
+    """What one snapshot gave for a request. `params` have the settings filled in.
+
+    `earlier` is what the session has been given, and `remote` may still be under way.
+    """
 
     where: Caller
     params: recall.Recall
-    ranked: list[Ranked]
-    runners_up: list[Features]
-    semantic: bool
+    ranked: list[Ranked] = field(default_factory=list)
+    runners_up: list[Features] = field(default_factory=list)
+    semantic: bool = False
+    earlier: list[Injected] = field(default_factory=list)
+    remote: RemoteQuery | None = None
 
 
 class Recall(Service):
@@ -60,7 +65,6 @@ class Recall(Service):
         embedding: Embeddings,
         tokens: TokenCounter,
         synonyms: SynonymFile,
-        remote: BankSearch,
     ) -> None:
         self._store = store
         self._config = config
@@ -68,28 +72,24 @@ class Recall(Service):
         self._embedding = embedding
         self._tokens = tokens
         self._synonyms = synonyms
-        self._remote = remote
+        self.remote: RemoteSource | None = None
         self._scopes = Scopes()
         self.shadow = Shadow()
 
     @serves(recall.Recall)
     async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
-        began, folder = trio.current_time(), await probe(params.cwd)
         params = replace(params, provider=call.provider)
-        await self._mirror.sync()
+        async with remote_source.sending() as send:
+            folder = await probe(params.cwd)
+            await self._mirror.sync()
 
-        def query(db: apsw.Connection) -> tuple[Injected | None, recall.Recalled]:
-            return self._recalled(db, self._local(db, folder, params))
+            def query(db: apsw.Connection) -> Found:
+                where = callers.resolve(db, self._config.settings, params.session, folder)
+                return self.find(db, where, params, send, folder=folder)
 
-        if self._remote.deadline_ms(params):
-            injected, recalled = await self._with_bank(folder, params, began)
-        else:
-            injected, recalled = await self._store.read(query)
-        # What a hook has stopped waiting for was not given.
-        if injected and call.peer.outbox.peer_reads():
-            # On a full disk the hits are still worth giving, at the risk of a repeat.
-            with suppress(Refusal):
-                await self._store.maintain(lambda tx: tx.emit(injected), actor=call.actor)
+            found = await self._store.read(query)
+        injected, recalled = await self.choose(found)
+        await self.log_given(call, [injected] if injected else [])
         return recalled
 
     @serves(recall.ListInjections)
@@ -125,53 +125,55 @@ class Recall(Service):
         search = Search(reach, resolved.request, self._embedding, self._synonyms.current(), weights)
         return search.run(), search
 
-    def _context(
-        self, db: apsw.Connection, folder: Folder | None, params: recall.Recall
-    ) -> tuple[Caller, recall.Recall]:
-        where = callers.resolve(db, self._config.settings, params.session, folder)
-        auto = where.settings[AutoRecallSettings]
-        return where, requests.with_settings(params, auto) if params.auto else params
-
-    def _local(self, db: apsw.Connection, folder: Folder | None, params: recall.Recall) -> _Local:
-        where, params = self._context(db, folder, params)
+    def find(
+        self,
+        db: apsw.Connection,
+        where: Caller,
+        params: recall.Recall,
+        send: Send,
+        *,
+        folder: Folder | None = None,
+        unlogged: Sequence[Injected] = (),
+    ) -> Found:
+        """All that a recall reads. `unlogged` is given to the session along with its result."""
+        if params.auto:
+            params = requests.with_settings(params, where.settings[AutoRecallSettings])
         if not _wanted(where, params):
-            return _Local(where, params, [], [], False)
+            return Found(where, params)
+        remote = (
+            self.remote.query(db, requests.resolve(where, params), folder) if self.remote else None
+        )
+        if remote:
+            send(remote)
         ranked, search = self.ranked(db, where, params)
         if ranked and where.settings[RankingSettings].mode == "shadow":
             self._compare(db, search, len(ranked))
-        runners_up = _runners_up(search, ranked) if params.auto else []
-        return _Local(where, params, ranked, runners_up, search.semantic)
+        found = Found(where, params, ranked, semantic=search.semantic, remote=remote)
+        if params.auto and (ranked or remote):
+            found.runners_up = _runners_up(search, ranked)
+            found.earlier = [*injections.in_context(db, where), *unlogged]
+        return found
 
-    async def _with_bank(
-        self, folder: Folder | None, params: recall.Recall, began: float
-    ) -> tuple[Injected | None, recall.Recalled]:
-        def prepare(db: apsw.Connection) -> Inquiry | None:
-            asked = self._context(db, folder, params)
-            if not _wanted(*asked):
-                return None
-            return self._remote.inquiry(db, requests.resolve(*asked), folder)
+    async def choose(self, found: Found) -> tuple[Injected | None, recall.Recalled]:
+        """The hits that fit, once any remote query has ended, and what to log if they are given."""
+        if found.ranked or found.remote:
+            return await trio.to_thread.run_sync(self._chosen, found)
+        return self._chosen(found)
 
-        inquiry, drawn = await self._store.read(prepare), Drawn()
-        try:
-            async with trio.open_nursery() as nursery:
-                if inquiry:
-                    nursery.start_soon(self._remote.draw, inquiry, began, drawn)
-                local = await self._store.read(lambda db: self._local(db, folder, params))
-        except* Refusal as refused:
-            raise refused.exceptions[0] from None
-        if inquiry and drawn.ranked:
-            request = inquiry.resolved.request
-            local.ranked = remote_ranking.merged(local.ranked, drawn.ranked, request)
-        return await self._store.read(lambda db: self._recalled(db, local, drawn.reply))
+    async def log_given(self, call: Call, events: Sequence[Injected]) -> None:
+        # What a hook has stopped waiting for was not given.
+        if events and call.peer.outbox.peer_reads():
+            # On a full disk the text is still worth giving, at the risk of a repeat.
+            with suppress(Refusal):
+                await self._store.maintain(lambda tx: tx.emit(*events), actor=call.actor)
 
-    def _recalled(
-        self, db: apsw.Connection, local: _Local, bank: Reply | None = None
-    ) -> tuple[Injected | None, recall.Recalled]:
-        where, params, ranked = local.where, local.params, local.ranked
+    def _chosen(self, found: Found) -> tuple[Injected | None, recall.Recalled]:
+        where, params, remote = found.where, found.params, found.remote
+        ranked = remote.merged(found.ranked) if remote else found.ranked
         auto = where.settings[AutoRecallSettings]
         if params.auto and ranked:
             # After the cut, so that the same prompt does not dredge up what ranked lower.
-            ranked = injections.not_yet_given(db, where, ranked)
+            ranked = injections.not_yet_given(found.earlier, ranked)
 
         effort = EFFORTS[params.budget or "mid"]
         max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
@@ -187,7 +189,11 @@ class Recall(Service):
             for each in kept
         ]
         recalled = recall.Recalled(
-            hits=hits, text=fitted.text, tokens=tokens, semantic=local.semantic, bank=bank
+            hits=hits,
+            text=fitted.text,
+            tokens=tokens,
+            semantic=found.semantic,
+            bank=remote.reply if remote else None,
         )
         if not (params.auto and params.session and kept):
             return None, recalled
@@ -199,14 +205,14 @@ class Recall(Service):
             session=params.session,
             items=items,
             tokens=tokens,
-            dense=local.semantic,
-            runners_up=local.runners_up,
+            dense=found.semantic,
+            runners_up=found.runners_up,
         ), recalled
 
     def _compare(self, db: apsw.Connection, search: Search, shown: int) -> None:
         if (model := learning.model(db, "trained")) and model.weights:
-            field = search.leaders(shown + _SHADOWED)
-            self.shadow.compare(model, field, shown, dense=search.semantic)
+            leaders = search.leaders(shown + _SHADOWED)
+            self.shadow.compare(model, leaders, shown, dense=search.semantic)
 
 
 def _wanted(where: Caller, params: recall.Recall) -> bool:
@@ -215,8 +221,8 @@ def _wanted(where: Caller, params: recall.Recall) -> bool:
 
 def _runners_up(search: Search, ranked: list[Ranked]) -> list[Features]:
     shown = [each.features for each in ranked]
-    field = search.leaders(len(shown) + _RUNNERS_UP)
-    return [features for features in field if features not in shown][:_RUNNERS_UP]
+    leaders = search.leaders(len(shown) + _RUNNERS_UP)
+    return [features for features in leaders if features not in shown][:_RUNNERS_UP]
 
 
 def _preamble(settings: AutoRecallSettings) -> str:

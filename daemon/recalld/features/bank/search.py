@@ -16,24 +16,24 @@ from recalld.core.privacy.gate import Privacy
 from recalld.core.store.store import Store
 from recalld.core.text.synonyms import SynonymFile
 from recalld.core.text.tokens import TokenCounter
-from recalld.features.bank import answers, bank_tags, sharing
+from recalld.features.bank import answers, bank_tags, ranking, sharing
 from recalld.features.bank import queries as outbox
 from recalld.features.bank.answers import Excerpt
 from recalld.features.bank.delivery import Delivery
 from recalld.features.bank.hindsight import Results, Trouble
 from recalld.features.bank.methods import Bank
+from recalld.features.bank.ranking import Frequencies
 from recalld.features.bank.settings import BankSettings
 from recalld.features.callers.callers import Caller
 from recalld.features.corpus import corpus
 from recalld.features.corpus.sources import PRIMARY
 from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.projects.folders import Folder
-from recalld.features.recall import question, remote_ranking
+from recalld.features.recall import question
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.learning import queries as learning
 from recalld.features.recall.question import Question
 from recalld.features.recall.ranker import Weights
-from recalld.features.recall.remote_ranking import Frequencies
 from recalld.features.recall.requests import Resolved
 from recalld.features.retention import retention_terms
 from recalld.features.sessions.events import Described
@@ -63,11 +63,20 @@ class Inquiry:
 
 
 @dataclass
-class Drawn:
-    """No `reply` means that the bank was not to be asked."""
+class BankQuery:
+    """One inquiry, and what has come of it."""
 
+    search: "BankSearch"
+    inquiry: Inquiry
     reply: Reply | None = None
     ranked: list[Ranked] = field(default_factory=list)
+
+    async def send(self, began: float) -> None:
+        await self.search.ask(self, began)
+
+    def merged(self, local: list[Ranked]) -> list[Ranked]:
+        request = self.inquiry.resolved.request
+        return ranking.merged(local, self.ranked, request) if self.ranked else local
 
 
 @dataclass(frozen=True)
@@ -100,7 +109,13 @@ class BankSearch:
         self._tokens = tokens
         self._rest = _Rest()
 
-    def deadline_ms(self, params: Recall) -> int:
+    def query(
+        self, db: apsw.Connection, resolved: Resolved, folder: Folder | None
+    ) -> BankQuery | None:
+        inquiry = self._deadline_ms(resolved.params) and self._inquiry(db, resolved, folder)
+        return BankQuery(self, inquiry) if inquiry else None
+
+    def _deadline_ms(self, params: Recall) -> int:
         """0 if the bank is not to be asked. It holds only the present, as facts and entries."""
         settings = self._config[BankSettings]
         if (
@@ -112,7 +127,7 @@ class BankSearch:
         usual = settings.auto_deadline_ms if params.auto else settings.deadline_ms
         return usual if params.bank_deadline_ms is None or not usual else params.bank_deadline_ms
 
-    def inquiry(
+    def _inquiry(
         self, db: apsw.Connection, resolved: Resolved, folder: Folder | None
     ) -> Inquiry | None:
         """None if the query may not leave, or is not worth sending."""
@@ -150,21 +165,20 @@ class BankSearch:
                 return lines, query
             chars = chars * 3 // 4
 
-    async def draw(self, inquiry: Inquiry, began: float, drawn: Drawn) -> None:
-        """Fill in `drawn` by the deadline, which counts from when the request `began`."""
-        allowed_ms = self.deadline_ms(inquiry.resolved.params)
-        drawn.reply = "late"
+    async def ask(self, query: BankQuery, began: float) -> None:
+        """Fill in the query's reply by the deadline, which counts from when the request `began`."""
+        allowed_ms = self._deadline_ms(query.inquiry.resolved.params)
+        query.reply = "late"
         with trio.move_on_at(began + allowed_ms / 1000):
             if not (delivery := await self._bank.ready()):
-                drawn.reply = "failed"
+                query.reply = "failed"
             elif delivery.told_to_wait or self._rests(delivery, allowed_ms):
-                drawn.reply = "resting"
+                query.reply = "resting"
             else:
-                await self._draw(delivery, inquiry, allowed_ms, drawn)
+                await self._ask(delivery, query, allowed_ms)
 
-    async def _draw(
-        self, delivery: Delivery, inquiry: Inquiry, allowed_ms: int, drawn: Drawn
-    ) -> None:
+    async def _ask(self, delivery: Delivery, query: BankQuery, allowed_ms: int) -> None:
+        inquiry = query.inquiry
         params, rejected = inquiry.resolved.params, False
         try:
             found = await delivery.server.recall(
@@ -173,10 +187,10 @@ class BankSearch:
             if found.results:
                 local = await self._store.read(partial(_frequencies, asked=inquiry.questions))
                 rank = partial(self._ranked, found, delivery.link.store, inquiry, local)
-                drawn.ranked = await trio.to_thread.run_sync(rank, abandon_on_cancel=True)
-            drawn.reply = "answered"
+                query.ranked = await trio.to_thread.run_sync(rank, abandon_on_cancel=True)
+            query.reply = "answered"
         except Exception as error:
-            drawn.reply = "failed"
+            query.reply = "failed"
             if isinstance(error, Trouble):
                 delivery.respect(error)
                 # This query's fault is no reason to leave the bank out of the next.
@@ -184,7 +198,7 @@ class BankSearch:
             cause = error.cause if isinstance(error, Trouble) else type(error).__name__
             logger.warning("recall went on without the bank", cause=cause)
         finally:
-            self._note(delivery, allowed_ms, answered=rejected or drawn.reply == "answered")
+            self._note(delivery, allowed_ms, answered=rejected or query.reply == "answered")
 
     def _rests(self, delivery: Delivery, allowed_ms: int) -> bool:
         rest = self._rest
@@ -217,7 +231,7 @@ class BankSearch:
             for asked, frequencies in zip(
                 inquiry.questions if excerpts else (), local, strict=False
             )
-            for each in remote_ranking.rank(
+            for each in ranking.rank(
                 excerpts,
                 asked,
                 frequencies,
@@ -229,7 +243,7 @@ class BankSearch:
         ]
         for each in ranked:
             each.hit = each.hit if audience.person else audience.screened(each.hit)
-        return remote_ranking.best_of_each(ranked)
+        return ranking.best_of_each(ranked)
 
 
 def _off_the_record(db: apsw.Connection, where: Caller) -> bool:

@@ -1,0 +1,156 @@
+"""What an agent is told unasked: the answer to its cues, worked out on one snapshot."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import apsw
+
+from recalld.core.privacy import audience
+from recalld.core.store import sql
+from recalld.core.text import fence
+from recalld.features.agents import handoff, queries, rule_changes, wording
+from recalld.features.agents.claims import Claims
+from recalld.features.agents.cues import Cue, Edit, Prompt, Start
+from recalld.features.agents.draft import Draft
+from recalld.features.agents.settings import AgentSettings
+from recalld.features.briefs import briefs
+from recalld.features.briefs.brief import Material
+from recalld.features.callers.callers import Caller
+from recalld.features.memory import queries as memories
+from recalld.features.recall import queries as recall_queries
+from recalld.features.recall.budget import Room
+from recalld.features.recall.events import Given, Injected
+from recalld.features.recall.methods import Recall
+from recalld.features.recall.remote_source import Send
+from recalld.features.recall.standing import Standing
+from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.queries import Session
+from recalld.features.sessions.session_holds import Holds
+from recalld_protocol import recall
+from recalld_protocol.errors import Refusal
+
+_RECALL_BYTES_MIN = 400
+
+
+class Briefer:
+    def __init__(
+        self, holds: Holds, claims: Claims, recall: Recall, count: Callable[[str], int]
+    ) -> None:
+        self._holds = holds
+        self._claims = claims
+        self._recall = recall
+        self._count = count
+
+    def brief(
+        self,
+        db: apsw.Connection,
+        caller: Caller,
+        cues: Sequence[Cue],
+        room: Room,
+        *,
+        provider: str | None,
+        send: Send,
+    ) -> Draft:
+        """It only reads. Refuses if the provider may be sent nothing at all."""
+        provider = provider or caller.settings[AgentSettings].provider
+        cleared, max_bytes = audience.of(caller.settings, provider), room.left
+        session = caller.session or sessions.require(db, caller.session_id or "")
+        draft = Draft(caller, session, provider, cleared, room, self._count)
+        for cue in cues:
+            match cue:
+                case Start():
+                    self._start(db, draft, cue.occasion)
+                case Prompt():
+                    self._changed_rules(db, draft)
+                    # A caller whose project is in doubt has no session, and gets no recall.
+                    if cue.recall and caller.session:
+                        self._search(db, draft, cue.text, max_bytes, send)
+                case Edit():
+                    self._claimed_files(db, draft, cue.paths)
+        return draft
+
+    async def finish(self, draft: Draft) -> None:
+        """Follows the snapshot and any remote query: add the best of what recall found."""
+        if draft.found:
+            injected, recalled = await self._recall.choose(draft.found)
+            if injected:
+                draft.texts.append(recalled.text)
+                draft.events.append(injected)
+
+    def _start(self, db: apsw.Connection, draft: Draft, occasion: str) -> None:
+        """When room is short it goes to rules first, then the brief, the other agents, and pins."""
+        settings, session = draft.caller.settings[AgentSettings], draft.session
+        in_force = memories.cleared(db, draft.caller, draft.audience)
+        standing = Standing(draft.room, [wording.GUIDANCE] * settings.guidance)
+        standing.add(each for each in in_force if each.kind == "rule")
+        if occasion == "resume":
+            # The conversation still holds what it was given before.
+            known = wording.known_standing(_logged(db, draft)) or {}
+            _, gone = rule_changes.since(db, draft, known, in_force)
+            rule_changes.add(draft, [], gone)
+        # In the log, what holds now must follow what was withdrawn.
+        position = len(draft.events)
+        if settings.briefs and occasion == "compacted" and session.size:
+            _add_brief(db, draft, "brief", wording.OWN_BRIEF, session, briefs.material(db, session))
+        if settings.briefs and occasion == "start":
+            self._handoff(db, draft)
+        if settings.peers and occasion != "compacted":
+            self._peers(db, draft)
+        standing.add(each for each in in_force if each.kind == "pin")
+        draft.standing = standing.text()
+        draft.events.insert(position, draft.event(occasion, draft.standing, standing.items))
+
+    def _changed_rules(self, db: apsw.Connection, draft: Draft) -> None:
+        logged = _logged(db, draft)
+        if (known := wording.known_standing(logged)) is None:
+            # The hook at the session's start did not get through.
+            self._start(db, draft, "resume" if logged or draft.session.flushed else "start")
+        else:
+            in_force = memories.cleared(db, draft.caller, draft.audience)
+            rule_changes.add(draft, *rule_changes.since(db, draft, known, in_force))
+
+    def _search(
+        self, db: apsw.Connection, draft: Draft, prompt: str, max_bytes: int, send: Send
+    ) -> None:
+        left = max_bytes - fence.size("\n\n".join((draft.standing, *draft.texts, "")))
+        if left < _RECALL_BYTES_MIN:
+            return
+        asked = recall.Recall(
+            query=prompt,
+            session=draft.session_id,
+            auto=True,
+            max_bytes=left,
+            provider=draft.provider,
+        )
+        with suppress(Refusal):
+            draft.found = self._recall.find(db, draft.caller, asked, send, unlogged=draft.events)
+
+    def _handoff(self, db: apsw.Connection, draft: Draft) -> None:
+        root = draft.session.about.root
+        if root and (found := handoff.unfinished(db, self._holds, root, draft.session_id)):
+            _add_brief(db, draft, "handoff", wording.HANDOFF, *found)
+
+    def _peers(self, db: apsw.Connection, draft: Draft) -> None:
+        others = set(self._holds.held(db)) - {draft.session_id}
+        found = queries.among(db, draft.caller, others) if draft.caller.project else []
+        peers = [(each.about, self._claims.of(db, each.about.session)) for each in found]
+        draft.add("peers", wording.peers_block(draft.room, peers), [])
+
+    def _claimed_files(self, db: apsw.Connection, draft: Draft, paths: list[str]) -> None:
+        taken = self._claims.against(db, draft.session.about, paths)
+        draft.room.take(fence.block([""], wording.CLAIMED))
+        items = [item for each in taken if draft.room.take(item := fence.item(each, ""))]
+        draft.add("claim", fence.block(items, wording.CLAIMED), [])
+
+
+def _logged(db: apsw.Connection, draft: Draft) -> list[Injected]:
+    return [event for _, event in recall_queries.injections(db, draft.session_id)]
+
+
+def _add_brief(
+    db: apsw.Connection, draft: Draft, occasion: str, preamble: str, of: Session, material: Material
+) -> None:
+    at = sql.moment(of.updated_at or 0)
+    key = sessions.at_position(db, of, of.size)[1]
+    block = wording.brief_block(draft.room, preamble, of.about, at, material)
+    draft.add(occasion, block, [Given(key=key, brief=of.about.session)])

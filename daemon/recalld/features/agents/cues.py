@@ -1,0 +1,41 @@
+"""What in an agent's report may call for a briefing. Pure."""
+
+from dataclasses import dataclass
+
+from recalld.features.agents.wording import STANDING_OCCASIONS
+from recalld.features.sessions import activity
+from recalld_protocol import agents
+
+
+@dataclass(frozen=True)
+class Start:
+    """The model has a new context: its session starts, is resumed or has been compacted."""
+
+    occasion: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A host that plans its context wants no `recall` here."""
+
+    text: str
+    recall: bool
+
+
+@dataclass(frozen=True)
+class Edit:
+    paths: list[str]
+
+
+Cue = Start | Prompt | Edit
+
+
+def of(report: agents.Report) -> list[Cue]:
+    """In the order in which they get room."""
+    if report.occasion in STANDING_OCCASIONS:
+        return [Start(report.occasion)]
+    if report.occasion == "prompt":
+        return [Prompt(report.prompt, report.recall)]
+    if report.occasion == "tool":
+        return [Edit(list(activity.files_to_edit(report.tool or "", report.arguments)))]
+    return []
