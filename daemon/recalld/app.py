@@ -16,6 +16,7 @@ NAMES = (
     "sessions",
     "callers",
     "history",
+    "episodes",
     "retention",
     "capture",
     "briefs",

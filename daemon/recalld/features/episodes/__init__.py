@@ -1,0 +1,8 @@
+"""Episodes: one request and all that was done about it, derived from entries with no model."""
+
+from recalld.core.feature import Feature
+from recalld.features.episodes import tables
+
+__all__ = ["FEATURE", "excerpts", "prompts", "queries", "titles", "topics"]
+
+FEATURE = Feature(projections=[tables.PROJECTION])

@@ -1,0 +1,200 @@
+"""Cutting a branch of a session into episodes. Pure.
+
+An *exchange* is a message of the user's with all that follows it. One that starts a task opens an
+episode, and follow-ups such as "yes, do it" or "commit that" join the open one.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from recalld.features.episodes import excerpts, prompts, topics
+from recalld.features.episodes.prompts import Kind
+from recalld.features.sessions import activity
+from recalld_protocol.entries import Block, Role, Text, ToolCall
+
+_COMMIT_SUBJECT = re.compile(
+    r"""git commit\b[^\n]{0,200}?"""
+    r"""(?:<<-?\s*['"]?\w+['"]?\n\s*([^\n]+)|-\w*m\s+(?:"(?!\$\()([^"\n]+)|'([^'\n]+)))"""
+)
+_TEST_FILE = re.compile("test|spec")
+# An agent's notes to itself, and scratch files.
+_NO_WORK = re.compile(r"/\.\w+/plans/|^/tmp/")
+_LONG_TEXT_CHARS = 400
+_SUBJECT_CHARS = 90
+_STANDALONE_TOPICS_MIN = 5
+_SHOWN_TOPICS_MIN = 3
+_TEXT_CHARS = 1500
+_REQUESTS_CHARS = 3000
+_ANSWERS_CHARS = 4000
+_FILES_MAX = 100
+
+
+class Step(NamedTuple):
+    """An entry at its `position` in a session."""
+
+    position: int
+    entry: int
+    at: int
+    role: Role
+    blocks: Sequence[Block]
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """What can be shown of an episode. `files` were edited, the most often first."""
+
+    request: str = ""
+    statements: tuple[str, ...] = ()
+    commits: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Episode:
+    """`first`, `last` and `cited` are positions. It has `topics` only if it is worth showing.
+
+    `shapes` are those of the user's sentences, each with its entry.
+    """
+
+    first: int
+    last: int
+    cited: int
+    at: int
+    outline: Outline
+    topics: frozenset[str]
+    pairs: frozenset[int]
+    shapes: frozenset[tuple[int, int]]
+
+
+@dataclass
+class _Exchange:
+    """`answer` is the last text with no tool call after it."""
+
+    request: str
+    opening: Step
+    closing: Step
+    answer: tuple[str, int] = ("", 0)
+    longest: tuple[str, int] = ("", 0)
+    blocks: list[Block] = field(default_factory=list)
+    edits: list[str] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.kind = prompts.kind(self.request)
+
+    def add(self, step: Step) -> None:
+        self.closing = step
+        self.blocks += step.blocks
+        for block in step.blocks if step.role == "assistant" else ():
+            if isinstance(block, ToolCall):
+                self.answer = ("", 0)
+            elif isinstance(block, Text) and block.text.strip():
+                self.answer = (block.text, step.position)
+                self.longest = max(self.longest, self.answer, key=lambda each: len(each[0]))
+
+    def close(self, root: str | None) -> "_Exchange":
+        for done in activity.activities(self.blocks):
+            if isinstance(done, activity.Ran):
+                if done.failed is False and (subject := _COMMIT_SUBJECT.search(done.command)):
+                    self.commits.append(subject[subject.lastindex or 0].strip())
+            elif done.edited and not _NO_WORK.search(path := _within(root, done.path)):
+                self.edits.append(path)
+        self.blocks = []
+        return self
+
+    def told(self) -> tuple[list[str], int]:
+        """Its statements, and the position of the entry that they are from."""
+        if said := excerpts.statements(self.answer[0]):
+            return said, self.answer[1]
+        text, position = self.longest
+        return excerpts.statements(text) if len(text) > _LONG_TEXT_CHARS else [], position
+
+
+def episodes(steps: Iterable[Step], root: str | None) -> Iterator[Episode]:
+    """Paths under `root` become relative to it, so that they agree between worktrees."""
+    group: list[_Exchange] = []
+    worked = False
+    for exchange in _exchanges(steps, root):
+        # A request that got no answer and changed nothing is restated by the next.
+        if exchange.kind is Kind.TASK and worked:
+            yield _episode(group)
+            group, worked = [], False
+        group.append(exchange)
+        worked = worked or bool(exchange.answer[0] or exchange.edits)
+    if group:
+        yield _episode(group)
+
+
+def _exchanges(steps: Iterable[Step], root: str | None) -> Iterator[_Exchange]:
+    current = None
+    for step in steps:
+        texts = (b.text for b in step.blocks if isinstance(b, Text) and step.role == "user")
+        request = prompts.typed("\n".join(texts))
+        if request or not current:
+            if current:
+                # A refused call's result may come with the user's words.
+                current.blocks += step.blocks
+                yield current.close(root)
+            current = _Exchange(request.replace(f"{root}/", "") if root else request, step, step)
+        current.add(step)
+    if current:
+        yield current.close(root)
+
+
+def _episode(group: Sequence[_Exchange]) -> Episode:
+    head = max(group, key=lambda each: each.kind.value)
+    # The last answer mostly says "pushed". The one that came with the work says what it was.
+    by_work = sorted(group, key=lambda each: -len(set(each.edits)))
+    main, (statements, cited) = next(
+        ((each, told) for each in by_work if (told := each.told())[0]), (head, ([], 0))
+    )
+    standalone = len(topics.of(main.request[:_TEXT_CHARS])) >= _STANDALONE_TOPICS_MIN
+    asked = main if standalone else head
+    request = excerpts.request_line(asked.request)
+    telling = len(topics.of(request)) >= _SHOWN_TOPICS_MIN or asked.request.startswith("#")
+    edits = Counter(path for each in group for path in each.edits)
+    files = sorted(edits, key=lambda path: (bool(_TEST_FILE.search(path)), -edits[path], path))
+    commits = [excerpts.clipped(text, _SUBJECT_CHARS) for each in group for text in each.commits]
+    outline = Outline(
+        request if telling else "", tuple(statements), tuple(commits), tuple(files[:_FILES_MAX])
+    )
+    worth = (statements or commits) and (head.kind is not Kind.EMPTY or files)
+    phrased = " ".join((head.request[:_TEXT_CHARS], *commits, *statements)) if worth else ""
+    return Episode(
+        first=group[0].opening.position,
+        last=group[-1].closing.position,
+        cited=cited if statements else asked.opening.position,
+        at=group[-1].closing.at,
+        outline=outline,
+        topics=_topics(group, main, outline) if worth else frozenset(),
+        pairs=frozenset(topics.pairs(topics.sequence(phrased))),
+        shapes=frozenset(
+            (shape, each.opening.entry)
+            for each in group
+            for _, shape in prompts.shapes(each.request)
+            if shape is not None
+        ),
+    )
+
+
+def _topics(group: Sequence[_Exchange], main: _Exchange, outline: Outline) -> frozenset[str]:
+    requests = "\n".join(each.request[:_TEXT_CHARS] for each in group)
+    answers = (each.answer[0][:_TEXT_CHARS] for each in (main, *group))
+    names = (" ".join(os.path.splitext(path)[0].split("/")[-2:]) for path in outline.files)
+    texts = (
+        requests[:_REQUESTS_CHARS],
+        "\n".join((*outline.commits, *dict.fromkeys(answers)))[:_ANSWERS_CHARS],
+        *names,
+        outline.request,
+        excerpts.conclusion(outline.statements),
+    )
+    return frozenset(topics.sequence("\n".join(texts)))
+
+
+def _within(root: str | None, path: str) -> str:
+    return path.removeprefix(f"{root}/") if root else path

@@ -1,0 +1,62 @@
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import apsw
+import msgspec
+
+from recalld.core.store import sql
+from recalld.features.episodes import prompts
+from recalld.features.episodes.cutting import Outline
+
+_TEMPLATE_USES_MIN = 3
+_outlines = msgspec.json.Decoder(Outline)
+
+
+@dataclass(frozen=True)
+class StoredEpisode:
+    """`session` is its session's number. `first` and `cited` are positions there."""
+
+    session: int
+    first: int
+    cited: int
+    pairs: frozenset[int]
+    outline: Outline
+
+
+def by_number(db: apsw.Connection, num: int) -> StoredEpisode:
+    query = "SELECT session, first, cited, pairs, outline FROM episodes WHERE num = ?"
+    session, first, cited, pairs, outline = db.execute(query, (num,)).get
+    return StoredEpisode(
+        session, first, cited, frozenset(array("I", pairs)), _outlines.decode(outline)
+    )
+
+
+def at_position(db: apsw.Connection, session: int, position: int) -> StoredEpisode | None:
+    query = "SELECT num FROM episodes WHERE session = ?1 AND first <= ?2 AND last >= ?2"
+    num = db.execute(query, (session, position)).get
+    return by_number(db, num) if num else None
+
+
+def editors(db: apsw.Connection, paths: Iterable[str]) -> dict[str, set[int]]:
+    """The numbers of the sessions that edited each of these files."""
+    query = """
+        SELECT path, session FROM json_each(?) j CROSS JOIN episode_files f ON f.path = j.value
+        JOIN episodes ON num = episode
+    """
+    found: dict[str, set[int]] = {}
+    for path, session in db.execute(query, (sql.as_json(paths),)):
+        found.setdefault(path, set()).add(session)
+    return found
+
+
+def without_templates(db: apsw.Connection, request: str) -> str:
+    """Less the sentences that have been sent many times, which say nothing of this request."""
+    shaped = list(prompts.shapes(request))
+    query = """
+        SELECT value FROM json_each(?)
+        WHERE (SELECT 1 FROM request_shapes WHERE shape = value LIMIT 1 OFFSET ?)
+    """
+    asked = (sql.as_json({shape for _, shape in shaped if shape}), _TEMPLATE_USES_MIN - 1)
+    common = {shape for (shape,) in db.execute(query, asked)}
+    return "\n".join(text for text, shape in shaped if shape not in common) if common else request

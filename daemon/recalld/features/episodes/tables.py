@@ -1,0 +1,114 @@
+"""The episodes of each session's active branch, as far as it is flushed.
+
+A flush cuts again from the last episode on, or from the first that a rewind or a new policy has
+changed. Episodes go to any provider, so they hold no text that is marked.
+"""
+
+from array import array
+from collections.abc import Iterator
+
+import apsw
+import msgspec
+
+from recalld.core.privacy import markers
+from recalld.core.privacy.audience import UNMARKED
+from recalld.core.store.events import Projection, Stamp
+from recalld.features.episodes import cutting
+from recalld.features.episodes.cutting import Episode, Step
+from recalld.features.sessions import content
+from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.events import Flushed, Moved
+from recalld.features.sessions.filters import EVERYTHING
+from recalld.features.sessions.queries import Session
+from recalld_protocol.entries import Block, Text, ToolCall
+
+_SCHEMA = """
+CREATE TABLE episodes (
+    num INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    cited INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    topics INTEGER NOT NULL,
+    policy BLOB NOT NULL,
+    pairs BLOB NOT NULL,
+    outline BLOB NOT NULL
+);
+CREATE INDEX episodes_by_session ON episodes (session, first, at, topics);
+CREATE TABLE episode_files (
+    path TEXT NOT NULL, episode INTEGER NOT NULL, PRIMARY KEY (path, episode)
+) WITHOUT ROWID;
+CREATE TABLE request_shapes (
+    shape INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (shape, entry)
+) WITHOUT ROWID;
+CREATE VIRTUAL TABLE episode_topics USING fts5 (
+    topics, content = '', contentless_delete = 1, detail = none, tokenize = ascii
+);
+"""
+
+_STANDING = """
+SELECT e.first FROM episodes e JOIN members m ON (m.session, m.position) = (e.session, e.last)
+WHERE e.session = ? AND m.active AND e.policy = ? ORDER BY e.first DESC LIMIT 1
+"""
+_STEPS = """
+SELECT m.position, m.entry, e.at, e.role FROM members m JOIN entries e ON e.num = m.entry
+WHERE m.session = ? AND m.position BETWEEN ? AND ? AND m.active ORDER BY m.position
+"""
+
+
+def _cut_again(db: apsw.Connection, event: Flushed | Moved, _: Stamp) -> None:
+    session = sessions.require(db, event.session)
+    if session.about.subagent:
+        return
+    policy = msgspec.json.encode(session.policy)
+    start = db.execute(_STANDING, (session.num, policy)).get or 1
+    _remove(db, session, start)
+    for episode in list(cutting.episodes(_steps(db, session, start), session.about.root)):
+        _add(db, session, episode, policy)
+
+
+def _steps(db: apsw.Connection, session: Session, start: int) -> Iterator[Step]:
+    for position, entry, at, role in db.execute(_STEPS, (session.num, start, session.flushed)):
+        blocks = sessions.blocks(db, entry)
+        if session.policy != EVERYTHING:
+            blocks = content.admitted(blocks, role, session.policy)
+        yield Step(position, entry, at, role, list(map(_unmarked, blocks)))
+
+
+def _unmarked(block: Block) -> Block:
+    if isinstance(block, Text | ToolCall) and markers.present(content.text_of(block)):
+        screened: Block = UNMARKED.screened(block)
+        return screened
+    return block
+
+
+def _remove(db: apsw.Connection, session: Session, start: int) -> None:
+    query = "DELETE FROM episodes WHERE session = ? AND first >= ? RETURNING num, topics, outline"
+    for num, topics, outline in list(db.execute(query, (session.num, start))):
+        files = msgspec.json.decode(outline, type=cutting.Outline).files
+        rows = [(path, num) for path in files]
+        db.executemany("DELETE FROM episode_files WHERE path = ? AND episode = ?", rows)
+        if topics:
+            db.execute("DELETE FROM episode_topics WHERE rowid = ?", (num,))
+
+
+def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes) -> None:
+    places = (session.num, episode.first, episode.last, episode.cited, episode.at)
+    pairs, outline = (
+        array("I", sorted(episode.pairs)).tobytes(),
+        msgspec.json.encode(episode.outline),
+    )
+    num = db.execute(
+        "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING num",
+        (*places, len(episode.topics), policy, pairs, outline),
+    ).get
+    files = [(path, num) for path in episode.outline.files]
+    db.executemany("INSERT INTO episode_files VALUES (?, ?)", files)
+    db.executemany("INSERT OR IGNORE INTO request_shapes VALUES (?, ?)", sorted(episode.shapes))
+    if episode.topics:
+        row = (num, " ".join(sorted(episode.topics)))
+        db.execute("INSERT INTO episode_topics (rowid, topics) VALUES (?, ?)", row)
+
+
+PROJECTION = Projection(_SCHEMA, {Flushed: _cut_again, Moved: _cut_again})
