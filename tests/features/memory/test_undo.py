@@ -52,3 +52,18 @@ def test_a_memory_that_stood_on_its_own_stays_and_is_named(project):
     daemon("memory.supersede", id=old, by=new)
     (notice,) = daemon("memory.undo", id=old)["notices"]
     assert notice == f"The memory that superseded it is still active: {new}."
+
+
+def test_undo_does_not_uncover_a_marked_part(project):
+    def marked(text):
+        return f"[recalld:local-only]{text}[/recalld:local-only]"
+
+    daemon, id = project.daemon, project.add(f"{marked('birch')} and elm")
+    daemon("memory.edit", id=id, content=f"{marked('birch')} and {marked('elm')}")
+    assert daemon("memory.undo", id=id)["classification"] == "local-only"
+
+
+def test_undoing_a_replacement_names_what_stays_superseded(project):
+    old = project.add("port 1")
+    (notice,) = project.daemon("memory.undo", id=project.add("port 2", supersedes=old))["notices"]
+    assert notice.endswith(f"stays superseded until that is undone too: {old}.")

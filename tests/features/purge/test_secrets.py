@@ -28,3 +28,17 @@ def test_they_are_listed_masked_and_then_purged(daemon):
     assert texts(daemon.rebuild()("memory.search")) == ["Deploy with acme:[redacted] today"]
     assert said(daemon, "s")[0] == f"my [redacted] is not port {short}"
     assert daemon("purge", secrets=True, preview=True)["secrets"] == []
+
+
+def test_ids_and_labels_stay_apart(daemon):
+    names = [secrets.token_hex(20) for _ in range(2)]
+    for number, name in enumerate(names):
+        daemon("memory.add", content=f"fact {number} on {name}", key=name, tags=[name])
+        record(daemon, name, "hello", cwd=f"/srv/{name}")
+    daemon.configure("[privacy]\nredact_patterns = ['[0-9a-f]{24,}']")
+    assert daemon.refusal("memory.add", content="other", key=names[0]).kind == "conflict"
+    daemon("purge", secrets=True)
+    for number, name in enumerate(names):
+        assert texts(daemon("memory.search", tags=[name])) == [f"fact {number} on [redacted]"]
+        assert daemon("session.read", session=name)["session"]["cwd"] == f"/srv/{name}"
+    assert daemon("purge", secrets=True, preview=True)["secrets"] == []

@@ -109,7 +109,12 @@ def test_a_purged_folder_name_stays_out(daemon, other):
     assert (
         read(daemon, copy.session)[0]["project"] == read(daemon, transcript.session)[0]["project"]
     )
+    other("retention.set", cwd=str(folder), retained=None)
+    other("memory.add", content="a new note", cwd=str(folder))
+    imported(other, transcript.fork().prompt("a fork made there"))
+    other("retention.set", cwd=str(folder), retained=False)
     send(other, daemon)
+    assert daemon("memory.search", query="note", cwd=str(folder))["hits"]
     assert not daemon.files_holding("heron")
     imported(daemon, transcript.prompt("retention is off again"))
     assert said(daemon, transcript.session) == ["hello", "and more"]
@@ -200,6 +205,20 @@ def test_an_old_buffer_does_not_publish_a_classified_rule(daemon, edit):
     editor.save("- Be brief\n", *(("is on", "runs on") if edit == "reworded" else (f"[{id}]", "")))
     assert "birch" not in editor.file.read_text()
     assert "birch" not in str(daemon("memory.standing", provider="far"))
+
+
+@pytest.mark.parametrize("change", ["purge", "classification"])
+def test_a_typed_rule_that_is_reworded_in_its_old_buffer(daemon, change):
+    editor = Editor(daemon)
+    editor.save("- Never mention heron\n")
+    if change == "purge":
+        daemon("purge", text="heron")
+    else:
+        (rule,) = daemon("memory.standing")["rules"]
+        daemon("memory.edit", id=rule["id"], classification="local-only")
+    _, (warning,) = editor.save(old="Never mention", new="Do not talk of")
+    assert "were not taken" in warning
+    assert not daemon.files_holding("talk of heron")
 
 
 class Store:

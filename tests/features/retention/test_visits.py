@@ -69,3 +69,13 @@ def test_a_folder_that_hangs_is_asked_once(monkeypatch):
     monkeypatch.setattr(deadline, "ANSWER_SECONDS", 60)
     assert deadline.look("/srv/shop", lambda: "read") == "read"
     mount.set()
+
+
+def test_leaving_the_only_retained_project(daemon):
+    daemon.configure("[retention]\ndefault = false")
+    public, client = (str(repository(daemon.root / name)) for name in ("public", "client"))
+    daemon("retention.set", cwd=public, retained=True)
+    transcript = ClaudeCode(daemon.user_home, public).prompt("hello")
+    imported(daemon, transcript.prompt("the stoat merger", cwd=client, gitBranch="feat/stoat"))
+    assert said(daemon, transcript.session) == ["hello"]
+    assert not daemon.files_holding("stoat")

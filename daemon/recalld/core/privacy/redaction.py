@@ -23,7 +23,7 @@ from recalld_protocol.common import ID_FIELDS, Fence
 T = TypeVar("T")
 
 _IDS = ID_FIELDS | {
-    *("request_id", "provider", "confirmation", "job", "leaf", "supersedes", "by", "memory"),
+    *("request_id", "provider", "confirmation", "job", "leaf", "supersedes", "by"),
     *("project", "folder", "folder_name", "local_name", "birthmark", "origin", "auto_tags"),
     *("cwd", "root", "main", "path", "paths", "transcript", "subagent_transcript", "tool"),
     *("media_type", "model", "constant_tags", "overrides"),
@@ -34,6 +34,11 @@ _LEASES = (Fence, leases.Acquire, leases.Renew, leases.Release)
 _LABEL_MASK = re.compile(r"(\[redacted-[0-9a-f]{8}\])")
 # A lease keeps its name across a change of the user's patterns, or it could be granted twice.
 _BUILT_IN = Redactor()
+
+
+def names() -> frozenset[str]:
+    """The fields that hold ids or labels."""
+    return _IDS | _LABELS
 
 
 def redacted(value: T, redactor: Redactor) -> T:
@@ -86,7 +91,7 @@ def _struct(value: msgspec.Struct, redactor: Redactor, ids: Collection[str], dep
     for name, labeller in _fields(type(value)):
         if not (item := getattr(value, name)) or name in ids:
             continue
-        if name in _IDS and not isinstance(item, msgspec.Struct):
+        if name in _IDS:
             continue
         clean = labeller(item, redactor) if labeller else _redacted(item, redactor, ids, depth)
         if clean != item:

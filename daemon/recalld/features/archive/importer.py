@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+import apsw
 import msgspec
 import trio
 
@@ -18,10 +19,13 @@ from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
 from recalld.features.archive import erasures, exports, markdown, unknown_fields
 from recalld.features.archive.exports import CutShort, Row
+from recalld.features.capture import purged
 from recalld.features.capture.importer import note
 from recalld.features.memory import saving
 from recalld.features.memory.events import Added
+from recalld.features.sessions import session_merging
 from recalld.features.sessions.events import Appended
+from recalld.features.tombstones import tombstones
 from recalld_protocol import limits
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
@@ -78,12 +82,15 @@ class ExportReader:
         read = await trio.to_thread.run_sync(_reader_of, path) or exports.read
         job = _Job(call, path, totals)
         async with self._store.history:
+            job.brought = await self._store.read(partial(_copies_of_purged, read, path))
             slices = self._slices(job, read(path), await self._store.read(erasures.kept_out))
             while part := await trio.to_thread.run_sync(lambda: next(slices, None)):
                 await self._record(job, part)
         await self._store.maintain(saving.archive_overflow, actor=call.actor)
 
-    def _slices(self, job: _Job, rows: Iterator[Row], purged: Erasure) -> Iterator[list[Numbered]]:
+    def _slices(
+        self, job: _Job, rows: Iterator[Row], kept_out: Erasure
+    ) -> Iterator[list[Numbered]]:
         part: list[Numbered] = []
         size = 0
         try:
@@ -91,7 +98,7 @@ class ExportReader:
                 event = row if isinstance(row, str) else self._decoded(row)
                 if isinstance(event, str):
                     job.reject(number, event)
-                elif left := event.without(purged):
+                elif left := event.without(kept_out):
                     part.append((number, left))
                     size += len(row)
                 if size >= _SLICE_BYTES:
@@ -155,6 +162,22 @@ class ExportReader:
             except Misfit.SYMPTOMS as error:
                 raise _Broken(index, "it does not fit what is stored") from error
         return joined
+
+
+def _copies_of_purged(
+    read: Callable[[str], Iterator[Row]], path: str, db: apsw.Connection
+) -> set[str]:
+    """Notes for the merge. A session's description comes before the entries that give it away."""
+    found: set[str] = set()
+    with suppress(CutShort):
+        for _, row in read(path) if tombstones.any_exist(db) else ():
+            if isinstance(row, bytes) and b"session.appended" in row:
+                with suppress(ValueError, RecursionError):
+                    event = msgspec.json.decode(row, type=Appended)
+                    keys = {each.key for each in event.entries}
+                    if purged.purged_origins(db, keys) is not None:
+                        found.add(session_merging.copy_note(event.session))
+    return found
 
 
 def _reader_of(path: str) -> Callable[[str], Iterator[Row]] | None:

@@ -21,6 +21,7 @@ __all__ = [
     "importer",
     "intake",
     "loading",
+    "purged",
     "recording",
     "sources",
     "transcripts",

@@ -24,13 +24,7 @@ def mark_copy(
     if not tombstones.any_exist(tx.db) or was_purged(tx.db, about.session):
         return None
     keys = {key for each in arrivals if each.content for key in placement.all_keys_of(about, each)}
-    holders: dict[int, set[str]] = {}
-    for entry, session in tx.db.execute(f"SELECT e.num, s.id {HOLDING}", (sql.as_json(keys),)):
-        holders.setdefault(entry, set()).add(session)
-    purged = tombstones.among(tx.db, ALTERED_SESSIONS, set().union(*holders.values()))
-    # An entry that an untouched session has too may come from that one.
-    altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
-    if not altered and not tombstones.among(tx.db, ENTRIES, keys):
+    if (altered := purged_origins(tx.db, keys)) is None:
         return None
     whole = not altered and not queries.find(tx.db, about.session)
     kind = "sessions" if whole else "altered_sessions"
@@ -46,3 +40,14 @@ def stays_gone(
         return False
     said = (placement.all_keys_of(about, each) for each in arrivals if each.content)
     return all(exclusions.withheld(db, keys) for keys in said)
+
+
+def purged_origins(db: apsw.Connection, keys: set[str]) -> list[str] | None:
+    """None unless some of these entries are a purged session's. Else those still stored."""
+    holders: dict[int, set[str]] = {}
+    for entry, session in db.execute(f"SELECT e.num, s.id {HOLDING}", (sql.as_json(keys),)):
+        holders.setdefault(entry, set()).add(session)
+    purged = tombstones.among(db, ALTERED_SESSIONS, set().union(*holders.values()))
+    # An entry that an untouched session has too may come from that one.
+    altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
+    return altered if altered or tombstones.among(db, ENTRIES, keys) else None

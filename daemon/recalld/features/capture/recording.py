@@ -56,11 +56,18 @@ def describe(
         if about.folder in (None, place.project) and moved:
             about = callers.located(about, folder, place)
         about = retention_terms.working_in(tx.db, about, folder)
+    if is_away(about):
+        # That is another repository's branch.
+        about = replace(about, branch=before.branch)
     if not stored or about != before:
         # Recording goes on while the project is in doubt. Only the flush waits.
         with suppress(Refusal):
             about = callers.settle(tx.db, settings, about)[0]
     return save(tx, stored, about)
+
+
+def is_away(about: Described) -> bool:
+    return bool(about.visiting and about.visiting.project != about.folder)
 
 
 def append(

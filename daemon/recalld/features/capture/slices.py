@@ -46,9 +46,10 @@ def record(
     # The transcript still has what a purge took out of the description, its own path included.
     purged = purging.was_purged(tx.db, id)
     frozen = purged and not reading.live and bool(stored or original)
+    branch = None if purged else known.get("branch")
+    known.pop("branch", None)
     if purged:
         said.clear()
-        known.pop("branch", None)
     if frozen and original and not stored:
         commands.save(tx, None, _placed_as(original, bare))
     if frozen:
@@ -62,6 +63,8 @@ def record(
         session = queries.require(tx.db, id)
     if not frozen:
         commands.save(tx, session, replace(session.about, visiting=terms.about.visiting))
+    if branch and branch != session.about.branch:
+        recording.describe(tx, settings, id, branch=branch)
     # A harness takes a session's name from what was said in it.
     if said and terms.stores(tx.now) and not outcome.unstored:
         recording.describe(tx, settings, id, **said)

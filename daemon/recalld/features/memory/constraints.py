@@ -49,9 +49,9 @@ def revise(memory: Memory, at: datetime, reason: str | None, **changes: Any) -> 
 def never_lower(current: Memory, following: Memory) -> Memory:
     """`following`, classified at least as strictly as `current` is by its field or its markers."""
     level = markers.strictest(current.classification, following.classification)
-    marked = markers.level_of(current.content)
-    if markers.level_of(following.content, marked) != markers.level_of(following.content):
-        level = markers.strictest(level, marked)
+    for start, stop, marked in markers.spans(current.content):
+        if current.content[start:stop] not in following.content:
+            level = markers.strictest(level, marked)
     return replace(following, classification=level)
 
 

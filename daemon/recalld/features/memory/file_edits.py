@@ -47,7 +47,7 @@ def take(document: Document, layout: Document | None, tx: Transaction) -> Taken:
 
 def _is_hidden(rule: Memory) -> bool:
     """Whether only its classification keeps it out of the file."""
-    return rule.scope == "global" and not constraints.is_mirrored(rule)
+    return rule.scope == "global" and rule.classification != "normal"
 
 
 def _without_purged(
@@ -57,12 +57,18 @@ def _without_purged(
     erased = tombstones.among(db, MEMORIES, ids)
     document = replace(document, rows=[r for r in document.rows if _id_of(r) not in erased])
     seen = document.stamp or 0
-    if seen >= tombstones.last_purge(db):
+    if seen >= max(tombstones.last_purge(db), queries.last_rule_change(db)):
         return document, 0
     found = (queries.find(db, id) for id in tombstones.since(db, ALTERED_MEMORIES, seen))
     altered = {each.id: each for each in found if each}
     # A typed rule has no id in the buffer that it was typed in, so any new line could be it.
-    anonymous = document.stamp is not None and bool(tombstones.since(db, TYPED_RULES, seen) - ids)
+    anonymous = document.stamp is not None and (
+        bool(tombstones.since(db, TYPED_RULES, seen) - ids)
+        or any(
+            (rule.id in altered or _is_hidden(rule)) and not _shows(document, rule)
+            for rule in queries.typed_since(db, seen)
+        )
+    )
     known = {constraints.normal_form(rule.content) for rule in queries.active_rules(db)}
     remarks = [row for row in layout.rows if isinstance(row, str)] if layout else []
     rows: list[RuleLine | str] = []
@@ -90,6 +96,13 @@ def _stands(db: apsw.Connection, line: RuleLine, rule: Memory, *, stamped: bool)
             return old.content
     # A line that shows where text was erased was written after that.
     return line.text if not stamped and shows_erasure(line.text) else None
+
+
+def _shows(document: Document, rule: Memory) -> bool:
+    return any(
+        line.id == rule.id or line.text == rule.content or restores(rule.content, line.text)
+        for line in document.lines
+    )
 
 
 def _restored_by(line: RuleLine, altered: dict[str, Memory]) -> Memory | None:

@@ -12,6 +12,7 @@ from recalld.core.privacy import markers
 from recalld.core.store.events import Event, Exchange, Misfit
 from recalld.features.memory import constraints, queries
 from recalld.features.memory.events import ALTERED_MEMORIES, Added, Revised, Saved
+from recalld.features.projects import queries as projects
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.tombstones import tombstones
@@ -19,6 +20,7 @@ from recalld_protocol.memory import Memory
 
 # All that a purge of a text may have changed, with the scope that the place goes with.
 _TEXTS = ("content", "tags", "auto_tags", "key", "source", "reason", "project", "folder", "scope")
+_PLACE_TAGS = ("cwd:", "basedir:", "project:")
 
 
 def was_here(db: apsw.Connection, id: str, brought: set[str]) -> bool:
@@ -27,7 +29,7 @@ def was_here(db: apsw.Connection, id: str, brought: set[str]) -> bool:
 
 
 def _merge(db: apsw.Connection, event: Saved, brought: set[str]) -> Event | None:
-    theirs = replace(event.memory, notices=UNSET)
+    theirs = _placed_here(db, replace(event.memory, notices=UNSET))
     constraints.checked_content(theirs.content, theirs.kind)
     history = list(queries.select(db, "WHERE id = ? ORDER BY revision", (theirs.id,)))
     if not history:
@@ -99,6 +101,16 @@ def _may_bring_purged_text(db: apsw.Connection, event: Saved, history: list[Memo
         return not purges <= set(event.purges)
     # Format 1 began without the ids of purges.
     return bool(tombstones.among(db, ALTERED_MEMORIES, [id]))
+
+
+def _placed_here(db: apsw.Connection, memory: Memory) -> Memory:
+    """Without the name that a purge took from its project."""
+    own = memory.folder or memory.project
+    if not own or not (place := projects.erased_place(db, own)):
+        return memory
+    tags = tuple(tag for tag in memory.auto_tags if not tag.startswith(_PLACE_TAGS))
+    field = "folder" if memory.folder else "project"
+    return replace(memory, auto_tags=tags, **{field: place.project})
 
 
 def _check_source(db: apsw.Connection, memory: Memory) -> None:

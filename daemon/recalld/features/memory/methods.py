@@ -53,6 +53,11 @@ class Memories(Service):
             if old:
                 constraints.check_expectations(old, params.supersedes_revision)
             new = self._drafted(tx, params, folder, id, old)
+            # The key may have been saved before a pattern that now matches it.
+            if params.key != call.sent.key and queries.key_holder(
+                tx.db, verbatim := replace(new, key=call.sent.key)
+            ):
+                new = verbatim
             twin = queries.twin(tx.db, new)
             if old and not (twin and twin.id == old.id):
                 constraints.check_active(old)

@@ -203,7 +203,8 @@ class Mirror(Service):
             )
         if taken.refused:
             self._remarks.append(
-                f"{self._link} was saved from a copy older than a purge, so {taken.refused} of its"
+                f"{self._link} was saved from a copy older than a purge or a classification, so"
+                f" {taken.refused} of its"
                 " new or changed lines were not taken. Open it again, and repeat those edits."
             )
         if taken.oversized:

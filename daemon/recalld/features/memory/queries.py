@@ -140,6 +140,12 @@ def mirrored_at(db: apsw.Connection, seq: int) -> list[Memory]:
     return list(filter(constraints.is_mirrored, select(db, clause, (seq,))))
 
 
+def typed_since(db: apsw.Connection, seq: int) -> list[Memory]:
+    """The rules that were typed into MEMORY.md after that commit, as they are now."""
+    first = select(db, "WHERE kind != 'fact' AND revision = 1 AND seq > ?", (seq,))
+    return [require(db, each.id) for each in list(first) if each.reason == constraints.BY_HAND]
+
+
 def last_rule_change(db: apsw.Connection) -> int:
     query = """
         SELECT max(seq) FROM memories WHERE id IN (

@@ -22,6 +22,7 @@ class Outcome(Struct, omit_defaults=True):
     unrestored: list[str] = []
     retired: list[str] = []
     still_active: list[str] = []
+    still_superseded: list[str] = []
     kept_classification: bool = False
 
     def notices(self) -> tuple[str, ...]:
@@ -31,6 +32,7 @@ class Outcome(Struct, omit_defaults=True):
             "Displaced by the undone change, and not brought back": self.unrestored,
             "Its replacement is now superseded": self.retired,
             "The memory that superseded it is still active": self.still_active,
+            "What it replaced stays superseded until that is undone too": self.still_superseded,
         }
         said = [f"{sentence}: {', '.join(ids)}." for sentence, ids in sentences.items() if ids]
         kept = "It keeps its stricter classification, which only an edit lowers."
@@ -63,6 +65,8 @@ def go_back(
         if retired or other.reason == constraints.DISPLACED:
             back = _bring_back(tx, other, at)
             (outcome.restored if back else outcome.unrestored).append(other.id)
+        elif other.superseded_by == current.id and allowed.status != "active":
+            outcome.still_superseded += [other.id] * (queries.find(tx.db, other.id) == other)
     return outcome
 
 

@@ -6,6 +6,8 @@ from recalld.features.projects.events import Seen
 from recalld.features.projects.folders import Folder
 from recalld_protocol.projects import KnownProject
 
+_PLACE = "project, name, root, main, birthmark, origin"
+
 
 def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
     """The project at `folder`, and whether the store knows it to be there."""
@@ -33,10 +35,12 @@ def is_trusted(db: apsw.Connection, project: str) -> bool:
     return bool(db.execute("SELECT 1 FROM trusted_projects WHERE project = ?", (project,)).get)
 
 
-def lost_its_name(db: apsw.Connection, project: str, root: str | None = None) -> str | None:
-    """The id that a project has here, if a purge took text out of that id or of its folder."""
-    query = "SELECT project, root FROM places WHERE instr(project || root, '[')"
-    for id, stored in [(id, stored) for id, stored in db.execute(query)]:
-        if restores(id, project) or (id == project and restores(stored, root)):
-            return str(id)
+def erased_place(db: apsw.Connection, project: str, root: str | None = None) -> Seen | None:
+    """A project's place as it is stored here, if a purge took text out of its id or its folder."""
+    for row in list(db.execute(f"SELECT {_PLACE} FROM places WHERE instr(project || root, '[')")):
+        place = Seen(**dict(zip(Seen.__struct_fields__, row, strict=True)))
+        if restores(place.project, project) or (
+            place.project == project and restores(place.root, root)
+        ):
+            return place
     return None

@@ -32,9 +32,7 @@ def _trust_changed(db: apsw.Connection, event: TrustChanged, _: Stamp) -> None:
 
 def _merge_seen(db: apsw.Connection, event: Seen, brought: set[str]) -> Seen | None:
     """A folder that is known here keeps its project, and no other joins a trusted one."""
-    if queries.is_trusted(db, event.project) or queries.lost_its_name(
-        db, event.project, event.root
-    ):
+    if queries.is_trusted(db, event.project) or queries.erased_place(db, event.project, event.root):
         return None
     if not db.execute("SELECT 1 FROM places WHERE root = ?", (event.root,)).get:
         brought.add(event.root)

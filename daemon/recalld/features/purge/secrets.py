@@ -10,7 +10,7 @@ import re2
 from recalld.core.log.appender import Log
 from recalld.core.log.segments import Cursor
 from recalld.core.privacy import markers
-from recalld.core.privacy.redaction import redacted
+from recalld.core.privacy.redaction import names, redacted
 from recalld.core.privacy.secrets import MASK, Redactor
 from recalld.core.store.erasure import Needle
 from recalld.core.store.events import Catalog, Event
@@ -33,7 +33,7 @@ class SecretsNeedle(Needle):
     redactor: Redactor = field(repr=False, kw_only=True)
 
     def scrub(self, value: T, identities: Collection[str] = ID_FIELDS) -> T:
-        return redacted(super().scrub(value, identities), self.redactor)
+        return super().scrub(redacted(value, self.redactor), {*identities, *names()})
 
 
 class Scan(Redactor):
@@ -49,7 +49,7 @@ class Scan(Redactor):
             redacted(self._event, self)
 
     def found(self) -> list[Secret]:
-        repeated = self.needle().pattern
+        repeated = _any_of(self._found)
         for secret in self._found.values():
             secret.shown = repeated.sub(MASK, secret.shown)
         return list(self._found.values())
@@ -58,8 +58,7 @@ class Scan(Redactor):
         sizes = range(_DISTINCT_CHARS_MIN, _DISTINCT_CHARS_MAX)
         long = [each for each in self._found if len(each) in sizes and " " not in each]
         forms = {*long, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in long)}
-        longest_first = sorted(forms, key=lambda form: (-len(form), form))
-        pattern = re2.compile("|".join(map(re2.escape, longest_first)) or _NEVER)
+        pattern = _any_of(forms)
         return SecretsNeedle(pattern, pattern, MASK, markers.keeping_level, redactor=self._redactor)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
@@ -83,6 +82,12 @@ class Scan(Redactor):
         session = None if memory else getattr(self._event, "session", None)
         first = Secret(shown=shown, chars=len(secret), memory=memory and memory.id, session=session)
         self._found.setdefault(secret, first).times += 1
+
+
+def _any_of(texts: Collection[str]) -> Any:
+    short = (text for text in texts if len(text) < _DISTINCT_CHARS_MAX * 2)
+    longest_first = sorted(short, key=lambda text: (-len(text), text))
+    return re2.compile("|".join(map(re2.escape, longest_first)) or _NEVER)
 
 
 def _events(log: Log, catalog: Catalog, through: int) -> Iterator[Event]:

@@ -75,13 +75,14 @@ def terms(db: apsw.Connection, settings: Settings, about: Described) -> Retentio
 
 
 def working_in(db: apsw.Connection, about: Described, folder: Folder) -> Described:
-    """The session while it works in this folder. Only a project with a choice is worth noting."""
+    """The session while it works in this folder."""
     place = projects.identify(db, folder)[0]
     project = place.project
     chosen = retention.of_project(db, project) is not None or projects.is_trusted(db, project)
-    elsewhere = (project, place.root) != (about.folder, about.root)
-    visit = Visit(project, place.root, place.main) if chosen and elsewhere else None
-    return replace(about, visiting=visit)
+    # Outside git, each folder is a project, but one within the session's own is hardly another.
+    within = f"{place.root}/".startswith(f"{about.root}/")
+    at_home = (project, place.root) == (about.folder, about.root) or (within and not chosen)
+    return replace(about, visiting=None if at_home else Visit(project, place.root, place.main))
 
 
 def check_saving(

@@ -60,7 +60,8 @@ def _merge_switch(
     db: apsw.Connection, event: ProjectSwitched, _: set[str]
 ) -> ProjectSwitched | None:
     """A choice that was made here stands, and only the user switches retention on."""
-    event = replace(event, project=projects.lost_its_name(db, event.project) or event.project)
+    if place := projects.erased_place(db, event.project):
+        event = replace(event, project=place.project)
     if event.retained is None or queries.of_project(db, event.project) is not None:
         return None
     if event.retained:

@@ -9,6 +9,7 @@ import apsw
 from msgspec.structs import replace
 
 from recalld.core.store.events import Event, Exchange
+from recalld.features.projects import queries as projects
 from recalld.features.sessions import purging, queries, tables
 from recalld.features.sessions.events import Appended, Compacted, Described, Flushed, Moved, Placed
 
@@ -18,13 +19,24 @@ def was_here(db: apsw.Connection, session: str, brought: set[str]) -> bool:
     return f"described {session}" not in brought and bool(queries.find(db, session))
 
 
+def copy_note(session: str) -> str:
+    """Among what an import has brought: that this session repeats a purged one's entries."""
+    return f"copy {session}"
+
+
 def _merge_described(db: apsw.Connection, event: Described, brought: set[str]) -> Described | None:
     """A session that was here keeps its own name and the choices made for it."""
     if was_here(db, event.session, brought):
         return None
     brought |= {event.session, f"described {event.session}"}
-    if event.parent and purging.was_purged(db, event.parent):
-        # A fork takes these over from its parent.
+    if event.folder and (place := projects.erased_place(db, event.folder, event.root)):
+        folders = {"cwd": place.root, "root": place.root, "main": place.main, "path": None}
+        event = replace(event, **folders, folder=place.project, folder_name=place.name)
+    if event.visiting and projects.erased_place(db, event.visiting.project, event.visiting.root):
+        event = replace(event, visiting=None)
+    copied = copy_note(event.session) in brought
+    if copied or (event.parent and purging.was_purged(db, event.parent)):
+        # A fork or a copy takes these over from the purged session.
         return replace(event, name=None, branch=None, tags=(), extra_context=None)
     return event
 

@@ -36,6 +36,8 @@ class Erased(Event, tag="purge.erased", kw_only=True):
     altered_entries: list[str] = []
     derived: dict[str, list[str]] = {}
 
+    identities = frozenset(__annotations__)
+
     @classmethod
     def of(cls, erasure: Erasure) -> Self:
         ids = {kind: sorted(found) for kind, found in erasure.ids.items() if found}
