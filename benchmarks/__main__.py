@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import hidden, imports, plans, quality, redaction, scale, writes
+from benchmarks import answers, hidden, imports, plans, quality, redaction, scale, writes
 
 # Each takes the folder of labelled data. Those in the second group cannot do without it.
 PLAIN = {
@@ -15,9 +15,15 @@ PLAIN = {
     "hook": lambda _: scale.report_hook(),
     "large": lambda _: scale.report(scale.LARGE),
 }
-LABELLED = {"quality": quality.report, "plans": plans.report, "hidden": hidden.report}
+LABELLED = {
+    "answers": answers.report,
+    "quality": quality.report,
+    "plans": plans.report,
+    "hidden": hidden.report,
+}
 ORDER = (
     "writes",
+    "answers",
     "quality",
     "plans",
     "import",
@@ -30,7 +36,7 @@ ORDER = (
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("--data", type=Path, help="the folder with locomo/ and coding/")
+parser.add_argument("--data", type=Path, help="the folder with histories/, locomo/ and coding/")
 parser.add_argument("--only", nargs="+", choices=ORDER, default=ORDER)
 arguments = parser.parse_args()
 data = arguments.data and arguments.data.resolve()
