@@ -15,7 +15,7 @@ from recalld.core.log.errors import Damaged
 from recalld.core.log.verify import verify
 from recalld.core.server import requests
 from recalld.features.memory import markdown
-from recalld_protocol import wire
+from recalld_protocol import rules_document, wire
 from recalld_protocol.paths import Paths
 from tests.faults import world as worlds
 from tests.faults.scale import scaled
@@ -174,12 +174,12 @@ def test_any_memory_file_is_read_once_and_then_stays_as_it_is():
     for _ in range(500 * EFFORT):
         text = mutated_text(good, chooser).replace("\0", "")
         try:
-            document = markdown.parse(text)
+            document = rules_document.parse(text)
         except ValueError as error:
             assert "never closed" in str(error)
             continue
         rules = merged(document, [])
         written = markdown.render(document, rules, 1)
-        again = markdown.parse(written)
+        again = rules_document.parse(written)
         assert merged(again, rules) == [], text
         assert markdown.render(again, rules, 1) == written, text

@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec.inspect as types
 import pytest
 
-from recalld.features.memory import markdown
-from recalld_protocol import limits, schema
+from recalld_protocol import limits, rules_document, schema
 from tests.support.daemon import Daemon, eventually
 from tests.support.samples import entry
 
@@ -171,8 +170,8 @@ def test_endless_input_to_a_command_or_a_hook(capped):
 def test_long_runs_in_the_memory_file_cost_no_more_than_their_length():
     """At this size, a parser that is quadratic does not end before the test is stopped."""
     for row in (" " * 10**6 + "x", "---" + " " * 90_000 + "x"):
-        assert len(markdown.parse(row).lines) == 1
+        assert len(rules_document.parse(row).lines) == 1
     with pytest.raises(ValueError, match=str(limits.MEMORY_CHARS_MAX)):
-        markdown.parse("a\n" + " bbbbbbbb\n" * 100_000)
+        rules_document.parse("a\n" + " bbbbbbbb\n" * 100_000)
     with pytest.raises(ValueError, match=f"{limits.RULE_LINES_MAX} rules"):
-        markdown.parse("a\n" * (limits.RULE_LINES_MAX + 1))
+        rules_document.parse("a\n" * (limits.RULE_LINES_MAX + 1))

@@ -1,9 +1,11 @@
 /** What the model is told without a daemon. */
 
+import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { rulesPath } from "../../typescript/src/index.ts";
-import { mayBeMarked } from "./markers.ts";
+import { RECALL } from "./program.ts";
 import { explain, type User } from "./user.ts";
 
 export const UNAVAILABLE =
@@ -12,9 +14,8 @@ export const UNAVAILABLE =
 export const AVAILABLE_AGAIN = "[recalld] Memory is available again.";
 
 const RULES_CHARS_MAX = 32_000;
-const COMMENT = /^[^\S\r\n]*<!--[\s\S]*?(?:-->|(?![\s\S]))/gm;
-const MARKS = /\\?\[(?:[mh]\\?_[\w-]+|p=\d+)\\?\] */g;
-const PRIORITY = /\[p=(\d+)\\?\]/;
+const TIMEOUT_MS = 10_000;
+const OUTPUT_BYTES_MAX = 16 * 2 ** 20;
 const OWN_TAG = /<(?=\s*\/?\s*recalld)/gi;
 
 /** Whether the settings may raise the level of unmarked text. Only the daemon can tell. */
@@ -30,33 +31,19 @@ export async function allIsClassified(): Promise<boolean> {
 
 /** The unclassified rules of MEMORY.md, the highest priorities first, as many as fit. */
 export async function rulesFromFile(user: User): Promise<string> {
-  if (await allIsClassified()) return "";
-  let text: string;
+  let found: string[];
   try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(rulesPath()));
+    const options = { timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES_MAX };
+    const { stdout } = await promisify(execFile)(RECALL, ["rules", "--offline", "--json"], options);
+    found = JSON.parse(stdout);
   } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
-    if (!missing) user.warnOnce(`${rulesPath()} cannot be read: ${explain(error)}`);
+    user.warnOnce(`The rules in ${rulesPath()} are left out: ${explain(error)}`);
     return "";
   }
-  // An indented line goes on with the rule above it.
-  const found = text
-    .replace(COMMENT, "")
-    .split(/[\r\n]+(?=\S)/)
-    .filter((rule) => !mayBeMarked(rule.replaceAll("\\", "")))
-    .sort((one, other) => priorityOf(other) - priorityOf(one));
   let rules = "";
-  for (const written of found) {
-    const rule = written
-      .replace(/^#+\s.*/, "")
-      .replace(MARKS, "")
-      .replace(OWN_TAG, "&lt;")
-      .trim();
-    if (rule && rules.length + rule.length <= RULES_CHARS_MAX) rules += `\n${rule}`;
+  for (const rule of found) {
+    const line = `\n- ${rule.replace(OWN_TAG, "&lt;")}`;
+    if (rules.length + line.length <= RULES_CHARS_MAX) rules += line;
   }
   return rules && `The user's rules, from MEMORY.md:${rules}`;
-}
-
-function priorityOf(rule: string): number {
-  return Number(PRIORITY.exec(rule)?.[1] ?? 50);
 }

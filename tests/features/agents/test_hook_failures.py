@@ -154,3 +154,19 @@ def test_a_warning_cannot_drive_the_terminal():
     event = payloads.parse("claude-code", {"hook_event_name": "SessionEnd", "session_id": "s"})
     said = payloads.worded(event, "", "see a\x1b[2Jb\x9b\udc80c")["systemMessage"]
     assert said == "recalld: see a [2Jb c"
+
+
+def test_without_a_daemon_the_rules_file_is_read_as_the_daemon_reads_it(stopped):
+    rules = stopped.home / "MEMORY.md"
+    rules.write_text(
+        "## Git\n1. rebase\n   first\n- [p = 90] sign\n[recalld:local-only]\n- plumcot\n"
+    )
+    assert stopped.json("rules", "--offline") == ["sign", "rebase first"]
+    context = start(stopped, Codex(stopped.user_home)).context
+    assert context.endswith("rules:\n- sign\n- rebase first\n</recalld-memory>")
+
+    rules.write_text("<!-- open\n- sign\n")
+    assert "never closed" in stopped.recall("rules", "--offline", check=False).stderr
+    (stopped.home / "config.toml").write_text("[privacy]\ndefault_classification = 'sensitive'")
+    rules.write_text("- sign\n")
+    assert stopped.json("rules", "--offline") == []

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalld.core.host import platform
-from recalld.features.memory import markdown, rules_file
+from recalld.features.memory import rules_file
+from recalld_protocol import rules_document
 from tests.support.daemon import eventually
 
 
@@ -228,8 +229,8 @@ def test_edits_while_the_daemon_is_down_and_through_a_link(daemon):
 @given(st.lists(st.sampled_from([*"-*#[]\\`_ x", "<!--", "-->", "[p=1]", "[m_1]", "1."])))
 def test_any_rule_reads_back_as_it_was_written(parts):
     text = "".join(parts).strip() or "x"
-    (line,) = markdown.parse(f"- [m_1] [p=5] {text}\n").lines
-    assert line == markdown.RuleLine(text, "m_1", 5)
+    (line,) = rules_document.parse(f"- [m_1] [p=5] {text}\n").lines
+    assert line == rules_document.RuleLine(text, "m_1", 5)
 
 
 def test_the_file_is_replaced_where_names_cannot_be_swapped(tmp_path, monkeypatch):

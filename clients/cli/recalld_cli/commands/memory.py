@@ -8,10 +8,12 @@ from cyclopts import App, Parameter
 from recalld_cli import groups, harnesses, options, output
 from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
+from recalld_client.offline import rules as offline_rules
 from recalld_protocol import memory, overrides, retention
 from recalld_protocol.common import Classification
 from recalld_protocol.errors import RecallError
 from recalld_protocol.memory import Memory
+from recalld_protocol.paths import Paths
 
 commands = App(
     name="memory", help="Save, find and correct facts, rules and pins.", group=groups.MEMORY
@@ -198,8 +200,17 @@ def search(
     show(params, json, lambda found: _list(found.hits, found.next_offset))
 
 
-def rules(*, where: Where | None = None, json: Json = False) -> None:
-    """Show the rules and pins that an agent gets here, and why each applies."""
+def rules(*, where: Where | None = None, offline: bool = False, json: Json = False) -> None:
+    """Show the rules and pins that an agent gets here, and why each applies.
+
+    Parameters
+    ----------
+    offline
+        Show what an agent gets without the daemon: the unclassified rules of MEMORY.md.
+    """
+    if offline:
+        _offline_rules(json)
+        return
 
     def render(standing: memory.InForce) -> None:
         rows = [
@@ -215,6 +226,19 @@ def rules(*, where: Where | None = None, json: Json = False) -> None:
             output.warn(warning)
 
     show(memory.Standing(**options.place(where or Where(here=True))), json, render)
+
+
+def _offline_rules(json: bool) -> None:
+    paths = Paths()
+    try:
+        found = offline_rules(paths)
+    except (OSError, ValueError) as error:
+        message = f"{paths.rules} cannot be read: {error}."
+        raise RecallError("invalid_params", message, "Correct the file.") from error
+    if json:
+        output.print_json(found)
+    elif found:
+        output.say("\n".join(found))
 
 
 def register(app: App) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from recalld_cli.hook import payloads
 from recalld_cli.hook.exchange import Unanswered
 from recalld_client import launch, offline
-from recalld_protocol import limits, processes
+from recalld_protocol import processes
 from recalld_protocol.paths import Paths
 
 TYPE_CHECKING = False
@@ -21,13 +21,6 @@ _UNAVAILABLE = (
     "Long-term memory (recalld) is unavailable just now: {}. Do not take it to be empty,"
     " and tell the user if the task depends on it."
 )
-_NO_RULE = re.compile(r"(?s:<!--.*?-->)|^[ \t]*(?:#.*|[-*_= \t]{3,}|```\w*)$", re.MULTILINE)
-_RULE = re.compile(
-    r"^[ \t]*(?:(?:[-*+•]|\d+[.)])\s+)?"
-    r"(?:\\?\[[mh]\\?_[\w-]+\\?\] *)?(?:\\?\[p=(\d+)\\?\] *)?(\S.*)",
-    re.MULTILINE,
-)
-_SPAN = re.compile(r"(\[(?:recalld|ds4):).*?\[/(?:recalld|ds4):", re.IGNORECASE | re.DOTALL)
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*recalld-memory)", re.IGNORECASE)
 
 
@@ -40,10 +33,9 @@ def handle(paths: Paths, event: payloads.Event, why: Unanswered) -> "dict[str, A
     # A daemon that is only busy has given the rules before, and a prompt can do without recall.
     if occasion in ("activity", "tool") or (occasion == "prompt" and why.late):
         return {}
-    barred = why.forbidden or offline.mentions(paths, "default_classification")
     lines = [
         _UNAVAILABLE.format(_inert(why.cause[:300])),
-        *([] if barred else _rule_lines(paths)),
+        *([] if why.forbidden else _rule_lines(paths)),
     ]
     block = "\n".join(('<recalld-memory standing="true">', *lines, "</recalld-memory>"))
     return payloads.worded(
@@ -68,20 +60,12 @@ def _leave_note(paths: Paths, event: payloads.Event) -> None:
 def _rule_lines(paths: Paths) -> list[str]:
     """The highest priorities that fit."""
     try:
-        with open(paths.rules, encoding="utf-8-sig") as file:
-            text = file.read(limits.RULES_CHARS_MAX * 100)
-    except FileNotFoundError:
-        return []
-    except (OSError, UnicodeDecodeError):
-        return [f"The user's rules in {paths.rules} cannot be read as UTF-8 text."]
-    # A span of several lines becomes one marked line.
-    text = _SPAN.sub(r"\1", text)
-    found = [
-        each for each in _RULE.findall(_NO_RULE.sub("", text)) if not offline.MARKER.search(each[1])
-    ]
+        found = offline.rules(paths)
+    except (OSError, ValueError) as error:
+        return [f"The user's rules in {paths.rules} cannot be read: {_inert(str(error))}."]
     lines, room = [], payloads.CONTEXT_BYTES - 1000
-    for _, rule in sorted(found, key=lambda each: -int(each[0] or 50)):
-        line = f"- {_inert(rule.strip())}"
+    for rule in found:
+        line = f"- {_inert(rule)}"
         if (size := len(json.dumps(line, ensure_ascii=False).encode())) <= room:
             lines.append(line)
             room -= size

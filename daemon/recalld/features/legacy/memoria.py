@@ -10,8 +10,7 @@ import msgspec
 from recalld.features.legacy import databases
 from recalld.features.legacy.databases import Row
 from recalld.features.legacy.items import Draft, LegacyMemory, in_utc, misfit, text_of, unreadable
-from recalld.features.memory import markdown
-from recalld_protocol import aliases
+from recalld_protocol import aliases, rules_document
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left
 
@@ -47,7 +46,7 @@ def read(folder: Path) -> Iterator[LegacyMemory | Left]:
 
 def _rules(path: Path) -> Iterator[LegacyMemory | Left]:
     try:
-        lines = markdown.parse(text_of(path)).lines
+        lines = rules_document.parse(text_of(path)).lines
     except FileNotFoundError:
         return
     except (OSError, ValueError) as error:

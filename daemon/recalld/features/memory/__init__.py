@@ -11,7 +11,6 @@ __all__ = [
     "FEATURE",
     "constraints",
     "events",
-    "markdown",
     "merging",
     "mirror",
     "queries",

@@ -12,10 +12,10 @@ from recalld.core.store.erasure import restores, shows_erasure
 from recalld.core.store.writer import Transaction
 from recalld.features.memory import constraints, markdown, queries, saving
 from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
-from recalld.features.memory.markdown import Document, RuleLine
 from recalld.features.memory.tables import TYPED_RULES
 from recalld.features.tombstones import tombstones
 from recalld_protocol.memory import Memory
+from recalld_protocol.rules_document import Document, RuleLine
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from recalld.core.store.writer import Transaction
 from recalld.features.memory import constraints, file_edits, markdown, queries, rules_file
 from recalld.features.memory.events import Added, Revised
 from recalld.features.tombstones import tombstones
+from recalld_protocol import rules_document
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
@@ -62,8 +63,8 @@ class Mirror(Service):
         self._written: object = "nothing yet"
         self._written_text = b""
         # What an editor saved into a file that had just been replaced.
-        self._late: markdown.Document | None = None
-        self._layout: markdown.Document | None = None
+        self._late: rules_document.Document | None = None
+        self._layout: rules_document.Document | None = None
         # On the last edit.
         self._remarks: list[str] = []
         self._stale = True
@@ -170,7 +171,7 @@ class Mirror(Service):
             return
         if (self._seen, content) == (self._written, self._written_text):
             # Taken for an edit, our own text would undo one that has been adopted since.
-            document = self._late or markdown.parse(self._written_text.decode())
+            document = self._late or rules_document.parse(self._written_text.decode())
         else:
             document = await self._adopt(content)
         self._stale, self._late = False, None
@@ -187,12 +188,12 @@ class Mirror(Service):
                 self._replaced.append(_Replaced(old, content or b"", until))
                 self._wake.set()
 
-    async def _adopt(self, content: bytes | None) -> markdown.Document:
+    async def _adopt(self, content: bytes | None) -> rules_document.Document:
         """A missing or empty file is no edit: it is what a crashed editor leaves."""
         if not (text := rules_file.decoded(content or b"")).strip():
-            return markdown.parse(markdown.TEMPLATE)
+            return rules_document.parse(markdown.TEMPLATE)
         redactor = self._privacy.redactor()
-        typed = await trio.to_thread.run_sync(markdown.parse, text)
+        typed = await trio.to_thread.run_sync(rules_document.parse, text)
         document = await trio.to_thread.run_sync(markdown.redacted, typed, redactor)
         take = partial(file_edits.take, document, self._layout)
         taken = await self._store.maintain(take, actor="MEMORY.md")
