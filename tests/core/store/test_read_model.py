@@ -67,7 +67,8 @@ def test_replay_equals_live_state(daemon, seed):
     with closing(apsw.Connection(str(index))) as db:
         live = dump(db)
     assert all(
-        live[table] for table in ("memories", "members", "entry_terms", "injections", "places")
+        live[table]
+        for table in ("memory_rows", "member_rows", "entry_terms", "injections", "places")
     )
 
     daemon.run("recalld", "rebuild")

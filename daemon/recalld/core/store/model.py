@@ -3,7 +3,7 @@
 import errno
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
@@ -41,6 +41,13 @@ class _Purged(Exception):
 
 def draft_of(path: Path) -> Path:
     return path.with_suffix(".next.db")
+
+
+def position_of(path: Path) -> int:
+    """The last commit that a closed read model took, or 0 if it cannot be read."""
+    with suppress(apsw.Error), closing(sql.connect(path, create=False)) as db:
+        return db.execute("SELECT max(CAST(seq AS INTEGER)) FROM position").get or 0
+    return 0
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -35,17 +35,20 @@ def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> li
     order, bindings = "ORDER BY updated_at DESC, num DESC", (root, sql.as_json(but))
     if not (last := list(sessions.select(db, f"{there} {order} LIMIT 1", bindings))):
         return []
-    outlived = "AND id != ? AND (SELECT at FROM departures WHERE session = id) > ?"
+    outlived = f"""
+        SELECT num FROM sessions {there} AND id != ?
+            AND (SELECT at FROM departures WHERE session = id) > ? {order}
+    """
     since = (last[0].about.session, last[0].updated_at)
-    return [*last, *sessions.select(db, f"{there} {outlived} {order}", (*bindings, *since))]
+    others = db.execute(outlived, (*bindings, *since))
+    return [*last, *(sessions.by_number(db, num) for (num,) in others)]
 
 
 def cost(db: apsw.Connection, since: datetime, limit: int) -> Cost:
     given = """
         WITH given AS (
-            SELECT session, date(at / 1000000, 'unixepoch') AS day,
-                CAST(event AS TEXT) ->> 'tokens' AS tokens
-            FROM injections WHERE at >= ?1
+            SELECT session, date(at / 1000000, 'unixepoch') AS day, tokens
+            FROM injection_costs WHERE at >= ?1
         )
     """
     by_day = "SELECT day, count(DISTINCT session), count(*), sum(tokens) FROM given GROUP BY day"

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-import apsw
 import msgspec
 
 from recalld.core.log import disk, lines, recovery, salvage, segments
@@ -15,7 +14,7 @@ from recalld.core.log.errors import Damaged, LogUnusable, NewerFormat
 from recalld.core.log.verify import Fault, verify
 from recalld.core.store import sql
 from recalld.core.store.events import Catalog
-from recalld.core.store.model import FILE, ReadModel, draft_of
+from recalld.core.store.model import FILE, ReadModel, draft_of, position_of
 from recalld.features.archive import backups
 from recalld.features.archive.successor import Successor, successor, tighten
 from recalld_protocol.paths import Paths
@@ -121,9 +120,7 @@ def compact(paths: Paths, catalog: Catalog) -> CompactedLog:
 def highest_seq(paths: Paths) -> int:
     """The last commit that the log or the read model knows of, however damaged they are."""
     known = [line.seq for line in salvage.commits(Path(paths.log), [])]
-    with suppress(apsw.Error), closing(sql.connect(Path(paths.derived, FILE), create=False)) as db:
-        known += [seq for (seq,) in db.execute("SELECT CAST(seq AS INTEGER) FROM position")]
-    return max(known, default=0)
+    return max([*known, position_of(Path(paths.derived, FILE))])
 
 
 def _extent(backup: Paths) -> int:

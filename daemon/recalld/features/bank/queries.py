@@ -9,6 +9,7 @@ from recalld.features.bank.bank_tags import Place, value_in
 from recalld.features.bank.tables import CONNECTED
 from recalld.features.callers.callers import IN_PROJECT, Caller
 from recalld.features.memory import queries as memories
+from recalld.features.projects import queries as projects
 from recalld.features.projects.folders import Folder
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.queries import Session
@@ -131,8 +132,7 @@ def history(db: apsw.Connection, where: Caller, *, again: bool) -> tuple[list[st
 
 def place(db: apsw.Connection, project: str | None, name: str | None) -> Place:
     """A project that has a name of its own is in no place, and so has no origin."""
-    query = "SELECT origin FROM places WHERE project = ? ORDER BY seq DESC LIMIT 1"
-    return Place(name, db.execute(query, (project,)).get)
+    return Place(name, projects.origin(db, project))
 
 
 def place_of_request(db: apsw.Connection, where: Caller, folder: Folder | None) -> Place:

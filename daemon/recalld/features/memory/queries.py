@@ -54,7 +54,7 @@ def decode(record: bytes) -> Memory:
 def select(db: apsw.Connection, clause: str, bindings: Any = ()) -> Iterator[Memory]:
     return (
         decode(record)
-        for (record,) in db.execute(f"SELECT record FROM memories m {clause}", bindings)
+        for (record,) in db.execute(f"SELECT record FROM memory_rows m {clause}", bindings)
     )
 
 
@@ -78,9 +78,9 @@ def require(
 
 def purges_of(db: apsw.Connection, id: str, revision: int) -> tuple[str, ...]:
     """The purges that this revision, or the last one before it, has been through."""
-    query = (
-        "SELECT purges FROM memories WHERE id = ? AND revision <= ? ORDER BY revision DESC LIMIT 1"
-    )
+    query = """
+        SELECT purges FROM memory_rows WHERE id = ? AND revision <= ? ORDER BY revision DESC LIMIT 1
+    """
     return tuple(msgspec.json.decode(db.execute(query, (id, revision)).get or "[]"))
 
 
@@ -88,14 +88,14 @@ def changed_along(db: apsw.Connection, id: str, since: int) -> list[Memory]:
     """The other memories, as they were made by the changes to this one after revision `since`."""
     clause = """
         WHERE id != ?1
-            AND (seq, at) IN (SELECT seq, at FROM memories WHERE id = ?1 AND revision > ?2)
+            AND (seq, at) IN (SELECT seq, at FROM memory_rows WHERE id = ?1 AND revision > ?2)
         ORDER BY num
     """
     return list(select(db, clause, (id, since)))
 
 
 def by_number(db: apsw.Connection, num: int) -> Memory:
-    return decode(db.execute("SELECT record FROM memories WHERE num = ?", (num,)).get)
+    return decode(db.execute("SELECT record FROM memory_rows WHERE num = ?", (num,)).get)
 
 
 def classification(db: apsw.Connection, memory: Memory) -> Classification:
@@ -133,7 +133,7 @@ def mirrored_at(db: apsw.Connection, seq: int) -> list[Memory]:
     """The global rules as they stood after commit `seq`."""
     clause = """
         WHERE kind != 'fact' AND seq <= ?1 AND NOT EXISTS (
-            SELECT 1 FROM memories later
+            SELECT 1 FROM memory_rows later
             WHERE later.id = m.id AND later.revision > m.revision AND later.seq <= ?1
         ) ORDER BY born
     """
@@ -148,8 +148,8 @@ def typed_since(db: apsw.Connection, seq: int) -> list[Memory]:
 
 def last_rule_change(db: apsw.Connection) -> int:
     query = """
-        SELECT max(seq) FROM memories WHERE id IN (
-            SELECT id FROM memories WHERE kind != 'fact' AND kind = 'rule' AND scope = 'global'
+        SELECT max(seq) FROM memory_rows WHERE id IN (
+            SELECT id FROM memory_rows WHERE kind != 'fact' AND kind = 'rule' AND scope = 'global'
         )
     """
     seq: int = db.execute(query).get or 0
@@ -179,7 +179,9 @@ def retired(db: apsw.Connection, limit: int, as_of: datetime | None) -> list[Mem
 
 
 def count(db: apsw.Connection) -> int:
-    total: int = db.execute("SELECT count(*) FROM memories WHERE current AND status = 'active'").get
+    total: int = db.execute(
+        "SELECT count(*) FROM memory_rows WHERE current AND status = 'active'"
+    ).get
     return total
 
 

@@ -19,7 +19,7 @@ TYPED_RULES = "typed_rules"
 
 # A row is a revision. `born` is the row of its memory's first one.
 _SCHEMA = """
-CREATE TABLE memories (
+CREATE TABLE memory_rows (
     num INTEGER PRIMARY KEY,
     id TEXT NOT NULL,
     revision INTEGER NOT NULL,
@@ -39,16 +39,21 @@ CREATE TABLE memories (
     purges TEXT NOT NULL,
     UNIQUE (id, revision)
 );
-CREATE INDEX memories_by_fingerprint ON memories (fingerprint) WHERE current AND status = 'active';
-CREATE INDEX memories_by_key ON memories (key) WHERE key IS NOT NULL;
-CREATE INDEX memories_standing ON memories (born) WHERE kind != 'fact';
-CREATE INDEX memories_by_commit ON memories (seq);
-CREATE INDEX memories_retired ON memories (num) WHERE status != 'active';
+CREATE INDEX memories_by_fingerprint ON memory_rows (fingerprint)
+    WHERE current AND status = 'active';
+CREATE INDEX memories_by_key ON memory_rows (key) WHERE key IS NOT NULL;
+CREATE INDEX memories_standing ON memory_rows (born) WHERE kind != 'fact';
+CREATE INDEX memories_by_commit ON memory_rows (seq);
+CREATE INDEX memories_retired ON memory_rows (num) WHERE status != 'active';
+CREATE VIEW memories AS
+    SELECT num, id, revision, born, current, at, kind, status, scope, project, session, entry,
+        record
+    FROM memory_rows;
 """
 
 # A memory goes with the session or the entry that it was saved from, but by its own date.
 _PURGED = """
-SELECT id FROM memories m WHERE CASE WHEN :before IS NOT NULL THEN at < :before ELSE
+SELECT id FROM memory_rows m WHERE CASE WHEN :before IS NOT NULL THEN at < :before ELSE
     id = :id
     OR session IN (SELECT value FROM json_each(:sessions))
     OR scope != 'global' AND EXISTS (
@@ -67,12 +72,12 @@ _TYPED = "id IN (SELECT value FROM json_each(?)) AND CAST(record AS TEXT) ->> 'r
 
 def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
     memory = event.memory
-    num = (db.execute("SELECT max(num) FROM memories").get or 0) + 1
+    num = (db.execute("SELECT max(num) FROM memory_rows").get or 0) + 1
     # After a recovery, some of the earlier revisions may be missing.
-    retire = "UPDATE memories SET current = 0 WHERE id = ? AND current RETURNING born"
+    retire = "UPDATE memory_rows SET current = 0 WHERE id = ? AND current RETURNING born"
     born = (isinstance(event, Revised) and db.execute(retire, (memory.id,)).get) or num
     db.execute(
-        "INSERT INTO memories VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO memory_rows VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(num, memory.id, memory.revision, born, stamp.seq, sql.micros(memory.updated_at)),
             *(memory.kind, memory.status, memory.scope, memory.project, memory.session),
@@ -91,7 +96,7 @@ def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None
 
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
     if erasure.text:
-        for (record,) in db.execute("SELECT record FROM memories"):
+        for (record,) in db.execute("SELECT record FROM memory_rows"):
             memory = msgspec.json.decode(record, type=Memory)
             if erasure.text.scrub(memory) != memory:
                 erasure[ALTERED_MEMORIES].add(memory.id)
@@ -105,7 +110,7 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         "entries": sql.as_json(erasure[ENTRIES]),
     }
     erasure[MEMORIES] |= {id for (id,) in db.execute(_PURGED, bindings)}
-    typed = f"SELECT id FROM memories WHERE revision = 1 AND {_TYPED}"
+    typed = f"SELECT id FROM memory_rows WHERE revision = 1 AND {_TYPED}"
     found = db.execute(typed, (sql.as_json(erasure[MEMORIES]), constraints.BY_HAND))
     erasure[TYPED_RULES] = {id for (id,) in found}
     if (

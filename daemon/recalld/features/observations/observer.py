@@ -157,7 +157,7 @@ class Observer(Service):
         def query(db: apsw.Connection) -> tuple[list[str], list[int]]:
             ids = db.execute("SELECT id FROM sessions WHERE flushed ORDER BY num")
             subjects = (
-                "SELECT DISTINCT subject FROM observations WHERE current AND subject NOT NULL"
+                "SELECT DISTINCT subject FROM observation_rows WHERE current AND subject NOT NULL"
             )
             return [id for (id,) in ids], [subject for (subject,) in db.execute(subjects)]
 

@@ -43,7 +43,7 @@ class StoredObservation(NamedTuple):
 
 
 def select(db: apsw.Connection, clause: str, bindings: Any = ()) -> Iterator[Observed]:
-    rows = db.execute(f"SELECT record FROM observations o {clause}", bindings)
+    rows = db.execute(f"SELECT record FROM observation_rows o {clause}", bindings)
     return (tables.decode(record) for (record,) in rows)
 
 
@@ -59,9 +59,10 @@ def latest(db: apsw.Connection, id: str) -> Observed | None:
 
 def wordings(db: apsw.Connection, num: int) -> int:
     """How many the observation has had."""
-    query = (
-        "SELECT count(*) FROM observations WHERE id = (SELECT id FROM observations WHERE num = ?)"
-    )
+    query = """
+        SELECT count(*) FROM observation_rows
+        WHERE id = (SELECT id FROM observation_rows WHERE num = ?)
+    """
     count: int = db.execute(query, (num,)).get
     return count
 
@@ -81,7 +82,7 @@ def standing(db: apsw.Connection, keys: Iterable[str]) -> list[StoredObservation
 
 def tagged(db: apsw.Connection, wanted: TagFilter) -> list[int]:
     """The observations whose scopes pass. A fact goes by its session's tags."""
-    rows = db.execute("SELECT num, record FROM observations WHERE current AND subject NOT NULL")
+    rows = db.execute("SELECT num, record FROM observation_rows WHERE current AND subject NOT NULL")
     return [num for num, record in rows if wanted.admits(tables.decode(record).tags, ())]
 
 

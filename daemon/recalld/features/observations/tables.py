@@ -17,7 +17,7 @@ INDEX = TextIndex("observation")
 # A row is one wording. Only an observation has a `subject`, and only a fact a `session`.
 # `distilled` has the position up to which a session needs no further job.
 _SCHEMA = """
-CREATE TABLE observations (
+CREATE TABLE observation_rows (
     num INTEGER PRIMARY KEY,
     id TEXT NOT NULL,
     current INTEGER NOT NULL,
@@ -28,33 +28,35 @@ CREATE TABLE observations (
     session TEXT,
     record BLOB NOT NULL
 );
-CREATE INDEX observations_by_id ON observations (id);
-CREATE INDEX observations_by_time ON observations (at);
-CREATE INDEX observations_by_subject ON observations (subject) WHERE current;
-CREATE INDEX observations_by_session ON observations (session) WHERE session IS NOT NULL;
-CREATE TABLE observation_sources (
+CREATE INDEX observations_by_id ON observation_rows (id);
+CREATE INDEX observations_by_time ON observation_rows (at);
+CREATE INDEX observations_by_subject ON observation_rows (subject) WHERE current;
+CREATE INDEX observations_by_session ON observation_rows (session) WHERE session IS NOT NULL;
+CREATE TABLE observation_source_rows (
     owner INTEGER NOT NULL, session TEXT NOT NULL, key BLOB NOT NULL,
     PRIMARY KEY (owner, session, key)
 ) WITHOUT ROWID;
 CREATE TABLE distilling (since INTEGER NOT NULL);
 CREATE TABLE distilled (session TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;
+CREATE VIEW observations AS SELECT num, current, kind, at, confined, session FROM observation_rows;
+CREATE VIEW observation_sources AS SELECT owner, session, key FROM observation_source_rows;
 """
 
 decode = msgspec.json.Decoder(Observed).decode
 
 
 def _observed(db: apsw.Connection, event: Observed, _: Stamp) -> None:
-    query = "SELECT num, record FROM observations WHERE id = ? AND +current"
+    query = "SELECT num, record FROM observation_rows WHERE id = ? AND +current"
     num, record = db.execute(query, (event.id,)).get or (None, None)
     old = decode(record) if record else None
     if not old or (old.text, old.earlier) != (event.text, event.earlier):
-        db.execute("UPDATE observations SET current = 0 WHERE num = ?", (num,))
-        num = (db.execute("SELECT max(num) FROM observations").get or 0) + 1
+        db.execute("UPDATE observation_rows SET current = 0 WHERE num = ?", (num,))
+        num = (db.execute("SELECT max(num) FROM observation_rows").get or 0) + 1
         earlier = "\n".join(each.text for each in event.earlier)
         INDEX.add(db, [(num, Piece(0, event.text, also=earlier))])
     recurs = event.kind == "observation"
     db.execute(
-        "INSERT OR REPLACE INTO observations VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO observation_rows VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?)",
         (
             *(num, event.id, event.kind, sql.micros(event.at), event.confined),
             statements.claim_of(event.text).subject_hash if recurs else None,
@@ -62,15 +64,15 @@ def _observed(db: apsw.Connection, event: Observed, _: Stamp) -> None:
             msgspec.json.encode(event),
         ),
     )
-    db.execute("DELETE FROM observation_sources WHERE owner = ?", (num,))
+    db.execute("DELETE FROM observation_source_rows WHERE owner = ?", (num,))
     db.executemany(
-        "INSERT OR IGNORE INTO observation_sources VALUES (?, ?, unhex(?))",
+        "INSERT OR IGNORE INTO observation_source_rows VALUES (?, ?, unhex(?))",
         [(num, source.session, source.key) for source in (*event.sources, *event.former)],
     )
 
 
 def _withdrawn(db: apsw.Connection, event: Withdrawn, _: Stamp) -> None:
-    db.execute("UPDATE observations SET current = 0 WHERE id = ?", (event.id,))
+    db.execute("UPDATE observation_rows SET current = 0 WHERE id = ?", (event.id,))
 
 
 def _switched(db: apsw.Connection, event: Switched, stamp: Stamp) -> None:
@@ -104,7 +106,7 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
 
 def _merge(db: apsw.Connection, event: Observed | Withdrawn, brought: set[str]) -> Event | None:
     """One that is known here keeps its own wording."""
-    if not db.execute("SELECT 1 FROM observations WHERE id = ?", (event.id,)).get:
+    if not db.execute("SELECT 1 FROM observation_rows WHERE id = ?", (event.id,)).get:
         brought.add(event.id)
     return event if event.id in brought else None
 

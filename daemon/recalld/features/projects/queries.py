@@ -31,6 +31,12 @@ def known(db: apsw.Connection) -> list[KnownProject]:
     return [KnownProject(id, name, root) for id, name, root, _ in db.execute(query)]
 
 
+def origin(db: apsw.Connection, project: str | None) -> str | None:
+    query = "SELECT origin FROM places WHERE project = ? ORDER BY seq DESC LIMIT 1"
+    found: str | None = db.execute(query, (project,)).get
+    return found
+
+
 def is_trusted(db: apsw.Connection, project: str) -> bool:
     return bool(db.execute("SELECT 1 FROM trusted_projects WHERE project = ?", (project,)).get)
 

@@ -44,10 +44,6 @@ def entry_keys(db: apsw.Connection, nums: list[int]) -> dict[int, str]:
     return {num: key.hex() for num, key in db.execute(query, (sql.as_json(nums),))}
 
 
-def authors(db: apsw.Connection) -> list[str]:
-    return [name for (name,) in db.execute("SELECT name FROM authors")]
-
-
 def injections(
     db: apsw.Connection, session: str, compactions: int | None = None
 ) -> list[tuple[datetime, Injected]]:

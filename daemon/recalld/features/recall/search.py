@@ -84,7 +84,7 @@ class Search:
 
     def _scored(self, query: str) -> field.Scored | None:
         today = (self._request.as_of or datetime.now(UTC)).astimezone().date()
-        asked = question.parse(query, queries.authors(self._db), self._synonyms, today)
+        asked = question.parse(query, sessions.authors(self._db), self._synonyms, today)
         if self._request.auto and not asked.topic_words:
             return None
         asked = question.with_period_name(asked, self._occurs)

@@ -16,6 +16,8 @@ CREATE TABLE injections (
     event BLOB NOT NULL
 );
 CREATE INDEX injections_by_session ON injections (session, compactions);
+CREATE VIEW injection_costs AS
+    SELECT session, at, CAST(event AS TEXT) ->> 'tokens' AS tokens FROM injections;
 """
 
 

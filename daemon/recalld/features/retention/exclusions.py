@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import apsw
-import msgspec
 from msgspec.structs import replace
 
 from recalld.core.store import sql
@@ -28,13 +27,14 @@ CREATE TABLE withheld (
     PRIMARY KEY (key, session)
 ) WITHOUT ROWID;
 CREATE INDEX withheld_by_session ON withheld (session, size, after);
-CREATE TABLE filtered (
+CREATE TABLE filtered_rows (
     session INTEGER NOT NULL,
     role TEXT NOT NULL,
     content INTEGER NOT NULL,
     tool TEXT NOT NULL,
     PRIMARY KEY (session, role, content, tool)
 ) WITHOUT ROWID;
+CREATE VIEW filtered AS SELECT session, role, content, tool FROM filtered_rows;
 """
 
 # For a passage `p` of the entry `e`, as the session `s` holds it.
@@ -111,7 +111,8 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
     """What retention kept out stays out when the events that said so have gone."""
     query = """
         SELECT w.key FROM withheld w JOIN sessions s ON s.num = w.session
-        WHERE s.id IN (SELECT value FROM json_each(?)) AND w.key NOT IN (SELECT key FROM entries)
+        WHERE s.id IN (SELECT value FROM json_each(?))
+            AND NOT EXISTS (SELECT 1 FROM entries WHERE key = w.key)
     """
     erasure[ENTRIES] |= {
         key.hex() for (key,) in db.execute(query, (sql.as_json(erasure[SESSIONS]),))
@@ -125,15 +126,11 @@ def _merge_withheld(db: apsw.Connection, event: Withheld, _: set[str]) -> Withhe
 
 def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
     session = queries.require(db, event.session)
-    if event.policy == session.policy == EVERYTHING:
+    db.execute("DELETE FROM filtered_rows WHERE session = ?", (session.num,))
+    if event.policy == EVERYTHING:
         return
-    db.execute(
-        "UPDATE sessions SET policy = ?2 WHERE num = ?1",
-        (session.num, msgspec.json.encode(event.policy)),
-    )
-    db.execute("DELETE FROM filtered WHERE session = ?", (session.num,))
     db.executemany(
-        "INSERT OR IGNORE INTO filtered VALUES (?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO filtered_rows VALUES (?, ?, ?, ?)",
         [
             (session.num, each.role, int(Content[each.kind.upper()]), each.tool or "")
             for each in portions(db, session, event.policy)

@@ -21,13 +21,13 @@ _about = msgspec.json.Decoder(Described)
 
 _CLIMB = """
 WITH RECURSIVE path AS (
-    SELECT position, parent, entry, id FROM members WHERE session = ?1 AND position = ?2
+    SELECT position, parent, entry, id FROM member_rows WHERE session = ?1 AND position = ?2
     UNION ALL
     SELECT m.position, m.parent, m.entry, m.id FROM path
-    JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE path.position > ?3
+    JOIN member_rows m ON m.session = ?1 AND m.position = path.parent WHERE path.position > ?3
 )
 SELECT id, role, at, chars, extra_bytes, position, entry
-FROM path JOIN entries ON num = entry ORDER BY position
+FROM path JOIN entry_rows ON num = entry ORDER BY position
 """
 
 
@@ -61,7 +61,7 @@ class Session:
 
 def select(db: apsw.Connection, clause: str, bindings: Any = ()) -> Iterator[Session]:
     columns = "num, about, size, flushed, compacted, compactions, leaf, started_at, updated_at"
-    for row in db.execute(f"SELECT {columns}, policy FROM sessions s {clause}", bindings):
+    for row in db.execute(f"SELECT {columns}, policy FROM session_rows s {clause}", bindings):
         yield Session(row[0], _about.decode(row[1]), *row[2:-1], _policies.decode(row[-1]))  # type: ignore[call-arg]
 
 
@@ -91,7 +91,7 @@ def with_subagents(db: apsw.Connection, session: str) -> list[Session]:
 
 
 def is_stored(db: apsw.Connection, key: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM entries WHERE key = ?", (bytes.fromhex(key),)).get)
+    return bool(db.execute("SELECT 1 FROM entry_rows WHERE key = ?", (bytes.fromhex(key),)).get)
 
 
 def holds(db: apsw.Connection, session: str, *keys: str) -> bool:
@@ -104,7 +104,7 @@ def blocks(db: apsw.Connection, entry: int) -> list[Block]:
 
 
 def position_of(db: apsw.Connection, session: Session, entry: str) -> int:
-    query = "SELECT position FROM member_ids WHERE session = ? AND id = ?"
+    query = "SELECT position FROM member_id_rows WHERE session = ? AND id = ?"
     position: int | None = db.execute(query, (session.num, entry)).get
     if position is None:
         message = f"The session {session.about.session} has no entry {entry}."
@@ -115,7 +115,7 @@ def position_of(db: apsw.Connection, session: Session, entry: str) -> int:
 def at_position(db: apsw.Connection, session: Session, position: int) -> tuple[int, str, str]:
     """The number, key and id of the entry there."""
     found: tuple[int, str, str] = db.execute(
-        "SELECT num, lower(hex(key)), id FROM members JOIN entries ON num = entry"
+        "SELECT num, lower(hex(key)), id FROM member_rows JOIN entry_rows ON num = entry"
         " WHERE session = ? AND position = ?",
         (session.num, position),
     ).get
@@ -132,7 +132,7 @@ def climb(
 def last_request(db: apsw.Connection, session: Session) -> str | None:
     """The id of the user's last entry on the active branch."""
     id: str | None = db.execute(
-        "SELECT id FROM members JOIN entries ON num = entry"
+        "SELECT id FROM member_rows JOIN entry_rows ON num = entry"
         " WHERE session = ? AND active AND role = 'user' ORDER BY position DESC LIMIT 1",
         (session.num,),
     ).get
@@ -146,8 +146,8 @@ def entries(
         """
         SELECT m.position, m.entry, m.id, parent.id, e.at, e.role, e.author, e.chars,
             m.line, m.active
-        FROM members m JOIN entries e ON e.num = m.entry
-        LEFT JOIN members parent ON parent.session = m.session AND parent.position = m.parent
+        FROM member_rows m JOIN entry_rows e ON e.num = m.entry
+        LEFT JOIN member_rows parent ON parent.session = m.session AND parent.position = m.parent
         WHERE m.session = ? AND m.position >= ? AND m.active >= ?
         ORDER BY m.position LIMIT -1 OFFSET ?
         """,
@@ -169,14 +169,14 @@ def entries(
 
 
 def count_before(db: apsw.Connection, session: Session, position: int, *, active_only: bool) -> int:
-    query = "SELECT count(*) FROM members WHERE session = ? AND position < ? AND active >= ?"
+    query = "SELECT count(*) FROM member_rows WHERE session = ? AND position < ? AND active >= ?"
     count: int = db.execute(query, (session.num, position, active_only)).get
     return count
 
 
 def counts(db: apsw.Connection) -> dict[str, int]:
-    sessions, waiting = db.execute("SELECT count(*), total(size - flushed) FROM sessions").get
-    stored = db.execute("SELECT count(*) FROM entries").get
+    sessions, waiting = db.execute("SELECT count(*), total(size - flushed) FROM session_rows").get
+    stored = db.execute("SELECT count(*) FROM entry_rows").get
     return {"sessions": sessions, "entries": stored, "pending_entries": int(waiting)}
 
 
@@ -200,9 +200,9 @@ class StoredTree:
     def named(self, id: str) -> Member | UnsetType | None:
         row = self._db.execute(
             f"""
-            SELECT {self._MEMBER} FROM member_ids i
-            LEFT JOIN members m ON m.session = i.session AND m.position = i.position
-            LEFT JOIN entries e ON e.num = m.entry
+            SELECT {self._MEMBER} FROM member_id_rows i
+            LEFT JOIN member_rows m ON m.session = i.session AND m.position = i.position
+            LEFT JOIN entry_rows e ON e.num = m.entry
             WHERE i.session = ? AND i.id = ?
             """,
             (self._session.num, id),
@@ -213,19 +213,19 @@ class StoredTree:
 
     def member(self, key: str) -> Member | None:
         row = self._db.execute(
-            f"SELECT {self._MEMBER} FROM entries e JOIN members m ON m.entry = e.num"
+            f"SELECT {self._MEMBER} FROM entry_rows e JOIN member_rows m ON m.entry = e.num"
             " WHERE e.key = ? AND m.session = ?",
             (bytes.fromhex(key), self._session.num),
         ).get
         return Member(*row) if row else None
 
     def stored(self, keys: Iterable[str]) -> set[str]:
-        query = "SELECT value FROM json_each(?) CROSS JOIN entries e ON e.key = unhex(value)"
+        query = "SELECT value FROM json_each(?) CROSS JOIN entry_rows e ON e.key = unhex(value)"
         return {key for (key,) in self._db.execute(query, (sql.as_json(keys),))}
 
     def known(self, ids: Iterable[str]) -> set[str]:
         rows = self._db.execute(
-            "SELECT i.id FROM json_each(?) CROSS JOIN member_ids i"
+            "SELECT i.id FROM json_each(?) CROSS JOIN member_id_rows i"
             " ON i.session = ? AND i.id = value",
             (sql.as_json(ids), self._session.num),
         )
@@ -235,7 +235,7 @@ class StoredTree:
         if self._calls is None:
             recent = self._db.execute(
                 """
-                SELECT m.entry FROM members m JOIN entries e ON e.num = m.entry
+                SELECT m.entry FROM member_rows m JOIN entry_rows e ON e.num = m.entry
                 WHERE m.session = ? AND m.position > ? AND e.role = 'assistant' ORDER BY m.position
                 """,
                 (self._session.num, self._session.size - _CALL_LOOKBACK_ENTRIES),
@@ -243,3 +243,7 @@ class StoredTree:
             held = (block for (entry,) in recent for block in blocks(self._db, entry))
             self._calls = {block.id: block for block in held if isinstance(block, ToolCall)}
         return self._calls
+
+
+def authors(db: apsw.Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM authors")]

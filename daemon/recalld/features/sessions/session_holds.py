@@ -26,7 +26,7 @@ def session_of(event: Ended) -> str | None:
 
 def has_hold(db: apsw.Connection, session: str) -> bool:
     """By the log alone: one that has just expired still counts."""
-    return bool(db.execute("SELECT 1 FROM leases WHERE name = ? LIMIT 1", (_PREFIX + session,)).get)
+    return bool(leases.named(db, _PREFIX + session))
 
 
 class Holds:

@@ -20,7 +20,7 @@ INDEX = TextIndex("entry")
 INDEXED_AT_ONCE_CHARS_MAX = 2**20
 
 _SCHEMA = """
-CREATE TABLE sessions (
+CREATE TABLE session_rows (
     num INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     project TEXT,
@@ -40,10 +40,10 @@ CREATE TABLE sessions (
     recorded_at INTEGER,
     policy BLOB NOT NULL DEFAULT '{}'
 );
-CREATE INDEX sessions_by_root ON sessions (root, updated_at);
-CREATE INDEX sessions_by_spawner ON sessions (spawner) WHERE spawner IS NOT NULL;
-CREATE INDEX sessions_pending ON sessions (num) WHERE flushed < size;
-CREATE TABLE entries (
+CREATE INDEX sessions_by_root ON session_rows (root, updated_at);
+CREATE INDEX sessions_by_spawner ON session_rows (spawner) WHERE spawner IS NOT NULL;
+CREATE INDEX sessions_pending ON session_rows (num) WHERE flushed < size;
+CREATE TABLE entry_rows (
     num INTEGER PRIMARY KEY,
     key BLOB NOT NULL UNIQUE,
     at INTEGER NOT NULL,
@@ -56,8 +56,8 @@ CREATE TABLE entries (
 );
 CREATE TABLE postponed_passages (id INTEGER PRIMARY KEY);
 CREATE TABLE authors (name TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE INDEX entries_by_time ON entries (at);
-CREATE TABLE members (
+CREATE INDEX entries_by_time ON entry_rows (at);
+CREATE TABLE member_rows (
     session INTEGER NOT NULL,
     position INTEGER NOT NULL,
     entry INTEGER NOT NULL,
@@ -68,24 +68,33 @@ CREATE TABLE members (
     path TEXT,
     PRIMARY KEY (session, position)
 ) WITHOUT ROWID;
-CREATE UNIQUE INDEX members_by_entry ON members (entry, session);
-CREATE TABLE member_ids (
+CREATE UNIQUE INDEX members_by_entry ON member_rows (entry, session);
+CREATE TABLE member_id_rows (
     session INTEGER NOT NULL, id TEXT NOT NULL, position INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
+"""
+_VIEWS = """
+CREATE VIEW sessions AS
+    SELECT num, id, project, folder, harness, excluded, root, spawner, about, size, flushed,
+        compactions, started_at, updated_at, recorded_at
+    FROM session_rows;
+CREATE VIEW entries AS SELECT num, key, at, role, author, chars, prose, traits FROM entry_rows;
+CREATE VIEW members AS SELECT session, position, entry, id, line, active, path FROM member_rows;
+CREATE VIEW member_ids AS SELECT session, id, position FROM member_id_rows;
 """
 
 
 def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
-    query = "SELECT num, CAST(about AS TEXT) ->> 'path' FROM sessions WHERE id = ?"
+    query = "SELECT num, CAST(about AS TEXT) ->> 'path' FROM session_rows WHERE id = ?"
     session, path = db.execute(query, (event.session,)).get or (None, None)
     if path and path != event.path:
         db.execute(
-            "UPDATE members SET path = ? WHERE session = ? AND line AND path IS NULL",
+            "UPDATE member_rows SET path = ? WHERE session = ? AND line AND path IS NULL",
             (path, session),
         )
     db.execute(
         """
-        INSERT INTO sessions (id, project, folder, harness, excluded, about, root, spawner)
+        INSERT INTO session_rows (id, project, folder, harness, excluded, about, root, spawner)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
         ON CONFLICT (id) DO UPDATE
         SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6,
@@ -105,7 +114,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
 
 
 def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
-    query = "SELECT num, size, leaf FROM sessions WHERE id = ?"
+    query = "SELECT num, size, leaf FROM session_rows WHERE id = ?"
     session, size, old_leaf = db.execute(query, (event.session,)).get
     numbers = _store_entries(db, event)
     new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
@@ -117,7 +126,7 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     # Nearly always, the entries simply continue the active branch.
     continues = [*parents, leaf] == [old_leaf, *new.values()]
     db.executemany(
-        "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
+        "INSERT INTO member_rows VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
         [
             (session, new[p.key], numbers[p.key], p.id, parent, p.line, continues)
             for p, parent in zip(event.entries, parents, strict=True)
@@ -125,11 +134,11 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     )
     named = [*((placed.id, placed.key) for placed in event.entries), *event.aliases.items()]
     db.executemany(
-        "INSERT OR REPLACE INTO member_ids VALUES (?, ?, ?)",
+        "INSERT OR REPLACE INTO member_id_rows VALUES (?, ?, ?)",
         [(session, id, position(key)) for id, key in named],
     )
     db.executemany(
-        "UPDATE members SET line = ?, path = NULL WHERE session = ? AND position = ?",
+        "UPDATE member_rows SET line = ?, path = NULL WHERE session = ? AND position = ?",
         [(line, session, position(key)) for key, line in event.lines.items()],
     )
     if event.entries:
@@ -143,21 +152,21 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
         )
         _grow(db, session, size, len(new), compacted)
         db.execute(
-            "UPDATE sessions SET recorded_at = ? WHERE num = ?", (sql.micros(stamp.at), session)
+            "UPDATE session_rows SET recorded_at = ? WHERE num = ?", (sql.micros(stamp.at), session)
         )
     if continues:
-        db.execute("UPDATE sessions SET leaf = ? WHERE num = ?", (leaf, session))
+        db.execute("UPDATE session_rows SET leaf = ? WHERE num = ?", (leaf, session))
     elif leaf:
         _activate(db, session, leaf)
 
 
 def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     """Store the entries that are new, and return every entry's number by its key."""
-    last = db.execute("SELECT max(num) FROM entries").get or 0
+    last = db.execute("SELECT max(num) FROM entry_rows").get or 0
     fresh = [(placed.key, placed.content) for placed in event.entries if placed.content]
     numbers = {key: number for number, (key, _) in enumerate(fresh, start=last + 1)}
     db.executemany(
-        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO entry_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             (
                 numbers[key],
@@ -180,7 +189,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     db.executemany("INSERT INTO postponed_passages VALUES (?)", zip(postponed))
     for placed in event.entries:
         if not placed.content:
-            query = "SELECT num FROM entries WHERE key = ?"
+            query = "SELECT num FROM entry_rows WHERE key = ?"
             numbers[placed.key] = db.execute(query, (bytes.fromhex(placed.key),)).get
     return numbers
 
@@ -192,13 +201,13 @@ def _compacts(db: apsw.Connection, placed: Placed, entry: int) -> bool:
 
 def _grow(db: apsw.Connection, session: int, size: int, added: int, compacted: int) -> None:
     first, last = db.execute(
-        "SELECT min(at), max(at) FROM members JOIN entries ON num = entry"
+        "SELECT min(at), max(at) FROM member_rows JOIN entry_rows ON num = entry"
         " WHERE session = ? AND position > ?",
         (session, size),
     ).get
     db.execute(
         """
-        UPDATE sessions SET size = size + ?1, compacted = max(compacted, ?2),
+        UPDATE session_rows SET size = size + ?1, compacted = max(compacted, ?2),
             compactions = compactions + (?2 > 0),
             started_at = min(coalesce(started_at, ?3), ?3),
             updated_at = max(coalesce(updated_at, ?4), ?4)
@@ -213,10 +222,10 @@ def _activate(db: apsw.Connection, session: int, leaf: int) -> None:
     climbed = db.execute(
         """
         WITH RECURSIVE path AS (
-            SELECT position, parent, active FROM members WHERE session = ?1 AND position = ?2
+            SELECT position, parent, active FROM member_rows WHERE session = ?1 AND position = ?2
             UNION ALL
             SELECT m.position, m.parent, m.active FROM path
-            JOIN members m ON m.session = ?1 AND m.position = path.parent WHERE NOT path.active
+            JOIN member_rows m ON m.session = ?1 AND m.position = path.parent WHERE NOT path.active
         )
         SELECT position, active FROM path
         """,
@@ -224,14 +233,14 @@ def _activate(db: apsw.Connection, session: int, leaf: int) -> None:
     ).fetchall()
     fork = climbed[-1][0] if climbed[-1][1] else 0
     db.execute(
-        "UPDATE members SET active = 0 WHERE session = ? AND position > ? AND active",
+        "UPDATE member_rows SET active = 0 WHERE session = ? AND position > ? AND active",
         (session, fork),
     )
     db.executemany(
-        "UPDATE members SET active = 1 WHERE session = ? AND position = ?",
+        "UPDATE member_rows SET active = 1 WHERE session = ? AND position = ?",
         [(session, position) for position, active in climbed if not active],
     )
-    db.execute("UPDATE sessions SET leaf = ? WHERE num = ?", (leaf, session))
+    db.execute("UPDATE session_rows SET leaf = ? WHERE num = ?", (leaf, session))
 
 
 def position_by_key(db: apsw.Connection, session: int, key: str) -> int:
@@ -241,7 +250,7 @@ def position_by_key(db: apsw.Connection, session: int, key: str) -> int:
 
 
 def _number(db: apsw.Connection, session: str) -> int:
-    number: int = db.execute("SELECT num FROM sessions WHERE id = ?", (session,)).get
+    number: int = db.execute("SELECT num FROM session_rows WHERE id = ?", (session,)).get
     return number
 
 
@@ -252,7 +261,7 @@ def _moved(db: apsw.Connection, event: Moved, _: Stamp) -> None:
 
 def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
     db.execute(
-        "UPDATE sessions SET compacted = size, compactions = compactions + 1 WHERE id = ?",
+        "UPDATE session_rows SET compacted = size, compactions = compactions + 1 WHERE id = ?",
         (event.session,),
     )
 
@@ -260,11 +269,14 @@ def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
 def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
     session = _number(db, event.session)
     position = position_by_key(db, session, event.through)
-    db.execute("UPDATE sessions SET flushed = ? WHERE num = ?", (position, session))
+    db.execute(
+        "UPDATE session_rows SET flushed = ?, policy = ? WHERE num = ?",
+        (position, msgspec.json.encode(event.policy), session),
+    )
 
 
 PROJECTION = Projection(
-    _SCHEMA + bodies.SCHEMA + INDEX.schema,
+    _SCHEMA + _VIEWS + bodies.SCHEMA + INDEX.schema,
     {
         Described: _described,
         Appended: _appended,
