@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks.common import print_table
 from recalld.core.privacy.secrets import MASK, Redactor
-from recalld.features.capture.transcripts.reader import NotATranscript, Reader
+from recalld.features.capture.reader import Reader
+from recalld_harnesses.shared.transcript import NotATranscript
 from tests.support import fake_secrets
 
 _REPEATS = 20

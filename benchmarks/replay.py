@@ -15,7 +15,8 @@ from pathlib import Path
 
 from benchmarks import histories
 from benchmarks.common import default_daemon, print_table
-from recalld_cli.hook.payloads import parse
+from recalld_cli.hook.events import Event
+from recalld_harnesses.claude_code import HARNESS
 
 _UNASKED_SESSIONS = 10
 _PROMPTS_PER_SESSION = 8
@@ -122,7 +123,7 @@ def _ask(daemon, project, session, related):
 
 
 def _hook(daemon, payload):
-    requests = parse("claude-code", payload).requests()
+    requests = Event(HARNESS, HARNESS.hooks.parse(payload)).requests()
     briefing, *_ = [daemon(method, **params) for method, params in requests]
     return briefing
 

@@ -14,6 +14,11 @@ from recalld_protocol.migration import OldTool
 from recalld_protocol.recall import Budget
 from recalld_protocol.tags import FilterTags, Match, Tags
 
+# A pattern for all of their tools, whose results quote memory just as recalld's do.
+OLD_TOOL_NAMES = (
+    r"^(?:memoria|hindsight|context_history)_|^context_(?:persistence|artifact_search)$"
+)
+
 _Page = Annotated[int, Meta(ge=1, le=100)]
 
 

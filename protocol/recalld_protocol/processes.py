@@ -1,4 +1,4 @@
-"""Finding the harness that started a hook. Without /proc, as on macOS, none is ever found."""
+"""Other processes. Without /proc, as on macOS, none is ever found."""
 
 import os
 
@@ -6,8 +6,6 @@ import os
 Process = tuple[int, int]
 
 _GENERATIONS_MAX = 8
-_PROGRAMS = {"claude-code": "claude", "codex": "codex", "pi": "pi"}
-_NOT_A_TERMINAL = frozenset({"app-server", "exec", "e", "review", "mcp-server", "--no-daemon"})
 
 
 def ancestors(pid: int) -> list[Process]:
@@ -19,35 +17,15 @@ def ancestors(pid: int) -> list[Process]:
     return found
 
 
-def harness_process(pid: int, harness: str, cwd: "str | None" = None) -> "Process | None":
-    """The nearest ancestor that is this harness, or the only terminal that it serves in `cwd`."""
-    program = _PROGRAMS.get(harness, harness)
-    found = next((each for each in ancestors(pid)[1:] if program in _names(each[0])), None)
-    served = terminals(found, cwd) if found and cwd and _is_shared(found) else []
-    return served[0] if len(served) == 1 else found
+def nearest(pid: int, program: str) -> "Process | None":
+    """The nearest ancestor that runs this program."""
+    return next((each for each in ancestors(pid)[1:] if program in _names(each)), None)
 
 
-def shared_server(pid: int) -> "Process | None":
-    """The server that runs the sessions of all Codex terminals, if it started this process.
-
-    Its children have the environment of whichever terminal happened to start it.
-    """
-    found = harness_process(pid, "codex")
-    return found if found and _is_shared(found) else None
-
-
-def terminals(server: Process, cwd: "str | None" = None) -> list[Process]:
-    """The interactive Codex programs that use this server; with `cwd`, those started there."""
-    home = _codex_home(server)
-    found = (
-        process
-        for name in os.listdir("/proc")
-        if name.isdecimal()
-        and _read(int(name), "comm") == "codex\n"
-        and _NOT_A_TERMINAL.isdisjoint(_arguments(int(name)))
-        for process in ancestors(int(name))[:1]
-    )
-    return [each for each in found if _codex_home(each) == home and (not cwd or _is_in(each, cwd))]
+def named(program: str) -> list[Process]:
+    pids = (int(name) for name in os.listdir("/proc") if name.isdecimal())
+    matching = (pid for pid in pids if _read(pid, "comm") == f"{program}\n")
+    return [process for pid in matching for process in ancestors(pid)[:1]]
 
 
 def variables(process: Process, prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -55,9 +33,8 @@ def variables(process: Process, prefixes: tuple[str, ...]) -> dict[str, str]:
     return {name: value for name, _, value in pairs if name.startswith(prefixes)}
 
 
-def serves_many(process: Process) -> bool:
-    """Codex's background server outlives the sessions that it runs."""
-    return "app-server" in _arguments(process[0])
+def arguments(process: Process) -> list[str]:
+    return _read(process[0], "cmdline").split("\0")
 
 
 def is_running(process: Process) -> bool:
@@ -65,20 +42,38 @@ def is_running(process: Process) -> bool:
     return bool(status and status[1] == process[1])
 
 
-def _is_shared(process: Process) -> bool:
-    return "--managed-daemon" in _arguments(process[0])
-
-
-def _codex_home(process: Process) -> str:
-    homes = variables(process, ("HOME", "CODEX_HOME"))
-    return os.path.realpath(homes.get("CODEX_HOME") or f"{homes.get('HOME')}/.codex")
-
-
-def _is_in(process: Process, folder: str) -> bool:
+def is_in(process: Process, folder: str) -> bool:
     try:
         return os.path.samefile(f"/proc/{process[0]}/cwd", folder)
     except OSError:
         return False
+
+
+# Release 1 published these four. What they know is in the harnesses' folders.
+
+
+def harness_process(pid: int, harness: str, cwd: "str | None" = None) -> "Process | None":
+    import recalld_harnesses
+
+    return recalld_harnesses.process_of(harness, pid, cwd)
+
+
+def serves_many(process: Process) -> bool:
+    import recalld_harnesses
+
+    return recalld_harnesses.serves_many(process)
+
+
+def shared_server(pid: int) -> "Process | None":
+    from recalld_harnesses import codex
+
+    return codex.HARNESS.shared_server(pid)
+
+
+def terminals(server: Process, cwd: "str | None" = None) -> list[Process]:
+    from recalld_harnesses import codex
+
+    return codex.HARNESS.terminals(server, cwd)
 
 
 def _status(pid: int) -> "tuple[int, int] | None":
@@ -87,14 +82,10 @@ def _status(pid: int) -> "tuple[int, int] | None":
     return (int(fields[1]), int(fields[19])) if len(fields) > 19 and fields[0] != "Z" else None
 
 
-def _names(pid: int) -> list[str]:
+def _names(process: Process) -> list[str]:
     """An interpreter's first argument is the program."""
-    words = (_read(pid, "comm").strip(), *_arguments(pid)[:2])
+    words = (_read(process[0], "comm").strip(), *arguments(process)[:2])
     return [os.path.splitext(os.path.basename(word))[0] for word in words]
-
-
-def _arguments(pid: int) -> list[str]:
-    return _read(pid, "cmdline").split("\0")
 
 
 def _read(pid: int, name: str) -> str:

@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from recalld_cli import app, connection, harnesses
+import recalld_harnesses as harnesses
+from recalld_cli import app, connection
 from tests.support.samples import entry, pi_chain, pi_header, tool_use, write
 
 
@@ -19,7 +20,7 @@ def recall(shared, tmp_path, monkeypatch, capfd):
     """Runs a command line in this process, which saves starting Python for each."""
     for name in ("HOME", "RECALLD_HOME"):
         monkeypatch.setenv(name, shared.environment[name])
-    for name in harnesses.SESSION_VARIABLES:
+    for name in (harnesses.OWN_SESSION_VARIABLE, *harnesses.session_variables()):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     opened = []

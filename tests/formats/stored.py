@@ -18,7 +18,7 @@ from recalld.features.agents.spool import _Note
 from recalld.features.archive.backups import Label
 from recalld.features.archive.exports import Ending, Opening
 from recalld.features.memory.undo import Outcome
-from recalld_cli.wiring.receipts import Receipt
+from recalld_harnesses.shared.wiring.receipts import Receipt
 from recalld_protocol import schema
 from recalld_protocol.common import Write, result_type
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
-from recalld_cli.harnesses import pi_package
+from recalld_harnesses.pi.wiring import pi_package
 from tests.harnesses.model import text_of
 
 # A busy machine must not look like a missing daemon.

@@ -16,7 +16,7 @@ def test_the_wheel_holds_a_package_that_pi_installs_and_that_needs_no_path(rig, 
         archive.extractall(site := tmp_path / "lib/python3/site-packages")
     (tmp_path / "bin").mkdir()
     shutil.copy(BIN / "recall", tmp_path / "bin")
-    ask = "from recalld_cli import harnesses; print(harnesses.pi_package())"
+    ask = "from recalld_harnesses.pi import wiring; print(wiring.pi_package())"
     package = run(sys.executable, "-c", ask, environment={"PYTHONPATH": str(site)}).stdout.strip()
     assert package.startswith(str(site))
     run("pi", "install", package, environment={"PI_OFFLINE": "1"})

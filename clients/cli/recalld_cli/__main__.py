@@ -2,14 +2,17 @@ import gc
 import os
 import sys
 
+import recalld_harnesses as harnesses
+
 
 def main() -> None:
     arguments = sys.argv[1:]
     # A hook runs with every prompt, and cannot afford to load the other commands.
-    if arguments in (["hook", "claude-code"], ["hook", "codex"]):
+    is_hook = arguments in (["hook", name] for name in harnesses.NAMES)
+    if is_hook and (harness := harnesses.named(arguments[1])).has_hooks:
         from recalld_cli import hook
 
-        hook.run(arguments[1])
+        hook.run(harness)
         os._exit(0)
     # Importing makes no garbage, and what it loads need not be walked again.
     gc.disable()

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from recalld_cli import harnesses, output
+import recalld_harnesses as harnesses
+from recalld_cli import output
 from recalld_client.blocking import Client
 from recalld_protocol import __version__, admin, privacy, sessions
 from recalld_protocol.common import Fence, Params, Write

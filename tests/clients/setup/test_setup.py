@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from recalld_cli.harnesses import pi_package
+from recalld_harnesses.pi.wiring import pi_package
 from tests.support.daemon import BIN
 from tests.support.samples import pi_header, pi_message
 

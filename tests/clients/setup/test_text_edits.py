@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld_cli.wiring.settings import JsonSettings, TomlSettings
+from recalld_harnesses.shared.wiring.settings import JsonSettings, TomlSettings
 
 texts = st.text('ab"\\{}[],: \n\u2028é🦦', max_size=5)
 values = st.recursive(

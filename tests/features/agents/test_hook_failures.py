@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from recalld_cli.hook import payloads
+from recalld_cli.hook import events
 from tests.support.daemon import eventually
 from tests.support.hooks import Harness, ask, end, start
 from tests.support.samples import repository
@@ -151,8 +151,7 @@ def test_the_hook_loads_nothing_heavy(daemon):
 
 
 def test_a_warning_cannot_drive_the_terminal():
-    event = payloads.parse("claude-code", {"hook_event_name": "SessionEnd", "session_id": "s"})
-    said = payloads.worded(event, "", "see a\x1b[2Jb\x9b\udc80c")["systemMessage"]
+    said = events.warning_line("see a\x1b[2Jb\x9b\udc80c")
     assert said == "recalld: see a [2Jb c"
 
 

@@ -10,8 +10,9 @@ import pytest
 
 from recalld.core.privacy.secrets import Redactor
 from recalld.features.capture.events import SourceRead
-from recalld.features.capture.transcripts.reader import NotATranscript, Reader
+from recalld.features.capture.reader import Reader
 from recalld.features.sessions.activity import Ran, Touched
+from recalld_harnesses.shared.transcript import NotATranscript
 from tests.support.samples import outside_data
 from tests.support.transcripts import ClaudeCode, Codex, Pi, done, imported, read, said
 

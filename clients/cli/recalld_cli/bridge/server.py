@@ -14,10 +14,11 @@ from mcp.shared.exceptions import MCPError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec.structs import replace
 
+import recalld_harnesses as harnesses
 from recalld_cli.bridge.claims import Claims
 from recalld_cli.bridge.sessions import Sessions
 from recalld_client.aio import AsyncClient, open_client
-from recalld_protocol import __version__, overrides, processes, tools
+from recalld_protocol import __version__, overrides, tools
 from recalld_protocol.errors import RecallError
 
 Context = ServerRequestContext[Any]
@@ -62,7 +63,7 @@ class _Bridge:
         self._client = client
         self._cwd = os.getcwd()
         # Codex hides the launch's variables from us. An empty set would replace its hooks' own.
-        is_of_launch = not processes.shared_server(os.getpid())
+        is_of_launch = not any(each.hides_launch() for each in harnesses.every())
         self._overrides = (overrides.of_this_process() or None) if is_of_launch else None
         self._sessions = Sessions(client, self._cwd, self._overrides)
         self._claims = Claims(client)
@@ -98,10 +99,9 @@ class _Bridge:
         self, params: types.CallToolRequestParams, confirmation: str | None
     ) -> tools.ToolOutcome:
         tool = tools.TOOLS.get(params.name)
-        thread = dict(params.meta or {}).get("threadId")
         try:
             session = await self._sessions.of_call(
-                thread if isinstance(thread, str) else None, read_only=not tool or tool.read_only
+                dict(params.meta or {}), read_only=not tool or tool.read_only
             )
             call = tools.Call(
                 name=params.name,

@@ -2,8 +2,9 @@
 
 import os
 import uuid
+from typing import Any
 
-from recalld_cli import harnesses
+import recalld_harnesses as harnesses
 from recalld_client.aio import AsyncClient
 from recalld_protocol import agents, sessions
 
@@ -16,13 +17,13 @@ class Sessions:
         self._own = f"mcp-{uuid.uuid4()}"
         self._own_is_open = False
 
-    async def of_call(self, thread: str | None, *, read_only: bool) -> str | None:
+    async def of_call(self, meta: dict[str, Any], *, read_only: bool) -> str | None:
         """The session, held by this connection if nothing else holds it.
 
         A host that only reads gets no session of the bridge's own, and so leaves none behind.
         """
         live = (await self._client.call(agents.List())).agents
-        session, harness = self._identify(thread, live)
+        session, harness = self._identify(meta, live)
         if session == self._own and read_only and not self._own_is_open:
             return None
         if all(agent.session != session for agent in live):
@@ -34,14 +35,16 @@ class Sessions:
             self._own_is_open |= session == self._own
         return session
 
-    def _identify(self, thread: str | None, live: list[agents.Agent]) -> tuple[str, str]:
-        if thread:
-            return thread, "codex"
+    def _identify(self, meta: dict[str, Any], live: list[agents.Agent]) -> tuple[str, str]:
+        for each in harnesses.every():
+            named = each.mcp_session_field and meta.get(each.mcp_session_field)
+            if named and isinstance(named, str):
+                return named, each.name
         # Hooks know better than the environment, which keeps the old id after a /clear.
         for agent in live:
             if agent.own:
                 return agent.session, agent.harness
-        for variable, harness in harnesses.HARNESS_OF_VARIABLE.items():
+        for variable, harness in harnesses.session_variables().items():
             if session := os.environ.get(variable):
                 return session, harness
         return self._own, "mcp"

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from datetime import datetime
 
+import recalld_harnesses as harnesses
 from recalld_cli import output
 from recalld_cli.checks.findings import Finding, failure
-from recalld_cli.wiring.catalog import WIRINGS
-from recalld_cli.wiring.harness import Wiring, located, recall_path
+from recalld_harnesses.shared.wiring.harness import Wiring, located, recall_path
 from recalld_protocol import agents
 from recalld_protocol.errors import RecallError
 
@@ -15,9 +15,9 @@ from recalld_protocol.errors import RecallError
 def wiring() -> tuple[list[Finding], list[str]]:
     """The findings, and the names of the harnesses that are wired."""
     findings, wired, unwired = [], [], []
-    for kind in (each for each in WIRINGS.values() if each.is_installed()):
+    for kind in (each for each in harnesses.every() if each.wiring.is_installed()):
         try:
-            harness = kind()
+            harness = kind.wiring()
             if harness.wired_paths() or harness.was_wired:
                 wired.append(kind.name)
                 findings += _faults(harness) or [Finding(kind.name, "ok", "Wired.")]
@@ -30,12 +30,7 @@ def wiring() -> tuple[list[Finding], list[str]]:
         Finding(name, "warn" if wired else "fail", "Not wired.", f"Run `recall setup {name}`.")
         for name in unwired
     ]
-    none = Finding(
-        "harnesses",
-        "warn",
-        "Found neither Claude Code, Codex nor pi.",
-        "Name one to `recall setup`.",
-    )
+    none = Finding("harnesses", "warn", harnesses.none_found(), "Name one to `recall setup`.")
     return findings or [none], wired
 
 
@@ -72,15 +67,16 @@ def capture(status: agents.Capture, wired: list[str]) -> Iterator[Finding]:
 
 
 def _faults(harness: Wiring) -> list[Finding]:
-    remedy = f"Run `recall setup {harness.name}`."
+    name = harness.harness.name
+    remedy = f"Run `recall setup {name}`."
     paths = dict.fromkeys(harness.wired_paths())
     if gone := [path for path in paths if not (os.path.isdir(path) or located(path))]:
         message = f"Wired to {' and '.join(gone)}, which no longer exists or cannot be run."
-        return [Finding(harness.name, "fail", message, remedy)]
-    findings = [failure(harness.name, obstacle) for obstacle in harness.obstacles()]
+        return [Finding(name, "fail", message, remedy)]
+    findings = [failure(name, obstacle) for obstacle in harness.obstacles()]
     harness.wire(recall_path())
     return findings + [
-        Finding(harness.name, "fail", f"{file.path} needs a change: {change}.", remedy)
+        Finding(name, "fail", f"{file.path} needs a change: {change}.", remedy)
         for file in harness.files
         for change in file.changes
     ]

@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
 from cyclopts import App
 
+import recalld_harnesses as harnesses
 from recalld_cli import groups, options, output
 from recalld_cli import hook as hooks
 from recalld_cli.connection import show
+from recalld_cli.harness_names import HookedName
 from recalld_cli.options import Json, Project
 from recalld_protocol import agents
 
@@ -49,9 +50,9 @@ def handoff(session: str | None = None, /, *, cwd: Path | None = None, json: Jso
     show(agents.Handoff(session=session, cwd=None if session else folder), json, render)
 
 
-def hook(harness: Literal["claude-code", "codex"], /) -> None:
+def hook(harness: HookedName, /) -> None:
     """Handle a harness's hook payload on stdin. `recall setup` wires this."""
-    hooks.run(harness)
+    hooks.run(harnesses.named(harness))
 
 
 def register(app: App) -> None:

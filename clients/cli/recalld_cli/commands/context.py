@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import connection, groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import connection, groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import context, privacy

@@ -9,7 +9,8 @@ from pathlib import Path
 from cyclopts import App
 from rich import progress
 
-from recalld_cli import connection, groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import connection, groups, options, output
 from recalld_cli.options import Json
 from recalld_protocol import sessions
 from recalld_protocol.errors import RecallError
@@ -24,7 +25,7 @@ def import_(*paths: str, again: bool = False, json: Json = False) -> int:
         paths: Files, folders or `-` for stdin. Without any, the harnesses' usual folders.
         again: Read each file from its start, and not only what it has gained.
     """
-    usual = harnesses.transcript_folders()
+    usual = [folder for each in harnesses.every() for folder in each.transcript_folders()]
     chosen = [path if path == "-" else options.absolute(Path(path)) for path in paths] or [
         path for path in usual if os.path.isdir(path)
     ]

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from recalld_cli import groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import groups, options, output
 from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
 from recalld_client.offline import rules as offline_rules

@@ -8,12 +8,13 @@ from pathlib import Path
 from cyclopts import App
 from msgspec import Struct
 
-from recalld_cli import connection, groups, harnesses, options, output
+from recalld_cli import connection, groups, options, output
 from recalld_cli.commands.importing import import_with_progress, render_import
 from recalld_cli.migration import ds4, epimetheus, extensions, placing
 from recalld_cli.migration.placing import Setting
 from recalld_cli.migration.translation import Translation
 from recalld_cli.options import Json
+from recalld_harnesses import pi
 from recalld_protocol import migration
 from recalld_protocol.errors import RecallError
 from recalld_protocol.migration import Left, OldTool, Tally
@@ -55,9 +56,9 @@ def migrate(
         memoria: pi-memoria's folder, if it is not in pi's.
         sessions: A folder of pi's sessions, in place of the usual one. May be repeated.
     """
-    agent = Path(harnesses.folder("pi"))
+    agent = Path(pi.HARNESS.home())
     store = Path(options.absolute(memoria)) if memoria else agent / "memoria"
-    usual = filter(os.path.isdir, harnesses.transcript_folders("pi"))
+    usual = filter(os.path.isdir, pi.HARNESS.transcript_folders())
     roots = [options.absolute(each) for each in sessions] if sessions else list(usual)
     named = [*roots, str(store)] if memoria else roots
     if missing := [each for each in named if not os.path.exists(each)]:

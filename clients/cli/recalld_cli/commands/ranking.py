@@ -4,7 +4,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import groups, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Moment, Where
 from recalld_protocol import ranking

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.commands.purge import amount, erase
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Where

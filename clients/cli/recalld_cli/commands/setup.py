@@ -9,15 +9,16 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 from msgspec import Struct
 
-from recalld_cli import connection, groups, harnesses, options, output
+import recalld_harnesses as harnesses
+from recalld_cli import connection, groups, options, output
 from recalld_cli.commands import service
 from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.commands.importing import import_with_progress, render_import
+from recalld_cli.harness_names import HarnessName
 from recalld_cli.options import Json
-from recalld_cli.wiring.catalog import WIRINGS, Name
-from recalld_cli.wiring.harness import recall_path
-from recalld_cli.wiring.own import OwnSettings
+from recalld_cli.own_settings import OwnSettings
 from recalld_client import launch, units
+from recalld_harnesses.shared.wiring.harness import recall_path
 from recalld_protocol import admin
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
@@ -72,7 +73,7 @@ class Outcome(Struct):
 
 
 def setup(
-    *names: Name,
+    *names: HarnessName,
     dry_run: bool = False,
     remove: bool = False,
     yes: Annotated[bool, Parameter(alias="-y")] = False,
@@ -95,7 +96,9 @@ def setup(
     if json and not (yes or dry_run):
         raise options.usage("With --json, setup cannot ask.", "Add --yes or --dry-run.")
     chosen = [
-        name for name, each in WIRINGS.items() if (name in names if names else each.is_installed())
+        each.name
+        for each in harnesses.every()
+        if (each.name in names if names else each.wiring.is_installed())
     ]
     outcome = Outcome(
         [_edit(name, remove, save=False) for name in chosen],
@@ -127,10 +130,10 @@ def register(app: App) -> None:
 def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:
     """Each call reads the files anew, since a harness may write them while the user decides."""
     try:
-        wiring = WIRINGS[name]()
+        wiring = harnesses.named(name).wiring()
         if remove:
             left = wiring.unwire()
-            to_do = [_left(wiring.title, left)] if left else []
+            to_do = [_left(wiring.harness.title, left)] if left else []
         else:
             wiring.wire(recall_path())
             to_do = list(map(_problem, wiring.obstacles()))
@@ -157,7 +160,7 @@ def _history(outcome: Outcome) -> list[str]:
         folder
         for each in outcome.harnesses
         if each.files
-        for folder in harnesses.transcript_folders(each.name)
+        for folder in harnesses.named(each.name).transcript_folders()
         if any(".jsonl" in name for _, _, names in os.walk(folder) for name in names)
     ]
 
@@ -220,10 +223,10 @@ def _problem(error: RecallError) -> Problem:
 
 def _render_plan(outcome: Outcome, remove: bool) -> None:
     if not outcome.harnesses:
-        output.warn("Found neither Claude Code, Codex nor pi. Any MCP host can run `recall mcp`.")
+        output.warn(f"{harnesses.none_found()} Any MCP host can run `recall mcp`.")
     for each in outcome.harnesses:
         state = "left alone" if each.error else "not wired" if remove else "already wired"
-        output.say((WIRINGS[each.name].title, "bold"), "" if each.files else f": {state}")
+        output.say((harnesses.named(each.name).title, "bold"), "" if each.files else f": {state}")
         for file in each.files:
             output.say((f"  {file.path}", "cyan"))
             for change in file.changes:

@@ -5,7 +5,7 @@ import socket
 import time
 from contextlib import suppress
 
-from recalld_cli.hook import payloads
+from recalld_cli.hook import events
 from recalld_protocol.paths import Paths
 
 TYPE_CHECKING = False
@@ -28,15 +28,15 @@ class Unanswered(Exception):
         self.forbidden = forbidden
 
 
-def exchange(paths: Paths, event: payloads.Event) -> "list[dict[str, Any]]":
+def exchange(paths: Paths, event: events.Event) -> "list[dict[str, Any]]":
     """The results of the event's requests, in order. A session's start waits for a daemon's."""
-    deadline = time.monotonic() + payloads.deadline(event.name)
+    deadline = time.monotonic() + events.deadline(event)
     started = False
     while True:
         try:
             return _ask(paths, event, deadline)
         except (FileNotFoundError, ConnectionRefusedError) as error:
-            if event.name == "SessionStart" and not started:
+            if event.starts_session and not started:
                 from recalld_client import launch
 
                 started = launch.start_in_background(paths)
@@ -51,7 +51,7 @@ def exchange(paths: Paths, event: payloads.Event) -> "list[dict[str, Any]]":
             raise Unanswered("the socket does not answer as recalld does") from error
 
 
-def _ask(paths: Paths, event: payloads.Event, deadline: float) -> "list[dict[str, Any]]":
+def _ask(paths: Paths, event: events.Event, deadline: float) -> "list[dict[str, Any]]":
     frames = [
         json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
         for id, (method, params) in enumerate(event.requests())

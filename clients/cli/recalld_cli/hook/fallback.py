@@ -6,15 +6,10 @@ import re
 import zlib
 from contextlib import suppress
 
-from recalld_cli.hook import payloads
+from recalld_cli.hook import events
 from recalld_cli.hook.exchange import Unanswered
 from recalld_client import launch, offline
-from recalld_protocol import processes
 from recalld_protocol.paths import Paths
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _NOTED = ("session", "harness", "cwd", "transcript", "subagent_transcript", "overrides")
 _UNAVAILABLE = (
@@ -24,32 +19,31 @@ _UNAVAILABLE = (
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*recalld-memory)", re.IGNORECASE)
 
 
-def handle(paths: Paths, event: payloads.Event, why: Unanswered) -> "dict[str, Any]":
+def handle(paths: Paths, event: events.Event, why: Unanswered) -> tuple[str, str]:
+    """The context for the model, and a warning for the user."""
     with suppress(OSError):
         _leave_note(paths, event)
     if why.absent:
         launch.start_in_background(paths)
-    occasion = event.report["occasion"]
+    occasion = event.report.occasion
     # A daemon that is only busy has given the rules before, and a prompt can do without recall.
     if occasion in ("activity", "tool") or (occasion == "prompt" and why.late):
-        return {}
+        return "", ""
     lines = [
         _UNAVAILABLE.format(_inert(why.cause[:300])),
-        *([] if why.forbidden else _rule_lines(paths)),
+        *([] if why.forbidden else _rule_lines(paths, event.harness.hooks.context_bytes)),
     ]
     block = "\n".join(('<recalld-memory standing="true">', *lines, "</recalld-memory>"))
-    return payloads.worded(
-        event, block, f"Memory is unavailable: {why.cause}. Run `recall doctor`."
-    )
+    return block, f"Memory is unavailable: {why.cause}. Run `recall doctor`."
 
 
-def _leave_note(paths: Paths, event: payloads.Event) -> None:
+def _leave_note(paths: Paths, event: events.Event) -> None:
     """One for each transcript and launch, however many hooks miss the daemon."""
-    note = {name: event.report[name] for name in _NOTED}
+    note = {name: event.params[name] for name in _NOTED}
     name = json.dumps({**note, "cwd": None}).encode()
     path = os.path.join(paths.spool, f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}")
-    note["process"] = processes.harness_process(os.getpid(), note["harness"], note["cwd"])
-    note["ended"] = event.lifecycle == "quit"
+    note["process"] = event.harness.process(os.getpid(), note["cwd"])
+    note["ended"] = event.report.lifecycle == "quit"
     os.umask(0o077)
     os.makedirs(paths.spool, exist_ok=True)
     with open(f"{path}.{os.getpid()}.tmp", "w") as file:
@@ -57,13 +51,13 @@ def _leave_note(paths: Paths, event: payloads.Event) -> None:
     os.replace(file.name, f"{path}.json")
 
 
-def _rule_lines(paths: Paths) -> list[str]:
+def _rule_lines(paths: Paths, context_bytes: int) -> list[str]:
     """The highest priorities that fit."""
     try:
         found = offline.rules(paths)
     except (OSError, ValueError) as error:
         return [f"The user's rules in {paths.rules} cannot be read: {_inert(str(error))}."]
-    lines, room = [], payloads.CONTEXT_BYTES - 1000
+    lines, room = [], context_bytes - 1000
     for rule in found:
         line = f"- {_inert(rule)}"
         if (size := len(json.dumps(line, ensure_ascii=False).encode())) <= room:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from recalld_cli import connection
 from recalld_cli.migration import ds4, epimetheus
 from recalld_cli.migration.translation import Translation, Values
-from recalld_cli.wiring.own import OwnSettings
+from recalld_cli.own_settings import OwnSettings
 from recalld_protocol import migration, projects
 from recalld_protocol.errors import RecallError
 from recalld_protocol.migration import Left

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import apsw
 import trio
 
+import recalld_harnesses as harnesses
 from recalld.core.concurrency import Bell
 from recalld.core.config import Config
 from recalld.core.host import platform
@@ -148,7 +149,7 @@ class Presence(Service):
 
 
 def _term_ms(process: Process | None, settings: AgentSettings) -> int:
-    if process and not processes.serves_many(process):
+    if process and not harnesses.serves_many(process):
         return limits.LEASE_MS_MAX
     return max(1, round(settings.silence_minutes * 60_000))
 

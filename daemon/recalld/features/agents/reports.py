@@ -9,6 +9,7 @@ from functools import partial
 import apsw
 import trio
 
+import recalld_harnesses as harnesses
 from recalld.core.config import Config
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
@@ -32,7 +33,7 @@ from recalld.features.retention import queries as retention
 from recalld.features.retention import retention_terms
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.session_holds import Holds
-from recalld_protocol import agents, processes
+from recalld_protocol import agents
 from recalld_protocol.errors import Refusal
 
 # A brief wants the transcript's last lines, but an agent must not wait for a long one.
@@ -172,7 +173,7 @@ async def _sighting(call: Call, params: agents.Report) -> Sighting:
         transcript=call.sent.transcript,
         subagent_transcript=call.sent.subagent_transcript,
         overrides=params.overrides,
-        process=processes.harness_process(call.peer.pid, params.harness, call.sent.cwd),
+        process=harnesses.process_of(params.harness, call.peer.pid, call.sent.cwd),
         peer=call.peer,
         actor=call.actor,
     )

@@ -17,7 +17,7 @@ from recalld.core.log import lines, unknown
 from recalld.core.log.appender import Log
 from recalld.core.log.segments import Cursor
 from recalld.core.store.events import Catalog, Dated, Event
-from recalld.features.capture.transcripts.reader import NotATranscript
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol import limits
 
 _OPENING = re.compile(rb'"type"\s*:\s*"recalld\.export"')

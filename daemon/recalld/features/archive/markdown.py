@@ -13,11 +13,11 @@ from msgspec.structs import asdict, replace
 
 from recalld.core.log import lines
 from recalld.features.archive.exports import CutShort, Row, check_format
-from recalld.features.capture.transcripts.reader import NotATranscript
 from recalld.features.memory import queries as memories
 from recalld.features.memory.events import Added
 from recalld.features.sessions import content
 from recalld.features.sessions import queries as sessions
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol import limits
 from recalld_protocol.entries import Block, Image, Text
 from recalld_protocol.memory import Memory

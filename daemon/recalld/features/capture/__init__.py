@@ -24,7 +24,6 @@ __all__ = [
     "purged",
     "recording",
     "sources",
-    "transcripts",
 ]
 
 

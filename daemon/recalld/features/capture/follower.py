@@ -15,6 +15,7 @@ import apsw
 import structlog
 import trio
 
+import recalld_harnesses as harnesses
 from recalld.core.concurrency import Bell
 from recalld.core.config import Config
 from recalld.core.host.watch import Version, Watcher, version_of
@@ -24,11 +25,11 @@ from recalld.features.capture import sources
 from recalld.features.capture.events import Followed
 from recalld.features.capture.intake import Intake
 from recalld.features.capture.loading import Reading
-from recalld.features.capture.transcripts.reader import NotATranscript
 from recalld.features.leases.events import Ended
 from recalld.features.retention import retention_terms
 from recalld.features.sessions import queries, session_holds
 from recalld.features.sessions.session_holds import Holds
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol.errors import Refusal
 
 logger = structlog.get_logger()
@@ -213,8 +214,7 @@ def size_of(path: str) -> int:
 
 
 def _subagent_files(path: str) -> list[str]:
-    """Claude Code keeps them in a folder named after the transcript."""
-    return sorted(map(str, Path(path.removesuffix(".jsonl"), "subagents").glob("*.jsonl")))
+    return [file for each in harnesses.every() for file in each.transcripts.subagents(path)]
 
 
 def _failure(error: OSError | NotATranscript | Refusal) -> ReadFailure:

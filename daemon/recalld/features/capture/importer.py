@@ -7,20 +7,20 @@ from typing import Protocol
 
 import trio
 
+import recalld_harnesses as harnesses
 from recalld.core.host.causes import cause_of
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
 from recalld.core.store.store import Store
 from recalld.features.capture.intake import LOAD_BYTES, Intake, RecordedSlice
 from recalld.features.capture.loading import Reading, Unreadable
-from recalld.features.capture.transcripts.reader import COMPRESSED, NotATranscript
 from recalld.features.sessions.late_indexer import LateIndexer
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
 
 PROBLEMS_MAX = 100
-_SUFFIXES = (".jsonl", f".jsonl{COMPRESSED}")
 # What opening a file costs, however small it is.
 _FILE_BYTES_MIN = 8 * 1024
 
@@ -154,11 +154,12 @@ def note(totals: Imported, problems: Sequence[Problem]) -> None:
 def transcripts(paths: Sequence[str]) -> dict[str, int]:
     """Each file with its size. Within a folder they go by name, which puts parents before forks."""
     files: dict[str, int] = {}
+    suffixes = tuple(suffix for each in harnesses.every() for suffix in each.transcripts.suffixes)
     for given in paths:
         path = Path(os.path.realpath(given))
         if not os.path.exists(path):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
-        inside = (each for each in path.rglob("*.jsonl*") if each.name.endswith(_SUFFIXES))
+        inside = (each for each in path.rglob("*") if each.name.endswith(suffixes))
         for file in sorted(inside) if path.is_dir() else [path]:
             files[os.path.realpath(file)] = file.stat().st_size if os.path.isfile(file) else 0
     return files

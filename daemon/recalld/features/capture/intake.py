@@ -19,6 +19,7 @@ from recalld.features.capture import ancestry, loading, recording, slices, sourc
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.flusher import Flusher
 from recalld.features.capture.loading import Loaded, Loader, Reading, Unreadable
+from recalld.features.capture.reader import Notes, no_notes
 from recalld.features.capture.recording import AppendOutcome
 from recalld.features.capture.slices import Folders
 from recalld.features.projects.folders import Folder
@@ -65,6 +66,10 @@ class Intake:
         self._flusher = flusher
         self._unstored = unstored
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._notes: Notes = no_notes
+
+    def read_notes_with(self, notes: Notes) -> None:
+        self._notes = notes
 
     async def read(self, reading: Reading) -> None:
         """Raises OSError, NotATranscript or Refusal."""
@@ -96,10 +101,11 @@ class Intake:
             if new:
                 settings = self._config.settings
                 ordered = await ancestry.with_unretained_ancestors(
-                    self._store, settings, readings, new
+                    self._store, settings, readings, new, self._notes
                 )
             if len(ordered) == len(readings):
-                with closing(Loader(ordered, earlier, self._privacy.redactor())) as loader:
+                loader = Loader(ordered, earlier, self._privacy.redactor(), self._notes)
+                with closing(loader):
                     await self._take(loader, report, actor, request, background)
                 return
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from recalld.core.privacy.secrets import Redactor
 from recalld.features.capture.events import SourceRead
-from recalld.features.capture.transcripts.reader import NotATranscript, Reader, Slice
+from recalld.features.capture.reader import Notes, Reader, Slice
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol.errors import Refusal
 
 
@@ -53,7 +54,9 @@ class Loader:
         readings: Sequence[Reading],
         earlier: Mapping[str, SourceRead | None],
         redactor: Redactor,
+        notes: Notes,
     ) -> None:
+        self._notes = notes
         self._room = 0
         self._unfinished = len(readings)
         self._slices = self._read(readings, earlier, redactor)
@@ -83,7 +86,7 @@ class Loader:
         for reading in readings:
             try:
                 progress = None if reading.afresh else earlier[reading.path]
-                with closing(Reader(reading.path, progress, redactor)) as reader:
+                with closing(Reader(reading.path, progress, redactor, self._notes)) as reader:
                     yield from self._sliced(reading, reader)
             except (OSError, NotATranscript) as error:
                 yield Unreadable(reading, error)

@@ -13,8 +13,8 @@ from recalld.features.capture import recording
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.loading import Loaded, Reading
 from recalld.features.capture.purged import mark_copy, stays_gone
+from recalld.features.capture.reader import Slice
 from recalld.features.capture.recording import AppendOutcome
-from recalld.features.capture.transcripts.reader import Slice
 from recalld.features.projects.folders import Folder
 from recalld.features.retention import retention_terms
 from recalld.features.retention.retention_terms import RetentionTerms
@@ -95,7 +95,7 @@ def _placed_as(original: Described, copy: Described) -> Described:
 def _said(known: dict[str, Any], stored: Session | None, reading: Reading) -> dict[str, Any]:
     """Take out of `known` what is made of the session's text, and what would undo a choice."""
     before = stored.about if stored else Described(session="")
-    # epimetheus marks each new session unasked, which must not beat recalld's own default.
+    # Another tool may mark each new session unasked, which must not beat recalld's own default.
     if reading.live and known.get("marked") and before.marked is not False:
         del known["marked"]
     said: dict[str, Any] = {

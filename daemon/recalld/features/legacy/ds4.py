@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Struct
 
 from recalld.core.host.causes import cause_of
-from recalld.features.capture.transcripts import lines, traces
 from recalld.features.legacy import databases
 from recalld.features.legacy.items import (
     Draft,
@@ -21,6 +20,8 @@ from recalld.features.legacy.items import (
     misfit,
     unreadable,
 )
+from recalld_harnesses.pi import forks
+from recalld_harnesses.shared import lines
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left
 
@@ -68,7 +69,7 @@ class _Entry(Struct):
 @dataclass(frozen=True)
 class _Change:
     where: str
-    header: traces.SessionHeader
+    header: forks.SessionHeader
     kind: Kind
     at: datetime | None
     mutation: _Mutation
@@ -111,7 +112,7 @@ def _databases(shared: Path) -> list[Path]:
 
 def _changes(path: Path, excluded: Set[str]) -> Iterator[_Change | Left]:
     with path.open("rb") as file:
-        if not (header := traces.opening(file)):
+        if not (header := forks.opening(file)):
             return
         if header.id in excluded:
             yield Left(str(path), _EXCLUDED.format(header.id))

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from recalld.core import tags
-from recalld.features.capture.transcripts import traces
 from recalld.features.legacy.items import (
     Draft,
     LegacyMemory,
@@ -19,6 +18,7 @@ from recalld.features.legacy.items import (
     text_of,
     unreadable,
 )
+from recalld_harnesses.pi import forks
 from recalld_protocol import aliases
 from recalld_protocol.migration import Left
 
@@ -73,5 +73,5 @@ def _item(path: Path, sessions: set[str]) -> LegacyMemory | Left:
 def _session_ids(files: Sequence[Path]) -> Iterator[str]:
     for path in files:
         with suppress(OSError), path.open("rb") as file:
-            if header := traces.opening(file):
+            if header := forks.opening(file):
                 yield header.id

@@ -4,21 +4,22 @@ Paths are as the agent wrote them, so they may be relative to the session's fold
 """
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import recalld_harnesses as harnesses
+from recalld_harnesses.shared.shell import command_line as command_line
 from recalld_protocol.entries import Block, ToolCall, ToolResult
 
-_SHELLS = frozenset({"bash", "powershell", "shell", "shell_command", "exec_command"})
-_EDITORS = frozenset({"edit", "write", "multiedit", "notebookedit"})
-_READERS = frozenset({"read", "view_image"})
+_SHELLS = frozenset(tool for each in harnesses.every() for tool in each.shell_tools)
+_EDITORS = frozenset(tool for each in harnesses.every() for tool in each.edit_tools)
+_PATCHERS = frozenset(tool for each in harnesses.every() for tool in each.patch_tools)
+_READERS = frozenset(tool for each in harnesses.every() for tool in each.read_tools)
+_STILL_RUNNING = tuple(text for each in harnesses.every() for text in each.still_running)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
-# A second result follows these when the command ends.
-_STILL_RUNNING = ("Command running in background", "Process running with session ID")
-# Codex has no tool for reading: its models print a file with one of these.
+# A model without a tool for reading prints a file with one of these.
 _PRINTED = re.compile(
     r"(?:cat|nl -ba|sed -n \S+|(?:head|tail)(?: -n ?\d+| -\d+)?)((?: +\.?[\w/][\w./-]*)+)(?: \|.*)?"
 )
@@ -58,7 +59,7 @@ def files_to_edit(tool: str, arguments: Any) -> list[str]:
     """The paths that a call is about to change, from a transcript or from a hook's payload."""
     if tool.lower() in _EDITORS:
         return _named_file(arguments)
-    if tool == "apply_patch":
+    if tool in _PATCHERS:
         patch = _field(arguments, "command", "input", "patch")
     elif _PATCH_COMMAND.search(patch := command_of(tool, arguments)) is None:
         return []
@@ -73,19 +74,6 @@ def command_of(tool: str, arguments: Any) -> str:
     if isinstance(words, list):
         return command_line([str(word) for word in words])
     return _field(arguments, "command", "cmd")
-
-
-def command_line(words: list[str]) -> str:
-    """A program's arguments as one would type them, without the shell that wraps a script."""
-    return (
-        words[2]
-        if len(words) == 3 and words[1] in ("-c", "-lc") and _is_shell(words[0])
-        else shlex.join(words)
-    )
-
-
-def _is_shell(program: str) -> bool:
-    return program.rpartition("/")[2] in ("sh", "bash", "zsh")
 
 
 def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touched]:

@@ -10,6 +10,7 @@ from recalld.core.store.text_index import Content, Piece
 from recalld.core.text import fence, traits
 from recalld.features.sessions.events import EntryContent
 from recalld.features.sessions.filters import Policy
+from recalld_protocol import aliases
 from recalld_protocol.entries import (
     Block,
     Entry,
@@ -22,11 +23,7 @@ from recalld_protocol.entries import (
     ToolResult,
 )
 
-# Also those of pi-memoria, epimetheus and DS4, which quote memory just as much.
-_OWN_TOOL = re.compile(
-    r"recalld|^(?:mcp__)?recall_|^(?:memoria|hindsight|context_history)_"
-    r"|^context_(?:persistence|artifact_search)$"
-)
+_OWN_TOOL = re.compile(rf"recalld|^(?:mcp__)?recall_|{aliases.OLD_TOOL_NAMES}")
 # What `recall lease run` prints is another program's.
 _OWN_COMMAND = re.compile(r"\s*(?:\S*/)?recall (?!lease run)")
 _NEXT_COMMAND = re.compile(r"&&|[;\n]")

@@ -49,7 +49,7 @@ class Described(Event, tag="session.described", kw_only=True):
     extra_context: str | None = None
     excluded: bool = False
     retained: bool | None = None
-    # Whether the transcript itself says that it is retained, as epimetheus has it do.
+    # Whether the transcript itself says that it is retained, in another tool's note.
     marked: bool | None = None
     overrides: dict[str, str] = {}
     visiting: Visit | None = None

@@ -6,7 +6,17 @@ from recalld.core.feature import Daemon, Feature
 from recalld.features.tools.methods import Tools
 from recalld.features.tools.settings import ToolSettings
 
-__all__ = ["FEATURE"]
+__all__ = [
+    "FEATURE",
+    "artifacts",
+    "history",
+    "live",
+    "memories",
+    "methods",
+    "quoting",
+    "reflect_tool",
+    "use",
+]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:

@@ -1,4 +1,5 @@
 import secrets
+from types import ModuleType
 
 import msgspec
 
@@ -11,7 +12,6 @@ from recalld.features.agents.settings import AgentSettings
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
 from recalld.features.tools import (
-    aliases,
     artifacts,
     history,
     live,
@@ -25,12 +25,13 @@ from recalld_protocol import tools
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
 
-RUNNERS: dict[type[tools.Tool], Runner] = {
-    member.runs: member
-    for module in (memories, reflect_tool, history, live, artifacts, aliases)
-    for member in vars(module).values()
-    if hasattr(member, "runs")
-}
+
+def _runners_in(*modules: ModuleType) -> dict[type[tools.Tool], Runner]:
+    members = (member for module in modules for member in vars(module).values())
+    return {member.runs: member for member in members if hasattr(member, "runs")}
+
+
+RUNNERS = _runners_in(memories, reflect_tool, history, live, artifacts)
 
 _UNCONFIRMED = (
     "Nothing was changed: this needs the user's confirmation, which was not given."
@@ -50,6 +51,10 @@ class Tools(Service):
         self._router = router
         # Confirmations are of the moment, and need not outlive the daemon.
         self._key = secrets.token_bytes(32)
+        self._runners = dict(RUNNERS)
+
+    def add_runners(self, module: ModuleType) -> None:
+        self._runners |= _runners_in(module)
 
     @serves(tools.List)
     async def names(self, _: Call, params: tools.List) -> tools.ToolNames:
@@ -82,7 +87,7 @@ class Tools(Service):
             hint = f"{request.name} takes {', '.join(tool.__struct_fields__)}."
             raise wrong(f"{quoting.shortened(str(error))}.", hint) from None
         use = Use(self._router, call, request, cwd, confirms_all(settings), self._key, names)
-        return await RUNNERS[tool](use, arguments)
+        return await self._runners[tool](use, arguments)
 
     async def _place(self, params: tools.List | tools.Call) -> tuple[Settings, str | None]:
         folder = await probe(params.cwd)

@@ -1,0 +1,20 @@
+from recalld_harnesses.shared.harness import Harness
+
+
+class ClaudeCode(Harness):
+    name = "claude-code"
+    title = "Claude Code"
+    program = "claude"
+
+    usual_home = "~/.claude"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    transcript_folder_names = ("projects",)
+    session_variable = "CLAUDE_CODE_SESSION_ID"
+
+    shell_tools = ("bash", "powershell")
+    edit_tools = ("edit", "write", "multiedit", "notebookedit")
+    read_tools = ("read",)
+    still_running = ("Command running in background",)
+
+
+HARNESS = ClaudeCode()

@@ -1,0 +1,178 @@
+"""What a Claude Code message says, once the harness's own words are taken out. Pure."""
+
+import html
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from recalld_harnesses.shared import lines, markup
+from recalld_harnesses.shared.shell import USER_SHELL, command_result
+from recalld_protocol.entries import Block, Image, Summary, Text, Thinking, ToolCall, ToolResult
+
+_INJECTED = markup.Tags(
+    "system-reminder",
+    "task-notification",
+    "local-command-(?:caveat|stdout|stderr)",
+    "ide_(?:opened_file|selection|diagnostics)",
+    "(?:user-prompt-submit|session-start)-hook",
+)
+_INTERRUPTED = re.compile(r"\[Request interrupted by user[ a-z]*\]")
+_SUMMARY_OPENING = re.compile(r"\AThis session is being continued .*\s*(?:Summary:\n)?")
+_SUMMARY_CLOSING = re.compile(
+    r"\n(?:If you need specific details from before compaction"
+    r"|The messages after this summary are"
+    r"|(?:Please c|C)ontinue the conversation from where)"
+)
+_EXIT_CODE = re.compile(r"exit code (-?\d{1,9})\)?$")
+# Parts that hold nothing readable.
+_OPAQUE = frozenset({"redacted_thinking", "document", "tool_reference"})
+
+
+class _Source(Struct):
+    media_type: str = "image"
+    data: str = ""
+
+
+class Part(Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    is_error: bool | None = None
+    # Their shapes depend on the type.
+    content: Raw = Raw(b"null")
+    source: Raw = Raw(b"null")
+
+
+Content = str | list[Part] | None
+
+
+class _Outcome(Struct):
+    """The harness's own record of a tool's result."""
+
+    stdout: str = ""
+    stderr: str = ""
+    content: Content = None
+
+
+_contents: "msgspec.json.Decoder[Content]" = msgspec.json.Decoder(Content)
+_sources = msgspec.json.Decoder(_Source)
+_outcomes: "msgspec.json.Decoder[_Outcome | str | list[Any] | None]" = msgspec.json.Decoder(
+    _Outcome | str | list[Any] | None
+)
+
+
+def decode(content: Raw) -> Content:
+    return lines.decode(_contents, bytes(content))
+
+
+def parts(content: Content) -> list[Part]:
+    return [Part("text", content)] if isinstance(content, str) else content or []
+
+
+def is_known(part: Part) -> bool:
+    return (
+        part.type in ("text", "thinking", "image", "tool_use", "server_tool_use")
+        or part.type.endswith("tool_result")
+        or part.type in _OPAQUE
+    )
+
+
+def answered(part: Part) -> list[Block]:
+    if part.type.endswith("tool_use"):
+        return [ToolCall(part.id, part.name, part.input)]
+    if part.thinking:
+        return [Thinking(part.thinking)]
+    return [Text(part.text)] if part.text else []
+
+
+def sent(part: Part, outcome: Raw) -> list[Block]:
+    """The harness sends much in the user's name: tool results, notices and command output."""
+    if part.type == "tool_result":
+        return _result(part, outcome)
+    if part.type == "image":
+        return [_image(part)]
+    if part.text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>")):
+        return _user_shell(part.text)
+    text = _INJECTED.removed(part.text)
+    if text.startswith(("<command-name>", "<command-message>")):
+        text = _slash_command(text)
+    said = [Text(text)] if text.strip() and not _INTERRUPTED.fullmatch(text) else []
+    return [*said, *_background_outcome(part.text)]
+
+
+def summary(content: list[Part]) -> Summary:
+    text = _SUMMARY_OPENING.sub("", _INJECTED.removed(_text(content)))
+    return Summary(_SUMMARY_CLOSING.split(text, maxsplit=1)[0].strip(), compaction=True)
+
+
+def _result(part: Part, outcome: Raw) -> list[Block]:
+    content = parts(decode(part.content))
+    text = _text(content)
+    # The model got a preview of a long output, and a subagent's report inside instructions.
+    if text.startswith(("<persisted-output>", "[Subagent hand-back]")):
+        own = lines.decode(_outcomes, bytes(outcome))
+        if isinstance(own, _Outcome):
+            whole = (own.stdout, own.stderr, _text(parts(own.content)))
+            text = "\n".join(filter(None, whole)) or text
+    result = ToolResult(part.tool_use_id, _without_reminders(text), bool(part.is_error))
+    return [result, *(_image(each) for each in content if each.type == "image")]
+
+
+def _without_reminders(output: str) -> str:
+    """Reminders follow a tool's output. Those within it are part of what the tool found."""
+    end = len(output.rstrip())
+    if not output.endswith("</system-reminder>", 0, end):
+        return output
+    while output.endswith("</system-reminder>", 0, end):
+        start = output.rfind("<system-reminder>", 0, end)
+        if start < 0:
+            break
+        end = start
+        while end and output[end - 1].isspace():
+            end -= 1
+    return output[:end]
+
+
+def _slash_command(text: str) -> str:
+    """As it was typed, unless it only sets something, as `/model NAME` does.
+
+    A command for the model starts with its message, and one for the harness with its name.
+    """
+    name = markup.inside(text, "command-name") or ""
+    arguments = markup.inside(text, "command-args") or ""
+    is_request = text.startswith("<command-message>") or len(arguments.split()) > 1
+    return f"{name} {arguments}".strip() if is_request else ""
+
+
+def _user_shell(text: str) -> list[Block]:
+    command, stdout, stderr, code = (
+        markup.inside(text, f"bash-{name}") for name in ("input", "stdout", "stderr", "exit-code")
+    )
+    blocks: list[Block] = [ToolCall(USER_SHELL, "Bash", {"command": command})] if command else []
+    if stdout is not None or stderr is not None:
+        output = html.unescape("\n".join(filter(None, (stdout, stderr))))
+        blocks.append(ToolResult(USER_SHELL, output, code not in (None, "0")))
+    return blocks
+
+
+def _background_outcome(text: str) -> list[Block]:
+    """Only a notification tells how a command in the background ended."""
+    notification = markup.inside(text, "task-notification") or ""
+    call = markup.inside(notification, "tool-use-id")
+    code = _EXIT_CODE.search(markup.inside(notification, "summary") or "")
+    return [command_result(call, int(code[1]), "")] if call and code else []
+
+
+def _image(part: Part) -> Image:
+    source = lines.decode(_sources, bytes(part.source))
+    return Image(source.media_type, lines.decoded_size(source.data))
+
+
+def _text(content: list[Part]) -> str:
+    return "\n".join(part.text for part in content if part.text)

@@ -1,0 +1,49 @@
+"""Claude Code's hook payloads and replies. Other harnesses have adopted their shape."""
+
+from recalld_harnesses.shared.hooks import Hooks, Report
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_STARTS = {"startup": "start", "compact": "compacted"}
+_OCCASIONS = {"UserPromptSubmit": "prompt", "PreToolUse": "tool"}
+_LIFECYCLE = {"PreCompact": "compact", "SessionEnd": "quit"}
+_SPEAKING = ("SessionStart", *_OCCASIONS)
+
+
+class ClaudeCodeHooks(Hooks):
+    # Claude Code takes 10,000 characters. The rest is for the warning.
+    context_bytes = 9300
+
+    def parse(self, payload: "dict[str, Any]") -> Report | None:
+        event, session = payload["hook_event_name"], payload.get("session_id")
+        if not session:
+            return None
+        report = Report(event, session)
+        report.cwd, report.transcript = payload.get("cwd"), payload.get("transcript_path")
+        report.subagent_transcript = payload.get("agent_transcript_path")
+        report.prompt = payload.get("prompt") or ""
+        report.tool, report.arguments = payload.get("tool_name"), payload.get("tool_input")
+        report.occasion = _OCCASIONS.get(event, "activity")
+        if event == "SessionStart":
+            report.occasion = _STARTS.get(payload.get("source", "startup"), "resume")
+        if not payload.get("agent_id"):
+            report.lifecycle = _LIFECYCLE.get(event)
+        elif report.occasion != "tool":
+            # What a subagent is given would count as given to its parent.
+            report.occasion = "activity"
+        return report
+
+    def render(self, report: Report, context: str, warning: str) -> "dict[str, Any]":
+        output: dict[str, Any] = {}
+        if context and report.event in _SPEAKING:
+            specific = {"hookEventName": report.event, "additionalContext": context}
+            output["hookSpecificOutput"] = specific
+        # Claude Code adds what PreCompact prints to the summariser's instructions.
+        if warning and report.event != "PreCompact":
+            output["systemMessage"] = warning
+        return output
+
+
+HOOKS = ClaudeCodeHooks()

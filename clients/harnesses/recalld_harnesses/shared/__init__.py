@@ -1,0 +1,1 @@
+"""What a harness folder provides, and the parts that several of them use."""

@@ -1,0 +1,80 @@
+"""What recalld knows of one coding agent. Hooks import this, so the other parts load on use."""
+
+import os
+
+from recalld_protocol import overrides, processes
+
+# `typing` takes longer to import than the daemon does to answer.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from recalld_harnesses.shared.hooks import Hooks
+    from recalld_harnesses.shared.transcript import Transcripts
+    from recalld_harnesses.shared.wiring.harness import Wiring
+
+
+class Harness:
+    name: str
+    title: str
+    program: str
+
+    usual_home: str
+    home_variable: str
+    # Within its home.
+    transcript_folder_names: tuple[str, ...]
+
+    # Where it names the session: in its shell's environment, and in the `_meta` of an MCP call.
+    session_variable: str | None = None
+    mcp_session_field: str | None = None
+    # Whether it runs `recall hook`. An extension reports to the daemon by itself.
+    has_hooks = True
+
+    # In lower case.
+    shell_tools: tuple[str, ...] = ()
+    edit_tools: tuple[str, ...] = ()
+    patch_tools: tuple[str, ...] = ()
+    read_tools: tuple[str, ...] = ()
+    # How the result of a command begins if another result follows when it ends.
+    still_running: tuple[str, ...] = ()
+
+    @property
+    def hooks(self) -> "Hooks":
+        hooks: Hooks = self._part("hooks").HOOKS
+        return hooks
+
+    @property
+    def transcripts(self) -> "Transcripts":
+        transcripts: Transcripts = self._part("transcript").TRANSCRIPTS
+        return transcripts
+
+    @property
+    def wiring(self) -> "type[Wiring]":
+        wiring: type[Wiring] = self._part("wiring").WIRING
+        return wiring
+
+    def home(self) -> str:
+        chosen = os.environ.get(self.home_variable) or self.usual_home
+        return os.path.abspath(os.path.expanduser(chosen))
+
+    def transcript_folders(self) -> list[str]:
+        return [os.path.join(self.home(), name) for name in self.transcript_folder_names]
+
+    def process(self, pid: int, cwd: str | None) -> processes.Process | None:
+        """The process that started `pid`, and whose end is the end of its session."""
+        return processes.nearest(pid, self.program)
+
+    def serves_many(self, process: processes.Process) -> bool:
+        """Whether this is a server of the harness that outlives its sessions."""
+        return False
+
+    def hides_launch(self) -> bool:
+        """Whether it started this process with other variables than the user launched it with."""
+        return False
+
+    def launch_variables(self, occasion: str, cwd: str | None) -> dict[str, str] | None:
+        """recalld's variables of the launch that a hook runs in. None keeps those known so far."""
+        return overrides.of_this_process()
+
+    def _part(self, module: str) -> "Any":
+        return __import__(f"{type(self).__module__}.{module}", fromlist=["__name__"])

@@ -1,0 +1,39 @@
+"""What a harness's hooks are translated to and from. Standard library only."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Report:
+    """One run of a hook. The fields are those of `agent.report`, but for two.
+
+    `lifecycle` is the `session.event` that follows the report. `event` is the harness's own
+    name for the hook, which only its `render` reads.
+    """
+
+    occasion = "activity"
+    lifecycle: str | None = None
+    cwd: str | None = None
+    transcript: str | None = None
+    subagent_transcript: str | None = None
+    prompt = ""
+    tool: str | None = None
+    arguments: object = None
+
+    def __init__(self, event: str, session: str) -> None:
+        self.event = event
+        self.session = session
+
+
+class Hooks:
+    # The most that the harness passes on to its model, as a JSON string.
+    context_bytes: int
+
+    def parse(self, payload: "dict[str, Any]") -> Report | None:
+        """None if there is nothing to report."""
+        raise NotImplementedError
+
+    def render(self, report: Report, context: str, warning: str) -> "dict[str, Any]":
+        """What the hook prints, if not empty. `context` is for the model, `warning` the user."""
+        raise NotImplementedError

@@ -1,1 +1,0 @@
-"""Reading the harnesses' transcripts. Parsers only parse; one reader feeds the store."""
