@@ -457,6 +457,22 @@ func (c *Client) Hello(ctx context.Context, params HelloParams, options ...CallO
 	return call[Greeting](ctx, c, "hello", params, options)
 }
 
+type IDResolveParams struct {
+	Provider *string `json:"provider,omitzero"`
+	ID       string  `json:"id"`
+	// One of "memory", "session".
+	Kind     *string `json:"kind,omitzero"`
+	Changing bool    `json:"changing,omitzero"`
+}
+
+// IDResolve calls id.resolve.
+// Find what an id, a unique prefix of one or an entry's handle names. An exact id wins.
+// With `changing`, a prefix needs four characters. If it is shorter or ambiguous, the error is
+// `not_found`, and `data.candidates` lists the first few.
+func (c *Client) IDResolve(ctx context.Context, params IDResolveParams, options ...CallOption) (Resolved, error) {
+	return call[Resolved](ctx, c, "id.resolve", params, options)
+}
+
 type JobCancelParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
@@ -1303,6 +1319,8 @@ type SessionListParams struct {
 	CWD      *string `json:"cwd,omitzero"`
 	Harness  *string `json:"harness,omitzero"`
 	Pending  bool    `json:"pending,omitzero"`
+	// Default: true.
+	Subagents *bool `json:"subagents,omitzero"`
 	// Default: 50.
 	Limit  *int64 `json:"limit,omitzero"`
 	Offset int64  `json:"offset,omitzero"`
@@ -1310,6 +1328,7 @@ type SessionListParams struct {
 
 // SessionList calls session.list.
 // Sessions, the last active first; with `cwd`, those of that project.
+// With `subagents` false, their sessions are left out.
 func (c *Client) SessionList(ctx context.Context, params SessionListParams, options ...CallOption) (Sessions, error) {
 	return call[Sessions](ctx, c, "session.list", params, options)
 }
@@ -1349,6 +1368,7 @@ type SessionReadParams struct {
 	Session    string  `json:"session"`
 	Entry      *string `json:"entry,omitzero"`
 	ActiveOnly bool    `json:"active_only,omitzero"`
+	Exchange   bool    `json:"exchange,omitzero"`
 	// Default: 100.
 	Limit  *int64 `json:"limit,omitzero"`
 	Offset int64  `json:"offset,omitzero"`
@@ -1356,6 +1376,8 @@ type SessionReadParams struct {
 
 // SessionRead calls session.read.
 // A session's entries in the order recorded, starting at `entry` if one is given.
+// `entry` may be a handle. With `exchange`, the result is only that entry, between the request
+// that led to it and the conclusion; `earlier` then counts the entries before `entry`.
 func (c *Client) SessionRead(ctx context.Context, params SessionReadParams, options ...CallOption) (Transcript, error) {
 	return call[Transcript](ctx, c, "session.read", params, options)
 }
@@ -1482,12 +1504,15 @@ type AdapterTerms struct {
 }
 
 // `created` is false if the same memory existed. `displaced` lists rules that became facts.
+// `scope` is where it holds.
 type Added struct {
 	ID        string   `json:"id"`
 	Revision  int64    `json:"revision"`
 	Created   bool     `json:"created"`
 	Displaced []string `json:"displaced"`
 	Notices   []string `json:"notices"`
+	// One of "branch", "global", "project", "session".
+	Scope *string `json:"scope"`
 }
 
 // `own` marks the agent whose process the caller descends from. `doing` is its last request.
@@ -1839,7 +1864,7 @@ type Health struct {
 // `context` is the extra context of the entry's session. A hit from the shared bank is
 // labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
 // `support` counts an observation's sources. `handle` is a short name for the entry, which
-// `session.read` takes in place of a session.
+// `id.resolve` follows.
 type Hit struct {
 	Text string `json:"text"`
 	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
@@ -2317,6 +2342,15 @@ type Replayed struct {
 	Calls    int64        `json:"calls"`
 }
 
+// For a handle, `id` is a session's and `handle` names the entry in it.
+// If nothing matches, `id` is as it was given, and `kind` is null.
+type Resolved struct {
+	ID string `json:"id"`
+	// One of "memory", "session".
+	Kind   *string `json:"kind"`
+	Handle *string `json:"handle"`
+}
+
 // `stored` counts the entries on disk, and `unstored` those that a backfill would add.
 // Without `automatic`, entries are stored only by a backfill or an import.
 type Retention struct {
@@ -2478,6 +2512,7 @@ type StoredEntry struct {
 	Line    *int64  `json:"line"`
 	Active  bool    `json:"active"`
 	Pending bool    `json:"pending"`
+	Handle  *string `json:"handle"`
 }
 
 type Subscription struct {

@@ -21,6 +21,7 @@ NAMES = (
     "capture",
     "briefs",
     "memory",
+    "ids",
     "jobs",
     "compaction",
     "observations",

@@ -73,7 +73,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     `context` is the extra context of the entry's session. A hit from the shared bank is
     labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
     `support` counts an observation's sources. `handle` is a short name for the entry, which
-    `session.read` takes in place of a session.
+    `id.resolve` follows.
     """
 
     text: str

@@ -30,6 +30,12 @@ SearchMode = Literal["any", "all", "phrase", "literal", "browse"]
 Content = Annotated[str, Meta(max_length=limits.MEMORY_CHARS_MAX)]
 Priority = Annotated[int, Meta(ge=0, le=100)]
 
+SCOPE_MEANINGS = {
+    "global": "every project",
+    "project": "one project",
+    "session": "one session",
+    "branch": "one branch of a session",
+}
 DEFAULT_PRIORITY = 50
 ARCHIVE_TAG = "hot-archive"
 
@@ -65,13 +71,17 @@ class Memory(Struct, kw_only=True, frozen=True):
 
 
 class Added(Struct):
-    """`created` is false if the same memory existed. `displaced` lists rules that became facts."""
+    """`created` is false if the same memory existed. `displaced` lists rules that became facts.
+
+    `scope` is where it holds.
+    """
 
     id: str
     revision: int
     created: bool
     displaced: tuple[str, ...] = ()
     notices: Notices = UNSET
+    scope: Scope | None = None
 
 
 class Add(Write[Added], kw_only=True):

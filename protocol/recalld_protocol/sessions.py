@@ -25,6 +25,10 @@ from recalld_protocol.tags import Tags
 Lifecycle = Literal["switch", "fork", "reload", "compact", "tree", "quit"]
 SearchMode = Literal["literal", "any", "all", "phrase"]
 
+_FOLLOWED_CHARS = 3000
+_REQUEST_CHARS = 600
+_CONCLUSION_CHARS = 1500
+
 
 class Opened(Struct):
     """`token` is that of the shared lease `recalld/session/<session>`."""
@@ -133,12 +137,16 @@ class Sessions(Struct):
 
 
 class List(Params[Sessions], kw_only=True):
-    """Sessions, the last active first; with `cwd`, those of that project."""
+    """Sessions, the last active first; with `cwd`, those of that project.
+
+    With `subagents` false, their sessions are left out.
+    """
 
     method = "session.list"
     cwd: FilePath | None = None
     harness: Name | None = None
     pending: bool = False
+    subagents: bool = True
     limit: Positive = 50
     offset: Count = 0
 
@@ -156,6 +164,14 @@ class StoredEntry(Struct, kw_only=True):
     line: int | None
     active: bool
     pending: bool
+    handle: str | None = None
+
+
+def shown_chars(entry: StoredEntry, handle: str) -> int:
+    """How much to show of an entry in the exchange of `handle`, so that a model can afford it."""
+    if entry.handle == handle:
+        return _FOLLOWED_CHARS
+    return _REQUEST_CHARS if entry.role == "user" else _CONCLUSION_CHARS
 
 
 class Transcript(Struct):
@@ -168,12 +184,17 @@ class Transcript(Struct):
 
 
 class Read(Params[Transcript], kw_only=True):
-    """A session's entries in the order recorded, starting at `entry` if one is given."""
+    """A session's entries in the order recorded, starting at `entry` if one is given.
+
+    `entry` may be a handle. With `exchange`, the result is only that entry, between the request
+    that led to it and the conclusion; `earlier` then counts the entries before `entry`.
+    """
 
     method = "session.read"
     session: Name
     entry: Name | None = None
     active_only: bool = False
+    exchange: bool = False
     limit: Positive = 100
     offset: Count = 0
 

@@ -135,16 +135,17 @@ class Sessions(Tool, kw_only=True):
         ]
         | None
     ) = None
-    session: Annotated[str, _about("A session's id, from a citation.")] | None = None
+    session: Annotated[str, _about("A session's id or the start of it, or a handle.")] | None = None
     entry: Annotated[str, _about("An entry's id, from a citation.")] | None = None
     role: Annotated[Role, _about("Search only what this role said.")] | None = None
-    after: Annotated[str, _about("Search from this day on, as YYYY-MM-DD (UTC).")] | None = None
-    before: Annotated[str, _about("Search only before this day, as YYYY-MM-DD (UTC).")] | None = (
-        None
-    )
+    after: Annotated[str, _about("From when: YYYY-MM-DD (UTC), or as in yesterday.")] | None = None
+    before: (
+        Annotated[str, _about("Until when, which is left out unless it equals after.")] | None
+    ) = None
     all_projects: _AllProjects | None = None
     limit: _Limit | None = None
     offset: _Offset | None = None
+    subagents: Annotated[bool, _about("List subagents' sessions too.")] | None = None
 
 
 class Session(Tool, kw_only=True):

@@ -7,12 +7,14 @@ import shlex
 import shutil
 import socket
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 
 import recalld_harnesses as harnesses
 from recalld_cli import app, connection
-from tests.support.samples import entry, pi_chain, pi_header, tool_use, write
+from tests.support.samples import entry, pi_chain, pi_header, record, tool_use, write
+from tests.support.transcripts import ClaudeCode, imported
 
 
 @pytest.fixture
@@ -258,3 +260,56 @@ def test_bash_completes_commands_options_and_values(shared, recall, tmp_path):
             "$(complete -p recall | awk '{print $(NF-1)}'); echo ${COMPREPLY[@]}"
         )
         assert shared.run("bash", "-c", script, cwd=tmp_path).stdout.split() == [word]
+
+
+def test_a_hit_is_followed_by_its_handle(shared, recall, tmp_path):
+    yesterday = (datetime.now().astimezone() - timedelta(1)).isoformat()
+    said = (
+        entry("why is the quokka export slow?", at=yesterday),
+        entry("It sorts twice. " + "Details follow. " * 200, role="assistant"),
+        entry("now upgrade the postgres driver"),
+    )
+    record(shared, "quokka-session", *said, cwd=str(tmp_path))
+    found = recall("search quokka --here --after yesterday --before yesterday").out
+    (handle,) = re.findall(r"user  (\w{8})  ", found)
+    shown = recall(f"session show {handle}").out
+    assert "export slow" in shown and "sorts twice" in shown and "postgres" not in shown
+    whole, onward = re.findall(r": recall (.*)", shown)
+    assert recall(whole).out.count("Details follow") == 200 > shown.count("Details follow")
+    assert "postgres" in recall(onward).out
+    recall(f"feedback useful {handle} --query quokka --here")
+    recall(f"feedback none {handle} --query quokka --here")
+
+    for line in (
+        "session rename {} export",
+        "handoff {}",
+        "injected {}",
+        "purge --session {} --dry-run",
+    ):
+        for typed in (handle, "quokka-s"):
+            assert "quokka-session" in recall(line.format(typed)).out
+    assert "quokka-session" in recall("purge --session quokka-s --yes").out
+
+
+def test_remember_and_forget_name_their_commands(shared, recall):
+    saved = recall("remember 'the dingo port is 84'")
+    id = saved.out.split()[-1]
+    assert "recall memory add" in saved.err and "global (every project)" in saved.err
+    assert "Scope: project" in recall("remember 'the dingo port is 85' --here").err
+    assert "too short" in recall(f"forget {id[:3]}", 3).err.replace("ambiguous", "too short")
+    forgotten = recall(f"forget {id[:9]}")
+    assert id in forgotten.out and "[deleted]" in forgotten.out and "recall purge" in forgotten.err
+
+
+def test_lists_have_subagents_only_when_asked(shared, recall, tmp_path):
+    main = ClaudeCode(tmp_path, cwd=str(tmp_path))
+    main.prompt("refactor the lynx scheduler to use a heap")
+    helper = main.subagent()
+    helper.prompt("find every caller of the scheduler")
+    imported(shared, main, helper)
+    assert len(shared("session.list", cwd=str(tmp_path))["sessions"]) == 2
+    assert recall("session list --here").out.count("claude-code") == 1
+    assert recall("session list --here --subagents").out.count("claude-code") == 2
+    for arguments, count in (({}, 1), ({"subagents": True}, 2)):
+        listed = shared("tool.call", name="recall_sessions", arguments=arguments, cwd=str(tmp_path))
+        assert listed["text"].count("claude-code") == count

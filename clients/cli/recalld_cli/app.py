@@ -25,6 +25,14 @@ _EXITS = {
     "stale_token": 4,
     "unavailable": 5,
 }
+# What people try first, since the model's tools are called so.
+_SYNONYMS = {
+    "remember": ("memory add", ""),
+    "forget": (
+        "memory delete",
+        " It takes an id and can be undone. `recall purge` erases for good.",
+    ),
+}
 
 app = cyclopts.App(
     name="recall",
@@ -50,6 +58,10 @@ def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Stored text may have characters that the locale lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments and arguments[0] in _SYNONYMS:
+        meant, more = _SYNONYMS[arguments[0]]
+        output.note(f"`recall {arguments[0]}` is `recall {meant}`.{more}")
+        arguments = [*meant.split(), *arguments[1:]]
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 import recalld_harnesses as harnesses
 from recalld_cli import output
 from recalld_client.blocking import Client
-from recalld_protocol import __version__, admin, privacy, sessions
+from recalld_protocol import __version__, admin, ids, privacy, sessions
 from recalld_protocol.common import Fence, Params, Write
 from recalld_protocol.errors import RecallError
 
@@ -49,9 +49,11 @@ def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
 
 def session_or_latest(session: str | None) -> str:
     """The one named, else that of the harness whose shell this is, else the last active."""
-    if session := session or harnesses.current_session():
+    if session:
+        return call(ids.Resolve(id=session, kind="session")).id
+    if session := harnesses.current_session():
         return session
-    if latest := call(sessions.List(limit=1)).sessions:
+    if latest := call(sessions.List(limit=1, subagents=False)).sessions:
         return latest[0].id
     raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
 

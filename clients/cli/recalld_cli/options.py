@@ -4,14 +4,15 @@ import os
 import re
 import sys
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from cyclopts import Parameter
 
-from recalld_protocol import limits
+from recalld_cli import ids
+from recalld_protocol import limits, moments
 from recalld_protocol.errors import RecallError
 from recalld_protocol.tags import Match, TagGroup
 
@@ -31,7 +32,7 @@ Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
 Limit = Annotated[int | None, Parameter(alias="-n", help="How many to show.")]
 Offset = Annotated[int, Parameter(help="How many to skip.")]
 Moment = Annotated[
-    str | None, Parameter(help="A date or time in ISO form; local unless it has an offset.")
+    str | None, Parameter(help="Such as yesterday, monday, 2h, 2026-02-05 or 2026-02-05T14:30.")
 ]
 
 
@@ -56,11 +57,11 @@ class TagFilter:
     tag_groups: Annotated[str | None, Parameter(help="A JSON list of and/or/not groups.")] = None
 
 
-def place(where: Project | None) -> dict[str, Any]:
+def place(where: Project | None, *, changing: bool = False) -> dict[str, Any]:
     where = where or Project()
     cwd = where.cwd or (Path() if where.here else None)
     session = where.session if isinstance(where, Where) else None
-    return given(session=session, cwd=cwd and absolute(cwd))
+    return given(session=ids.session_if_any(session, changing=changing), cwd=cwd and absolute(cwd))
 
 
 def tag_filter(tags: TagFilter | None) -> dict[str, Any]:
@@ -85,12 +86,12 @@ def absolute(path: Path) -> str:
 
 
 def moment(text: str | None) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError) as error:
-        raise usage(
-            f"{text} is not a date in ISO form.", "Write it as 2026-02-05 or 2026-02-05T14:30."
-        ) from error
+    return None if text is None else moments.span(text, datetime.now(UTC))[0]
+
+
+def period(after: str | None, before: str | None) -> dict[str, Any]:
+    start, end = moments.between(after, before, datetime.now(UTC))
+    return given(after=start, before=end)
 
 
 def milliseconds(seconds: float) -> int:

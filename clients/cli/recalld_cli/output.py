@@ -43,6 +43,10 @@ def warn(message: str) -> None:
     stderr.print(styled((message, "yellow")))
 
 
+def note(message: str) -> None:
+    stderr.print(styled((message, "dim")))
+
+
 def fail(error: RecallError) -> None:
     stderr.print(styled(("error: ", "bold red"), error.message))
     if current := error.details.get("current"):
@@ -105,7 +109,7 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
     for number, hit in enumerate(found):
         if number:
             say("")
-        cited = hit.id or (
+        source = (
             f"{hit.path}:{hit.line}" if hit.path else f"session {hit.session} entry {hit.entry}"
         )
         labels = "".join(f"  [{label}]" for label in hit.labels)
@@ -113,8 +117,9 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
         say(
             (when(hit.at), "green"),
             f"  {hit.author or hit.role or hit.kind}  ",
-            (cited, "cyan"),
+            (hit.id or hit.handle or "", "cyan"),
             (labels, "yellow"),
+            ("" if hit.id else f"  {source}", "dim"),
         )
         indented(hit.text, words)
         if hit.context:

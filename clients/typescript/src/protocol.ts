@@ -30,6 +30,7 @@ export interface Methods {
   "context.usage": { params: ContextUsageParams; result: Calibration };
   "export": { params: ExportParams; result: Copied };
   "hello": { params: HelloParams; result: Greeting };
+  "id.resolve": { params: IdResolveParams; result: Resolved };
   "job.cancel": { params: JobCancelParams; result: JobCount };
   "job.complete": { params: JobCompleteParams; result: JobOutcome };
   "job.fail": { params: JobFailParams; result: JobOutcome };
@@ -466,6 +467,19 @@ export interface ExportParams {
 /** The daemon's version and methods. No client has to ask. */
 export interface HelloParams {
   provider?: string | null;
+}
+
+/**
+ * Find what an id, a unique prefix of one or an entry's handle names. An exact id wins.
+ *
+ * With `changing`, a prefix needs four characters. If it is shorter or ambiguous, the error is
+ * `not_found`, and `data.candidates` lists the first few.
+ */
+export interface IdResolveParams {
+  provider?: string | null;
+  id: string;
+  kind?: "memory" | "session" | null;
+  changing?: boolean;
 }
 
 /** End one open job, or without `job` all of them. */
@@ -1048,12 +1062,18 @@ export interface SessionImportParams {
   again?: boolean;
 }
 
-/** Sessions, the last active first; with `cwd`, those of that project. */
+/**
+ * Sessions, the last active first; with `cwd`, those of that project.
+ *
+ * With `subagents` false, their sessions are left out.
+ */
 export interface SessionListParams {
   provider?: string | null;
   cwd?: string | null;
   harness?: string | null;
   pending?: boolean;
+  /** Default: true. */
+  subagents?: boolean;
   /** Default: 50. */
   limit?: number;
   offset?: number;
@@ -1078,12 +1098,18 @@ export interface SessionPreviewParams {
   session: string;
 }
 
-/** A session's entries in the order recorded, starting at `entry` if one is given. */
+/**
+ * A session's entries in the order recorded, starting at `entry` if one is given.
+ *
+ * `entry` may be a handle. With `exchange`, the result is only that entry, between the request
+ * that led to it and the conclusion; `earlier` then counts the entries before `entry`.
+ */
 export interface SessionReadParams {
   provider?: string | null;
   session: string;
   entry?: string | null;
   active_only?: boolean;
+  exchange?: boolean;
   /** Default: 100. */
   limit?: number;
   offset?: number;
@@ -1188,13 +1214,18 @@ export interface AdapterTerms {
   retry: boolean;
 }
 
-/** `created` is false if the same memory existed. `displaced` lists rules that became facts. */
+/**
+ * `created` is false if the same memory existed. `displaced` lists rules that became facts.
+ *
+ * `scope` is where it holds.
+ */
 export interface Added {
   id: string;
   revision: number;
   created: boolean;
   displaced?: string[];
   notices?: string[];
+  scope?: "branch" | "global" | "project" | "session" | null;
 }
 
 /** `own` marks the agent whose process the caller descends from. `doing` is its last request. */
@@ -1555,7 +1586,7 @@ export interface Health {
  * `context` is the extra context of the entry's session. A hit from the shared bank is
  * labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
  * `support` counts an observation's sources. `handle` is a short name for the entry, which
- * `session.read` takes in place of a session.
+ * `id.resolve` follows.
  */
 export interface Hit {
   text: string;
@@ -2051,6 +2082,17 @@ export interface Replayed {
 }
 
 /**
+ * For a handle, `id` is a session's and `handle` names the entry in it.
+ *
+ * If nothing matches, `id` is as it was given, and `kind` is null.
+ */
+export interface Resolved {
+  id: string;
+  kind?: "memory" | "session" | null;
+  handle?: string | null;
+}
+
+/**
  * `stored` counts the entries on disk, and `unstored` those that a backfill would add.
  *
  * Without `automatic`, entries are stored only by a backfill or an import.
@@ -2214,6 +2256,7 @@ export interface StoredEntry {
   line: number | null;
   active: boolean;
   pending: boolean;
+  handle?: string | null;
 }
 
 export interface Subscription {
@@ -2572,7 +2615,7 @@ export const TOOLS = [
         },
         "session": {
           "type": "string",
-          "description": "A session's id, from a citation."
+          "description": "A session's id or the start of it, or a handle."
         },
         "entry": {
           "type": "string",
@@ -2589,11 +2632,11 @@ export const TOOLS = [
         },
         "after": {
           "type": "string",
-          "description": "Search from this day on, as YYYY-MM-DD (UTC)."
+          "description": "From when: YYYY-MM-DD (UTC), or as in yesterday."
         },
         "before": {
           "type": "string",
-          "description": "Search only before this day, as YYYY-MM-DD (UTC)."
+          "description": "Until when, which is left out unless it equals after."
         },
         "all_projects": {
           "type": "boolean",
@@ -2610,6 +2653,10 @@ export const TOOLS = [
           "description": "Where to go on, as the last result said.",
           "minimum": 0,
           "maximum": 2147483647
+        },
+        "subagents": {
+          "type": "boolean",
+          "description": "List subagents' sessions too."
         }
       },
       "required": []

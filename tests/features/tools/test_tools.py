@@ -128,7 +128,7 @@ def test_a_fact_is_saved_found_corrected_and_forgotten(daemon, model, tmp_path):
         ("recall_forget", {"id": "m_0"}, "no memory m_0"),
         ("recall_search", {"limit": 51}, "<= 50"),
         ("recall_sessions", {"entry": "e1"}, "needs its session"),
-        ("recall_sessions", {"query": "x", "after": "last week"}, "2026-02-05"),
+        ("recall_sessions", {"query": "x", "after": "the other day"}, "2026-02-05"),
         ("recall_session", {"backfill": True}, "needs retain"),
     ],
     ids=lambda value: str(value)[:20],
@@ -346,3 +346,49 @@ def test_claims_keep_agents_apart(daemon, model, project):
     rival.error("recall_claim", action="claim", task="night rates")
     model("recall_claim", action="release")
     rival("recall_claim", action="claim", task="night rates")
+
+
+@pytest.mark.parametrize("tags", ['["ops", "db"]', "ops, db", ["ops", "db"]])
+def test_a_list_may_come_as_a_string(daemon, model, tags):
+    saved = model("recall_remember", content="[the okapi port is 81]", tags=tags)
+    assert "scope project" in saved
+    assert sorted(daemon("memory.get", id=id_in(saved))["tags"]) == ["db", "ops"]
+    assert "okapi" in model("recall_search", query="okapi", tags=tags, kinds="fact")
+    assert "Expected `array" in model.error("recall_search", tags='["ops"')
+
+
+def test_a_memory_is_named_by_the_start_of_its_id(daemon, model):
+    id = id_in(model("recall_remember", content="the wren port is 82"))
+    assert "wren" in model("recall_search", id=id[:10])
+    assert id in model("recall_edit", id=id[:10], revision=1, content="the wren port is 83")
+    assert f"{id} is forgotten" in model("recall_forget", id=id[:10])
+
+
+def test_a_handle_leads_to_its_exchange_and_on_from_there(daemon, model, project):
+    log = "ibis: pool exhausted\n" + "".join(f"frame {n}\n" for n in range(900))
+    record(
+        daemon,
+        "ibis-session",
+        entry("why does the nightly import hang?", at="2026-03-31T15:00:00Z"),
+        *tool_use("bash", {"command": "make import"}, log),
+        entry(
+            "A cursor leaks. [recalld:local-only]On birch.[/recalld:local-only]", role="assistant"
+        ),
+        cwd=str(project),
+    )
+    handle = re.search(r"handle (\w{8})", model("recall_sessions", query="ibis exhausted"))[1]
+    shown = model("recall_search", id=handle)
+    assert (
+        shown == model("recall_sessions", session=handle) == model("recall_sessions", entry=handle)
+    )
+    assert re.search(r"import hang.*pool exhausted.*cursor leaks", quoted(shown), re.DOTALL)
+    assert "birch" not in shown and len(shown) < len(log) * 0.7
+
+    rest, around = re.findall(r": session (\S+), offset (\d+)", shown)
+    assert "frame 899" in model("recall_sessions", session=rest[0], offset=rest[1])
+    assert "make import" in model("recall_sessions", session=around[0], offset=around[1])
+    assert "make import" in model("recall_sessions", session="ibis-s")
+    assert re.search(r"\| handle \w{8}", model("recall_search", query="nightly import"))
+    assert "hang" in model(
+        "recall_sessions", query="nightly", after="2026-03-31", before="2026-03-31"
+    )

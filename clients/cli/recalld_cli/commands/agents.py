@@ -6,7 +6,7 @@ from pathlib import Path
 from cyclopts import App
 
 import recalld_harnesses as harnesses
-from recalld_cli import groups, options, output
+from recalld_cli import groups, ids, options, output
 from recalld_cli import hook as hooks
 from recalld_cli.connection import show
 from recalld_cli.harness_names import HookedName
@@ -47,7 +47,11 @@ def handoff(session: str | None = None, /, *, cwd: Path | None = None, json: Jso
             output.warn("No session ended mid-task here. `recall handoff SESSION` briefs on any.")
 
     folder = options.absolute(cwd) if cwd else os.getcwd()
-    show(agents.Handoff(session=session, cwd=None if session else folder), json, render)
+    show(
+        agents.Handoff(session=ids.session_if_any(session), cwd=None if session else folder),
+        json,
+        render,
+    )
 
 
 def hook(harness: HookedName, /) -> None:

@@ -48,7 +48,7 @@ def send(
         dry_run: Only show how much would go.
         yes: Do not ask.
     """
-    params = bank.Send(again=again, **options.place(where))
+    params = bank.Send(again=again, **options.place(where, changing=True))
     if dry_run or not yes:
         found = connection.show(
             replace(params, preview=True),

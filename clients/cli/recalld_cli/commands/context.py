@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import recalld_harnesses as harnesses
-from recalld_cli import connection, groups, options, output
+from recalld_cli import connection, groups, ids, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import context, privacy
@@ -122,7 +122,9 @@ def artifact(
             )
 
     show(
-        context.SearchArtifact(session=session, artifact=reference, query=query, line=line),
+        context.SearchArtifact(
+            session=ids.session(session), artifact=reference, query=query, line=line
+        ),
         json,
         render,
     )
@@ -147,7 +149,11 @@ def list_plans(session: str | None = None, /, *, limit: Limit = 20, json: Json =
         ]
         output.table(rows, ("PLAN", "MADE", "SESSION", "MODE", "TOKENS", "REPEATS", "REPORTED"))
 
-    show(context.ListManifests(session=session, **options.given(limit=limit)), json, render)
+    show(
+        context.ListManifests(session=ids.session_if_any(session), **options.given(limit=limit)),
+        json,
+        render,
+    )
 
 
 @commands.command
@@ -214,7 +220,7 @@ def register(app: App) -> None:
 def _manifest(which: str | None) -> context.GetManifest:
     if which and which.startswith("p_"):
         return context.GetManifest(id=which)
-    return context.GetManifest(session=which or harnesses.current_session())
+    return context.GetManifest(session=ids.session_if_any(which) or harnesses.current_session())
 
 
 def _show(which: str | None, json: bool, render: Callable[[Manifest], None]) -> None:

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from recalld_cli import groups, output
+from recalld_cli import groups, ids, output
 from recalld_cli.commands.sessions import commands
 from recalld_cli.connection import show
 from recalld_cli.options import Json
@@ -22,6 +22,7 @@ def flush(session: str | None = None, /, *, again: bool = False, json: Json = Fa
         for reason in flushed.blocked:
             output.warn(reason)
 
+    session = ids.session_if_any(session, changing=True)
     return 1 if show(sessions.Flush(session=session, again=again), json, render).blocked else 0
 
 
@@ -42,7 +43,7 @@ def preview(session: str, /, *, json: Json = False) -> None:
         if found.blocked:
             output.warn(found.blocked)
 
-    show(retention.Preview(session=session), json, render)
+    show(retention.Preview(session=ids.session(session)), json, render)
 
 
 def register(app: App) -> None:

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from recalld_cli import groups, options, output
+from recalld_cli import groups, ids, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
 from recalld_protocol import jobs
@@ -20,7 +20,11 @@ def listing(
         session: Only this session's jobs.
         days: How many days of spend to show.
     """
-    show(jobs.ListJobs(**options.given(session=session, days=days, limit=limit)), json, _render)
+    show(
+        jobs.ListJobs(**options.given(session=ids.session_if_any(session), days=days, limit=limit)),
+        json,
+        _render,
+    )
 
 
 @commands.command

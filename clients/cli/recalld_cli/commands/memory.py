@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 import recalld_harnesses as harnesses
-from recalld_cli import groups, options, output
+from recalld_cli import groups, ids, options, output
 from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
 from recalld_client.offline import rules as offline_rules
@@ -69,6 +69,9 @@ def add(
 
     def render(added: memory.Added) -> None:
         output.say("Saved " if added.created else "Already saved as ", (added.id, "cyan"))
+        if added.scope:
+            narrower = " --here saves for this project only." * (added.scope == "global")
+            output.note(f"Scope: {added.scope} ({memory.SCOPE_MEANINGS[added.scope]}).{narrower}")
         for id in added.displaced:
             output.say(f"To make room, the rule {id} is now a fact tagged {memory.ARCHIVE_TAG}.")
 
@@ -77,7 +80,7 @@ def add(
         where = Where(session=session)
     params = memory.Add(
         content=options.text_or_stdin(content),
-        supersedes=supersedes,
+        supersedes=supersedes and _target(supersedes),
         reason=reason,
         at=options.moment(at),
         **_fields(fields, where),
@@ -92,7 +95,7 @@ def get(id: str, /, *, revision: int | None = None, json: Json = False) -> None:
     Args:
         revision: This earlier revision.
     """
-    show(memory.Get(id=id, revision=revision), json, _render)
+    show(memory.Get(id=ids.memory(id), revision=revision), json, _render)
 
 
 @commands.command
@@ -114,25 +117,25 @@ def edit(
         changes["content"] = options.text_or_stdin(content)
     if changes.keys() & {"cwd", "session"}:
         changes.setdefault("scope", "project")
-    show(memory.Edit(id=id, **changes, **_guard(guard)), json, _render)
+    show(memory.Edit(id=_target(id), **changes, **_guard(guard)), json, _render)
 
 
 @commands.command
 def delete(id: str, /, *, guard: Guard | None = None, json: Json = False) -> None:
     """Hide a memory. Its history stays, and `undo` restores it."""
-    show(memory.Delete(id=id, **_guard(guard)), json, _render)
+    show(memory.Delete(id=_target(id), **_guard(guard)), json, _render)
 
 
 @commands.command
 def invalidate(id: str, /, *, guard: Guard | None = None, json: Json = False) -> None:
     """Mark a memory as never having been true."""
-    show(memory.Invalidate(id=id, **_guard(guard)), json, _render)
+    show(memory.Invalidate(id=_target(id), **_guard(guard)), json, _render)
 
 
 @commands.command
 def expire(id: str, /, *, guard: Guard | None = None, json: Json = False) -> None:
     """Mark a memory as no longer true."""
-    show(memory.Expire(id=id, **_guard(guard)), json, _render)
+    show(memory.Expire(id=_target(id), **_guard(guard)), json, _render)
 
 
 @commands.command
@@ -142,7 +145,7 @@ def supersede(id: str, /, *, by: str, guard: Guard | None = None, json: Json = F
     Args:
         by: The other memory's id.
     """
-    show(memory.Supersede(id=id, by=by, **_guard(guard)), json, _render)
+    show(memory.Supersede(id=_target(id), by=_target(by), **_guard(guard)), json, _render)
 
 
 @commands.command
@@ -154,14 +157,14 @@ def undo(
     Args:
         revision: Go back to this revision instead.
     """
-    show(memory.Undo(id=id, revision=revision, **_guard(guard)), json, _render)
+    show(memory.Undo(id=_target(id), revision=revision, **_guard(guard)), json, _render)
 
 
 @commands.command
 def history(id: str, /, *, offset: Offset = 0, json: Json = False) -> None:
     """Show every revision of a memory."""
     show(
-        memory.History(id=id, offset=offset),
+        memory.History(id=ids.memory(id), offset=offset),
         json,
         lambda found: _list(found.revisions, found.next_offset),
     )
@@ -247,6 +250,10 @@ def register(app: App) -> None:
     app.command(rules, group=groups.MEMORY)
 
 
+def _target(typed: str) -> str:
+    return ids.memory(typed, changing=True)
+
+
 def _retained_session() -> str | None:
     """The recorded session whose shell this is. Its retention holds here as for its tools."""
     if not (session := harnesses.current_session()):
@@ -271,7 +278,7 @@ def _fields(fields: Fields | None, where: Where | None) -> dict[str, Any]:
         where = Where(here=True)
     if where and where.cwd and not where.cwd.expanduser().is_dir():
         raise options.usage(f"There is no folder {where.cwd}.", "Check the path.")
-    return given | options.place(where)
+    return given | options.place(where, changing=True)
 
 
 def _guard(guard: Guard | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, groups, options, output
+from recalld_cli import asking, connection, groups, ids, options, output
 from recalld_cli.options import Json, Moment
 from recalld_protocol.purge import Purge, Purged, Secret
 
@@ -37,8 +37,8 @@ def purge(
         yes: Do not ask.
     """
     params = Purge(
-        memory=memory,
-        session=session,
+        memory=memory and ids.memory(memory, changing=True),
+        session=ids.session_if_any(session, changing=True),
         project=options.absolute(project) if project else None,
         before=options.moment(before),
         text=text and options.text_or_stdin(text),
@@ -100,7 +100,13 @@ def amount(found: Purged) -> str:
 def _extent(params: Purge, found: Purged) -> str:
     if params.secrets:
         return f"{output.counted(len(found.secrets or ()), 'secret')} in {amount(found)}"
-    return f"{'text in ' * bool(params.text)}{amount(found)}"
+    named = {
+        f"session {params.session}": params.session,
+        f"memory {params.memory}": params.memory,
+        f"all before {output.when(params.before)}": params.before,
+    }
+    target = "".join(f" ({name})" for name, given in named.items() if given)
+    return f"{'text in ' * bool(params.text)}{amount(found)}{target}"
 
 
 def _list(secrets: Sequence[Secret]) -> None:

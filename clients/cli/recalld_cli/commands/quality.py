@@ -8,7 +8,7 @@ from typing import Any
 from cyclopts import App
 from msgspec.structs import replace
 
-from recalld_cli import connection, options, output
+from recalld_cli import connection, ids, options, output
 from recalld_cli.commands.context import commands
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
@@ -40,7 +40,9 @@ def quality(session: str | None = None, /, *, limit: Limit = None, json: Json = 
                 f"The lowest is {worst.scores.overall}: `recall context explain {worst.manifest}`."
             )
 
-    show(GetQuality(session=session, **options.given(limit=limit)), json, render)
+    show(
+        GetQuality(session=ids.session_if_any(session), **options.given(limit=limit)), json, render
+    )
 
 
 def replay(
@@ -61,6 +63,7 @@ def replay(
         overhead_tokens: The tokens of the system prompt and tools.
         limit: Replay only this many model calls.
     """
+    session = ids.session(session)
     made = connection.call(context.ListManifests(session=session, limit=1)).manifests
     model = made[0].model if made else _UNKNOWN_MODEL
     variants = [_variant(model, changes or ()) for changes in (a, b)]

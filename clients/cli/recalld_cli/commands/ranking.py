@@ -5,11 +5,12 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import recalld_harnesses as harnesses
-from recalld_cli import groups, options, output
-from recalld_cli.connection import show
+from recalld_cli import groups, ids, options, output
+from recalld_cli.connection import call, show
 from recalld_cli.options import Json, Moment, Where
-from recalld_protocol import ranking
+from recalld_protocol import ranking, sessions
 from recalld_protocol.entries import HitKind
+from recalld_protocol.ids import Resolve
 
 commands = App(name="ranking", help="Learn from feedback how to rank hits.", group=groups.MEMORY)
 
@@ -33,8 +34,8 @@ def feedback(
 
     Args:
         verdict: `none` takes an earlier verdict back.
-        hit: A memory's id, or the session of an entry. `recall search --explain` shows them.
-        entry: The entry's id.
+        hit: A memory's id or an entry's handle, as `recall search` shows them, or a session.
+        entry: The entry's id, if `hit` is its session.
         query: What was searched for. Without it, the hit was injected into `--session`.
         kind: As the search had it.
         tag: As the search had it.
@@ -44,7 +45,7 @@ def feedback(
         hint = "Add --query for a search, or --session for an injection."
         raise options.usage("It is not clear where this hit was shown.", hint)
     try:
-        cited = ranking.Cited(id=hit) if entry is None else ranking.Cited(session=hit, entry=entry)
+        cited = _cited(hit, entry)
     except ValueError as error:
         raise options.usage("An id is empty.", "`recall search --explain` shows them.") from error
     params = ranking.Feedback(
@@ -53,8 +54,7 @@ def feedback(
         query=query,
         kinds=kind,
         tags=tag,
-        after=options.moment(after),
-        before=options.moment(before),
+        **options.period(after, before),
         as_of=options.moment(as_of),
         **place,
     )
@@ -144,6 +144,16 @@ def _render_model(state: ranking.Ranking, model: ranking.RankingModel) -> None:
         output.warn("`recall ranking promote` puts it in place for the active mode.")
     elif state.mode != "active":
         output.warn('To use it, set mode = "active" under [ranking] in the settings.')
+
+
+def _cited(hit: str, entry: str | None) -> ranking.Cited:
+    if not hit or entry is not None:
+        return ranking.Cited(session=ids.session_if_any(hit), entry=entry)
+    named = call(Resolve(id=hit))
+    if not named.handle:
+        return ranking.Cited(id=named.id)
+    read = call(sessions.Read(session=named.id, entry=named.handle, limit=1))
+    return ranking.Cited(session=named.id, entry=read.entries[0].id)
 
 
 def register(app: App) -> None:

@@ -42,7 +42,9 @@ def retain(
         backfill: When switching on, store what was said while it was off.
         purge_: When switching off, erase what is stored, memories included.
     """
-    place = options.place(where) or options.given(session=harnesses.current_session())
+    place = options.place(where, changing=bool(state)) or options.given(
+        session=harnesses.current_session()
+    )
     if len(place) > 1 or (state and not place):
         raise options.usage("Which retention is meant?", "Give either --session ID or --here.")
     session = place.get("session")

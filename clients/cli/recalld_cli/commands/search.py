@@ -55,6 +55,10 @@ def search(
             output.say(found.text)
         else:
             output.hits(found.hits, text[:200])
+            if all("weak" in hit.labels for hit in found.hits):
+                output.warn("All of these are weak matches. The answer may not be in memory.")
+            if handle := next((hit.handle for hit in found.hits if hit.handle), None):
+                output.note(f"`recall session show {handle}` shows a hit in its exchange.")
         if found.bank not in (None, "answered"):
             output.warn(f"The bank was left out ({found.bank}). `recall doctor` checks it.")
 
@@ -62,8 +66,7 @@ def search(
         query=text,
         limit=limit,
         kinds=kind,
-        after=options.moment(after),
-        before=options.moment(before),
+        **options.period(after, before),
         as_of=options.moment(as_of),
         budget=budget,
         max_tokens=max_tokens,

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import App
 
-from recalld_cli import groups, options, output
+from recalld_cli import groups, ids, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Moment, Offset, Project, Where
 from recalld_protocol import entries, sessions
@@ -21,6 +21,7 @@ def list_sessions(
     project: Project | None = None,
     harness: str | None = None,
     pending: bool = False,
+    subagents: bool = False,
     limit: Limit = None,
     offset: Offset = 0,
     json: Json = False,
@@ -29,7 +30,8 @@ def list_sessions(
 
     Args:
         harness: Only those of this harness.
-        pending: Only those with entries that are not flushed.
+        pending: Only those with entries that are not flushed, subagents' included.
+        subagents: Also those of subagents.
     """
 
     def render(found: sessions.Sessions) -> None:
@@ -42,7 +44,12 @@ def list_sessions(
     where = options.place(project)
     show(
         sessions.List(
-            harness=harness, pending=pending, offset=offset, **where, **options.given(limit=limit)
+            harness=harness,
+            pending=pending,
+            subagents=subagents or pending,
+            offset=offset,
+            **where,
+            **options.given(limit=limit),
         ),
         json,
         render,
@@ -60,30 +67,30 @@ def read(
     offset: Offset = 0,
     json: Json = False,
 ) -> None:
-    """Read a session in full.
+    """Read a session in full, or follow the handle of a hit.
 
     Args:
-        entry: Start at this entry.
+        session: An id, or its start. A handle shows that entry with its request and conclusion.
+        entry: Start at this entry, given by its id or its handle.
         active: Leave out abandoned branches.
     """
+    named = ids.place(session)
+    # With any way of paging, a handle is only where to start.
+    followed = None if entry or limit or offset else named.handle
 
     def render(found: sessions.Transcript) -> None:
+        if followed:
+            _render_exchange(found, followed)
+            return
         for each in found.entries:
-            cited = f"{each.id}, line {each.line}" if each.line else each.id
-            state = "" if each.active else "  [abandoned]"
-            output.say(
-                (output.when(each.at), "green"),
-                f"  {each.author or each.role}  ",
-                (cited, "cyan"),
-                (state, "yellow"),
-            )
-            output.indented("\n".join(map(_block_text, each.blocks)))
+            _render_entry(each)
         output.more(found.next_offset)
 
     show(
         sessions.Read(
-            session=session,
-            entry=entry,
+            session=named.id,
+            entry=entry or named.handle,
+            exchange=bool(followed),
             active_only=active,
             offset=offset,
             **options.given(limit=limit),
@@ -130,8 +137,7 @@ def search(
         query=text,
         mode=mode,
         role=role,
-        after=options.moment(after),
-        before=options.moment(before),
+        **options.period(after, before),
         offset=offset,
         **options.given(limit=limit),
         **options.place(where),
@@ -142,13 +148,21 @@ def search(
 @commands.command
 def rename(session: str, name: str, /, *, json: Json = False) -> None:
     """Give a session a name."""
-    show(sessions.Update(session=session, name=name), json, _render_sessions)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), name=name),
+        json,
+        _render_sessions,
+    )
 
 
 @commands.command
 def tag(session: str, /, *tags: str, json: Json = False) -> None:
     """Replace a session's tags."""
-    show(sessions.Update(session=session, tags=list(tags)), json, _render_sessions)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), tags=list(tags)),
+        json,
+        _render_sessions,
+    )
 
 
 @commands.command
@@ -167,25 +181,41 @@ def extra_context(
         output.say(found.extra_context or unsaid)
 
     given = msgspec.UNSET if text is None and not unset else text
-    show(sessions.Update(session=session, extra_context=given), json, render)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), extra_context=given),
+        json,
+        render,
+    )
 
 
 @commands.command
 def exclude(session: str, /, *, json: Json = False) -> None:
     """Keep a session, and the facts and pins saved in it, out of recall. Nothing is erased."""
-    show(sessions.Update(session=session, excluded=True), json, _render_sessions)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), excluded=True),
+        json,
+        _render_sessions,
+    )
 
 
 @commands.command
 def include(session: str, /, *, json: Json = False) -> None:
     """Let recall draw on an excluded session again."""
-    show(sessions.Update(session=session, excluded=False), json, _render_sessions)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), excluded=False),
+        json,
+        _render_sessions,
+    )
 
 
 @commands.command
 def detach(session: str, /, *, json: Json = False) -> None:
     """Free a session from its project's local name, and return it to its folder's project."""
-    show(sessions.Update(session=session, detach=True), json, _render_sessions)
+    show(
+        sessions.Update(session=ids.session(session, changing=True), detach=True),
+        json,
+        _render_sessions,
+    )
 
 
 def register(app: App) -> None:
@@ -227,6 +257,36 @@ def _render_sessions(*shown: sessions.Session) -> None:
         ],
         ("SESSION", "HARNESS", "LAST ENTRY", "ENTRIES", "PENDING", "PROJECT", "BRANCH", ""),
     )
+
+
+def _render_exchange(found: sessions.Transcript, handle: str) -> None:
+    session = found.session
+    about = filter(None, (session.harness, session.name, session.path))
+    output.say(("Session ", "bold"), (session.id, "cyan"), *(f"  {each}" for each in about))
+    if session.extra_context:
+        output.say((f"note: {session.extra_context}", "dim"))
+    for each in found.entries:
+        output.say("")
+        _render_entry(each, sessions.shown_chars(each, handle))
+    output.say("")
+    output.say((f"Read on: recall session show {found.entries[0].handle} -n 30", "dim"))
+
+
+def _render_entry(entry: sessions.StoredEntry, chars: int | None = None) -> None:
+    cited = f"{entry.id}, line {entry.line}" if entry.line else entry.id
+    output.say(
+        (output.when(entry.at), "green"),
+        f"  {entry.author or entry.role}  ",
+        (entry.handle or "", "cyan"),
+        (f"  {cited}", "dim"),
+        ("" if entry.active else "  [abandoned]", "yellow"),
+    )
+    text = "\n".join(map(_block_text, entry.blocks))
+    if chars is None or len(text) <= chars:
+        output.indented(text)
+    else:
+        output.indented(f"{text[:chars]}…")
+        output.say((f"  In full: recall session show {entry.handle} -n 1", "dim"))
 
 
 def _block_text(block: entries.Block) -> str:

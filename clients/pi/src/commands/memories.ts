@@ -21,8 +21,9 @@ export const commands: Record<string, Command> = {
   forget: {
     usage: "ID",
     summary: "delete a memory",
-    async run(id, { session }) {
-      const { content } = await session.request("memory.delete", { id: required(id) });
+    async run(typed, { session }) {
+      const id = await target(session, typed);
+      const { content } = await session.request("memory.delete", { id });
       return `Deleted: ${content}`;
     },
   },
@@ -38,8 +39,9 @@ export const commands: Record<string, Command> = {
   unpin: {
     usage: "ID",
     summary: "turn a pin into a fact",
-    async run(id, { session }) {
-      const { kind, revision } = await session.request("memory.get", { id: required(id) });
+    async run(typed, { session }) {
+      const id = await target(session, typed);
+      const { kind, revision } = await session.request("memory.get", { id });
       if (kind !== "pin") throw new Error(`${id} is a ${kind}, not a pin.`);
       await session.request("memory.edit", { id, kind: "fact", expected_revision: revision });
       return `${id} is now a fact.`;
@@ -49,7 +51,12 @@ export const commands: Record<string, Command> = {
 
 async function save(session: Session, kind: "fact" | "pin", content: string): Promise<string> {
   const added = await session.request("memory.add", { content, kind, session: session.id });
-  return `${added.created ? "Saved" : "Already saved"} as ${added.id}.`;
+  return `${added.created ? "Saved" : "Already saved"} as ${added.id}, scope ${added.scope}.`;
+}
+
+async function target(session: Session, typed: string): Promise<string> {
+  const asked = { id: required(typed), kind: "memory", changing: true } as const;
+  return (await session.request("id.resolve", asked)).id;
 }
 
 function listed(memories: Memory[]): string {

@@ -14,7 +14,7 @@ from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
 from recalld.core.text.synonyms import SynonymFile
 from recalld.features.callers import callers
-from recalld.features.history import evidence
+from recalld.features.history import evidence, exchanges
 from recalld.features.projects.methods import probe
 from recalld.features.sessions import (
     commands,
@@ -67,10 +67,15 @@ class History(Service):
                 db,
                 f"""
                 WHERE {callers.IN_PROJECT} AND coalesce(harness = :harness, 1)
-                    AND (flushed < size OR NOT :pending)
+                    AND (flushed < size OR NOT :pending) AND (spawner IS NULL OR :subagents)
                 ORDER BY updated_at DESC NULLS FIRST, num DESC
                 """,
-                {**reach.bindings, "harness": params.harness, "pending": params.pending},
+                {
+                    **reach.bindings,
+                    "harness": params.harness,
+                    "pending": params.pending,
+                    "subagents": params.subagents,
+                },
             )
             shown, following = page(found, params.offset, params.limit)
             return sessions.Sessions([self._shown(db, session) for session in shown], following)
@@ -81,12 +86,17 @@ class History(Service):
     async def read(self, _: Call, params: sessions.Read) -> sessions.Transcript:
         def query(db: apsw.Connection) -> sessions.Transcript:
             session = queries.require(db, params.session)
-            start = queries.position_of(db, session, params.entry) if params.entry else 1
+            start = (
+                queries.position_by_handle_or_id(db, session, params.entry) if params.entry else 1
+            )
+            earlier = queries.count_before(db, session, start, active_only=params.active_only)
+            if params.exchange:
+                entries = exchanges.around(db, session, start) if session.size else []
+                return sessions.Transcript(self._shown(db, session), entries, None, earlier)
             found = queries.entries(
                 db, session, start, params.offset, active_only=params.active_only
             )
             entries, more = page(found, 0, params.limit, lambda entry: entry.chars)
-            earlier = queries.count_before(db, session, start, active_only=params.active_only)
             return sessions.Transcript(
                 self._shown(db, session),
                 entries,

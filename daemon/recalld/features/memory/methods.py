@@ -65,8 +65,9 @@ class Memories(Service):
                 retired = {"status": "superseded", "superseded_by": successor}
                 saving.record(tx, constraints.revise(old, new.updated_at, params.reason, **retired))
             if twin:
-                return saving.reuse(tx, twin, new)
-            return memory.Added(id, 1, True, tuple(rule.id for rule in saving.save(tx, new)))
+                return replace(saving.reuse(tx, twin, new), scope=twin.scope)
+            displaced = tuple(rule.id for rule in saving.save(tx, new))
+            return memory.Added(id, 1, True, displaced, scope=new.scope)
 
         if params.kind != "rule" and not params.supersedes:
             return await self._store.write(call.actor, params, decide)

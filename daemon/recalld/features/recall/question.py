@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from recalld.core.text import terms, times
+from recalld.core.text import terms
 from recalld.core.text.stopwords import STOPWORDS
 from recalld.core.text.terms import Synonyms, Term
+from recalld_protocol import times
 
 TERMS_MAX = 40
 

@@ -42,13 +42,24 @@ def resolve(db: apsw.Connection, handle: str) -> list[Target]:
 
     Of the sessions that hold an entry, this takes the first in which it still stands.
     """
+    holder = """
+        SELECT m.session, m.position FROM members m JOIN sessions s ON s.num = m.session
+        WHERE m.entry = ? ORDER BY s.excluded, m.active DESC, s.num LIMIT 1
+    """
+    return [Target(of(db, each), *db.execute(holder, (each,)).get) for each in _entries(db, handle)]
+
+
+def position_in(db: apsw.Connection, session: int, handle: str) -> int | None:
+    """Where the session holds the entry, if the handle names exactly one of its own."""
+    query = "SELECT position FROM members WHERE session = ? AND entry = ?"
+    found = [at for each in _entries(db, handle) for (at,) in db.execute(query, (session, each))]
+    return found[0] if len(found) == 1 else None
+
+
+def _entries(db: apsw.Connection, handle: str) -> list[int]:
     if not _HANDLE.fullmatch(handle):
         return []
     odd = len(handle) % 2
     first, last = bytes.fromhex(handle + "0" * odd), bytes.fromhex(handle + "f" * odd + "ff" * 32)
     rows = db.execute("SELECT num FROM entries WHERE key BETWEEN ? AND ?", (first, last))
-    holder = """
-        SELECT m.session, m.position FROM members m JOIN sessions s ON s.num = m.session
-        WHERE m.entry = ? ORDER BY s.excluded, m.active DESC, s.num LIMIT 1
-    """
-    return [Target(of(db, entry), *db.execute(holder, (entry,)).get) for (entry,) in rows]
+    return [entry for (entry,) in rows]

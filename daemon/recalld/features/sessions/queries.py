@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from recalld.core.store import sql
-from recalld.features.sessions import bodies, tables
+from recalld.features.sessions import bodies, handles, tables
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.filters import Policy
 from recalld.features.sessions.placement import Member
@@ -112,6 +112,16 @@ def position_of(db: apsw.Connection, session: Session, entry: str) -> int:
     return position
 
 
+def position_by_handle_or_id(db: apsw.Connection, session: Session, entry: str) -> int:
+    """For reading. An id wins."""
+    try:
+        return position_of(db, session, entry)
+    except Refusal:
+        if position := handles.position_in(db, session.num, entry):
+            return position
+        raise
+
+
 def at_position(db: apsw.Connection, session: Session, position: int) -> tuple[int, str, str]:
     """The number, key and id of the entry there."""
     found: tuple[int, str, str] = db.execute(
@@ -140,7 +150,13 @@ def last_request(db: apsw.Connection, session: Session) -> str | None:
 
 
 def entries(
-    db: apsw.Connection, session: Session, start: int, offset: int, *, active_only: bool
+    db: apsw.Connection,
+    session: Session,
+    start: int,
+    offset: int,
+    *,
+    active_only: bool,
+    limit: int = -1,
 ) -> Iterator[StoredEntry]:
     rows = db.execute(
         """
@@ -149,9 +165,9 @@ def entries(
         FROM member_rows m JOIN entry_rows e ON e.num = m.entry
         LEFT JOIN member_rows parent ON parent.session = m.session AND parent.position = m.parent
         WHERE m.session = ? AND m.position >= ? AND m.active >= ?
-        ORDER BY m.position LIMIT -1 OFFSET ?
+        ORDER BY m.position LIMIT ? OFFSET ?
         """,
-        (session.num, start, active_only, offset),
+        (session.num, start, active_only, limit, offset),
     )
     for position, entry, id, parent, at, role, author, chars, line, active in rows:
         yield StoredEntry(
@@ -165,6 +181,7 @@ def entries(
             line=line,
             active=bool(active),
             pending=position > session.flushed,
+            handle=handles.of(db, entry),
         )
 
 

@@ -4,50 +4,85 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from recalld.core.text import fence
 from recalld.features.tools import quoting
 from recalld.features.tools.use import Use, runs, wrong
-from recalld_protocol import sessions, tools
+from recalld_protocol import ids, moments, sessions, tools
 from recalld_protocol.entries import Block, Hit, Image, Text, ToolCall, ToolResult
 
 HITS = 10
 SKIMMED_ENTRIES = 30
 _SKIMMED_CHARS_MAX = 300
+_SKIMMED_BEFORE = 5
 
 
 @runs
 async def past_sessions(use: Use, arguments: tools.Sessions) -> str:
-    offset = arguments.offset or 0
+    offset, typed = arguments.offset or 0, arguments.session or arguments.entry
+    named = await use.read(ids.Resolve(id=typed, kind="session")) if typed else None
+    if named and arguments.entry and arguments.session:
+        return await _entry(use, named.id, arguments.entry, offset)
+    searching = arguments.query or arguments.role or arguments.after or arguments.before
+    if named and named.handle and (arguments.entry or not searching):
+        if offset:
+            return await _entry(use, named.id, named.handle, offset)
+        return await _exchange(use, named.id, named.handle)
     if arguments.entry:
-        if not arguments.session:
-            raise wrong("An entry needs its session.", "Give both, as the citation has them.")
-        read = await use.read(
-            sessions.Read(session=arguments.session, entry=arguments.entry, limit=1)
-        )
-        text = _text(read.entries[0])
-        quoted = _quoted(read.session, read.entries[0], quoting.part(text, offset))
-        return quoting.in_parts(quoted, text, offset)
-    cwd = None if arguments.all_projects or arguments.session else use.cwd
-    if arguments.query or arguments.role or arguments.after or arguments.before:
-        return await _search(use, arguments, cwd, offset)
-    if arguments.session:
-        return await _skim(use, arguments.session, arguments.limit or SKIMMED_ENTRIES, offset)
-    listed = await use.read(sessions.List(cwd=cwd, limit=arguments.limit or HITS, offset=offset))
+        raise wrong("An entry needs its session.", "Give both, or a result's handle as session.")
+    cwd = None if arguments.all_projects or named else use.cwd
+    if searching:
+        return await _search(use, arguments, named.id if named else None, cwd)
+    if named:
+        return await _skim(use, named.id, arguments.limit or SKIMMED_ENTRIES, offset)
+    return await _list(use, arguments, cwd)
+
+
+async def _entry(use: Use, session: str, entry: str, offset: int) -> str:
+    read = await use.read(sessions.Read(session=session, entry=entry, limit=1))
+    text = _text(read.entries[0])
+    quoted = _quoted(read.session, read.entries[0], quoting.part(text, offset))
+    return quoting.in_parts(quoted, text, offset)
+
+
+async def _exchange(use: Use, session: str, handle: str) -> str:
+    read = await use.read(sessions.Read(session=session, entry=handle, exchange=True))
+    items, steps = [_described(read.session, own=session == use.session)], []
+    for each in read.entries:
+        text, chars = _text(each), sessions.shown_chars(each, handle)
+        items.append(_quoted(read.session, each, quoting.shortened(text, chars), cited=False))
+        if len(text) > chars:
+            steps.append(f"- the rest of {each.handle}: session {each.handle}, offset {chars}")
+    start = max(0, read.earlier - _SKIMMED_BEFORE)
+    steps.append(f"- the steps around it: session {session}, offset {start}")
+    return "\n".join((fence.block(items), "To read on, call recall_sessions for", *steps))
+
+
+async def _list(use: Use, arguments: tools.Sessions, cwd: str | None) -> str:
+    offset, subagents = arguments.offset or 0, bool(arguments.subagents)
+    listed = await use.read(
+        sessions.List(cwd=cwd, subagents=subagents, limit=arguments.limit or HITS, offset=offset)
+    )
     items = [_described(each, own=each.id == use.session) for each in listed.sessions]
-    return quoting.listing(
+    text = quoting.listing(
         items, offset, more=bool(listed.next_offset), empty="There are no such sessions."
     )
+    return text if subagents else f"Subagents are listed only with subagents true.\n{text}"
 
 
-async def _search(use: Use, arguments: tools.Sessions, cwd: str | None, offset: int) -> str:
+async def _search(use: Use, arguments: tools.Sessions, session: str | None, cwd: str | None) -> str:
+    offset = arguments.offset or 0
+    after, before = moments.between(
+        arguments.after or None, arguments.before or None, datetime.now(UTC), UTC
+    )
     found = await use.read(
         sessions.Search(
             query=arguments.query or "",
             mode=arguments.mode or "all",
-            session=arguments.session or None,
+            session=session,
             cwd=cwd,
             role=arguments.role,
-            after=_moment(arguments.after),
-            before=_moment(arguments.before),
+            after=after,
+            before=before,
             limit=arguments.limit or HITS,
             offset=offset,
         )
@@ -65,7 +100,7 @@ async def _search(use: Use, arguments: tools.Sessions, cwd: str | None, offset: 
 async def _skim(use: Use, session: str, limit: int, offset: int) -> str:
     read = await use.read(sessions.Read(session=session, limit=limit, offset=offset))
     items = [
-        _quoted(read.session, each, quoting.shortened(_text(each), _SKIMMED_CHARS_MAX), path=False)
+        _quoted(read.session, each, quoting.shortened(_text(each), _SKIMMED_CHARS_MAX), cited=False)
         for each in read.entries
     ]
     return quoting.listing(
@@ -80,13 +115,14 @@ def _described(session: sessions.Session, *, own: bool) -> str:
         f"{session.entries} entries",
         session.cwd,
         session.branch and f"branch {session.branch}",
+        "subagent" if session.subagent else None,
         "this session" if own else "live" if session.held else None,
     )
     return quoting.item(session.updated_at, about, quoting.shortened(session.name or ""))
 
 
 def _quoted(
-    session: sessions.Session, entry: sessions.StoredEntry, text: str, *, path: bool = True
+    session: sessions.Session, entry: sessions.StoredEntry, text: str, *, cited: bool = True
 ) -> str:
     return quoting.entry(
         Hit(
@@ -95,14 +131,16 @@ def _quoted(
             at=entry.at,
             session=session.id,
             entry=entry.id,
+            handle=entry.handle,
             role=entry.role,
             author=entry.author,
             harness=session.harness,
-            path=session.path if path and entry.line else None,
+            path=session.path if entry.line else None,
             line=entry.line,
             context=session.extra_context,
             labels=[] if entry.active else ["abandoned"],
-        )
+        ),
+        cited=cited,
     )
 
 
@@ -122,11 +160,3 @@ def _spelled(block: Block) -> str:
             f"({'error' if block.is_error else 'result'} of {block.name or 'a tool'}) {block.text}"
         )
     return f"({block.__struct_config__.tag}) {block.text}"
-
-
-def _moment(text: str | None) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(text) if text else None
-    except ValueError:
-        raise wrong("after and before must be dates.", "Write them as 2026-02-05.") from None
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)

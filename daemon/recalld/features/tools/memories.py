@@ -2,13 +2,11 @@
 
 from typing import Any, get_args
 
-from msgspec.structs import replace
-
 from recalld.core.text import fence
 from recalld.features.recall.hit_order import quoted as quoted_hit
-from recalld.features.tools import quoting
+from recalld.features.tools import history, quoting
 from recalld.features.tools.use import Use, runs, wrong
-from recalld_protocol import limits, memory, observations, recall, retention, tools
+from recalld_protocol import ids, limits, memory, observations, recall, retention, tools
 from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
@@ -21,7 +19,7 @@ _QUESTION_CHARS_MAX = 2000
 @runs
 async def remember(use: Use, arguments: tools.Remember, **more: Any) -> str:
     """`more` has further fields of the write, here and in `edit`."""
-    old = await use.read(memory.Get(id=arguments.supersedes)) if arguments.supersedes else None
+    old = await _target(use, arguments.supersedes) if arguments.supersedes else None
     kind = arguments.kind or (old.kind if old else "fact")
     scope = arguments.scope or (old.scope if old else "project" if use.cwd else "global")
     retired = old is not None and old.status != "active"
@@ -45,9 +43,9 @@ async def remember(use: Use, arguments: tools.Remember, **more: Any) -> str:
     )
     said = f"{'Saved' if added.created else 'Already saved'} as {kind} {added.id}"
     displaced = f" To make room, these rules became facts: {', '.join(added.displaced)}."
-    return (
-        f"{said}, revision {added.revision}.{displaced if added.displaced else ''}{_notices(added)}"
-    )
+    scoped = f", scope {added.scope} ({memory.SCOPE_MEANINGS[added.scope]})" if added.scope else ""
+    rest = f"{displaced if added.displaced else ''}{_notices(added)}"
+    return f"{said}, revision {added.revision}{scoped}.{rest}"
 
 
 @runs
@@ -56,7 +54,7 @@ async def edit(use: Use, arguments: tools.Edit, **more: Any) -> str:
         None,
     ) * 4 and not more:
         raise wrong("There is nothing to change.", "Give content, kind, scope or tags.")
-    old = await use.read(memory.Get(id=arguments.id))
+    old = await _target(use, arguments.id)
     if arguments.revision > old.revision:
         message = f"{old.id} is at revision {old.revision}, not {arguments.revision}."
         raise Refusal("conflict", message, "Make your change to what is there.", current=old)
@@ -86,18 +84,23 @@ async def edit(use: Use, arguments: tools.Edit, **more: Any) -> str:
 
 @runs
 async def forget(use: Use, arguments: tools.Forget) -> str:
-    forgotten = f"{arguments.id} is forgotten. `recall memory undo {arguments.id}` restores it."
+    id = await use.memory_id(arguments.id, changing=True)
+    forgotten = f"{id} is forgotten. `recall memory undo {id}` restores it."
     try:
-        old = await use.read(memory.Get(id=arguments.id))
+        old = await use.read(memory.Get(id=id))
     except Refusal:
         # A deleted memory still has a history. One that never existed has none.
-        await use.read(memory.History(id=arguments.id, limit=1))
+        await use.read(memory.History(id=id, limit=1))
         return forgotten
     question = _asking(f"Forget {old.kind} {old.id}?", _shown(old.kind, old.scope, old.content))
     use.confirm(question, always=_standing(old.kind), revision=old.revision)
     reason = await storable(use, arguments.reason)
     await use.write(memory.Delete(id=old.id, expected_revision=old.revision, reason=reason))
     return forgotten
+
+
+async def _target(use: Use, typed: str) -> Memory:
+    return await use.read(memory.Get(id=await use.memory_id(typed, changing=True)))
 
 
 async def storable(use: Use, reason: str | None) -> str | None:
@@ -116,7 +119,11 @@ async def search(use: Use, arguments: tools.Search) -> str:
         observed = await use.read(observations.GetObservation(id=arguments.id))
         return fence.block([quoting.observation(observed)])
     if arguments.id:
-        found = await use.read(memory.Get(id=arguments.id))
+        named = await use.read(ids.Resolve(id=arguments.id))
+        if named.kind == "session":
+            asked = tools.Sessions(session=arguments.id, offset=offset, limit=arguments.limit)
+            return await history.past_sessions(use, asked)
+        found = await use.read(memory.Get(id=named.id))
         quoted = quoting.memory(found, quoting.part(found.content, offset))
         return quoting.in_parts(quoted, found.content, offset)
     session, cwd = (None, None) if arguments.all_projects else (use.session, use.cwd)
@@ -167,8 +174,7 @@ async def _quoted(use: Use, hit: Hit) -> str:
     if is_remote(hit) or hit.support:
         return quoted_hit(hit)
     if not hit.id:
-        # The file's path would cost more tokens than most hits. recall_sessions cites it.
-        return quoting.entry(replace(hit, path=None))
+        return quoting.entry(hit, cited=False)
     found = await use.read(memory.Get(id=hit.id))
     current = hit.text.strip("… \n") in found.content
     return quoting.memory(found, hit.text if current else quoting.shortened(found.content))

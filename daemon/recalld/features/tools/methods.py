@@ -1,8 +1,6 @@
 import secrets
 from types import ModuleType
 
-import msgspec
-
 from recalld.core.config import Config, Settings
 from recalld.core.server.calls import Call, Router, serves
 from recalld.core.service import Service
@@ -12,6 +10,7 @@ from recalld.features.agents.settings import AgentSettings
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
 from recalld.features.tools import (
+    arguments,
     artifacts,
     history,
     live,
@@ -20,7 +19,7 @@ from recalld.features.tools import (
     reflect_tool,
 )
 from recalld.features.tools.settings import aliases_on, confirms_all, switched_on
-from recalld.features.tools.use import Runner, Unconfirmed, Use, wrong
+from recalld.features.tools.use import Runner, Unconfirmed, Use
 from recalld_protocol import tools
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
@@ -81,13 +80,9 @@ class Tools(Service):
             raise Refusal("forbidden", f"{why} {request.name}.", hint)
         call.provider = call.provider or settings[AgentSettings].provider
         tool = others.get(request.name) or tools.TOOLS[request.name]
-        try:
-            arguments = msgspec.convert(request.arguments, tool, strict=False)
-        except msgspec.ValidationError as error:
-            hint = f"{request.name} takes {', '.join(tool.__struct_fields__)}."
-            raise wrong(f"{quoting.shortened(str(error))}.", hint) from None
+        given = arguments.read(request.name, tool, request.arguments)
         use = Use(self._router, call, request, cwd, confirms_all(settings), self._key, names)
-        return await self._runners[tool](use, arguments)
+        return await self._runners[tool](use, given)
 
     async def _place(self, params: tools.List | tools.Call) -> tuple[Settings, str | None]:
         folder = await probe(params.cwd)

@@ -46,13 +46,14 @@ def observation(found: Observation) -> str:
     return item(found.at, (f"{found.kind} {found.id}", f"support {found.support}"), "\n".join(rows))
 
 
-def entry(hit: Hit) -> str:
+def entry(hit: Hit, *, cited: bool = True) -> str:
+    """The ids and the path cost more tokens than most hits, and the handle leads to them."""
+    source = (f"session {hit.session}", f"entry {hit.entry}", hit.path and f"{hit.path}:{hit.line}")
     about = (
         f"{hit.author} ({hit.role})" if hit.author else hit.role,
         hit.harness,
-        f"session {hit.session}",
-        f"entry {hit.entry}",
-        hit.path and f"{hit.path}:{hit.line}",
+        *(source if cited else ()),
+        hit.handle and f"handle {hit.handle}",
         hit.branch and f"branch {hit.branch}",
         *hit.labels,
         hit.context and f"context: {shortened(hit.context)}",

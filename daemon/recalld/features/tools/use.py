@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from recalld.core.server.calls import Call, Router
-from recalld_protocol import tools
+from recalld_protocol import ids, tools
 from recalld_protocol.common import Params, Write
 from recalld_protocol.errors import Refusal
 
@@ -52,6 +52,9 @@ class Use:
 
     async def read(self, params: Params[R]) -> R:
         return await self.router.invoke(self.call, params)
+
+    async def memory_id(self, typed: str, *, changing: bool = False) -> str:
+        return (await self.read(ids.Resolve(id=typed, kind="memory", changing=changing))).id
 
     async def write(self, params: Write[R]) -> R:
         """Under the call's own request id and lease, so that repeating the call is harmless."""

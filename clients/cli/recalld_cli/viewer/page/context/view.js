@@ -107,7 +107,7 @@ export function contextView(state) {
 
 /** @returns {Promise<Options>} */
 async function sessionOptions() {
-  const { sessions } = await call("session.list", { limit: SESSIONS_OFFERED });
+  const { sessions } = await call("session.list", { limit: SESSIONS_OFFERED, subagents: false });
   return Promise.all(
     sessions.map(async (session) => {
       const title = format.opening(await titleOf(session), LABEL_CHARS);

@@ -46,7 +46,8 @@ export function searchView(state) {
 
   /** @param {AbortSignal} signal */
   async function showSessions(signal) {
-    const params = { cwd: state.project || null, harness: state.harness || null, limit };
+    const place = { cwd: state.project || null, harness: state.harness || null };
+    const params = { ...place, subagents: Boolean(state.subagents), limit };
     const { sessions, next_offset } = await call("session.list", params, signal);
     const titles = await Promise.all(sessions.map(titleOf));
     signal.throwIfAborted();
@@ -89,6 +90,10 @@ export function searchView(state) {
     field.choice("match", "Match", [
       ["", "Best match"],
       ["exact", "Exact text"],
+    ]),
+    field.choice("subagents", "Subagents", [
+      ["", "List without subagents"],
+      ["listed", "List subagents too"],
     ]),
     h("div", "days", field.day("from", "From"), field.day("to", "To"), field.day("day", "As of")),
   );

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld.core.text import times
+from recalld_protocol import times
 
 FRIDAY = date(2026, 6, 12)
 # The first day meant, and how many days.
