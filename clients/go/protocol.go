@@ -1516,6 +1516,7 @@ type Added struct {
 }
 
 // `own` marks the agent whose process the caller descends from. `doing` is its last request.
+// `title` is as in `session.list`.
 type Agent struct {
 	Session   string     `json:"session"`
 	Harness   string     `json:"harness"`
@@ -1527,6 +1528,7 @@ type Agent struct {
 	UpdatedAt *time.Time `json:"updated_at"`
 	Own       bool       `json:"own"`
 	Claims    []Claim    `json:"claims"`
+	Title     *string    `json:"title"`
 }
 
 type Agents struct {
@@ -2394,6 +2396,7 @@ type Secret struct {
 	Session *string `json:"session"`
 }
 
+// `title` is its `name`, or else a line from its first request, without any marked text.
 type Session struct {
 	ID           string     `json:"id"`
 	Harness      string     `json:"harness"`
@@ -2414,6 +2417,7 @@ type Session struct {
 	Subagent     bool       `json:"subagent"`
 	ExtraContext *string    `json:"extra_context"`
 	Notices      []string   `json:"notices"`
+	Title        *string    `json:"title"`
 }
 
 type SessionCost struct {

@@ -82,7 +82,10 @@ class Claim(Struct, kw_only=True):
 
 
 class Agent(Struct, kw_only=True):
-    """`own` marks the agent whose process the caller descends from. `doing` is its last request."""
+    """`own` marks the agent whose process the caller descends from. `doing` is its last request.
+
+    `title` is as in `session.list`.
+    """
 
     session: str
     harness: str
@@ -94,6 +97,7 @@ class Agent(Struct, kw_only=True):
     updated_at: Time | None
     own: bool
     claims: list[Claim]
+    title: str | None = None
 
 
 class Agents(Struct):

@@ -94,6 +94,8 @@ class Flush(Write[Flushed], kw_only=True):
 
 
 class Session(Struct, kw_only=True):
+    """`title` is its `name`, or else a line from its first request, without any marked text."""
+
     id: str
     harness: str
     name: str | None
@@ -113,6 +115,7 @@ class Session(Struct, kw_only=True):
     subagent: bool
     extra_context: str | None
     notices: Notices = UNSET
+    title: str | None = None
 
 
 class Update(Write[Session], kw_only=True):

@@ -308,6 +308,7 @@ def test_lists_have_subagents_only_when_asked(shared, recall, tmp_path):
     helper.prompt("find every caller of the scheduler")
     imported(shared, main, helper)
     assert len(shared("session.list", cwd=str(tmp_path))["sessions"]) == 2
+    assert "refactor the lynx scheduler" in recall("session list --here").out
     assert recall("session list --here").out.count("claude-code") == 1
     assert recall("session list --here --subagents").out.count("claude-code") == 2
     for arguments, count in (({}, 1), ({"subagents": True}, 2)):

@@ -1228,7 +1228,11 @@ export interface Added {
   scope?: "branch" | "global" | "project" | "session" | null;
 }
 
-/** `own` marks the agent whose process the caller descends from. `doing` is its last request. */
+/**
+ * `own` marks the agent whose process the caller descends from. `doing` is its last request.
+ *
+ * `title` is as in `session.list`.
+ */
 export interface Agent {
   session: string;
   harness: string;
@@ -1240,6 +1244,7 @@ export interface Agent {
   updated_at: string | null;
   own: boolean;
   claims: Claim[];
+  title?: string | null;
 }
 
 export interface Agents {
@@ -2137,6 +2142,7 @@ export interface Secret {
   session?: string | null;
 }
 
+/** `title` is its `name`, or else a line from its first request, without any marked text. */
 export interface Session {
   id: string;
   harness: string;
@@ -2157,6 +2163,7 @@ export interface Session {
   subagent: boolean;
   extra_context: string | null;
   notices?: string[];
+  title?: string | null;
 }
 
 export interface SessionCost {

@@ -54,6 +54,8 @@ def test_an_exchange_is_the_request_the_entry_and_the_answer_of_its_own_branch(d
         said("deploy the ferry service to staging", "user"),
         said("starting"),
         *tool_use("bash", {"command": "ship"}, "interrupted"),
+        said("yes, go on", "user"),
+        said("shipped"),
     ]
     daemon("session.append", session="s", entries=entries)
 
@@ -66,6 +68,7 @@ def test_an_exchange_is_the_request_the_entry_and_the_answer_of_its_own_branch(d
     assert exchange("looking") == [request, "looking", "use cents"]
     assert exchange("rounding") == exchange("use cents") == [request, "use cents"]
     assert exchange("ferry") == ["deploy the ferry service to staging"]
+    assert exchange("shipped") == ["deploy the ferry service to staging", "yes, go on", "shipped"]
 
 
 def test_an_exact_id_wins_and_a_purged_one_names_no_other(daemon):

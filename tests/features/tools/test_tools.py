@@ -392,3 +392,15 @@ def test_a_handle_leads_to_its_exchange_and_on_from_there(daemon, model, project
     assert "hang" in model(
         "recall_sessions", query="nightly", after="2026-03-31", before="2026-03-31"
     )
+
+
+def test_a_session_goes_by_its_first_request_less_what_is_marked(daemon, model):
+    session = model.place["session"]
+    asked = "move the tapir queue to [recalld:local-only]the birch host[/recalld:local-only] today"
+    model.wire("session.append", session=session, entries=[entry("hi"), entry(asked), entry("ok")])
+    for shown in (model("recall_sessions"), model("recall_claim", action="list")):
+        assert "move the tapir queue" in shown and "birch" not in shown
+    read = daemon("session.read", session=session)["session"]
+    assert read["name"] is None and read["title"].startswith("move the tapir queue")
+    model("recall_session", name="tapir")
+    assert daemon("session.read", session=session)["session"]["title"] == "tapir"

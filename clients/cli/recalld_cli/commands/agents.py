@@ -21,6 +21,8 @@ def who(*, project: Project | None = None, json: Json = False) -> None:
         for agent in found.agents:
             place = "  ".join(filter(None, (agent.cwd, agent.branch and f"({agent.branch})")))
             output.say((agent.harness, "bold"), "  ", (agent.session, "cyan"), f"  {place}")
+            if agent.title:
+                output.indented(agent.title)
             if agent.doing:
                 output.indented(f"{output.when(agent.updated_at)}  {agent.doing}")
             for claim in agent.claims:

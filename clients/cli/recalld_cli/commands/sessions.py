@@ -82,6 +82,7 @@ def read(
         if followed:
             _render_exchange(found, followed)
             return
+        _render_heading(found.session)
         for each in found.entries:
             _render_entry(each)
         output.more(found.next_offset)
@@ -237,7 +238,7 @@ def _render_sessions(*shown: sessions.Session) -> None:
             (
                 *(f"[{state}]" for state in states),
                 *(f"#{tag}" for tag in each.tags),
-                each.name or "",
+                each.title or "",
             )
         )
 
@@ -255,16 +256,19 @@ def _render_sessions(*shown: sessions.Session) -> None:
             )
             for s in shown
         ],
-        ("SESSION", "HARNESS", "LAST ENTRY", "ENTRIES", "PENDING", "PROJECT", "BRANCH", ""),
+        ("SESSION", "HARNESS", "LAST ENTRY", "ENTRIES", "PENDING", "PROJECT", "BRANCH", "TITLE"),
     )
 
 
-def _render_exchange(found: sessions.Transcript, handle: str) -> None:
-    session = found.session
-    about = filter(None, (session.harness, session.name, session.path))
+def _render_heading(session: sessions.Session) -> None:
+    about = filter(None, (session.harness, session.title, session.path))
     output.say(("Session ", "bold"), (session.id, "cyan"), *(f"  {each}" for each in about))
     if session.extra_context:
         output.say((f"note: {session.extra_context}", "dim"))
+
+
+def _render_exchange(found: sessions.Transcript, handle: str) -> None:
+    _render_heading(found.session)
     for each in found.entries:
         output.say("")
         _render_entry(each, sessions.shown_chars(each, handle))

@@ -14,6 +14,7 @@ from recalld.features.agents.claims import Claims
 from recalld.features.briefs import brief, briefs
 from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
+from recalld.features.episodes import titles
 from recalld.features.projects.methods import probe
 from recalld.features.sessions import content, description
 from recalld.features.sessions import queries as sessions
@@ -93,6 +94,7 @@ class Agents(Service):
             session=about.session,
             harness=about.harness,
             name=about.name,
+            title=titles.of(db, session),
             project=description.project_of(about),
             cwd=about.cwd,
             branch=about.branch,

@@ -1,15 +1,17 @@
 """An entry's exchange: the request that led to it, and the answer in which that ended."""
 
-from collections.abc import Iterator
-from typing import Any
+from itertools import islice
 
 import apsw
 from msgspec.structs import replace
 
+from recalld.features.episodes import prompts
 from recalld.features.sessions import queries
 from recalld.features.sessions.queries import Session
 from recalld_protocol.entries import Block, Text, ToolCall
 from recalld_protocol.sessions import StoredEntry
+
+_REQUESTS_TRIED = 6
 
 
 def around(db: apsw.Connection, session: Session, position: int) -> list[StoredEntry]:
@@ -23,40 +25,33 @@ def around(db: apsw.Connection, session: Session, position: int) -> list[StoredE
 
 
 def _requests(db: apsw.Connection, session: Session, position: int) -> list[int]:
-    for each in reversed(queries.climb(db, session, position)):
-        if each.role == "user" and _said(queries.blocks(db, each.entry)):
-            return [each.position]
-    return []
+    """The last one and, if that is a reply such as "yes, do it", the task that it is about."""
+    asked = (
+        (each.position, request)
+        for each in reversed(queries.climb(db, session, position))
+        if each.role == "user" and (request := _request(queries.blocks(db, each.entry)))
+    )
+    recent = list(islice(asked, _REQUESTS_TRIED))
+    tasks = [place for place, request in recent if prompts.kind(request) is prompts.Kind.TASK]
+    return [place for place, _ in recent[:1]] + tasks[:1]
 
 
 def _conclusion(db: apsw.Connection, session: Session, position: int) -> list[int]:
     """The last text before the next request. One that a tool call follows is only a lead-in."""
     found: list[int] = []
-    for place, entry, role in _following(db, session, position):
+    for place, entry, role in queries.descend(db, session, position):
         blocks = queries.blocks(db, entry) if role != "tool" else []
-        if role == "user" and _said(blocks):
+        if role == "user" and _request(blocks):
             break
         if any(isinstance(block, ToolCall) for block in blocks):
             found = []
-        elif _said(blocks):
+        elif role == "assistant" and _said(blocks):
             found = [place]
     return found
 
 
-def _following(
-    db: apsw.Connection, session: Session, position: int
-) -> Iterator[tuple[int, int, str]]:
-    """What continues the entry's own branch, even if that was abandoned."""
-    rows: list[Any] = db.execute(
-        "SELECT position, parent, active, entry, role FROM members JOIN entries ON num = entry"
-        " WHERE session = ? AND position >= ? ORDER BY position",
-        (session.num, position),
-    ).fetchall()
-    on_active = rows[0][2]
-    for place, parent, active, entry, role in rows[1:]:
-        if parent == position and active == on_active:
-            position = place
-            yield place, entry, role
+def _request(blocks: list[Block]) -> str:
+    return prompts.typed("\n".join(block.text for block in blocks if isinstance(block, Text)))
 
 
 def _said(blocks: list[Block]) -> list[Block]:

@@ -14,6 +14,7 @@ from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
 from recalld.core.text.synonyms import SynonymFile
 from recalld.features.callers import callers
+from recalld.features.episodes import titles
 from recalld.features.history import evidence, exchanges
 from recalld.features.projects.methods import probe
 from recalld.features.sessions import (
@@ -125,6 +126,7 @@ class History(Service):
             id=about.session,
             harness=about.harness,
             name=about.name,
+            title=titles.of(db, session),
             cwd=about.cwd,
             project=description.project_of(about),
             branch=about.branch,

@@ -139,6 +139,22 @@ def climb(
     return [BranchEntry(*row) for row in db.execute(_CLIMB, (session.num, leaf, until))]
 
 
+def descend(
+    db: apsw.Connection, session: Session, position: int
+) -> Iterator[tuple[int, int, Role]]:
+    """The position, number and role of each later entry on this one's branch, active or not."""
+    rows: list[Any] = db.execute(
+        "SELECT position, parent, active, entry, role FROM member_rows JOIN entries ON num = entry"
+        " WHERE session = ? AND position >= ? ORDER BY position",
+        (session.num, position),
+    ).fetchall()
+    on_active = rows[0][2]
+    for place, parent, active, entry, role in rows[1:]:
+        if parent == position and active == on_active:
+            position = place
+            yield place, entry, role
+
+
 def last_request(db: apsw.Connection, session: Session) -> str | None:
     """The id of the user's last entry on the active branch."""
     id: str | None = db.execute(

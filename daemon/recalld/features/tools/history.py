@@ -118,7 +118,7 @@ def _described(session: sessions.Session, *, own: bool) -> str:
         "subagent" if session.subagent else None,
         "this session" if own else "live" if session.held else None,
     )
-    return quoting.item(session.updated_at, about, quoting.shortened(session.name or ""))
+    return quoting.item(session.updated_at, about, quoting.shortened(session.title or ""))
 
 
 def _quoted(

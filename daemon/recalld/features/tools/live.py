@@ -107,6 +107,7 @@ def _agent(agent: agents.Agent, *, own: bool) -> str:
     claims = [f"claims the {each.kind} {each.subject}" for each in agent.claims]
     unshown = len(claims) - _CLAIMS_SHOWN_MAX
     rows = (
+        agent.title and f"title: {agent.title}",
         agent.doing and f"last asked: {agent.doing}",
         *claims[:_CLAIMS_SHOWN_MAX],
         f"and has {unshown} more claims" if unshown > 0 else None,

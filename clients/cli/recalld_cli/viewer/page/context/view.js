@@ -108,13 +108,11 @@ export function contextView(state) {
 /** @returns {Promise<Options>} */
 async function sessionOptions() {
   const { sessions } = await call("session.list", { limit: SESSIONS_OFFERED, subagents: false });
-  return Promise.all(
-    sessions.map(async (session) => {
-      const title = format.opening(await titleOf(session), LABEL_CHARS);
-      const label = [session.harness, projectName(session.project), title];
-      return [session.id, label.filter(Boolean).join(" · ")];
-    }),
-  );
+  return sessions.map((session) => {
+    const title = format.opening(titleOf(session), LABEL_CHARS);
+    const label = [session.harness, projectName(session.project), title];
+    return [session.id, label.filter(Boolean).join(" · ")];
+  });
 }
 
 /** @param {Manifest[]} all @param {Manifest | undefined} chosen @param {(id: string) => void} choose */

@@ -3,10 +3,6 @@
 /** @import { KnownProject, Session } from "recalld-protocol" */
 /** @import { Options } from "./controls.js" */
 import { call } from "./api.js";
-import { opening } from "./format.js";
-
-const TITLE_CHARS = 110;
-const OPENING_ENTRIES = 6;
 
 /** @type {KnownProject[]} */
 let projects = [];
@@ -44,14 +40,7 @@ export function harnessOptions() {
   return ["", ...harnesses].map((name) => [name, name || "All harnesses"]);
 }
 
-/** A session without a name goes by its first request. @param {Session} session */
-export async function titleOf(session) {
-  if (session.name || !session.entries) return session.name ?? session.id;
-  const { entries } = await call("session.read", { session: session.id, limit: OPENING_ENTRIES });
-  const asked = entries
-    .flatMap((entry) => (entry.role === "user" ? entry.blocks : []))
-    .map((block) => (block.type === "text" ? block.text.trim() : ""));
-  // Not a bare command such as /model.
-  const first = asked.find((text) => /\s/.test(text)) ?? asked.find(Boolean);
-  return first ? opening(first.replace(/\s+/g, " "), TITLE_CHARS) : session.id;
+/** @param {Session} session */
+export function titleOf(session) {
+  return session.title ?? session.id;
 }

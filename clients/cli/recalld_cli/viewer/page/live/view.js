@@ -117,7 +117,7 @@ function agentList(agents) {
     h(
       "a",
       { class: "row", href: href("session", { id: agent.session }), "data-row": true },
-      h("div", "title", h("span", "dot good"), agent.name ?? agent.session),
+      h("div", "title", h("span", "dot good"), agent.title ?? agent.session),
       agent.doing && h("div", "stored", format.opening(agent.doing, DOING_CHARS)),
       meta(
         badge(agent.harness),

@@ -85,7 +85,7 @@ function guarded(title, body, memory, save) {
   dialog(title, body, { label: "Save", submit: () => save(seen), explain });
 }
 
-/** @param {Added} added @param {string} message @param {() => Promise<unknown>} undo */
+/** @param {Added} added @param {string} done @param {() => Promise<unknown>} undo */
 function announce(added, done, undo) {
   const { created, displaced = [] } = added;
   const message = noticed(done, added);

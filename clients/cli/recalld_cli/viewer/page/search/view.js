@@ -49,14 +49,11 @@ export function searchView(state) {
     const place = { cwd: state.project || null, harness: state.harness || null };
     const params = { ...place, subagents: Boolean(state.subagents), limit };
     const { sessions, next_offset } = await call("session.list", params, signal);
-    const titles = await Promise.all(sessions.map(titleOf));
-    signal.throwIfAborted();
     const idle = state.kind || state.from || state.to || state.day;
     const title = `Recent sessions${idle ? ". The kind and dates apply once you type a query." : ""}`;
-    update(results, [sessions, titles, title], () => {
+    update(results, [sessions, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
-      const rows = sessions.map((session, index) => sessionRow(session, titles[index]));
-      const list = h("div", "rows", rows);
+      const list = h("div", "rows", sessions.map(sessionRow));
       return [caption(title), list, more(Boolean(next_offset) && limit < LIMIT_MAX)];
     });
   }
@@ -137,8 +134,8 @@ function noSessions(narrowed) {
     : empty("search", "No sessions yet", start);
 }
 
-/** @param {Session} session @param {string | undefined} title */
-function sessionRow(session, title) {
+/** @param {Session} session */
+function sessionRow(session) {
   const link = { class: "row", href: href("session", { id: session.id }), "data-row": true };
-  return h("a", link, h("div", "title", title), aboutSession(session));
+  return h("a", link, h("div", "title", titleOf(session)), aboutSession(session));
 }

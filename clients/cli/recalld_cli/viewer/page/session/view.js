@@ -25,12 +25,9 @@ export function sessionView(state) {
   async function load() {
     const found = await call("session.read", { session, entry: state.entry, limit: 1 });
     const from = Math.max(0, (found.earlier ?? 0) - PRECEDING);
-    const [entries, title] = await Promise.all([
-      read(from, from + PRECEDING + PAGE),
-      titleOf(found.session),
-    ]);
+    const entries = await read(from, from + PRECEDING + PAGE);
     [start, end] = [from, from + entries.length];
-    fill(top, header(found.session, title));
+    fill(top, header(found.session, titleOf(found.session)));
     const none = empty("search", "Nothing is stored", "It is new, or its retention is off.");
     fill(turns, entries.length ? conversation(entries, focus) : none);
     offerMore();
