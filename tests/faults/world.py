@@ -54,7 +54,7 @@ def scratch():
 def run(seed, story, *, lean=False):
     """Returns what `story(world)` does. The daemon is started again whenever it ends.
 
-    A `lean` one runs only the capabilities in `_CORE`, which makes its starts cheaper.
+    A `lean` one runs only the features in `_CORE`, which makes its starts cheaper.
     """
 
     def chosen(daemon, features):

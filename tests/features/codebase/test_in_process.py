@@ -1,4 +1,4 @@
-"""What other capabilities call, on a real store."""
+"""What other features call, on a real store."""
 
 from contextlib import asynccontextmanager
 from pathlib import Path
