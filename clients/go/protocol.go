@@ -1482,6 +1482,7 @@ type ToolListParams struct {
 	Session   *string           `json:"session,omitzero"`
 	CWD       *string           `json:"cwd,omitzero"`
 	Overrides map[string]string `json:"overrides,omitzero"`
+	Count     bool              `json:"count,omitzero"`
 }
 
 // ToolList calls tool.list.
@@ -2607,9 +2608,13 @@ func (v ToolCall) MarshalJSON() ([]byte, error) {
 }
 
 // `aliases` are the other tools' names that `pi.old_tools` asks for.
+// `offered` are those that the session's harness gives its model; without a session, an MCP
+// host. If asked to `count`, `tokens` is about what their definitions add to every request.
 type ToolNames struct {
 	Names   []string     `json:"names"`
 	Aliases []Definition `json:"aliases"`
+	Offered []string     `json:"offered"`
+	Tokens  int64        `json:"tokens"`
 }
 
 // `text` is for the model. With `confirm` nothing has changed yet, and `text` is an error

@@ -91,6 +91,7 @@ class Method:
 class Protocol:
     error_kinds: list[str]
     tools: Any
+    offered_tools: Any
     override_prefixes: list[str]
     methods: list[Method] = field(default_factory=list)
     notifications: dict[str, Type] = field(default_factory=dict)
@@ -125,7 +126,10 @@ class _Reader:
     def __init__(self, schema: dict[str, Any]) -> None:
         self._definitions = schema["$defs"]
         self.protocol = Protocol(
-            schema["error_kinds"], schema["tools"], schema["override_prefixes"]
+            schema["error_kinds"],
+            schema["tools"],
+            schema["offered_tools"],
+            schema["override_prefixes"],
         )
 
     def record(self, name: str, node: dict[str, Any]) -> Record:

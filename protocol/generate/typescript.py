@@ -27,6 +27,7 @@ def render(protocol: model.Protocol) -> str:
         *(_record(record) for record in protocol.records.values()),
         *([f"export type {u.name} = {' | '.join(u.variants.values())};"] for u in protocol.unions),
         [f"export const TOOLS = {json.dumps(protocol.tools, indent=2)} as const;"],
+        [f"export const OFFERED_TOOLS = {json.dumps(protocol.offered_tools, indent=2)} as const;"],
     ]
     return "\n\n".join("\n".join(part) for part in parts) + "\n"
 

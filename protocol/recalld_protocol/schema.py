@@ -47,6 +47,7 @@ def schema() -> dict[str, Any]:
         },
         "notifications": {name: describe(kind) for name, kind in NOTIFICATIONS.items()},
         "tools": [msgspec.to_builtins(tools.define(tool)) for tool in tools.TOOLS.values()],
+        "offered_tools": [msgspec.to_builtins(tools.offer(tool)) for tool in tools.TOOLS.values()],
         "error_kinds": list(get_args(errors.Kind)),
         "override_prefixes": list(overrides.PREFIXES),
         "$defs": dict(sorted(shared.items())),

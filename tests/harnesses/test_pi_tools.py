@@ -16,7 +16,7 @@ def test_the_model_saves_and_finds_and_a_rule_needs_the_user(pi_user):
     pi = pi_user.open()
     save = Call("recall_remember", {"content": "Webhooks are signed with Ed25519."})
     *_, last = pi.prompt("Note it.", save, Call("recall_search", {"query": "webhooks signed"}))
-    assert set(TOOLS) < set(tool_names(last))
+    assert set(TOOLS) - set(tool_names(last)) == {"recall_artifact"}
     assert "Ed25519" in last.messages[-1]["content"]
     assert not pi.shown("confirm")
 

@@ -27,7 +27,7 @@ def test_the_turn_goes_on_and_a_daemon_that_comes_later_catches_up(alone):
     pi = alone.open(RECALLD_AUTOSTART="off")
     first, second = pi.prompt("Said early: walnut.", Call("recall_search", {"query": "nuts"}))
     assert "MEMORY.md:\n- Indent with tabs.\n</recalld>" in system(first)
-    assert set(TOOLS) < set(tool_names(first))
+    assert set(TOOLS) - set(tool_names(first)) == {"recall_artifact"}
     assert UNAVAILABLE in first
     assert UNAVAILABLE in second.messages[-1]["content"]
     assert pi.shown("setStatus")[-1] == "memory ✗"

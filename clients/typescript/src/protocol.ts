@@ -1197,6 +1197,7 @@ export interface ToolListParams {
   session?: string | null;
   cwd?: string | null;
   overrides?: { [key: string]: string } | null;
+  count?: boolean;
 }
 
 /**
@@ -2338,10 +2339,17 @@ export interface ToolCall {
   arguments?: unknown;
 }
 
-/** `aliases` are the other tools' names that `pi.old_tools` asks for. */
+/**
+ * `aliases` are the other tools' names that `pi.old_tools` asks for.
+ *
+ * `offered` are those that the session's harness gives its model; without a session, an MCP
+ * host. If asked to `count`, `tokens` is about what their definitions add to every request.
+ */
 export interface ToolNames {
   names: string[];
   aliases?: Definition[];
+  offered?: string[];
+  tokens?: number;
 }
 
 /**
@@ -2386,7 +2394,7 @@ export type Block = Text | Thinking | Summary | ToolCall | ToolResult | Image;
 export const TOOLS = [
   {
     "name": "recall_remember",
-    "description": "Save something that later sessions should know: a decision and its reason, a preference, a fix, a fact about the project. Search first, and correct an existing memory with recall_edit instead of saving a second one. Never save secrets.",
+    "description": "Save a decision and its reason, a preference or a fix, in words that stand alone. Search first. No secrets. Default: a fact for this project. Rules and pins are always in context, so the user confirms them. supersedes: the id of a memory that this one outdates.",
     "read_only": false,
     "input_schema": {
       "type": "object",
@@ -2433,7 +2441,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_edit",
-    "description": "Correct a memory. What is left out stays as it is, and earlier revisions are kept.",
+    "description": "Correct a memory, at the revision you read.",
     "read_only": false,
     "input_schema": {
       "type": "object",
@@ -2485,7 +2493,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_forget",
-    "description": "Remove a memory that is wrong or no longer wanted. The user can restore it.",
+    "description": "Delete a wrong memory.",
     "read_only": false,
     "input_schema": {
       "type": "object",
@@ -2506,7 +2514,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_search",
-    "description": "Search the memory that all of the user's coding agents share: saved memories and earlier conversations, best first. Use it before you ask about or redo something that may have come up before. Without a query it lists the newest memories; with an id it reads one in full.",
+    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory.",
     "read_only": true,
     "input_schema": {
       "type": "object",
@@ -2564,7 +2572,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_reflect",
-    "description": "Answer a question that needs several memories put together, such as how or why something changed. It gives a cited answer, or else the evidence in time order. Slower than recall_search.",
+    "description": "Piece together from memory how or why something changed. Slow.",
     "read_only": true,
     "input_schema": {
       "type": "object",
@@ -2601,7 +2609,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_sessions",
-    "description": "Find what exactly was said, run or edited in past sessions of any agent, with citations. Give a query to search; a session and an entry to read that entry in full; a session alone to skim it; or nothing to list recent sessions.",
+    "description": "Find exact words, commands or errors in past sessions, read a session, or list them. Times: 2026-02-05, yesterday.",
     "read_only": true,
     "input_schema": {
       "type": "object",
@@ -2671,7 +2679,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_session",
-    "description": "Show or change how this session is remembered. Without arguments it changes nothing.",
+    "description": "extra_context is a caveat on all recalled from this session. Switch its recording (retain) only if the user asks.",
     "read_only": false,
     "input_schema": {
       "type": "object",
@@ -2705,7 +2713,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_claim",
-    "description": "Coordinate with other agents in this project. Claim a file or a task before you work on it while others are active, and release it when you are done. Claims end with the session.",
+    "description": "While other agents are active, claim a file or task before work, and release it after.",
     "read_only": false,
     "input_schema": {
       "type": "object",
@@ -2741,7 +2749,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_artifact",
-    "description": "Search or read a large result that was shortened in this conversation. Use it only with a reference that such a result gives.",
+    "description": "Search or read a shortened result.",
     "read_only": true,
     "input_schema": {
       "type": "object",
@@ -2758,6 +2766,218 @@ export const TOOLS = [
           "type": "integer",
           "description": "The line to start at.",
           "minimum": 1
+        }
+      },
+      "required": [
+        "artifact"
+      ]
+    }
+  }
+] as const;
+
+export const OFFERED_TOOLS = [
+  {
+    "name": "recall_remember",
+    "description": "Save a decision and its reason, a preference or a fix, in words that stand alone. Search first. No secrets. Default: a fact for this project. Rules and pins are always in context, so the user confirms them. supersedes: the id of a memory that this one outdates.",
+    "read_only": false,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "content": {
+          "type": "string"
+        },
+        "kind": {
+          "type": "string",
+          "enum": [
+            "fact",
+            "pin",
+            "rule"
+          ]
+        },
+        "scope": {
+          "type": "string",
+          "enum": [
+            "branch",
+            "global",
+            "project",
+            "session"
+          ]
+        },
+        "supersedes": {
+          "type": "string"
+        }
+      },
+      "required": [
+        "content"
+      ]
+    }
+  },
+  {
+    "name": "recall_edit",
+    "description": "Correct a memory, at the revision you read.",
+    "read_only": false,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "id": {
+          "type": "string"
+        },
+        "revision": {
+          "type": "integer"
+        },
+        "content": {
+          "type": "string"
+        }
+      },
+      "required": [
+        "id",
+        "revision"
+      ]
+    }
+  },
+  {
+    "name": "recall_forget",
+    "description": "Delete a wrong memory.",
+    "read_only": false,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "id": {
+          "type": "string"
+        }
+      },
+      "required": [
+        "id"
+      ]
+    }
+  },
+  {
+    "name": "recall_search",
+    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "query": {
+          "type": "string"
+        },
+        "id": {
+          "type": "string"
+        },
+        "all_projects": {
+          "type": "boolean"
+        },
+        "offset": {
+          "type": "integer"
+        }
+      }
+    }
+  },
+  {
+    "name": "recall_reflect",
+    "description": "Piece together from memory how or why something changed. Slow.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "question": {
+          "type": "string"
+        }
+      },
+      "required": [
+        "question"
+      ]
+    }
+  },
+  {
+    "name": "recall_sessions",
+    "description": "Find exact words, commands or errors in past sessions, read a session, or list them. Times: 2026-02-05, yesterday.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "query": {
+          "type": "string"
+        },
+        "session": {
+          "type": "string"
+        },
+        "after": {
+          "type": "string"
+        },
+        "before": {
+          "type": "string"
+        },
+        "all_projects": {
+          "type": "boolean"
+        },
+        "offset": {
+          "type": "integer"
+        }
+      }
+    }
+  },
+  {
+    "name": "recall_session",
+    "description": "extra_context is a caveat on all recalled from this session. Switch its recording (retain) only if the user asks.",
+    "read_only": false,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "extra_context": {
+          "type": "string"
+        },
+        "retain": {
+          "type": "boolean"
+        },
+        "backfill": {
+          "type": "boolean"
+        }
+      }
+    }
+  },
+  {
+    "name": "recall_claim",
+    "description": "While other agents are active, claim a file or task before work, and release it after.",
+    "read_only": false,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "action": {
+          "type": "string",
+          "enum": [
+            "claim",
+            "list",
+            "release"
+          ]
+        },
+        "file": {
+          "type": "string"
+        },
+        "task": {
+          "type": "string"
+        }
+      },
+      "required": [
+        "action"
+      ]
+    }
+  },
+  {
+    "name": "recall_artifact",
+    "description": "Search or read a shortened result.",
+    "read_only": true,
+    "input_schema": {
+      "type": "object",
+      "properties": {
+        "artifact": {
+          "type": "string"
+        },
+        "query": {
+          "type": "string"
+        },
+        "line": {
+          "type": "integer"
         }
       },
       "required": [

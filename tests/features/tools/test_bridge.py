@@ -13,6 +13,7 @@ from recalld_protocol.tools import TOOLS
 from tests.support.daemon import BIN, eventually
 from tests.support.samples import outside_data, repository
 
+OFFERED = [name for name in TOOLS if name != "recall_artifact"]
 RULE = {"content": "indent with tabs", "kind": "rule"}
 
 
@@ -161,7 +162,7 @@ def test_a_model_is_told_once_of_a_claim_that_it_lost(daemon, launch):
 
 def test_without_a_daemon_tools_are_listed_and_calls_say_why_they_fail(stopped, launch):
     host = launch(RECALLD_AUTOSTART="off").greet()
-    assert host.names() == list(TOOLS)
+    assert host.names() == OFFERED
     assert "recall start" in host("recall_search", query="x", fails=True)
     stopped.start()
     assert "Nothing was found" in host("recall_search", query="x")
@@ -170,7 +171,7 @@ def test_without_a_daemon_tools_are_listed_and_calls_say_why_they_fail(stopped, 
 def test_a_launch_sets_its_own_session_and_not_the_daemon_it_starts(stopped, launch):
     host = launch(RECALLD_TOOLS_DISABLED="recall_forget", RECALLD_RETAIN="off").greet()
     assert "Retention is off, by the environment" in host("recall_session")
-    assert set(TOOLS) - set(host.names()) == {"recall_forget"}
+    assert set(OFFERED) - set(host.names()) == {"recall_forget"}
     assert "switched off" in host("recall_forget", id="m_0", fails=True)
     assert stopped("tool.list")["names"] == list(TOOLS)
     assert stopped("retention.get")["retained"]
@@ -233,7 +234,6 @@ async def test_the_user_confirms_through_the_host(daemon, project, mode):
     async with Client(bridge, mode=mode, elicitation_callback=ask_the_user) as client:
         listed = (await client.list_tools()).tools
         assert {tool.name for tool in listed if tool.annotations.read_only_hint} == {
-            "recall_artifact",
             "recall_reflect",
             "recall_search",
             "recall_sessions",
@@ -281,7 +281,7 @@ def test_what_the_harnesses_really_send(stopped, launch, project, harness):
         host.send(request)
         if "id" in request:
             results[request["method"]] = host.receive()["result"]
-    assert [tool["name"] for tool in results["tools/list"]["tools"]] == list(TOOLS)
+    assert [tool["name"] for tool in results["tools/list"]["tools"]] == OFFERED
     assert "prices are in cents" in results["tools/call"]["content"][0]["text"]
     thread = requests[-1]["params"]["_meta"].get("threadId")
     assert [each["session"] for each in stopped("agent.list")["agents"]] == [thread] * bool(thread)

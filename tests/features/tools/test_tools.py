@@ -9,7 +9,7 @@ import pytest
 
 from recalld.core.text import fence
 from recalld.features.tools.methods import RUNNERS
-from recalld_protocol.tools import TOOLS, define
+from recalld_protocol.tools import TOOLS, define, offer
 from tests.support.samples import entry, record, repository, texts, tool_use
 
 
@@ -404,3 +404,10 @@ def test_a_session_goes_by_its_first_request_less_what_is_marked(daemon, model):
     assert read["name"] is None and read["title"].startswith("move the tapir queue")
     model("recall_session", name="tapir")
     assert daemon("session.read", session=session)["session"]["title"] == "tapir"
+
+
+@pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
+def test_an_offer_has_all_that_a_call_needs(tool):
+    schema = offer(tool).input_schema
+    jsonschema.Draft202012Validator.check_schema(schema)
+    assert set(schema.get("required", ())) <= set(schema["properties"])

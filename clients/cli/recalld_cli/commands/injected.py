@@ -1,13 +1,18 @@
 """What agents were given unasked, and what that cost."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
+import msgspec
 from cyclopts import App, Parameter, validators
 
 from recalld_cli import connection, groups, options, output
-from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
-from recalld_protocol import agents, recall
+from recalld_protocol import agents, recall, tools
+from recalld_protocol.common import Params
+from recalld_protocol.errors import RecallError
+
+R = TypeVar("R")
 
 _GUIDED = "guidance, rules and pins"
 _OCCASIONS = {
@@ -31,7 +36,7 @@ def injected(
     limit: Limit = None,
     json: Json = False,
 ) -> None:
-    """Show what a session was given unasked, why, and what it cost.
+    """Show what a session was given unasked, why, and what that and its tools cost.
 
     Args:
         session: By default that of the harness whose shell this is, else the latest.
@@ -40,7 +45,7 @@ def injected(
     if days and session:
         raise options.usage("--days covers every session.", "Give either, not both.")
     if days:
-        show(agents.GetCost(days=days, **options.given(limit=limit)), json, _render_cost)
+        _show(agents.GetCost(days=days, **options.given(limit=limit)), None, json, _render_cost)
     else:
         _show_session(connection.session_or_latest(session), limit, json)
 
@@ -59,7 +64,29 @@ def _show_session(session: str, limit: int | None, json: bool) -> None:
         count = output.counted(found.count, "injection")
         output.say(f"Session {session}: {count}, {output.counted(found.tokens, 'token')}.")
 
-    show(recall.ListInjections(session=session, **options.given(limit=limit)), json, render)
+    _show(
+        recall.ListInjections(session=session, **options.given(limit=limit)), session, json, render
+    )
+
+
+def _show(params: Params[R], session: str | None, json: bool, render: Callable[[R], None]) -> None:
+    """With the cost of the tools, which are never injected and yet go with every request."""
+    result = connection.call(params)
+    try:
+        listed = connection.call(tools.List(session=session, count=True))
+    except RecallError as error:
+        if error.kind != "project_unresolved":
+            raise
+        listed = connection.call(tools.List(count=True))
+    if json:
+        output.print_json({**msgspec.to_builtins(result), "tool_tokens": listed.tokens})
+        return
+    render(result)
+    if listed.offered:
+        output.say(
+            f"On top of that, the definitions of {output.counted(len(listed.offered), 'tool')}"
+            f" add about {listed.tokens:,} tokens to every request."
+        )
 
 
 def _render_cost(cost: agents.Cost) -> None:

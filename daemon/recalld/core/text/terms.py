@@ -76,13 +76,19 @@ def words(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Term:
-    """One thing asked for, in any of its `forms`. An `exact` term is a whole identifier."""
+    """One thing asked for, in any of its `forms`. An `exact` term is a whole identifier.
+
+    A `literal` one has only symbols, which the index lacks, so it must be sought in the texts.
+    """
 
     forms: tuple[str, ...]
     exact: bool = False
+    literal: bool = False
 
     @property
     def expression(self) -> str:
+        if self.literal:
+            return '""'
         return "(" + " OR ".join(map(_quoted, self.forms)) + ")"
 
 
@@ -99,6 +105,11 @@ def loose_terms(query: str, synonyms: Synonyms, *, keep_stopwords: bool = False)
     terms = [_with_synonyms(term, synonyms) for term in terms]
     terms += [Term((phrase, *synonyms[phrase])) for phrase in _phrases_in(query, synonyms)]
     return list(dict.fromkeys(terms))
+
+
+def symbols(query: str) -> list[Term]:
+    """The one term of a query that has no word, such as `?.` or an emoji."""
+    return [] if words(query) or not query.strip() else [Term((query.strip(),), True, True)]
 
 
 def required(query: str, mode: str, synonyms: Synonyms) -> list[str]:

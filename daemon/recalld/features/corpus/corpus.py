@@ -5,10 +5,12 @@ from operator import itemgetter
 from typing import Any
 
 import apsw
+import numpy as np
 
 from recalld.core.privacy import markers
 from recalld.core.privacy.audience import Audience
 from recalld.core.store import sql
+from recalld.core.text.terms import Term
 from recalld.features.corpus import columns
 from recalld.features.corpus.columns import Ids
 from recalld.features.corpus.sources import ENTRIES, OBSERVATIONS, Source
@@ -18,10 +20,29 @@ from recalld.features.sessions import content
 from recalld.features.sessions import queries as sessions
 from recalld_protocol.common import Classification
 
+_SCANNED_PASSAGES_MAX = 20_000
+
 
 def postings(db: apsw.Connection, source: Source, expression: str) -> Ids:
     """The passages that match, ascending. FTS5's own ranking would cost ten times as much."""
     return columns.select(db, ["rowid"], f"FROM {source.index.terms}(?)", (expression,)).ravel()
+
+
+def holding(db: apsw.Connection, source: Source, term: Term) -> Ids:
+    """The passages that have the term, ascending. Symbols are sought only in the newest."""
+    if not term.literal:
+        return postings(db, source, term.expression)
+    rows: list[Any] = db.execute(
+        f"SELECT id, owner, piece, start, stop FROM {source.index.passages} WHERE id > ?",
+        (passage_count(db, source) - _SCANNED_PASSAGES_MAX,),
+    ).fetchall()
+    needle, found = term.forms[0], []
+    for owner, passages in groupby(rows, itemgetter(1)):
+        pieces, _ = _pieces(db, source, owner)
+        for id, _, piece, start, stop in passages:
+            if needle in pieces[piece][start : stop + len(needle) - 1]:
+                found.append(id)
+    return np.array(sorted(found), np.int64)
 
 
 def passage_count(db: apsw.Connection, source: Source) -> int:
@@ -45,17 +66,19 @@ def passage_texts(
     ).fetchall()
     texts: dict[int, str] = {}
     for owner, passages in groupby(rows, itemgetter(1)):
-        level: Classification = "normal"
-        if source is ENTRIES:
-            pieces = [content.text_of(block) for block in sessions.blocks(db, owner)]
-        elif source is OBSERVATIONS:
-            observed = observations.by_number(db, owner)
-            pieces, level = [observed.text], observed.classification
-        else:
-            memory = memories.by_number(db, owner)
-            pieces, level = [memory.content], memories.classification(db, memory)
+        pieces, level = _pieces(db, source, owner)
         for digest, _, piece, start, stop in passages:
             text = pieces[piece][start:stop].strip()
             if audience.person or audience.allows(markers.level_within(text, pieces[piece], level)):
                 texts[digest] = text
     return texts
+
+
+def _pieces(db: apsw.Connection, source: Source, owner: int) -> tuple[list[str], Classification]:
+    if source is ENTRIES:
+        return [content.text_of(block) for block in sessions.blocks(db, owner)], "normal"
+    if source is OBSERVATIONS:
+        observed = observations.by_number(db, owner)
+        return [observed.text], observed.classification
+    memory = memories.by_number(db, owner)
+    return [memory.content], memories.classification(db, memory)

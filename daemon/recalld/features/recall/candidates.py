@@ -58,7 +58,7 @@ class Gatherer:
         self._sizes = {source: size for source, size in sizes.items() if size}
         self._sources = [source for source in reach.sources if source in self._sizes]
         self._postings = {
-            source: [corpus.postings(reach.db, source, term.expression) for term in question.terms]
+            source: [corpus.holding(reach.db, source, term) for term in question.terms]
             for source in self._sizes
         }
         self._found = np.zeros(len(question.terms), np.int64)

@@ -60,9 +60,9 @@ def parse(query: str, authors: Sequence[str], synonyms: Synonyms, today: date) -
         )
     speakers = {"user": ("i", "my"), "assistant": ("you", "your")}
     return Question(
-        terms=wanted[:TERMS_MAX],
+        terms=wanted[:TERMS_MAX] or terms.symbols(query),
         author=names[0] if names else None,
-        meaning=_in_first_person(query, name_words),
+        meaning=_in_first_person(query, name_words) if wanted else "",
         period=period,
         roles=frozenset(
             role for role, marks in speakers.items() if any(map(words.__contains__, marks))

@@ -20,7 +20,7 @@ __all__ = [
 
 
 def _build(daemon: Daemon) -> Sequence[object]:
-    return [Tools(daemon.store, daemon.config, daemon.server.router)]
+    return [Tools(daemon.store, daemon.config, daemon.server.router, daemon.tokens)]
 
 
 FEATURE = Feature(settings=[ToolSettings], build=_build)

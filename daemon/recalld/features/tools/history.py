@@ -91,7 +91,7 @@ async def _search(use: Use, arguments: tools.Sessions, session: str | None, cwd:
         [quoting.entry(hit) for hit in found.hits],
         offset,
         more=bool(found.next_offset),
-        empty="Nothing was found. Try fewer words, the mode any, or all_projects.",
+        empty="Nothing was found. Try fewer words, or add mode any or all_projects true.",
     )
     unfinished = "\nThe search ran out of time, so there may be more. Narrow it by date or session."
     return text if found.complete else text + unfinished

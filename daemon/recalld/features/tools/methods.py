@@ -1,20 +1,25 @@
 import secrets
 from types import ModuleType
 
+import trio
+
 from recalld.core.config import Config, Settings
 from recalld.core.server.calls import Call, Router, serves
 from recalld.core.service import Service
 from recalld.core.store.store import Store
 from recalld.core.text import fence
+from recalld.core.text.tokens import TokenCounter
 from recalld.features.agents.settings import AgentSettings
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
+from recalld.features.sessions import queries as sessions
 from recalld.features.tools import (
     arguments,
     artifacts,
     history,
     live,
     memories,
+    offers,
     quoting,
     reflect_tool,
 )
@@ -44,10 +49,11 @@ _HINTS = {
 
 
 class Tools(Service):
-    def __init__(self, store: Store, config: Config, router: Router) -> None:
+    def __init__(self, store: Store, config: Config, router: Router, tokens: TokenCounter) -> None:
         self._store = store
         self._config = config
         self._router = router
+        self._tokens = tokens
         # Confirmations are of the moment, and need not outlive the daemon.
         self._key = secrets.token_bytes(32)
         self._runners = dict(RUNNERS)
@@ -59,7 +65,11 @@ class Tools(Service):
     async def names(self, _: Call, params: tools.List) -> tools.ToolNames:
         settings, _cwd = await self._place(params)
         defined = [tools.define(each) for each in aliases_on(settings).values()]
-        return tools.ToolNames(switched_on(settings), defined)
+        session = await self._store.read(lambda db: sessions.find(db, params.session or ""))
+        offered, sent = offers.made(settings, session.about.harness if session else None)
+        # A host that is starting must not wait for the vocabulary to load.
+        tokens = await trio.to_thread.run_sync(self._tokens.count, sent) if params.count else 0
+        return tools.ToolNames(switched_on(settings), defined, offered, tokens)
 
     @serves(tools.Call)
     async def use(self, call: Call, _: tools.Call) -> tools.ToolOutcome:
