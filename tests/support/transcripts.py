@@ -13,6 +13,8 @@ from recalld.features.sessions.activity import activities
 from recalld_protocol.entries import Block
 from tests.support.samples import jsonl, pi_header, tick
 
+REFUSED = "The user doesn't want to proceed with this. To tell you how to proceed, the user said:\n"
+
 
 def new_id():
     return str(uuid.uuid4())
@@ -92,6 +94,13 @@ class ClaudeCode(_Transcript):
     def edit(self, path, failed=False):
         change = {"file_path": str(path), "old_string": "old", "new_string": "new"}
         return self.tools(("Edit", change, "No match." if failed else "Updated.", failed))
+
+    def refuse(self, command, reason):
+        return self.tools(("Bash", {"command": command}, f"{REFUSED}{reason}", True))
+
+    def queue(self, operation, text=None):
+        content = {"content": text} if text else {}
+        return self.note("queue-operation", operation=operation, timestamp=tick(), **content)
 
     def boundary(self, **fields):
         links = {"parentUuid": None, "logicalParentUuid": self.leaf}

@@ -116,6 +116,8 @@ def test_any_split_into_passes_reads_the_same(tmp_path, build, seed):
     if isinstance(agent, ClaudeCode):
         steps += [
             lambda: agent.tools(*[("Read", {}, "words", False)] * 3),
+            lambda: agent.refuse("words", "words"),
+            lambda: agent.queue("enqueue", "words queued").command("words").queue("remove"),
             lambda: agent.note("custom-title", customTitle="words"),
             lambda: agent.prompt("words", parentUuid=None),
         ]

@@ -15,6 +15,16 @@ class ClaudeCode(Harness):
     edit_tools = ("edit", "write", "multiedit", "notebookedit")
     read_tools = ("read",)
     still_running = ("Command running in background",)
+    declined = (
+        "The user doesn't want to ",
+        "Permission for this (?:tool use|action) (?:was|has been) denied",
+        "Permission to use (?s:.*) has been denied",
+        r"\[Request interrupted by user",
+    )
+    cancelled = (
+        "<tool_use_error>(?:Sibling tool call errored|Cancelled: )",
+        r"\[Tool call skipped",
+    )
 
 
 HARNESS = ClaudeCode()

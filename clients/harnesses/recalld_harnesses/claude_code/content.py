@@ -7,17 +7,32 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from recalld_harnesses.claude_code import replies
 from recalld_harnesses.shared import lines, markup
 from recalld_harnesses.shared.shell import USER_SHELL, command_result
 from recalld_protocol.entries import Block, Image, Summary, Text, Thinking, ToolCall, ToolResult
 
 _INJECTED = markup.Tags(
     "system-reminder",
-    "task-notification",
+    "(?:task|agent|bash)-notification",
+    "teammate-message",
     "local-command-(?:caveat|stdout|stderr)",
     "ide_(?:opened_file|selection|diagnostics)",
     "(?:user-prompt-submit|session-start)-hook",
 )
+# A message that begins so is the harness's from end to end.
+_NOTICE = re.compile(
+    r"\s*(?:Operation stopped by hook:|Unknown skill: "
+    r"|\w+ hook feedback:\s|Caveat: The messages below were generated|Tool loaded\.\Z"
+    r'|\{"task_id":)'
+)
+_NOTICE_ENDING = re.compile(
+    r"(?<=-notification>)\s*"
+    r"(?:Read the output file to retrieve the result|Full transcript available at): .*"
+)
+_PLAN_OPENING = "Implement the following plan:"
+_PLAN_ENDING = re.compile(r"\n+If you need specific details from before exiting plan mode")
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
 _INTERRUPTED = re.compile(r"\[Request interrupted by user[ a-z]*\]")
 _SUMMARY_OPENING = re.compile(r"\AThis session is being continued .*\s*(?:Summary:\n)?")
 _SUMMARY_CLOSING = re.compile(
@@ -91,19 +106,37 @@ def answered(part: Part) -> list[Block]:
     return [Text(part.text)] if part.text else []
 
 
-def sent(part: Part, outcome: Raw) -> list[Block]:
-    """The harness sends much in the user's name: tool results, notices and command output."""
+def sent(part: Part, outcome: Raw, *, is_answer: bool = False) -> list[Block]:
+    """The harness sends much in the user's name: tool results, notices and command output.
+
+    Each Text among the blocks is the user's own, also one that follows a result.
+    """
     if part.type == "tool_result":
-        return _result(part, outcome)
+        return _result(part, outcome, is_answer)
     if part.type == "image":
         return [_image(part)]
     if part.text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>")):
         return _user_shell(part.text)
-    text = _INJECTED.removed(part.text)
+    if is_plan(part):
+        return _plan(part.text)
+    return [*_said(typed(part.text)), *_background_outcome(part.text)]
+
+
+def typed(sent: str) -> str:
+    """What the user wrote of a text that was sent in their name."""
+    text = markup.WRAPPERS.removed(_INJECTED.removed(_NOTICE_ENDING.sub("", sent)))
     if text.startswith(("<command-name>", "<command-message>")):
-        text = _slash_command(text)
-    said = [Text(text)] if text.strip() and not _INTERRUPTED.fullmatch(text) else []
-    return [*said, *_background_outcome(part.text)]
+        return _slash_command(text)
+    if text.startswith("<user-memory-input>"):
+        return markup.inside(text, "user-memory-input") or text
+    return "" if _NOTICE.match(text) or _INTERRUPTED.fullmatch(text) else text
+
+
+def is_plan(part: Part) -> bool:
+    """Whether it is the plan that Claude Code sends when the user accepts it in a clear context."""
+    return part.text.startswith(f"{_PLAN_OPENING}\n\n#") or (
+        part.text.startswith(_PLAN_OPENING) and bool(_PLAN_ENDING.search(part.text))
+    )
 
 
 def summary(content: list[Part]) -> Summary:
@@ -111,7 +144,19 @@ def summary(content: list[Part]) -> Summary:
     return Summary(_SUMMARY_CLOSING.split(text, maxsplit=1)[0].strip(), compaction=True)
 
 
-def _result(part: Part, outcome: Raw) -> list[Block]:
+def _said(text: str) -> list[Block]:
+    return [Text(text)] if text.strip() else []
+
+
+def _plan(sent: str) -> list[Block]:
+    """The user asked for the plan by accepting it. Its text is the agent's."""
+    text, _, feedback = sent.removeprefix(_PLAN_OPENING).partition(_PLAN_FEEDBACK)
+    plan = _PLAN_ENDING.split(text, maxsplit=1)[0].strip()
+    title = plan.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
+    return [Text(f"{_PLAN_OPENING} {title}"), *_said(feedback.strip()), Summary(plan)]
+
+
+def _result(part: Part, outcome: Raw, is_answer: bool) -> list[Block]:
     content = parts(decode(part.content))
     text = _text(content)
     # The model got a preview of a long output, and a subagent's report inside instructions.
@@ -120,8 +165,13 @@ def _result(part: Part, outcome: Raw) -> list[Block]:
         if isinstance(own, _Outcome):
             whole = (own.stdout, own.stderr, _text(parts(own.content)))
             text = "\n".join(filter(None, whole)) or text
-    result = ToolResult(part.tool_use_id, _without_reminders(text), bool(part.is_error))
-    return [result, *(_image(each) for each in content if each.type == "image")]
+    text, words = _without_reminders(text), ""
+    if part.is_error:
+        text, words = replies.split_refusal(text)
+    elif is_answer:
+        words = replies.answers(text, outcome)
+    images = (_image(each) for each in content if each.type == "image")
+    return [ToolResult(part.tool_use_id, text, bool(part.is_error)), *images, *_said(words)]
 
 
 def _without_reminders(output: str) -> str:

@@ -30,7 +30,10 @@ class ClaudeCodeHooks(Hooks):
             report.occasion = _STARTS.get(payload.get("source", "startup"), "resume")
         if not payload.get("agent_id"):
             report.lifecycle = _LIFECYCLE.get(event)
-        elif report.occasion != "tool":
+            return report
+        # A subagent may have a worktree of its own, which is not where its parent works.
+        report.cwd = None
+        if report.occasion != "tool":
             # What a subagent is given would count as given to its parent.
             report.occasion = "activity"
         return report

@@ -25,6 +25,7 @@ class Codex(Harness):
     patch_tools = ("apply_patch",)
     read_tools = ("view_image",)
     still_running = ("Process running with session ID",)
+    declined = (r".{,200}rejected by user(?! approval)", r"declined\Z")
 
     def process(self, pid: int, cwd: str | None) -> processes.Process | None:
         """The shared server stands for the only terminal that it serves in `cwd`."""

@@ -20,6 +20,25 @@ _INJECTED = markup.Tags(
     "hook_prompt",
     "skill",
 )
+_ENVELOPES = markup.Tags(
+    "(?:apps|plugins|skills|environments|developer)_instructions",
+    "agent_message_board_notification",
+    "codex_(?:internal_context|delegation)",
+    "collaboration_mode",
+    "current_time_reminder",
+    "goal_context",
+    "heartbeat",
+    "ide_selection",
+    "image_resize_notice",
+    "in-app-browser-context",
+    "model_switch",
+    "recommended_plugins",
+    "user_action",
+)
+_WARNING = re.compile(
+    r"Warning: (?:apply_patch was requested via|Your account was flagged|The maximum number of)"
+)
+_FOLDER = re.compile(r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)")
 _INJECTED_PART = re.compile(r"# AGENTS\.md instructions|</?image(?: [^<>]*)?>\Z")
 _EDITOR_CONTEXT_END = "## My request for Codex:"
 _SUMMARY_OPENING = re.compile(r"\AAnother language model started to solve this problem.*\n?")
@@ -110,6 +129,15 @@ class _ShellOutput(Struct):
     metadata: _Metadata
 
 
+class _Answer(Struct):
+    answers: list[str] = []
+
+
+class _Answers(Struct):
+    answers: dict[str, _Answer]
+
+
+_answers = msgspec.json.Decoder(_Answers)
 _shell_outputs = msgspec.json.Decoder(_ShellOutput)
 _arguments = msgspec.json.Decoder()
 
@@ -125,6 +153,32 @@ def sent(item: Item) -> list[Block]:
     if len(kinds) != len(parts):
         kinds = ["unknown"] * len(parts)
     return [block for part, kind in zip(parts, kinds, strict=True) for block in _sent(part, kind)]
+
+
+def typed(blocks: list[Block]) -> list[Block]:
+    """The blocks without the envelopes of features and wrappers, which may have no label."""
+    kept: list[Block] = []
+    for block in blocks:
+        if not isinstance(block, Text):
+            kept.append(block)
+        elif not _WARNING.match(block.text):
+            said = markup.WRAPPERS.removed(_ENVELOPES.removed(block.text))
+            kept += [Text(said)] if said.strip() else []
+    return kept
+
+
+def answers(result: str) -> str:
+    """What the user chose or wrote for `request_user_input`, one to a line."""
+    try:
+        given = _answers.decode(result).answers.values()
+    except ValueError:
+        return ""
+    return "\n".join(line.removeprefix("user_note: ") for each in given for line in each.answers)
+
+
+def folder(item: Item) -> str | None:
+    found = _FOLDER.search(text(item.content)) if item.role == "user" else None
+    return found[1].strip() if found else None
 
 
 def summary(message: str) -> Summary:

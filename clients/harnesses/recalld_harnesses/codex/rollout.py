@@ -16,6 +16,7 @@ BOOKKEEPING = frozenset(
         "dynamic_tools_updated",
         "inter_agent_communication",
         "inter_agent_communication_metadata",
+        "realtime_item",
         "security_risk_score",
         "token_usage_record",
         "turn_context",
@@ -40,11 +41,19 @@ EVENTS_WITHOUT_NEWS = frozenset(
         "agent_message",
         "agent_reasoning",
         "agent_reasoning_raw_content",
+        "collab_agent_interaction_end",
+        "collab_agent_spawn_end",
+        "collab_close_end",
+        "collab_resume_end",
+        "collab_waiting_end",
         "context_compacted",
+        "dynamic_tool_call_request",
+        "dynamic_tool_call_response",
         "entered_review_mode",
         "error",
         "exec_command_end",
         "exited_review_mode",
+        "guardian_assessment",
         "image_generation_end",
         "mcp_tool_call_end",
         "patch_apply_end",
@@ -56,7 +65,9 @@ EVENTS_WITHOUT_NEWS = frozenset(
         "thread_settings_applied",
         "token_count",
         "turn_aborted",
+        "undo_completed",
         "user_message",
+        "view_image_tool_call",
         "web_search_end",
     }
 )
@@ -107,6 +118,7 @@ class _Base(Struct):
 
 class Meta(Struct):
     id: Name
+    timestamp: datetime | None = None
     cwd: str | None = None
     git: _Git | None = None
     source: Any = None
@@ -114,6 +126,13 @@ class Meta(Struct):
     parent_thread_id: Name | None = None
     history_base: _Base | None = None
     subagent_history_start_ordinal: int | None = None
+
+    def purpose(self) -> str | None:
+        """What Codex itself has started the session for, such as `review` or `guardian`."""
+        match self.source:
+            case {"subagent": str(purpose)} | {"subagent": {"other": str(purpose)}}:
+                return purpose
+        return None
 
     def parent(self) -> str | None:
         match self.source:
@@ -126,10 +145,19 @@ class RolloutEvent(Struct):
     type: str
     item: Raw = Raw(b"null")
     num_turns: int = 0
+    thread_name: str | None = None
 
 
 class _Typed(Struct):
     type: str
+
+
+class _Bare(Struct):
+    """Until 0.29 a rollout was a header, then items without envelopes or times."""
+
+    type: str | None = None
+    record_type: str | None = None
+    id: str | None = None
 
 
 class _Compaction(Struct):
@@ -145,6 +173,7 @@ class _Named(Struct):
     thread_name: str
 
 
+BARE_LINES = Decoder(_Bare)
 LINES = Decoder(RolloutLine)
 METAS = Decoder(Meta)
 EVENTS = Decoder(RolloutEvent)

@@ -11,6 +11,8 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,13 @@ from msgspec import Raw
 from recalld_harnesses.codex import content
 from recalld_harnesses.codex import rollout as kinds
 from recalld_harnesses.shared import lines
-from recalld_harnesses.shared.jsonl import AppendedJsonl, Parser, UnknownLine
+from recalld_harnesses.shared.jsonl import (
+    OPENING_LINES_MAX,
+    AppendedJsonl,
+    Parser,
+    UnknownLine,
+    lines_from,
+)
 from recalld_harnesses.shared.transcript import (
     UUID,
     Link,
@@ -30,6 +38,8 @@ from recalld_protocol.entries import Block, Entry, Role, Text, Thinking, ToolRes
 
 _CALLS_MAX = 64
 _TURNS_MAX = 64
+_BARE_HEADER = {"id", "timestamp", "instructions", "git", "cwd", "model", "model_provider"}
+_ENVELOPED = {"session_meta", "response_item", "event_msg", "compacted", *kinds.BOOKKEEPING}
 _REWOUND_FILE = re.compile(rf"_({UUID})\.jsonl(?:\.zst)?\Z")
 _REPORTED_IN_EVENTS = re.compile(r"\btools(?:\[|\.(?:exec_command|write_stdin|apply_patch|mcp__))")
 
@@ -39,7 +49,7 @@ Said = tuple[Role, list[Block]]
 class _Rollout(Parser):
     """`state` has the `last` entry or link, and how the `calls` without an outcome stand."""
 
-    marker = b'"session_meta"'
+    markers = (b'"id"',)
 
     def __init__(self, path: str, state: dict[str, Any]) -> None:
         super().__init__(path, state)
@@ -49,10 +59,19 @@ class _Rollout(Parser):
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
+        if "type" not in record and record.keys() <= _BARE_HEADER:
+            return all(isinstance(record.get(name), str) for name in ("id", "timestamp"))
         return record.get("type") == "session_meta" and isinstance(record.get("payload"), dict)
 
     def parse(self, data: bytes) -> Sequence[Message | Link]:
-        line = lines.decode(kinds.LINES, data)
+        if "began" in self.state or "session" not in self.state:
+            bare = lines.decode(kinds.BARE_LINES, data)
+            if bare.record_type:
+                return []
+            if bare.id and not bare.type and "session" not in self.state:
+                self._open_bare(lines.decode(kinds.METAS, data))
+                return []
+        line = self._line(data)
         if line.type == "turn_context":
             self.cwd = lines.decode(kinds.TURNS, bytes(line.payload)).cwd
         if line.type in kinds.BOOKKEEPING:
@@ -75,6 +94,25 @@ class _Rollout(Parser):
             return [self._entry(line, None, "assistant", [summary])]
         raise UnknownLine
 
+    def _line(self, data: bytes) -> kinds.RolloutLine:
+        if "began" not in self.state or lines.decode(kinds.BARE_LINES, data).type in _ENVELOPED:
+            return lines.decode(kinds.LINES, data)
+        # A bare item has no time, so they count up from the session's start.
+        step = timedelta(milliseconds=self.state.get("count", 0))
+        at = datetime.fromisoformat(self.state["began"]) + step
+        return kinds.RolloutLine("response_item", Raw(data), at)
+
+    def _open_bare(self, meta: kinds.Meta) -> None:
+        self.state["began"] = moment(meta.timestamp).isoformat()
+        # Only what Codex told the model at the start names the folder.
+        with open(self.path, "rb") as file:
+            for line in islice(lines_from(file, 0), OPENING_LINES_MAX):
+                with suppress(ValueError, RecursionError):
+                    meta.cwd = meta.cwd or content.folder(
+                        lines.decode(kinds.ITEMS, line.data or b"")
+                    )
+        self._open(meta)
+
     def _open(self, meta: kinds.Meta) -> None:
         rewound = _REWOUND_FILE.search(self.path)
         base = meta.history_base
@@ -82,6 +120,7 @@ class _Rollout(Parser):
             "session": meta.id,
             "rollout": rewound[1] if rewound else meta.id,
             "subagent": isinstance(meta.source, dict) and "subagent" in meta.source,
+            "purpose": meta.purpose(),
             # A subagent may start with a copy of what its parent knew.
             "own_from": meta.subagent_history_start_ordinal or 0,
             "last": _turn(base.thread_id, base.end_ordinal_exclusive) if base else None,
@@ -103,6 +142,9 @@ class _Rollout(Parser):
             return [self._link(_turn(self.state["rollout"], line.ordinal))]
         if event.type == "thread_rolled_back":
             return self._roll_back(event.num_turns)
+        if event.type == "thread_name_updated" and event.thread_name:
+            named = _session_name(self.path, self.state["session"])
+            self.header.about["name"] = named or event.thread_name
         if event.type not in kinds.EVENTS_WITHOUT_NEWS:
             raise UnknownLine
         return []
@@ -140,7 +182,32 @@ class _Rollout(Parser):
             return []
         starts_turn = role == "user" and line.ordinal is None
         marks = [self._mark_turn()] if starts_turn else []
-        return [*marks, self._entry(line, item.id, role, blocks)]
+        if role == "user":
+            return [*marks, self._prompt(line, item.id, content.typed(blocks))]
+        entry = self._entry(line, item.id, role, blocks)
+        return [entry, *self._answers(item, entry.entry)]
+
+    def _prompt(
+        self, line: kinds.RolloutLine, id: str | None, blocks: list[Block]
+    ) -> Message | Link:
+        """Codex writes the prompts of its own sessions. A guardian's repeats its parent's talk."""
+        purpose = self.state.get("purpose")
+        if blocks and purpose != "guardian":
+            return self._entry(line, id, "tool" if purpose else "user", blocks)
+        # It keeps its number, since the ids of stored entries count it.
+        return self._link(id or self._numbered_id())
+
+    def _answers(self, item: content.Item, entry: Entry) -> list[Message]:
+        block, call = entry.blocks[0], item.call_id or ""
+        if item.name == "request_user_input":
+            self.state["asked"] = call
+        if not isinstance(block, ToolResult) or call != self.state.get("asked"):
+            return []
+        if not (words := content.answers(block.text)):
+            return []
+        link = self._link(f"{entry.id}:user")
+        said = Entry(id=link.id, parent=link.parent, at=entry.at, role="user", blocks=[Text(words)])
+        return [Message(said, follows=(entry.id, entry.at))]
 
     def _said(self, line: kinds.RolloutLine, item: content.Item) -> Said:
         if item.type == "message" and item.role != "assistant":
@@ -202,8 +269,11 @@ class _Rollout(Parser):
         self, line: kinds.RolloutLine, id: str | None, role: Role, blocks: list[Block]
     ) -> Message:
         at = moment(line.timestamp)
-        link = self._link(id or f"{self.state['rollout']}-{self._count()}")
+        link = self._link(id or self._numbered_id())
         return Message(Entry(id=link.id, parent=link.parent, at=at, role=role, blocks=blocks))
+
+    def _numbered_id(self) -> str:
+        return f"{self.state['rollout']}-{self._count()}"
 
     def _count(self) -> int:
         number: int = self.state.get("count", 0) + 1
@@ -238,4 +308,4 @@ def _turn(rollout: str, number: int) -> str:
     return f"{rollout}:{number}"
 
 
-TRANSCRIPTS = AppendedJsonl(_Rollout)
+TRANSCRIPTS = AppendedJsonl(_Rollout, edition=1)

@@ -1,5 +1,8 @@
 """pi has no hooks: recalld's extension, in `clients/pi`, runs inside it."""
 
+import json
+import os
+
 from recalld_harnesses.shared.harness import Harness
 
 
@@ -15,6 +18,20 @@ class Pi(Harness):
     shell_tools = ("bash", "powershell")
     edit_tools = ("edit", "write")
     read_tools = ("read",)
+
+    def transcript_folders(self) -> list[str]:
+        """A relative `sessionDir` lies in whichever folder pi ran in, so it cannot be found."""
+        moved = (os.environ.get("PI_CODING_AGENT_SESSION_DIR"), self._session_dir_setting())
+        folders = (os.path.expanduser(each) for each in moved if isinstance(each, str))
+        return list(dict.fromkeys([*super().transcript_folders(), *filter(os.path.isabs, folders)]))
+
+    def _session_dir_setting(self) -> object:
+        try:
+            with open(os.path.join(self.home(), "settings.json"), "rb") as file:
+                settings = json.load(file)
+        except (OSError, ValueError):
+            return None
+        return settings.get("sessionDir") if isinstance(settings, dict) else None
 
 
 HARNESS = Pi()

@@ -1,6 +1,7 @@
 """pi's session files, versions 1 to 3."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from recalld_harnesses.pi import forks
-from recalld_harnesses.shared import lines
+from recalld_harnesses.shared import lines, markup
 from recalld_harnesses.shared.jsonl import AppendedJsonl, Parser, UnknownLine
 from recalld_harnesses.shared.shell import USER_SHELL
 from recalld_harnesses.shared.transcript import (
@@ -45,6 +46,7 @@ _BOOKKEEPING = frozenset(
 )
 # Prompts and extensions' injections: nobody said these.
 _INJECTED_ROLES = frozenset({"system", "custom", "hookMessage"})
+_SKILL = re.compile(r'<skill name="([^"]+)" location="[^"]+">\n.*?\n</skill>(?=\n\n|\Z)', re.DOTALL)
 
 
 class _Part(Struct, rename="camel"):
@@ -88,7 +90,7 @@ _records = msgspec.json.Decoder(_Record)
 
 
 class _Entries(Parser):
-    marker = b'"session"'
+    markers = (b'"session"',)
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -159,10 +161,17 @@ def _content(message: _Message, link: Link | None) -> tuple[Role, list[Block]]:
         result = ToolResult(message.tool_call_id, text, bool(message.is_error), message.tool_name)
         return "tool", [result, *(block for block in blocks if isinstance(block, Image))]
     if message.role == "user":
-        return "user", blocks
+        return "user", [Text(_typed(b.text)) if isinstance(b, Text) else b for b in blocks]
     if message.role == "assistant":
         return "assistant", blocks
     raise UnknownLine(link)
+
+
+def _typed(sent: str) -> str:
+    """pi sends a skill's whole text in place of the command that the user typed."""
+    if skill := _SKILL.match(sent):
+        return f"/skill:{skill[1]} {sent[skill.end() :].strip()}".rstrip()
+    return markup.WRAPPERS.removed(sent)
 
 
 def _block(part: _Part) -> Block | None:
@@ -180,4 +189,4 @@ class _Transcripts(AppendedJsonl):
         return forks.ancestors(path)
 
 
-TRANSCRIPTS = _Transcripts(_Entries)
+TRANSCRIPTS = _Transcripts(_Entries, edition=1)

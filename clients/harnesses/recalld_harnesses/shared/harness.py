@@ -37,6 +37,9 @@ class Harness:
     read_tools: tuple[str, ...] = ()
     # How the result of a command begins if another result follows when it ends.
     still_running: tuple[str, ...] = ()
+    # Patterns for how the error of a call begins that was refused, or dropped with its batch.
+    declined: tuple[str, ...] = ()
+    cancelled: tuple[str, ...] = ()
 
     @property
     def hooks(self) -> "Hooks":

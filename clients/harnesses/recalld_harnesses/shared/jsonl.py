@@ -43,16 +43,20 @@ class UnknownLine(Exception):
 
 
 class Parser(ABC):
-    """`state` is all that a later reading needs to go on. `cwd` is where the session is at work."""
+    """`state` is all that a later reading needs to go on.
 
-    # Only a line that contains this is put to `recognises`.
-    marker: ClassVar[bytes]
+    `cwd` is where the session is at work, and `offset` where the line in hand begins.
+    """
+
+    # Only a line that contains one of these is put to `recognises`.
+    markers: ClassVar[tuple[bytes, ...]]
 
     def __init__(self, path: str, state: dict[str, Any]) -> None:
         self.path = path
         self.state = state
         self.header = Header()
         self.cwd: str | None = None
+        self.offset = 0
 
     @staticmethod
     @abstractmethod
@@ -67,13 +71,14 @@ class Parser(ABC):
 class AppendedJsonl(Transcripts):
     suffixes = (".jsonl", f".jsonl{_COMPRESSED}")
 
-    def __init__(self, parser: type[Parser]) -> None:
+    def __init__(self, parser: type[Parser], edition: int = 0) -> None:
         self._parser = parser
+        self.edition = edition
 
     def recognises(self, path: str) -> bool:
         with open(path, "rb") as file:
             for line in islice(lines_from(file, 0), OPENING_LINES_MAX):
-                if not line.data or self._parser.marker not in line.data:
+                if not line.data or not any(each in line.data for each in self._parser.markers):
                     continue
                 try:
                     if self._parser.recognises(lines.decode(_objects, line.data)):
@@ -128,6 +133,7 @@ class _Reading:
     def _take(self, line: lines.RawLine, batch: Batch) -> bool:
         """False for a last line that is still being written."""
         path, number = self._parser.path, self._newlines + 1
+        self._parser.offset = self._offset
         try:
             if line.data is None:
                 raise ValueError(

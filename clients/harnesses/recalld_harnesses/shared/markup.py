@@ -26,6 +26,10 @@ class Tags:
         return "".join((*kept, text[position:])).strip()
 
 
+# What workspace managers, which run any harness, add to a prompt.
+WRAPPERS = Tags("system[_-]instructions?")
+
+
 def inside(text: str, name: str) -> str | None:
     """What lies between the first tag of this name and the last that closes one."""
     content, closing, _ = text.partition(f"<{name}>")[2].rpartition(f"</{name}>")

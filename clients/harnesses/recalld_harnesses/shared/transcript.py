@@ -23,12 +23,15 @@ class NotATranscript(Exception):
 class Message(Struct, frozen=True):
     """An entry is identified by its id and time, or else by `identity`.
 
-    `formerly` is the identity that it had before its harness rewrote the file.
+    `formerly` is the identity that it had before its harness rewrote the file. `follows` is the
+    id and time of the entry that words without a record of their own came with or after. What
+    keeps that entry out of the store keeps them out too.
     """
 
     entry: Entry
     identity: str | None = None
     formerly: str | None = None
+    follows: tuple[str, datetime] | None = None
 
 
 class Link(Struct, frozen=True):
@@ -103,6 +106,8 @@ class Transcripts(ABC):
 
     # How the names of its files end.
     suffixes: tuple[str, ...]
+    # Raise it when the same file gives other entries. What earlier ones read is then corrected.
+    edition = 0
 
     @abstractmethod
     def recognises(self, path: str) -> bool: ...

@@ -15,6 +15,7 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileModifiedEvent,
     events.FileMovedEvent,
     events.FileDeletedEvent,
+    events.DirDeletedEvent,
 ]
 
 
@@ -61,7 +62,17 @@ class Watcher(events.FileSystemEventHandler):
         self._observer.stop()
         self._observer.join()
 
+    def _folder_removed(self, folder: Path) -> None:
+        """Its watch is dead. Those who follow its files are told, and may `follow` them again."""
+        if watch := self._folders.pop(folder, None):
+            self._observer.unschedule(watch)
+            for path, changed in list(self._callbacks.items()):
+                if path.parent == folder:
+                    changed()
+
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.DirDeletedEvent):
+            self._trio.run_sync_soon(self._folder_removed, Path(os.fsdecode(event.src_path)))
         for path in (event.src_path, event.dest_path):
             if changed := self._callbacks.get(Path(os.fsdecode(path))):
                 self._trio.run_sync_soon(changed, idempotent=True)

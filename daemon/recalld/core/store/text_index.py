@@ -120,6 +120,13 @@ class TextIndex:
         db.executemany(f"DELETE FROM {self.terms} WHERE rowid IN (SELECT id {owned})", rows)
         db.executemany(f"DELETE {owned}", rows)
 
+    def replace(self, db: apsw.Connection, owner: int, pieces: Iterable[Piece]) -> None:
+        """The new passages come first, so that they do not take the ids of the old ones."""
+        old = list(db.execute(f"SELECT id FROM {self.passages} WHERE owner = ?", (owner,)))
+        self.add(db, ((owner, piece) for piece in pieces))
+        db.executemany(f"DELETE FROM {self.terms} WHERE rowid = ?", old)
+        db.executemany(f"DELETE FROM {self.passages} WHERE id = ?", old)
+
     def matching(self, required: Sequence[str]) -> tuple[str, dict[str, str]]:
         """SQL for each owner that has all `required` somewhere, with its best passage and rank."""
         required = required[:_REQUIRED_MAX]

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import apsw
@@ -124,8 +124,11 @@ class Presence(Service):
             known["path"] = seen.transcripts[0].path
         session = recording.describe(tx, self._config.settings, seen.session, seen.folder, **known)
         tx.emit(*(each for each in seen.transcripts if not sources.is_followed(tx.db, each)))
-        event = Attached(session=seen.session, harness=seen.harness, process=seen.process)
         last = queries.attached(tx.db, seen.session)
+        if last and seen.process and not seen.folder and harnesses.serves_many(seen.process):
+            # A report without a folder cannot tell which of a server's terminals it is from.
+            seen = replace(seen, process=last[0].process)
+        event = Attached(session=seen.session, harness=seen.harness, process=seen.process)
         if not last or last[0] != event or not self._holds.is_held(tx.db, seen.session):
             tx.emit(event)
         connected = seen.peer and self._holds.of(tx.db, seen.session, seen.peer)

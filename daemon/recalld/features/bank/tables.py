@@ -23,7 +23,7 @@ from recalld.features.bank.events import (
 )
 from recalld.features.memory.events import Added, Revised
 from recalld.features.sessions import tables as session_tables
-from recalld.features.sessions.events import Described, Flushed, Moved
+from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 
 _SCHEMA = """
 CREATE TABLE banks (
@@ -95,7 +95,7 @@ def _flushed(db: apsw.Connection, event: Flushed, stamp: Stamp) -> None:
         _offer(db, stamp, [sharing.session_item(event.session)])
 
 
-def _moved(db: apsw.Connection, event: Moved, stamp: Stamp) -> None:
+def _moved(db: apsw.Connection, event: Moved | Corrected, stamp: Stamp) -> None:
     touch(db, stamp, [sharing.session_item(event.session)])
 
 
@@ -173,6 +173,7 @@ PROJECTION = Projection(
         Revised: _remembered,
         Flushed: _flushed,
         Moved: _moved,
+        Corrected: _moved,
         Described: _described,
         Connected: _connected,
         Disconnected: _disconnected,

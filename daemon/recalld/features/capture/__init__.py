@@ -9,6 +9,7 @@ from recalld.features.capture.follower import Follower
 from recalld.features.capture.importer import Importer
 from recalld.features.capture.intake import Intake
 from recalld.features.capture.methods import Recorder
+from recalld.features.capture.rereader import Rereader
 from recalld.features.capture.retention_switches import RetentionSwitches
 from recalld.features.retention.unstored import Unstored
 from recalld.features.sessions.late_indexer import LateIndexer
@@ -39,6 +40,7 @@ def _build(daemon: Daemon) -> Sequence[object]:
         Recorder(store, config, holds, flusher, follower, unstored, indexer),
         RetentionSwitches(store, config, intake, follower, unstored),
         Importer(store, intake, indexer),
+        Rereader(store, intake),
         follower,
         flusher,
     ]

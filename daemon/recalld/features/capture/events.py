@@ -19,7 +19,8 @@ class Followed(Event, tag="session.followed", kw_only=True):
 class SourceRead(Event, tag="session.source_read", kw_only=True):
     """How far a transcript has been read. `check` tells whether it was rewritten since.
 
-    `missed` counts the lines that could not be understood since the last entry.
+    `missed` counts the lines that could not be understood since the last entry. `edition` is that
+    of the harness's reader.
     """
 
     path: str
@@ -30,6 +31,7 @@ class SourceRead(Event, tag="session.source_read", kw_only=True):
     check: int
     missed: int = 0
     state: dict[str, Any] = {}
+    edition: int = 0
 
     identities = frozenset({"format", "state"})
 

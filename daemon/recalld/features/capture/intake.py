@@ -1,7 +1,7 @@
 """Recording what is new in a transcript, in slices, behind the requests that someone waits for."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from recalld.core.config import Config
 from recalld.core.privacy.gate import Privacy
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
-from recalld.features.capture import ancestry, loading, recording, slices, sources
+from recalld.features.capture import ancestry, loading, recording, rereading, slices, sources
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.flusher import Flusher
 from recalld.features.capture.loading import Loaded, Loader, Reading, Unreadable
@@ -28,6 +28,7 @@ from recalld.features.retention import decision as retention
 from recalld.features.retention.unstored import Unstored
 from recalld.features.sessions import queries
 from recalld.features.sessions.session_holds import Holds
+from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol.common import Write
 from recalld_protocol.errors import Refusal
 
@@ -96,6 +97,12 @@ class Intake:
 
         async with self._locked(paths):
             earlier = await self._store.read(progress, background=background)
+            if outdated := [
+                each for each in earlier.values() if each and rereading.is_outdated(each)
+            ]:
+                for each in outdated:
+                    await self._reread(each)
+                earlier = await self._store.read(progress, background=background)
             new = {path for path in paths if ancestors and not earlier[path]}
             ordered = readings
             if new:
@@ -115,6 +122,18 @@ class Intake:
 
         # There are more files to lock, and all locks are taken in one order.
         await self.read_all(ordered, report_asked, actor=actor, request=request, ancestors=False)
+
+    async def bring_up_to_date(self, path: str) -> None:
+        """Correct what an earlier edition read of the file, and read nothing further."""
+        async with self._locked([path]):
+            earlier = await self._store.read(partial(sources.progress, path=path), background=True)
+            if earlier and rereading.is_outdated(earlier):
+                await self._reread(earlier)
+
+    async def _reread(self, earlier: SourceRead) -> None:
+        with suppress(OSError, NotATranscript, Refusal):
+            redactor = self._privacy.redactor()
+            await rereading.reread(self._store, self._config.settings, redactor, earlier)
 
     @asynccontextmanager
     async def _locked(self, paths: Iterable[str]) -> AsyncIterator[None]:

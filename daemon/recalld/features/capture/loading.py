@@ -1,5 +1,6 @@
 """Reading transcripts one after another, in loads of a bounded size. It all blocks."""
 
+import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -85,6 +86,10 @@ class Loader:
     ) -> Generator[Loaded | Unreadable, None, None]:
         for reading in readings:
             try:
+                # A harness creates its file before it has anything to write.
+                if os.path.isfile(reading.path) and not os.path.getsize(reading.path):
+                    yield Loaded(reading, Slice(), 0, True)
+                    continue
                 progress = None if reading.afresh else earlier[reading.path]
                 with closing(Reader(reading.path, progress, redactor, self._notes)) as reader:
                     yield from self._sliced(reading, reader)

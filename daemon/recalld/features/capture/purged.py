@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import apsw
+from msgspec.structs import replace
 
 from recalld.core.store import sql
 from recalld.core.store.writer import Transaction
 from recalld.features.retention import exclusions
 from recalld.features.sessions import placement, queries
-from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS
+from recalld.features.sessions.erasable import ALTERED_ENTRIES, ALTERED_SESSIONS, ENTRIES, SESSIONS
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.purging import HOLDING, was_purged
 from recalld.features.tombstones import tombstones
@@ -51,3 +52,26 @@ def purged_origins(db: apsw.Connection, keys: set[str]) -> list[str] | None:
     # An entry that an untouched session has too may come from that one.
     altered = sorted({id for ids in holders.values() if ids <= purged for id in ids})
     return altered if altered or tombstones.among(db, ENTRIES, keys) else None
+
+
+def without_purged_words(
+    db: apsw.Connection, about: Described, arrivals: list[placement.Arrival], *, afresh: bool
+) -> list[placement.Arrival]:
+    """Words that an earlier edition did not store apart, and that may hold a purged text, go.
+
+    They are those of an altered entry and, in a file that was read before, all that are new.
+    """
+    if not any(each.follows for each in arrivals) or not tombstones.any_text_purged(db):
+        return arrivals
+
+    def may_hold_it(words: placement.Arrival) -> bool:
+        if queries.is_stored(db, placement.key_of(about, words)):
+            return False
+        keys = placement.all_keys_of(about, words)
+        passed_over = afresh and any(queries.is_stored(db, key) for key in keys)
+        return passed_over or bool(tombstones.among(db, ALTERED_ENTRIES, keys))
+
+    return [
+        replace(each, content=None) if each.follows and may_hold_it(each) else each
+        for each in arrivals
+    ]

@@ -1,6 +1,7 @@
 """Reading what is new in one transcript, a redacted slice at a time. The file is only read."""
 
 import os
+import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import recalld_harnesses as harnesses
 from recalld.core.privacy.redaction import redacted
 from recalld.core.privacy.secrets import Redactor
 from recalld.features.capture.events import SourceRead
-from recalld.features.sessions import content
+from recalld.features.sessions import content, placement
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.placement import Arrival
 from recalld_harnesses.shared.harness import Harness
@@ -25,11 +26,17 @@ from recalld_harnesses.shared.transcript import (
     NotATranscript,
     why_broken,
 )
+from recalld_protocol.entries import Block, Text, ToolResult
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Problem
 
 # What another tool has noted in a harness's file, from an offset on, as fields of `Described`.
 Notes = Callable[[Harness, str, int], dict[str, Any]]
+
+
+_TERMINAL_ESCAPE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()]\w|[=>78M])"
+)
 
 
 def no_notes(harness: Harness, path: str, offset: int) -> dict[str, Any]:
@@ -43,12 +50,12 @@ class Slice:
     `moves` has the folders that the session worked in, by the index of their first arrival.
     """
 
-    header: Header
-    unknown: list[Problem]
-    broken: list[Problem]
-    size: int
-    unfinished: bool
-    last: bool
+    header: Header = field(default_factory=Header)
+    unknown: list[Problem] = field(default_factory=list)
+    broken: list[Problem] = field(default_factory=list)
+    size: int = 0
+    unfinished: bool = False
+    last: bool = True
     arrivals: list[Arrival] = field(default_factory=list)
     moves: dict[int, str] = field(default_factory=dict)
     progress: SourceRead | None = None
@@ -67,7 +74,7 @@ class Reader:
             raise NotATranscript("it is not a regular file")
         self._path = path
         self._redactor = redactor
-        self._harness, cursor = _resumed(path, earlier) or (_recognised(path), None)
+        self._harness, cursor = resumed(path, earlier) or (_recognised(path), None)
         self.offset = cursor.offset if cursor else 0
         self._missed = earlier.missed if earlier and cursor else 0
         self._noted = notes(self._harness, path, self.offset)
@@ -94,6 +101,7 @@ class Reader:
                 check=cursor.check,
                 missed=self._count_missed(part),
                 state=cursor.state,
+                edition=self._harness.transcripts.edition,
             )
         elif any(each.content for each in part.arrivals):
             raise NotATranscript("the line that names its session is missing or damaged")
@@ -123,12 +131,23 @@ class Reader:
         if isinstance(parsed, Link):
             return Arrival(parsed.id, parsed.parent)
         entry = parsed.entry
-        clean = msgspec.structs.replace(entry, blocks=redacted(entry.blocks, self._redactor))
+        # Colours would hide a secret from the redactor, and a word from a search.
+        plain = [_without_escapes(block) for block in entry.blocks]
+        clean = msgspec.structs.replace(entry, blocks=redacted(plain, self._redactor))
         recorded = content.recorded(entry, clean)
-        return Arrival(entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly)
+        follows = placement.identity_of(*parsed.follows) if parsed.follows else None
+        return Arrival(
+            entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly, follows
+        )
 
 
-def _resumed(path: str, earlier: SourceRead | None) -> tuple[Harness, Cursor] | None:
+def _without_escapes(block: Block) -> Block:
+    if isinstance(block, Text | ToolResult) and "\x1b" in block.text:
+        return msgspec.structs.replace(block, text=_TERMINAL_ESCAPE.sub("", block.text))
+    return block
+
+
+def resumed(path: str, earlier: SourceRead | None) -> tuple[Harness, Cursor] | None:
     if not earlier:
         return None
     harness = harnesses.named(earlier.format)

@@ -12,7 +12,7 @@ from recalld.core.store.writer import Transaction
 from recalld.features.capture import recording
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.loading import Loaded, Reading
-from recalld.features.capture.purged import mark_copy, stays_gone
+from recalld.features.capture.purged import mark_copy, stays_gone, without_purged_words
 from recalld.features.capture.reader import Slice
 from recalld.features.capture.recording import AppendOutcome
 from recalld.features.projects.folders import Folder
@@ -37,6 +37,7 @@ def record(
     """Refuses, with no entry stored, if it cannot be told whether they may be."""
     reading, part, id = loaded.reading, loaded.part, progress.session
     bare = Described(session=id, harness=progress.format)
+    part.arrivals = without_purged_words(tx.db, bare, part.arrivals, afresh=reading.afresh)
     original = mark_copy(tx, bare, part.arrivals)
     if not reading.live and stays_gone(tx.db, bare, part.arrivals):
         return AppendOutcome(unstored=part.arrivals)

@@ -29,6 +29,11 @@ def progress(db: apsw.Connection, path: str) -> SourceRead | None:
     return stored and msgspec.json.decode(stored, type=SourceRead)
 
 
+def all_progress(db: apsw.Connection) -> Iterator[SourceRead]:
+    for (stored,) in db.execute("SELECT progress FROM sources ORDER BY read_at"):
+        yield msgspec.json.decode(stored, type=SourceRead)
+
+
 def is_followed(db: apsw.Connection, event: Followed) -> bool:
     query = "SELECT session = ? FROM followed WHERE path = ?"
     return bool(db.execute(query, (event.session, event.path)).get)

@@ -36,7 +36,7 @@ from recalld.features.embedding.retries import Rejection, backoff, rejection
 from recalld.features.embedding.vectors import Similarities, VectorCache, prune
 from recalld.features.memory import events as memory_events
 from recalld.features.observations.events import Observed
-from recalld.features.sessions.events import Appended
+from recalld.features.sessions.events import Appended, Corrected
 from recalld_protocol.admin import SemanticState
 
 logger = structlog.get_logger()
@@ -98,7 +98,7 @@ class Embeddings(Service):
         self._failures = 0
         self._slice = _SLICE_PASSAGES[0]
         self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
-        for kind in (Appended, memory_events.Added, memory_events.Revised, Observed):
+        for kind in (Appended, Corrected, memory_events.Added, memory_events.Revised, Observed):
             store.listen(kind, lambda _: self._new_text.set())
 
     @property

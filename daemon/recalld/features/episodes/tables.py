@@ -9,15 +9,16 @@ from collections.abc import Iterator
 
 import apsw
 import msgspec
+from msgspec.structs import replace
 
 from recalld.core.privacy import markers
 from recalld.core.privacy.audience import UNMARKED
 from recalld.core.store.events import Projection, Stamp
 from recalld.features.episodes import cutting
 from recalld.features.episodes.cutting import Episode, Step
-from recalld.features.sessions import content
+from recalld.features.sessions import content, corrections
 from recalld.features.sessions import queries as sessions
-from recalld.features.sessions.events import Flushed, Moved
+from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.filters import EVERYTHING
 from recalld.features.sessions.queries import Session
 from recalld_protocol.entries import Block, Text, ToolCall
@@ -57,7 +58,7 @@ WHERE m.session = ? AND m.position BETWEEN ? AND ? AND m.active ORDER BY m.posit
 """
 
 
-def _cut_again(db: apsw.Connection, event: Flushed | Moved, _: Stamp) -> None:
+def _cut_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stamp) -> None:
     session = sessions.require(db, event.session)
     if session.about.subagent:
         return
@@ -66,6 +67,12 @@ def _cut_again(db: apsw.Connection, event: Flushed | Moved, _: Stamp) -> None:
     _remove(db, session, start)
     for episode in list(cutting.episodes(_steps(db, session, start), session.about.root)):
         _add(db, session, episode, policy)
+
+
+def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
+    for id in corrections.affected(db, event):
+        _remove(db, sessions.require(db, id), 1)
+        _cut_again(db, replace(event, session=id), stamp)
 
 
 def _steps(db: apsw.Connection, session: Session, start: int) -> Iterator[Step]:
@@ -111,4 +118,4 @@ def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes)
         db.execute("INSERT INTO episode_topics (rowid, topics) VALUES (?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {Flushed: _cut_again, Moved: _cut_again})
+PROJECTION = Projection(_SCHEMA, {Flushed: _cut_again, Moved: _cut_again, Corrected: _corrected})

@@ -25,7 +25,8 @@ from recalld.features.observations.distillation import Distiller
 from recalld.features.observations.events import Observed, Switched
 from recalld.features.observations.ledger import Ledger, Mark
 from recalld.features.observations.settings import ObservationSettings
-from recalld.features.sessions.events import Described, Flushed, Moved
+from recalld.features.sessions import corrections
+from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 from recalld_protocol.errors import Refusal
 
 logger = structlog.get_logger()
@@ -51,6 +52,7 @@ class Observer(Service):
         self._unread: dict[str, int] = {}
         self._undistilled: dict[str, int] = {}
         self._changes = 0
+        self._correction = 0
         self._distilling = False
         self._stirred = trio.Event()
         self._working = False
@@ -59,6 +61,7 @@ class Observer(Service):
         store.listen(Flushed, lambda event: self._note(event.session))
         store.listen(Described, self._session_changed)
         store.listen(Moved, self._session_changed)
+        store.listen(Corrected, lambda _: self._stirred.set())
         store.listen(Observed, self._observed)
         self._stirred.set()
 
@@ -130,7 +133,8 @@ class Observer(Service):
             return False
         basis = (statements.REVISION, self._store.log.epoch, settings.scopes, settings.min_support)
         # Hashed, since a scope's tag is text that a purge may look for.
-        recipe = str(digest(repr(basis)))
+        self._correction = await self._store.read(corrections.latest, background=True)
+        recipe = str(digest(repr((*basis, self._correction))))
         if not self._ledger or self._recipe != recipe:
             await self._open(recipe)
         elif self._distilling and self._undistilled:
@@ -194,8 +198,8 @@ class Observer(Service):
             return False
 
         def query(db: apsw.Connection) -> list[Event]:
-            # After a purge the ledger is of other text, and about to be thrown away.
-            if self._purge.is_set():
+            # After a purge or a correction the ledger is of other text, and about to go.
+            if self._purge.is_set() or corrections.latest(db) != self._correction:
                 return []
             settling = consolidation.Settling(db, settings)
             return [

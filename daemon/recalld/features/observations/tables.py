@@ -9,8 +9,10 @@ from recalld.features.jobs import queries as jobs
 from recalld.features.jobs.events import JobQueued
 from recalld.features.observations import statements
 from recalld.features.observations.events import DISTILLATIONS, Observed, Switched, Withdrawn
+from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import ALTERED_SESSIONS, touches_entries
+from recalld.features.sessions.events import Corrected
 
 INDEX = TextIndex("observation")
 
@@ -96,6 +98,13 @@ def _queued(db: apsw.Connection, event: JobQueued, _: Stamp) -> None:
         )
 
 
+def _corrected(db: apsw.Connection, event: Corrected, _: Stamp) -> None:
+    db.executemany(
+        "UPDATE distilled SET position = position + 1 WHERE session = ? AND position >= ?",
+        [(event.session, position - 1) for position in corrections.inserted_at(db, event)],
+    )
+
+
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
     """A fact may have taken its words from anything that its model read, cited or not."""
     clause = "WHERE kind = 'distillation' AND session IN (SELECT value FROM json_each(?))"
@@ -118,7 +127,13 @@ def _mend(db: apsw.Connection, event: Observed) -> list[Event]:
 
 PROJECTION = Projection(
     _SCHEMA + INDEX.schema,
-    {Observed: _observed, Withdrawn: _withdrawn, Switched: _switched, JobQueued: _queued},
+    {
+        Observed: _observed,
+        Withdrawn: _withdrawn,
+        Switched: _switched,
+        JobQueued: _queued,
+        Corrected: _corrected,
+    },
     revision=statements.REVISION,
 )
 EXCHANGE = Exchange(merges={Observed: _merge, Withdrawn: _merge}, mends={Observed: _mend})

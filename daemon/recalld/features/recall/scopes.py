@@ -11,6 +11,7 @@ from recalld.core.tags import TagFilter
 from recalld.features.corpus import columns
 from recalld.features.corpus.columns import Ids
 from recalld.features.memory import queries as memories
+from recalld.features.sessions import corrections
 from recalld.features.sessions.tables import INDEX
 
 _ByTags = dict[tuple[tuple[str, ...], tuple[str, ...]], list[int]]
@@ -30,11 +31,11 @@ class PassageSet:
 class Scopes:
     """Keeps each session's passages and each memory's tags.
 
-    Sessions and memories' revisions are only added to, until a purge renumbers them all.
+    Sessions and memories' revisions are only added to, until a correction or a purge.
     """
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[int, PassageSet]] = {}
+        self._known: dict[int, tuple[int, int, PassageSet]] = {}
         self._tagged: tuple[int, _ByTags] = 0, {}
 
     def of(self, db: apsw.Connection, sessions: Ids, sizes: Ids) -> PassageSet | None:
@@ -43,7 +44,8 @@ class Scopes:
         if sizes.sum() > stored * _SHARE_MAX:
             return None
         pairs = zip(sessions.tolist(), sizes.tolist(), strict=True)
-        return _joined([self._of_session(db, num, size) for num, size in pairs])
+        correction = corrections.latest(db)
+        return _joined([self._of_session(db, num, size, correction) for num, size in pairs])
 
     def tagged_memories(self, db: apsw.Connection, tagged: TagFilter) -> list[int]:
         """The revisions that pass. Some may be newer than this snapshot."""
@@ -60,8 +62,9 @@ class Scopes:
             self._tagged = rows[-1][0], known
         return [num for tags, nums in known.items() if tagged.admits(*tags) for num in nums]
 
-    def _of_session(self, db: apsw.Connection, num: int, size: int) -> PassageSet:
-        seen, scope = self._known.get(num) or (0, _joined([]))
+    def _of_session(self, db: apsw.Connection, num: int, size: int, correction: int) -> PassageSet:
+        known = self._known.get(num)
+        seen, scope = known[1:] if known and known[0] == correction else (0, _joined([]))
         if seen < size:
             clauses = f"""
                 FROM members m JOIN {INDEX.passages} p ON p.owner = m.entry
@@ -71,7 +74,7 @@ class Scopes:
                 db, ("p.id", "p.digest", "p.embeddable"), clauses, (num, seen)
             )
             scope = _joined([scope, PassageSet(ids, digests[embeddable > 0])])
-            self._known[num] = size, scope
+            self._known[num] = correction, size, scope
         return scope
 
 

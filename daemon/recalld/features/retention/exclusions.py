@@ -10,9 +10,9 @@ from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Exchange, Projection, Stamp
 from recalld.core.store.text_index import Content
 from recalld.features.retention.events import Released, Withheld
-from recalld.features.sessions import queries
+from recalld.features.sessions import corrections, queries
 from recalld.features.sessions.erasable import ENTRIES, SESSIONS
-from recalld.features.sessions.events import Flushed
+from recalld.features.sessions.events import Corrected, Flushed
 from recalld.features.sessions.filters import EVERYTHING, Policy
 from recalld.features.sessions.queries import Session
 from recalld.features.sessions.session_merging import merge_change
@@ -125,15 +125,29 @@ def _merge_withheld(db: apsw.Connection, event: Withheld, _: set[str]) -> Withhe
 
 
 def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
+    _filter(db, queries.require(db, event.session))
+
+
+def _corrected(db: apsw.Connection, event: Corrected, _: Stamp) -> None:
+    for id in corrections.affected(db, event):
+        _filter(db, queries.require(db, id))
     session = queries.require(db, event.session)
+    db.executemany(
+        "UPDATE withheld SET size = size + (size >= ?2), after = after + (after >= ?2)"
+        " WHERE session = ?1",
+        [(session.num, position - 1) for position in corrections.inserted_at(db, event)],
+    )
+
+
+def _filter(db: apsw.Connection, session: Session) -> None:
     db.execute("DELETE FROM filtered_rows WHERE session = ?", (session.num,))
-    if event.policy == EVERYTHING:
+    if session.policy == EVERYTHING:
         return
     db.executemany(
         "INSERT OR IGNORE INTO filtered_rows VALUES (?, ?, ?, ?)",
         [
             (session.num, each.role, int(Content[each.kind.upper()]), each.tool or "")
-            for each in portions(db, session, event.policy)
+            for each in portions(db, session, session.policy)
             if not each.kept
         ],
     )
@@ -171,6 +185,7 @@ PROJECTION = Projection(
     _SCHEMA,
     {
         Flushed: _flushed,
+        Corrected: _corrected,
         Withheld: _withheld,
         Released: _released,
         Erased: _erased,

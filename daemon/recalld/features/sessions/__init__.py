@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from recalld.core.feature import Daemon, Feature
 from recalld.features.leases.keeper import Keeper
-from recalld.features.sessions import purging, session_merging, tables
+from recalld.features.sessions import corrections, purging, session_merging, tables
 from recalld.features.sessions.late_indexer import LateIndexer
 from recalld.features.sessions.session_holds import Holds
 
@@ -13,6 +13,7 @@ __all__ = [
     "activity",
     "commands",
     "content",
+    "corrections",
     "description",
     "erasable",
     "events",
@@ -33,7 +34,7 @@ def _build(daemon: Daemon) -> Sequence[object]:
 
 
 FEATURE = Feature(
-    projections=[tables.PROJECTION],
+    projections=[tables.PROJECTION, corrections.PROJECTION],
     purge=purging.survey,
     exchange=[session_merging.EXCHANGE],
     build=_build,

@@ -4,6 +4,7 @@ Paths are as the agent wrote them, so they may be relative to the session's fold
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ _EDITORS = frozenset(tool for each in harnesses.every() for tool in each.edit_to
 _PATCHERS = frozenset(tool for each in harnesses.every() for tool in each.patch_tools)
 _READERS = frozenset(tool for each in harnesses.every() for tool in each.read_tools)
 _STILL_RUNNING = tuple(text for each in harnesses.every() for text in each.still_running)
+_DECLINED = re.compile("|".join(text for each in harnesses.every() for text in each.declined))
+_CANCELLED = re.compile("|".join(text for each in harnesses.every() for text in each.cancelled))
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
 # A model without a tool for reading prints a file with one of these.
@@ -27,11 +30,15 @@ _PRINTED = re.compile(
 
 @dataclass(frozen=True)
 class Ran:
-    """`failed` is None while there is no result, or the command runs on in the background."""
+    """`failed` is None without an outcome: the command runs on, or it never ran.
+
+    It is `declined` if the user, or a permission rule of theirs, refused it.
+    """
 
     command: str
     failed: bool | None
     output: str
+    declined: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,14 +52,24 @@ def activities(blocks: Iterable[Block]) -> Iterator[Ran | Touched]:
     calls: list[ToolCall] = []
     latest: dict[str, int] = {}
     results: dict[int, ToolResult] = {}
+    # A harness may write a result before its call.
+    early: dict[str, ToolResult] = {}
     for block in blocks:
         if isinstance(block, ToolCall):
             latest[block.id] = len(calls)
             calls.append(block)
         elif isinstance(block, ToolResult) and block.call_id in latest:
             results[latest[block.call_id]] = block
+        elif isinstance(block, ToolResult):
+            early[block.call_id] = block
+    uses = Counter(call.id for call in calls)
     for number, call in enumerate(calls):
-        yield from _effects(call, results.get(number))
+        written_before = early.get(call.id) if uses[call.id] == 1 else None
+        yield from _effects(call, results.get(number, written_before))
+
+
+def is_declined(result: ToolResult) -> bool:
+    return result.is_error and bool(_DECLINED.match(result.text))
 
 
 def files_to_edit(tool: str, arguments: Any) -> list[str]:
@@ -76,13 +93,21 @@ def command_of(tool: str, arguments: Any) -> str:
     return _field(arguments, "command", "cmd")
 
 
+def _ran(command: str, result: ToolResult | None) -> Ran:
+    if not result:
+        return Ran(command, None, "")
+    if is_declined(result):
+        return Ran(command, None, result.text, declined=True)
+    text = result.text
+    no_outcome = _CANCELLED.match(text) if result.is_error else text.startswith(_STILL_RUNNING)
+    return Ran(command, None if no_outcome else result.is_error, text)
+
+
 def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touched]:
     edited = files_to_edit(call.name, call.arguments)
     command = "" if edited else command_of(call.name, call.arguments)
     if command:
-        ended = result and (result.is_error or not result.text.startswith(_STILL_RUNNING))
-        failed = result.is_error if result and ended else None
-        yield Ran(command, failed, result.text if result else "")
+        yield _ran(command, result)
     if result and result.is_error:
         return
     yield from (Touched(path, edited=True) for path in edited)

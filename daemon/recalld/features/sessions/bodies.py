@@ -57,6 +57,15 @@ def blocks(db: apsw.Connection, entry: int) -> list[Block]:
         raise apsw.CorruptError("An entry's body cannot be read") from error
 
 
+def replace(db: apsw.Connection, entry: int, new: list[Block]) -> None:
+    query = "SELECT first, pack FROM bodies WHERE first <= ? ORDER BY first DESC LIMIT 1"
+    first, pack = db.execute(query, (entry,)).get
+    lines = pack.split(b"\n") if pack.startswith(b"[") else _opened(pack)
+    packed = [new if at == entry else _blocks.decode(line) for at, line in enumerate(lines, first)]
+    db.execute("DELETE FROM bodies WHERE first = ?", (first,))
+    add(db, first, packed)
+
+
 def _packs(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     pack: list[bytes] = []
     size = 0

@@ -150,6 +150,42 @@ class Appended(Event, tag="session.appended", kw_only=True):
         return replace(self, entries=entries, aliases=aliases, lines=lines, leaf=leaf)
 
 
+class Rewritten(Struct, kw_only=True, frozen=True):
+    key: str
+    content: EntryContent
+
+
+class Corrected(Event, tag="session.corrected", kw_only=True):
+    """What a later reading of its transcript found to be otherwise than it was recorded.
+
+    Each `inserted` entry comes right after its parent. `parents` has new ones for stored entries.
+    """
+
+    session: str
+    inserted: list[Placed] = []
+    rewritten: list[Rewritten] = []
+    parents: dict[str, str] = {}
+
+    identities = frozenset({"key", "parents"})
+
+    def erased(self, erasure: Erasure) -> Self | None:
+        gaps = erasure.notes(_Gaps)
+        if self.session in erasure[SESSIONS]:
+            gaps.keep_for_heirs(self.inserted, erasure)
+            return None
+        last = gaps.last.get(self.session)
+        inserted = gaps.close(self.session, self.inserted, erasure)
+        if last:
+            gaps.last[self.session] = last
+        parents = {
+            key: nearest
+            for key, parent in self.parents.items()
+            if key not in erasure[ENTRIES] and (nearest := gaps.nearest(self.session, parent))
+        }
+        rewritten = [each for each in self.rewritten if each.key not in erasure[ENTRIES]]
+        return replace(self, inserted=inserted, rewritten=rewritten, parents=parents)
+
+
 class Moved(Event, tag="session.moved", kw_only=True):
     """The active branch now ends at the entry with this key."""
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 from msgspec import UNSET, Struct, UnsetType
@@ -18,7 +19,8 @@ class Arrival(Struct, frozen=True):
     """An entry, or without `content` a line that only links its children to its parent.
 
     `identity` replaces the id and time that identify it, where a harness does not keep those.
-    `formerly` is the identity it had before its harness rewrote the file.
+    `formerly` is the identity it had before its harness rewrote the file. `follows` is that
+    of the entry which words without a record of their own came with, and whose fate they share.
     """
 
     id: str
@@ -27,6 +29,7 @@ class Arrival(Struct, frozen=True):
     line: int | None = None
     identity: str | None = None
     formerly: str | None = None
+    follows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,23 @@ class Tree(Protocol):
     def recent_calls(self) -> Mapping[str, ToolCall]: ...
 
 
+def identity_of(id: str, at: datetime) -> str:
+    return f"{id}\0{sql.micros(at)}"
+
+
 def key_of(about: Described, arrival: Arrival) -> str:
     """The entry's identity in the store. A mere link has none."""
     if not arrival.content:
         return ""
-    return _key(about, arrival.identity or f"{arrival.id}\0{sql.micros(arrival.content.at)}")
+    return _key(about, arrival.identity or identity_of(arrival.id, arrival.content.at))
 
 
 def all_keys_of(about: Described, arrival: Arrival) -> set[str]:
-    """Also those from before its harness rewrote the file, or was known."""
-    same = [arrival, replace(arrival, identity=arrival.formerly)]
+    """Also those from before its harness rewrote the file, or was known, and of what it follows."""
+    same = [
+        arrival,
+        *(replace(arrival, identity=i) for i in (arrival.formerly, arrival.follows) if i),
+    ]
     return {key_of(each, one) for each in (about, Described(session="")) for one in same}
 
 

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from recalld.core.store import sql
 from recalld.features.sessions import bodies, handles, tables
-from recalld.features.sessions.events import Described
+from recalld.features.sessions.events import Described, EntryContent
 from recalld.features.sessions.filters import Policy
 from recalld.features.sessions.placement import Member
 from recalld_protocol.entries import Block, Role, ToolCall
@@ -120,6 +120,36 @@ def position_by_handle_or_id(db: apsw.Connection, session: Session, entry: str) 
         if position := handles.position_in(db, session.num, entry):
             return position
         raise
+
+
+def member_named(
+    db: apsw.Connection, session: Session, id: str
+) -> tuple[str, str | None, EntryContent] | None:
+    """The key, the parent's key and the content of the entry whose own id this is."""
+    row = db.execute(
+        """
+        SELECT lower(hex(e.key)), nullif(lower(hex(above.key)), ''), e.num,
+            e.at, e.role, e.chars, e.extra_bytes
+        FROM member_id_rows i
+        JOIN member_rows m ON (m.session, m.position, m.id) = (i.session, i.position, i.id)
+        JOIN entry_rows e ON e.num = m.entry
+        LEFT JOIN member_rows p ON (p.session, p.position) = (m.session, m.parent)
+        LEFT JOIN entry_rows above ON above.num = p.entry
+        WHERE i.session = ? AND i.id = ?
+        """,
+        (session.num, id),
+    ).get
+    if not row:
+        return None
+    key, parent, entry, at, role, chars, extra_bytes = row
+    stored = blocks(db, entry)
+    return (
+        key,
+        parent,
+        EntryContent(
+            at=sql.moment(at), role=role, blocks=stored, chars=chars, extra_bytes=extra_bytes
+        ),
+    )
 
 
 def at_position(db: apsw.Connection, session: Session, position: int) -> tuple[int, str, str]:

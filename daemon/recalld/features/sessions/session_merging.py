@@ -11,7 +11,17 @@ from msgspec.structs import replace
 from recalld.core.store.events import Event, Exchange
 from recalld.features.projects import queries as projects
 from recalld.features.sessions import purging, queries, tables
-from recalld.features.sessions.events import Appended, Compacted, Described, Flushed, Moved, Placed
+from recalld.features.sessions.erasable import ALTERED_ENTRIES
+from recalld.features.sessions.events import (
+    Appended,
+    Compacted,
+    Corrected,
+    Described,
+    Flushed,
+    Moved,
+    Placed,
+)
+from recalld.features.tombstones import tombstones
 
 
 def was_here(db: apsw.Connection, session: str, brought: set[str]) -> bool:
@@ -58,6 +68,15 @@ def merge_change(db: apsw.Connection, event: Any, brought: set[str]) -> Event | 
     return event if event.session in brought else None
 
 
+def _merge_corrected(db: apsw.Connection, event: Corrected, brought: set[str]) -> Corrected | None:
+    """It may hold what a purge has taken out of the entries that were here."""
+    if was_here(db, event.session, brought):
+        return None if event.session not in brought or tombstones.any_text_purged(db) else event
+    keys = (each.key for each in event.rewritten)
+    altered = tombstones.among(db, ALTERED_ENTRIES, keys)
+    return replace(event, rewritten=[each for each in event.rewritten if each.key not in altered])
+
+
 def _merge_flushed(db: apsw.Connection, event: Flushed, brought: set[str]) -> Flushed | None:
     session = queries.require(db, event.session)
     position = tables.position_by_key(db, session.num, event.through) or 0
@@ -91,6 +110,25 @@ def _mend_appended(db: apsw.Connection, event: Appended) -> list[Event]:
     return [mended] if session else [Described(session=event.session), mended]
 
 
+def _mend_corrected(db: apsw.Connection, event: Corrected) -> list[Event]:
+    inserted: dict[str, Placed] = {}
+
+    def held(key: str | None) -> bool:
+        return bool(key and (key in inserted or queries.holds(db, event.session, key)))
+
+    for placed in event.inserted:
+        stored = queries.is_stored(db, placed.key)
+        if held(placed.parent) and not held(placed.key) and (stored or placed.content):
+            inserted[placed.key] = replace(placed, content=None if stored else placed.content)
+    mended = replace(
+        event,
+        inserted=list(inserted.values()),
+        rewritten=[each for each in event.rewritten if held(each.key)],
+        parents={key: to for key, to in event.parents.items() if held(key) and held(to)},
+    )
+    return [mended] if queries.find(db, event.session) else []
+
+
 def _mend_moved(db: apsw.Connection, event: Moved) -> list[Event]:
     return [event] if queries.holds(db, event.session, event.leaf) else []
 
@@ -108,9 +146,15 @@ EXCHANGE = Exchange(
     merges={
         Described: _merge_described,
         Appended: _merge_appended,
+        Corrected: _merge_corrected,
         Moved: merge_change,
         Compacted: merge_change,
         Flushed: _merge_flushed,
     },
-    mends={Appended: _mend_appended, Moved: _mend_moved, Flushed: _mend_flushed},
+    mends={
+        Appended: _mend_appended,
+        Corrected: _mend_corrected,
+        Moved: _mend_moved,
+        Flushed: _mend_flushed,
+    },
 )

@@ -116,7 +116,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
 def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     query = "SELECT num, size, leaf FROM session_rows WHERE id = ?"
     session, size, old_leaf = db.execute(query, (event.session,)).get
-    numbers = _store_entries(db, event)
+    numbers = store_entries(db, event.entries)
     new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
 
     def position(key: str | None) -> int | None:
@@ -157,13 +157,13 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     if continues:
         db.execute("UPDATE session_rows SET leaf = ? WHERE num = ?", (leaf, session))
     elif leaf:
-        _activate(db, session, leaf)
+        activate(db, session, leaf)
 
 
-def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
+def store_entries(db: apsw.Connection, entries: list[Placed]) -> dict[str, int]:
     """Store the entries that are new, and return every entry's number by its key."""
     last = db.execute("SELECT max(num) FROM entry_rows").get or 0
-    fresh = [(placed.key, placed.content) for placed in event.entries if placed.content]
+    fresh = [(placed.key, placed.content) for placed in entries if placed.content]
     numbers = {key: number for number, (key, _) in enumerate(fresh, start=last + 1)}
     db.executemany(
         "INSERT INTO entry_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -187,7 +187,7 @@ def _store_entries(db: apsw.Connection, event: Appended) -> dict[str, int]:
     pieces = ((numbers[key], piece) for key, e in fresh for piece in content.pieces(e.blocks))
     postponed = INDEX.add(db, pieces, INDEXED_AT_ONCE_CHARS_MAX)
     db.executemany("INSERT INTO postponed_passages VALUES (?)", zip(postponed))
-    for placed in event.entries:
+    for placed in entries:
         if not placed.content:
             query = "SELECT num FROM entry_rows WHERE key = ?"
             numbers[placed.key] = db.execute(query, (bytes.fromhex(placed.key),)).get
@@ -217,7 +217,7 @@ def _grow(db: apsw.Connection, session: int, size: int, added: int, compacted: i
     )
 
 
-def _activate(db: apsw.Connection, session: int, leaf: int) -> None:
+def activate(db: apsw.Connection, session: int, leaf: int) -> None:
     """Climb from the new leaf to the old branch, and abandon what that had beyond the fork."""
     climbed = db.execute(
         """
@@ -249,14 +249,14 @@ def position_by_key(db: apsw.Connection, session: int, key: str) -> int:
     return position
 
 
-def _number(db: apsw.Connection, session: str) -> int:
+def number_of(db: apsw.Connection, session: str) -> int:
     number: int = db.execute("SELECT num FROM session_rows WHERE id = ?", (session,)).get
     return number
 
 
 def _moved(db: apsw.Connection, event: Moved, _: Stamp) -> None:
-    session = _number(db, event.session)
-    _activate(db, session, position_by_key(db, session, event.leaf))
+    session = number_of(db, event.session)
+    activate(db, session, position_by_key(db, session, event.leaf))
 
 
 def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
@@ -267,7 +267,7 @@ def _compacted(db: apsw.Connection, event: Compacted, _: Stamp) -> None:
 
 
 def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
-    session = _number(db, event.session)
+    session = number_of(db, event.session)
     position = position_by_key(db, session, event.through)
     db.execute(
         "UPDATE session_rows SET flushed = ?, policy = ? WHERE num = ?",

@@ -102,6 +102,15 @@ def any_exist(db: apsw.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM tombstones LIMIT 1").get)
 
 
+def any_text_purged(db: apsw.Connection) -> bool:
+    """Such a purge alters things, or finds nothing and so leaves no tombstone."""
+    query = """
+        SELECT 1 FROM tombstones WHERE kind IN ('altered_entries', 'altered_memories')
+        UNION ALL SELECT 1 FROM purges WHERE seq NOT IN (SELECT seq FROM tombstones) LIMIT 1
+    """
+    return bool(db.execute(query).get)
+
+
 def last_purge(db: apsw.Connection) -> int:
     """Its commit, or 0."""
     seq: int = db.execute("SELECT max(seq) FROM purges").get or 0
