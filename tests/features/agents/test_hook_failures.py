@@ -67,7 +67,7 @@ def test_no_daemon_blocks_nobody_and_the_missed_prompts_are_stored_once(stopped)
     assert list((stopped.home / "spool").iterdir()) == []
 
 
-def test_a_note_keeps_a_launchs_retention_and_whether_it_still_runs(stopped):
+def test_a_note_keeps_a_launchs_retention_and_whether_it_still_runs(stopped, today):
     shop = repository(stopped.root / "shop")
     private, live, ended = (ClaudeCode(stopped.user_home, shop) for _ in range(3))
     ask(stopped, private, "plumcot", environment={"RECALLD_RETAIN": "off"})

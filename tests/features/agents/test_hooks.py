@@ -209,7 +209,7 @@ def test_after_a_compaction_the_brief_holds_this_sessions_work(shared, tmp_path,
     assert brief["labels"] == ["brief"] and "vendor/" in brief["text"]
 
 
-def test_a_killed_agents_work_is_handed_off_but_never_a_live_ones(daemon):
+def test_a_killed_agents_work_is_handed_off_but_never_a_live_ones(daemon, today):
     shop = repository(daemon.root / "shop")
     git(shop, "worktree", "add", daemon.root / "other")
     first = ClaudeCode(daemon.user_home, shop)
@@ -240,7 +240,7 @@ def test_a_killed_agents_work_is_handed_off_but_never_a_live_ones(daemon):
     assert "night" not in start(daemon, Codex(daemon.user_home, shop)).context
 
 
-def test_finished_work_is_not_handed_off(shared, tmp_path):
+def test_finished_work_is_not_handed_off(shared, tmp_path, today):
     shop = repository(tmp_path / "shop")
     done = ClaudeCode(shared.user_home, shop).prompt("add a night rate to the tariff")
     done.command("pytest", "FAILED", 1).command("pytest").answer("Done.")

@@ -66,3 +66,117 @@ that must be a typo
 def test_a_constraint_is_an_order_and_no_report_in_the_same_words():
     material = brief.gather([("user", [Text(text)]) for text in (*ORDERS, *REPORTS)])
     assert sorted(material.constraints) == sorted(ORDERS)
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "$ git push\nfatal: no such remote\n\nPlease make sure you have the rights\nand it exists.",
+        '{\n  "cache": "do not store",\n\n  "use only": "must revalidate"\n}',
+        "The manual says:\n\nNever run it as root.\n\nAlways keep a backup.",
+        "## Review\n\n- Do not shadow err.\n- Use a constant.",
+        "<system_instruction>Do not check the branch name.</system_instruction>",
+        "```\nyou must restart the shell\n```",
+    ],
+)
+def test_pasted_text_is_no_constraint_but_the_words_around_it_are(pasted):
+    prompt = f"don't touch the lock file\n\n{pasted}\n\nand never push to main"
+    found = brief.gather([("user", [Text(prompt)])]).constraints
+    assert found == ["don't touch the lock file", "and never push to main"]
+
+
+def test_a_hold_ends_with_the_next_prompt():
+    said = [("user", [Text("Look at the tariff. Don't change anything yet.")])]
+    assert brief.gather(said).constraints == ["Don't change anything yet."]
+    assert brief.gather([*said, ("user", [Text("go ahead")])]).constraints == []
+
+
+def test_a_bare_yes_comes_with_its_question():
+    said = [
+        ("user", [Text("why is the tariff slow?")]),
+        ("assistant", [Text("It scans the table.\n\nShall I add an index?")]),
+        ("user", [Text("yes")]),
+    ]
+    assert brief.gather(said).requests == ['yes (after the agent asked: "Shall I add an index?")']
+
+
+def worked(*calls):
+    """Each is a tool's name, arguments, output and whether it failed."""
+    said = [("user", [Text("mend the tariff build")])]
+    for name, arguments, output, failed in calls:
+        said.append(("assistant", [ToolCall(id="c", name=name, arguments=arguments)]))
+        said.append(("tool", [ToolResult(call_id="c", text=output, is_error=failed)]))
+    return brief.gather([*said, ("assistant", [Text("There.")])])
+
+
+def passes(command, output=""):
+    return "bash", {"command": command}, output, False
+
+
+def fails(command, output="FAILED test_a"):
+    return "bash", {"command": command}, output, True
+
+
+EDIT = ("edit", {"path": "a.py"}, "", False)
+COMMIT = passes("git add -A && git commit -m 'Mend it'", "[main 4f1c2aa] Mend it")
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [fails("pytest -x 2>&1 | tail -5"), EDIT, passes("cd shop && pytest -x")],
+        [fails("go test ./a -run TestB"), EDIT, passes("mise run test:ci")],
+        [fails("pytest tests/a.py -k night"), EDIT, passes("pytest -q tests/a.py")],
+        [fails("go build ./..."), fails("npm run lint"), EDIT, passes("make check")],
+        [fails("make fmt && make lint && make test"), EDIT, passes("make lint")],
+        [fails("cargo test"), EDIT, COMMIT],
+        [fails("git merge main", "CONFLICT (content): in a.py"), COMMIT],
+        [fails("git push"), passes("git push -u origin night")],
+        [fails("python probe.py"), passes("pytest")],
+        [fails("ls nowhere"), fails("grep -r x . && cat y"), fails("git -C shop status")],
+        [fails("pytest | grep FAILED", "Exit code 1")],
+        [fails("pytest", "The user doesn't want to proceed with this tool use.")],
+    ],
+)
+def test_what_was_mended_declined_or_trivial_is_no_failure(calls):
+    material = worked(*calls)
+    assert (material.failed, material.running, material.unfinished) == ([], [], False)
+
+
+def test_a_failure_stands_until_the_same_is_checked_again():
+    material = worked(
+        fails("pytest", "test_error_page PASSED\nFAILED test_night"),
+        EDIT,
+        passes("pytest tests/test_day.py"),
+        passes("ruff check ."),
+        passes("sleep 2"),
+    )
+    assert material.failed == ["`pytest` (before later edits) → FAILED test_night"]
+    assert material.passed == ["`ruff check .`", "`pytest tests/test_day.py`"]
+
+
+def test_commits_are_what_is_done_unless_made_in_a_scratch_repository():
+    trial = passes("cd /tmp/try && git commit -m Try", "[main 1234567] Try")
+    quiet = passes("git commit -q -F - <<'EOF'\nRound down\n\nIt was off.\nEOF")
+    assert worked(COMMIT, trial, quiet).done == ["commit Round down", "commit 4f1c2aa Mend it"]
+
+
+STEPS = {"Port": "completed", "Test": "in_progress", "Ship": "pending"}
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("TodoWrite", {"todos": [{"content": k, "status": v} for k, v in STEPS.items()]}, "")],
+        [("update_plan", {"plan": [{"step": k, "status": v} for k, v in STEPS.items()]}, "")],
+        [
+            *(("TaskCreate", {"subject": k}, f"Task #{k} created") for k in (*STEPS, "Drop")),
+            *(("TaskUpdate", {"taskId": k, "status": v}, "") for k, v in STEPS.items()),
+            ("TaskUpdate", {"taskId": "Drop", "status": "deleted"}, ""),
+        ],
+    ],
+)
+def test_a_list_with_open_items_is_unfinished_work(calls):
+    material = worked(*((*call, False) for call in calls))
+    assert (material.open, material.done) == (["Test (in progress)", "Ship"], ["Port"])
+    assert material.unfinished

@@ -26,6 +26,7 @@ class Codex(Harness):
     read_tools = ("view_image",)
     still_running = ("Process running with session ID",)
     declined = (r".{,200}rejected by user(?! approval)", r"declined\Z")
+    polling_arguments = ("session_id",)
 
     def process(self, pid: int, cwd: str | None) -> processes.Process | None:
         """The shared server stands for the only terminal that it serves in `cwd`."""

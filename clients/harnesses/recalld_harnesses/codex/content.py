@@ -44,6 +44,7 @@ _EDITOR_CONTEXT_END = "## My request for Codex:"
 _SUMMARY_OPENING = re.compile(r"\AAnother language model started to solve this problem.*\n?")
 # Codex puts a few lines about the run before a tool's output.
 _HEADER = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?"
     r"(?:(?:Chunk ID:|Wall time:?|Duration:|Original token count:|Total output lines:) .*\n"
     r"|(?:Exit code:|Process exited with code) (?P<code>-?\d{1,9})\n"
     r"|(?P<running>Process running with session ID .*\n)"

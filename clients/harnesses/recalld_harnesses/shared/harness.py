@@ -40,6 +40,8 @@ class Harness:
     # Patterns for how the error of a call begins that was refused, or dropped with its batch.
     declined: tuple[str, ...] = ()
     cancelled: tuple[str, ...] = ()
+    # In which a later call names such a command, by the last word of that result's first line.
+    polling_arguments: tuple[str, ...] = ()
 
     @property
     def hooks(self) -> "Hooks":

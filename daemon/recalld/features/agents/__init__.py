@@ -8,6 +8,7 @@ from recalld.features.agents import tables
 from recalld.features.agents.briefing import Briefer
 from recalld.features.agents.capture_health import CaptureHealth
 from recalld.features.agents.claims import Claims
+from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.methods import Agents
 from recalld.features.agents.pi import PiSettings
 from recalld.features.agents.presence import Presence
@@ -31,11 +32,10 @@ def _build(daemon: Daemon) -> Sequence[object]:
     claims = Claims(store, config, daemon.built(Keeper), holds)
     health = CaptureHealth(store, follower)
     recall, mirror = daemon.built(Recall), daemon.built(Mirror)
-    briefer = Briefer(holds, claims, recall, daemon.tokens.count)
-    reports = Reports(
-        store, config, mirror, holds, follower, presence, spool, health, briefer, recall
-    )
-    agents = Agents(store, config, holds, follower, claims)
+    handoffs = Handoffs(holds)
+    briefer = Briefer(holds, claims, handoffs, recall, daemon.tokens.count)
+    reports = Reports(store, config, mirror, follower, presence, spool, health, briefer, recall)
+    agents = Agents(store, config, holds, follower, claims, handoffs)
     return [presence, spool, claims, health, reports, agents]
 
 

@@ -12,6 +12,7 @@ from recalld.features.agents import handoff, queries, rule_changes, wording
 from recalld.features.agents.claims import Claims
 from recalld.features.agents.cues import Cue, Edit, Prompt, Start
 from recalld.features.agents.draft import Draft
+from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.settings import AgentSettings
 from recalld.features.briefs import briefs
 from recalld.features.briefs.brief import Material
@@ -34,10 +35,16 @@ _RECALL_BYTES_MIN = 400
 
 class Briefer:
     def __init__(
-        self, holds: Holds, claims: Claims, recall: Recall, count: Callable[[str], int]
+        self,
+        holds: Holds,
+        claims: Claims,
+        handoffs: Handoffs,
+        recall: Recall,
+        count: Callable[[str], int],
     ) -> None:
         self._holds = holds
         self._claims = claims
+        self._handoffs = handoffs
         self._recall = recall
         self._count = count
 
@@ -62,6 +69,7 @@ class Briefer:
                     self._start(db, draft, cue.occasion)
                 case Prompt():
                     self._changed_rules(db, draft)
+                    self._requested_handoff(db, draft, cue.text)
                     # A caller whose project is in doubt has no session, and gets no recall.
                     if cue.recall and caller.session:
                         self._search(db, draft, cue.text, max_bytes, send)
@@ -127,13 +135,25 @@ class Briefer:
 
     def _handoff(self, db: apsw.Connection, draft: Draft) -> None:
         root = draft.session.about.root
-        if root and (found := handoff.unfinished(db, self._holds, root, draft.session_id)):
+        if root and (found := self._handoffs.find(db, root, draft.session_id, asked=False)):
+            _add_brief(db, draft, "handoff", wording.HANDOFF, *found)
+
+    def _requested_handoff(self, db: apsw.Connection, draft: Draft, prompt: str) -> None:
+        root, wanted = draft.session.about.root, draft.caller.settings[AgentSettings].briefs
+        # The transcript may have this very prompt already.
+        asked = handoff.is_asked_for(prompt, opens_session=draft.session.size <= 1)
+        if not (root and wanted and asked) or any(e.occasion == "handoff" for e in draft.events):
+            return
+        found = self._handoffs.find(db, root, draft.session_id, asked=True)
+        if found and not handoff.was_given(db, found[0], draft.session_id):
             _add_brief(db, draft, "handoff", wording.HANDOFF, *found)
 
     def _peers(self, db: apsw.Connection, draft: Draft) -> None:
-        others = set(self._holds.held(db)) - {draft.session_id}
-        found = queries.among(db, draft.caller, others) if draft.caller.project else []
-        peers = [(each.about, self._claims.of(db, each.about.session)) for each in found]
+        found = queries.with_holds(db, draft.caller) if draft.caller.project else []
+        others = (each.about for each in found if each.about.session != draft.session_id)
+        live = [about for about in others if self._holds.is_held(db, about.session)]
+        claims = self._claims.by_session(db)
+        peers = [(about, claims.get(about.session, [])) for about in live]
         draft.add("peers", wording.peers_block(draft.room, peers), [])
 
     def _claimed_files(self, db: apsw.Connection, draft: Draft, paths: list[str]) -> None:

@@ -100,8 +100,11 @@ class Claims(Service):
 
         return await self._store.write(call.actor, params, decide)
 
-    def of(self, db: apsw.Connection, session: str) -> list[agents.Claim]:
-        return [_shown(each) for each in leases.with_prefix(db, _PREFIX) if each.holder == session]
+    def by_session(self, db: apsw.Connection) -> dict[str, list[agents.Claim]]:
+        found: dict[str, list[agents.Claim]] = {}
+        for lease in leases.with_prefix(db, _PREFIX):
+            found.setdefault(lease.holder, []).append(_shown(lease))
+        return found
 
     def against(self, db: apsw.Connection, about: Described, paths: Iterable[str]) -> list[str]:
         """Which of these files, or of the folders that hold them, other live sessions claim."""

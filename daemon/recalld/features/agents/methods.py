@@ -9,8 +9,9 @@ from recalld.core.service import Service
 from recalld.core.store import sql
 from recalld.core.store.store import Store
 from recalld.core.text import passages
-from recalld.features.agents import handoff, queries, upgrades
+from recalld.features.agents import queries, upgrades
 from recalld.features.agents.claims import Claims
+from recalld.features.agents.handoff import Handoffs
 from recalld.features.briefs import brief, briefs
 from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
@@ -27,13 +28,20 @@ _DOING_CHARS = 120
 
 class Agents(Service):
     def __init__(
-        self, store: Store, config: Config, holds: Holds, follower: Follower, claims: Claims
+        self,
+        store: Store,
+        config: Config,
+        holds: Holds,
+        follower: Follower,
+        claims: Claims,
+        handoffs: Handoffs,
     ) -> None:
         self._store = store
         self._config = config
         self._holds = holds
         self._follower = follower
         self._claims = claims
+        self._handoffs = handoffs
 
     @serves(agents.Handoff)
     async def handoff(self, _: Call, params: agents.Handoff) -> agents.Brief:
@@ -44,7 +52,7 @@ class Agents(Service):
             if params.session:
                 session = sessions.require(db, params.session)
                 material = briefs.material(db, session)
-            elif folder and (found := handoff.unfinished(db, self._holds, folder.root, None)):
+            elif folder and (found := self._handoffs.find(db, folder.root, None, asked=True)):
                 session, material = found
             else:
                 return agents.Brief()
@@ -101,5 +109,5 @@ class Agents(Service):
             doing=doing,
             updated_at=sql.moment_if_any(session.updated_at),
             own=about.session == own,
-            claims=self._claims.of(db, about.session),
+            claims=self._claims.by_session(db).get(about.session, []),
         )

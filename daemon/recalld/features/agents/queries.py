@@ -8,6 +8,7 @@ from recalld.features.agents.events import Attached
 from recalld.features.callers.callers import IN_PROJECT, Caller
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.queries import Session
+from recalld.features.sessions.session_holds import HAS_HOLD
 from recalld_protocol.agents import Cost, DayCost, HarnessCapture, SessionCost
 
 
@@ -27,21 +28,25 @@ def among(db: apsw.Connection, where: Caller, ids: Collection[str]) -> list[Sess
     return list(sessions.select(db, clause, {**where.bindings, "ids": sql.as_json(ids)}))
 
 
-def last_in_worktree(db: apsw.Connection, root: str, but: Collection[str]) -> list[Session]:
-    """The session that was last active there, then those that were still live at that time."""
-    there = """
-        WHERE root = ? AND size AND spawner IS NULL AND id NOT IN (SELECT value FROM json_each(?))
+def with_holds(db: apsw.Connection, where: Caller) -> list[Session]:
+    return list(
+        sessions.select(db, f"WHERE {HAS_HOLD} AND {IN_PROJECT} ORDER BY num", where.bindings)
+    )
+
+
+def last_left_pending(db: apsw.Connection, where: Caller) -> list[Session]:
+    """The project's newest session that has ended without a flush, if there is one."""
+    clause = f"WHERE flushed < size AND NOT {HAS_HOLD} AND {IN_PROJECT} ORDER BY num DESC LIMIT 1"
+    return list(sessions.select(db, clause, where.bindings))
+
+
+def latest_in_worktree(db: apsw.Connection, root: str, since: int, limit: int) -> list[Session]:
+    """Those that were last active there, the latest first."""
+    clause = """
+        WHERE root = ? AND updated_at >= ? AND size AND spawner IS NULL
+        ORDER BY updated_at DESC, num DESC LIMIT ?
     """
-    order, bindings = "ORDER BY updated_at DESC, num DESC", (root, sql.as_json(but))
-    if not (last := list(sessions.select(db, f"{there} {order} LIMIT 1", bindings))):
-        return []
-    outlived = f"""
-        SELECT num FROM sessions {there} AND id != ?
-            AND (SELECT at FROM departures WHERE session = id) > ? {order}
-    """
-    since = (last[0].about.session, last[0].updated_at)
-    others = db.execute(outlived, (*bindings, *since))
-    return [*last, *(sessions.by_number(db, num) for (num,) in others)]
+    return list(sessions.select(db, clause, (root, since, limit)))
 
 
 def cost(db: apsw.Connection, since: datetime, limit: int) -> Cost:

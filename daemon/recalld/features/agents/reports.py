@@ -32,7 +32,6 @@ from recalld.features.recall.methods import Recall
 from recalld.features.retention import queries as retention
 from recalld.features.retention import retention_terms
 from recalld.features.sessions import queries as sessions
-from recalld.features.sessions.session_holds import Holds
 from recalld_protocol import agents
 from recalld_protocol.errors import Refusal
 
@@ -50,7 +49,6 @@ class Reports(Service):
         store: Store,
         config: Config,
         mirror: Mirror,
-        holds: Holds,
         follower: Follower,
         presence: Presence,
         spool: Spool,
@@ -61,7 +59,6 @@ class Reports(Service):
         self._store = store
         self._config = config
         self._mirror = mirror
-        self._holds = holds
         self._follower = follower
         self._presence = presence
         self._spool = spool
@@ -97,7 +94,9 @@ class Reports(Service):
         warnings = await self._note(seen)
         if starts:
             with trio.move_on_after(_CATCH_UP_SECONDS):
-                await self._follower.catch_up(None if params.occasion == "start" else seen.session)
+                await self._follower.catch_up(seen.session)
+                if params.occasion == "start":
+                    await self._follower.catch_up_on_changes()
             warnings = warnings or await self._capture.news()
         async with remote_source.sending() as send:
             draft, problems = await self._store.read(partial(self._brief, params, asked, send))
@@ -156,9 +155,8 @@ class Reports(Service):
 
     def _blocked(self, db: apsw.Connection, where: Caller) -> list[str]:
         """A harness may not show what a hook says at quit, so the next session says it again."""
-        ended = {each.about.session for each in sessions.pending(db)} - {*self._holds.held(db)}
         try:
-            for session in queries.among(db, where, ended)[-1:]:
+            for session in queries.last_left_pending(db, where):
                 retention_terms.terms(db, self._config.settings, session.about).check_flush()
         except Refusal as refusal:
             return [f"{refusal.message} {refusal.hint}"]

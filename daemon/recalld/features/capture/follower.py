@@ -88,6 +88,12 @@ class Follower(Service):
             if session in (None, file.followed.session):
                 await self._read(file)
 
+    async def catch_up_on_changes(self) -> None:
+        """Read now what is about to be read anyway. No other file is looked at."""
+        soon = trio.current_time() + _GATHER_SECONDS
+        for file in [each for each in self._files.values() if each.due <= soon]:
+            await self._read(file)
+
     async def before_launch(self, session: str, launched: Mapping[str, str] | None) -> None:
         """What an earlier launch wrote is read under that launch's settings."""
         if launched is not None and any(

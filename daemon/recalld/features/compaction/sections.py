@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable
 
 from recalld.core.text import sentences, terms
-from recalld.features.briefs.brief import Material, first
+from recalld.features.briefs.brief import Material
+from recalld.features.briefs.clipping import first
 from recalld.features.compaction.events import Sections
 from recalld.features.jobs.recipes import Unusable
 
 OBJECTIVE, CONSTRAINTS, STATE = "Objective", "User Constraints", "Current State"
 READ, MODIFIED, COMMANDS = "Files Read", "Files Modified", "Commands / Tests"
 VALUES, NOTES = "Critical Exact Values", "Notes"
+COMPLETED = "Completed Work"
+NEXT = "Next Actions"
 UNREPORTED = "(not reported)"
 
 # In order. Those without a description are filled from the records of tool calls.
@@ -19,14 +22,14 @@ HEADINGS = {
     OBJECTIVE: "what the user wants in the end",
     CONSTRAINTS: "what the user required or forbade",
     "Durable Decisions": "what was decided, and why",
-    "Completed Work": "what is finished",
+    COMPLETED: "what is finished",
     STATE: "where the work stands at the end",
     READ: "",
     MODIFIED: "",
     COMMANDS: "",
     "Errors / Risks": "what failed or may fail",
     "Open Questions": "what is still unanswered",
-    "Next Actions": "what remains to be done",
+    NEXT: "what remains to be done",
     VALUES: "identifiers, numbers and messages that later work needs",
 }
 _ASKED = {name: about for name, about in HEADINGS.items() if about}
@@ -64,14 +67,17 @@ def extracted(material: Material) -> Sections:
     commands = [
         *(f"failed: {line}" for line in material.failed[:_RECORDS_MAX]),
         *(f"passed: {line}" for line in material.passed[:_RECORDS_MAX]),
+        *(f"no result: {line}" for line in material.running),
     ]
     found = {
         OBJECTIVE: [material.goal] * bool(material.goal),
         CONSTRAINTS: material.constraints[:_ITEMS_MAX],
+        COMPLETED: material.done[:_RECORDS_MAX],
         STATE: [*requests[:1], *answer, *requests[1:]],
         READ: material.read[:_RECORDS_MAX],
         MODIFIED: material.edited[:_ITEMS_MAX],
         COMMANDS: commands,
+        NEXT: material.open[:_RECORDS_MAX],
     }
     return {name: lines for name, lines in found.items() if lines}
 

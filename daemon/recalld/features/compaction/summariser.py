@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from recalld.core.store.events import Event
 from recalld.core.text import fence
-from recalld.features.briefs import brief, briefs
+from recalld.features.briefs import brief, briefs, clipping
 from recalld.features.compaction import queries, sections
 from recalld.features.compaction.events import Cover, Summarised
 from recalld.features.compaction.summary_steps import Sizes
@@ -118,7 +118,7 @@ def spelled(blocks: Sequence[Block], sieve: Sieve) -> Iterator[tuple[str, bool]]
 
 
 def quoted(role: Role, texts: Sequence[tuple[str, bool]], chars: int = TEXT_CHARS) -> str:
-    cut = [brief.ends(text, chars // _TOOL_SHARE if tool else chars) for text, tool in texts]
+    cut = [clipping.ends(text, chars // _TOOL_SHARE if tool else chars) for text, tool in texts]
     return fence.item(role, "\n".join(cut)) if cut else ""
 
 

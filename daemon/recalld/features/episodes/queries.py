@@ -41,7 +41,7 @@ def at_position(db: apsw.Connection, session: int, position: int) -> StoredEpiso
 def editors(db: apsw.Connection, paths: Iterable[str]) -> dict[str, set[int]]:
     """The numbers of the sessions that edited each of these files."""
     query = """
-        SELECT path, session FROM json_each(?) j CROSS JOIN episode_files f ON f.path = j.value
+        SELECT f.path, session FROM json_each(?) j CROSS JOIN episode_files f ON f.path = j.value
         JOIN episodes ON num = episode
     """
     found: dict[str, set[int]] = {}

@@ -14,7 +14,7 @@ from recalld.core.privacy.audience import PLACEHOLDER
 from recalld.core.store import sql
 from recalld.core.store.events import Event
 from recalld.core.text import fence
-from recalld.features.briefs import brief
+from recalld.features.briefs import clipping
 from recalld.features.jobs import grounding
 from recalld.features.jobs.events import JobQueued, new_id
 from recalld.features.jobs.recipes import Answer, Prompt, Sieve, Unusable
@@ -138,7 +138,7 @@ class Distiller:
 
     def _cut(self, text: str) -> str:
         """As many characters as there is room for tokens, so that one message fits."""
-        return brief.ends(text, self._room)
+        return clipping.ends(text, self._room)
 
 
 def proposals(answer: Answer) -> list[_Proposal]:

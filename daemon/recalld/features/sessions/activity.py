@@ -20,6 +20,7 @@ _READERS = frozenset(tool for each in harnesses.every() for tool in each.read_to
 _STILL_RUNNING = tuple(text for each in harnesses.every() for text in each.still_running)
 _DECLINED = re.compile("|".join(text for each in harnesses.every() for text in each.declined))
 _CANCELLED = re.compile("|".join(text for each in harnesses.every() for text in each.cancelled))
+_POLLING = tuple(name for each in harnesses.every() for name in each.polling_arguments)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
 # A model without a tool for reading prints a file with one of these.
@@ -63,6 +64,7 @@ def activities(blocks: Iterable[Block]) -> Iterator[Ran | Touched]:
         elif isinstance(block, ToolResult):
             early[block.call_id] = block
     uses = Counter(call.id for call in calls)
+    _join_polls(calls, results)
     for number, call in enumerate(calls):
         written_before = early.get(call.id) if uses[call.id] == 1 else None
         yield from _effects(call, results.get(number, written_before))
@@ -101,6 +103,25 @@ def _ran(command: str, result: ToolResult | None) -> Ran:
     text = result.text
     no_outcome = _CANCELLED.match(text) if result.is_error else text.startswith(_STILL_RUNNING)
     return Ran(command, None if no_outcome else result.is_error, text)
+
+
+def _join_polls(calls: list[ToolCall], results: dict[int, ToolResult]) -> None:
+    """A command that ran on gets the outcome and output of the calls that waited for it."""
+    running: dict[str, tuple[int, list[str]]] = {}
+    for number, call in enumerate(calls):
+        if not (result := results.get(number)):
+            continue
+        runs_on = result.text.startswith(_STILL_RUNNING)
+        notice, _, output = result.text.partition("\n") if runs_on else ("", "", result.text)
+        arguments = call.arguments if isinstance(call.arguments, dict) else {}
+        name = next((str(arguments[each]) for each in _POLLING if each in arguments), "")
+        if name in running:
+            running[name][1].append(output)
+            if not runs_on:
+                start, outputs = running.pop(name)
+                results[start] = ToolResult(calls[start].id, "\n".join(outputs), result.is_error)
+        elif runs_on:
+            running[notice.split()[-1]] = number, [output]
 
 
 def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touched]:

@@ -17,6 +17,10 @@ from recalld_protocol.processes import Process
 
 _PREFIX = f"{RESERVED_PREFIX}session/"
 _RECENT_SECONDS = 30
+# The sessions `s` that have a hold by the log alone, as with `has_hold`.
+HAS_HOLD = (
+    f"s.id IN (SELECT substr(name, {len(_PREFIX) + 1}) FROM leases WHERE name GLOB '{_PREFIX}*')"
+)
 
 
 def session_of(event: Ended) -> str | None:
