@@ -3,6 +3,6 @@
 from recalld.core.feature import Feature
 from recalld.features.episodes import tables
 
-__all__ = ["FEATURE", "excerpts", "prompts", "queries", "titles", "topics"]
+__all__ = ["FEATURE", "excerpts", "prompts", "queries", "related", "summaries", "titles", "topics"]
 
 FEATURE = Feature(projections=[tables.PROJECTION])

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -33,6 +34,7 @@ _TEXT_CHARS = 1500
 _REQUESTS_CHARS = 3000
 _ANSWERS_CHARS = 4000
 _FILES_MAX = 100
+_RESULTS_MAX = 5
 
 
 class Step(NamedTuple):
@@ -45,25 +47,31 @@ class Step(NamedTuple):
     blocks: Sequence[Block]
 
 
-class Outline(Struct, frozen=True, omit_defaults=True):
-    """What can be shown of an episode. `files` were edited, the most often first."""
+class Result(Struct, frozen=True, array_like=True):
+    """What one exchange came to. `cited` is the position of the entry that says so."""
 
-    request: str = ""
-    statements: tuple[str, ...] = ()
+    request: str
+    statements: tuple[str, ...]
+    cited: int
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """What can be shown of an episode. The main result and the most edited file come first."""
+
+    results: tuple[Result, ...]
     commits: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Episode:
-    """`first`, `last` and `cited` are positions. It has `topics` only if it is worth showing.
+    """`first` and `last` are positions. It has `topics` only if it is worth showing.
 
     `shapes` are those of the user's sentences, each with its entry.
     """
 
     first: int
     last: int
-    cited: int
     at: int
     outline: Outline
     topics: frozenset[str]
@@ -150,25 +158,20 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
     head = max(group, key=lambda each: each.kind.value)
     # The last answer mostly says "pushed". The one that came with the work says what it was.
     by_work = sorted(group, key=lambda each: -len(set(each.edits)))
-    main, (statements, cited) = next(
-        ((each, told) for each in by_work if (told := each.told())[0]), (head, ([], 0))
-    )
-    standalone = len(topics.of(main.request[:_TEXT_CHARS])) >= _STANDALONE_TOPICS_MIN
-    asked = main if standalone else head
-    request = excerpts.request_line(asked.request)
-    telling = len(topics.of(request)) >= _SHOWN_TOPICS_MIN or asked.request.startswith("#")
+    told = ((each, *each.told()) for each in by_work)
+    concluded = list(islice((each for each in told if each[1]), _RESULTS_MAX))
+    results = [Result(_request(each, head), tuple(said), at) for each, said, at in concluded]
     edits = Counter(path for each in group for path in each.edits)
     files = sorted(edits, key=lambda path: (bool(_TEST_FILE.search(path)), -edits[path], path))
     commits = [excerpts.clipped(text, _SUBJECT_CHARS) for each in group for text in each.commits]
-    outline = Outline(
-        request if telling else "", tuple(statements), tuple(commits), tuple(files[:_FILES_MAX])
-    )
-    worth = (statements or commits) and (head.kind is not Kind.EMPTY or files)
-    phrased = " ".join((head.request[:_TEXT_CHARS], *commits, *statements)) if worth else ""
+    worth = (results or commits) and (head.kind is not Kind.EMPTY or files)
+    results = results or [Result(_request(head, head), (), head.opening.position)]
+    outline = Outline(tuple(results), tuple(commits), tuple(files[:_FILES_MAX]))
+    phrased = " ".join((head.request[:_TEXT_CHARS], *commits, *results[0].statements))
+    main = concluded[0][0] if concluded else head
     return Episode(
         first=group[0].opening.position,
         last=group[-1].closing.position,
-        cited=cited if statements else asked.opening.position,
         at=group[-1].closing.at,
         outline=outline,
         topics=_topics(group, main, outline) if worth else frozenset(),
@@ -182,6 +185,14 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
     )
 
 
+def _request(exchange: _Exchange, head: _Exchange) -> str:
+    """Its own if that can stand alone, or else the one that opened the episode."""
+    standalone = len(topics.of(exchange.request[:_TEXT_CHARS])) >= _STANDALONE_TOPICS_MIN
+    asked = exchange.request if standalone else head.request
+    line = excerpts.request_line(asked)
+    return line if len(topics.of(line)) >= _SHOWN_TOPICS_MIN or asked.startswith("#") else ""
+
+
 def _topics(group: Sequence[_Exchange], main: _Exchange, outline: Outline) -> frozenset[str]:
     requests = "\n".join(each.request[:_TEXT_CHARS] for each in group)
     answers = (each.answer[0][:_TEXT_CHARS] for each in (main, *group))
@@ -190,8 +201,8 @@ def _topics(group: Sequence[_Exchange], main: _Exchange, outline: Outline) -> fr
         requests[:_REQUESTS_CHARS],
         "\n".join((*outline.commits, *dict.fromkeys(answers)))[:_ANSWERS_CHARS],
         *names,
-        outline.request,
-        excerpts.conclusion(outline.statements),
+        outline.results[0].request,
+        excerpts.conclusion(outline.results[0].statements),
     )
     return frozenset(topics.sequence("\n".join(texts)))
 

@@ -7,7 +7,7 @@ from recalld.core.text.stopwords import STOPWORDS
 from recalld.features.episodes import topics
 
 REQUEST_CHARS = 170
-CONCLUSION_CHARS = 300
+CONCLUSION_CHARS = 340
 
 _READ_CHARS = 5000
 _LINE_CHARS_MAX = 1500
@@ -38,17 +38,17 @@ _LEAD_IN = re.compile(
     r"(?:here(?:['’]s| is| are)|let me|now|i['’]ll|i will|want me|would you|do you|shall i|should i"
     r"|if you|let['’]s|you['’]re (?:absolutely )?right|actually|wait|verification|great|perfect"
     r"|good (?:catch|question|point|call)|excellent|ready|next|i (?:now )?(?:see|have)|sorry"
-    r"|i apologi[sz]e)\b",
+    r"|i apologi[sz]e|got it|understood|makes sense|feel free|or)\b",
     re.IGNORECASE,
 )
-_ANNOUNCING = STOPWORDS | {"following", "contains", "includes", "functions"}
+_ANNOUNCING = STOPWORDS | {"following", "contains", "includes", "functions", "either", "code"}
 _EXPLAINS = re.compile(
     r"\b(?:because|root cause|caused by|the (?:fix|problem|issue|bug|reason|cause)\b|instead of"
     r"|rather than|so that|now\b|no longer|must|never|only|fix:|problem:)",
     re.IGNORECASE,
 )
 _ON_TESTS = re.compile(r"\btests?\b|Test[A-Z]|_test|\.test")
-_LEANS = re.compile(r"(?:This|That|It|They|These|But|So|And|Also)\b|[a-z]")
+_LEANS = re.compile(r"(?:This|That|It|They|These|But|So|And|Also|Yes|No|However)\b|[a-z]")
 
 
 def split(line: str) -> list[str]:
@@ -98,7 +98,7 @@ def states_something(sentence: str) -> bool:
         return False
     size = len(topics.of(sentence))
     if sentence.endswith(":"):
-        return size >= 5 and sentence[:-1].split()[-1].lower() not in _ANNOUNCING
+        return size >= 7 and sentence[:-1].split()[-1].lower() not in _ANNOUNCING
     return size >= 2
 
 

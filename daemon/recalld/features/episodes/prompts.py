@@ -8,6 +8,7 @@ from enum import Enum
 from recalld.features.episodes import excerpts, topics
 
 _ELEMENT = re.compile(r"<([a-z]+[_-][\w-]{1,60})(?: [^<>]{0,300})?>")
+_NOTIFICATION = re.compile(r"\s*<[\w-]*notification>")
 _PLAN_OPENING = re.compile(r"(?:please )?implement (?:the following|this) plan:?\s*", re.IGNORECASE)
 _PLAN_CLOSING = "\nIf you need specific details from before"
 _REPLY = re.compile(
@@ -39,6 +40,8 @@ class Kind(Enum):
 
 def typed(prompt: str) -> str:
     """Without the elements in which harnesses and wrappers speak, and a plan's boilerplate."""
+    if _NOTIFICATION.match(prompt):
+        return ""
     kept, position, unclosed = [], 0, set()
     for opening in _ELEMENT.finditer(prompt):
         if opening.start() < position or opening[1] in unclosed:

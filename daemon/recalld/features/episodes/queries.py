@@ -15,26 +15,29 @@ _outlines = msgspec.json.Decoder(Outline)
 
 @dataclass(frozen=True)
 class StoredEpisode:
-    """`session` is its session's number. `first` and `cited` are positions there."""
+    """`session` is its session's number. `first` is a position there."""
 
     session: int
     first: int
-    cited: int
     pairs: frozenset[int]
     outline: Outline
 
 
 def by_number(db: apsw.Connection, num: int) -> StoredEpisode:
-    query = "SELECT session, first, cited, pairs, outline FROM episodes WHERE num = ?"
-    session, first, cited, pairs, outline = db.execute(query, (num,)).get
-    return StoredEpisode(
-        session, first, cited, frozenset(array("I", pairs)), _outlines.decode(outline)
-    )
+    query = "SELECT session, first, pairs, outline FROM episodes WHERE num = ?"
+    session, first, pairs, outline = db.execute(query, (num,)).get
+    return StoredEpisode(session, first, frozenset(array("I", pairs)), _outlines.decode(outline))
 
 
-def at_position(db: apsw.Connection, session: int, position: int) -> StoredEpisode | None:
-    query = "SELECT num FROM episodes WHERE session = ?1 AND first <= ?2 AND last >= ?2"
-    num = db.execute(query, (session, position)).get
+def holding(db: apsw.Connection, session: str, key: str) -> StoredEpisode | None:
+    """The session's episode that has the entry with this key."""
+    query = """
+        SELECT p.num FROM sessions s JOIN entries e ON e.key = unhex(?2)
+        JOIN members m ON (m.session, m.entry) = (s.num, e.num)
+        JOIN episodes p ON p.session = s.num AND m.position BETWEEN p.first AND p.last
+        WHERE s.id = ?1
+    """
+    num = db.execute(query, (session, key)).get
     return by_number(db, num) if num else None
 
 

@@ -29,7 +29,6 @@ CREATE TABLE episodes (
     session INTEGER NOT NULL,
     first INTEGER NOT NULL,
     last INTEGER NOT NULL,
-    cited INTEGER NOT NULL,
     at INTEGER NOT NULL,
     topics INTEGER NOT NULL,
     policy BLOB NOT NULL,
@@ -101,13 +100,13 @@ def _remove(db: apsw.Connection, session: Session, start: int) -> None:
 
 
 def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes) -> None:
-    places = (session.num, episode.first, episode.last, episode.cited, episode.at)
+    places = (session.num, episode.first, episode.last, episode.at)
     pairs, outline = (
         array("I", sorted(episode.pairs)).tobytes(),
         msgspec.json.encode(episode.outline),
     )
     num = db.execute(
-        "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING num",
+        "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING num",
         (*places, len(episode.topics), policy, pairs, outline),
     ).get
     files = [(path, num) for path in episode.outline.files]

@@ -25,9 +25,9 @@ _TALK = """
 """
 _HOUSEKEEPING = """
     commit push pull pr prs merge rebase branch main master origin remote conflict resolve squash
-    amend stash stage git github gh draft open description review reviewer comment feedback address
+    amend stash git github gh draft open description review reviewer comment feedback address
     reply respond thread copilot lint linter fmt format test ci fail pass green build meaningful
-    message latest local status summary attach mark rerun retry https http com www
+    message latest local status summary attach mark rerun retry failure action https http com www
 """
 _VAGUE = frozenset(map(stem, _TALK.split()))
 _ROUTINE = frozenset(map(stem, _HOUSEKEEPING.split()))
