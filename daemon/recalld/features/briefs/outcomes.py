@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from recalld.features.briefs import shell
 from recalld.features.briefs.clipping import one_line
-from recalld.features.briefs.shell import CHECKS, Purpose, Step
+from recalld.features.sessions import shell, verdicts
 from recalld.features.sessions.activity import Ran, Touched
+from recalld.features.sessions.shell import CHECKS, Purpose, Step
 
 _COMMAND_CHARS = 140
 _LINE_CHARS = 160
@@ -22,28 +22,16 @@ _DECLINED = re.compile(
     r"^The user doesn.t want|^<tool_use_error>|^Permission (?:to|for)"
     r"|Request interrupted|rejected by|aborted by user"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_SURE_FAILURE = re.compile(
-    r"\bFAIL(?:ED)?\b|^not ok\b|^Traceback\b|\b[1-9]\d* (?:fail(?:ed|ing)?\b|issues:)|^panic:"
-    r"|^npm (?:error|ERR!)|\berror(?: [A-Z]+\d+|\[\w+\])?:|\] Error \d|\bERROR\b.{0,40}\bfailed"
-    r"|^(?:\w+: )?[\w./-]+\.\w+:\d+:\d+: |^CONFLICT\b|^fatal:",
-    re.MULTILINE,
-)
-_SURE_PASS = re.compile(
-    r"\b(?:ok|pass(?:ed|ing)?|0 issues|success\w*|finished|done)\b", re.IGNORECASE
-)
 _FAILURE_MARKS = (
     re.compile(r"\bFAIL(?:ED)?:? (?!\s)|^not ok\b|[✗✖×]|\(fail\)|^CONFLICT\b|^panic:"),
     re.compile(r"\.\w+(?::\d+:\d+: |\(\d+,\d+\): error)"),
     re.compile(r"error\b|\bpanic|\bexception\b|\bfail|\bassert|\bcannot\b|^fatal", re.IGNORECASE),
 )
-_PASSING_LINE = re.compile(r"\(pass\)|\bPASS(?:ED)?\b|[✓✔]|(?<![\d.])0 fail\w*$|^=== |^ok\b")
 _COMMITTED = re.compile(r"^\[[^\s\]]+(?: [^\]\n]{1,20})? ([\da-f]{7,40})\] (.+)", re.MULTILINE)
 _MESSAGE = re.compile(
     r"""\bcommit\b[^\n]*?(?:<<-?\s*['"]?\w+[^\n]*\n\s*|-a?m +["'](?!\$\())([^\n"]+)"""
 )
 _PULL_REQUEST = re.compile(r"^https://\S+/pull/\d+$", re.MULTILINE)
-_SHORTENS = re.compile(r" 2>&1| ?\| ?(?:head|tail)(?: -n)?(?: -?\d+)?(?= *(?:$|[;&\n]))")
 _SCRATCH_REPOSITORY = re.compile(r"\bgit init\b|\bmktemp\b|(?:\bcd|\bgit -C) \"?(?:/tmp/|\$\w)")
 _ENTERS_FOLDER = re.compile(r"\Acd (\S+) && ")
 
@@ -112,10 +100,8 @@ def _judge(ran: Ran, found: Outcomes, later: _Later, folder: str | None) -> None
         found.delivered += (f"pull request {url}" for url in _PULL_REQUEST.findall(ran.output))
     if not steps:
         return
-    output = _COLOUR.sub(
-        "", ran.output[:_OUTPUT_CHARS] + ran.output[_OUTPUT_CHARS:][-_OUTPUT_CHARS:]
-    )
-    failed = _failed(ran, every, steps[-1], output)
+    output = verdicts.plain(ran.output)
+    failed = verdicts.failed(ran, every, steps[-1], output)
     git = (
         [] if _SCRATCH_REPOSITORY.search(ran.command) else [s for s in steps if s.purpose == "git"]
     )
@@ -143,26 +129,6 @@ def _judge(ran: Ran, found: Outcomes, later: _Later, folder: str | None) -> None
             later.add(step, failed=bool(failed))
 
 
-def _failed(ran: Ran, every: Sequence[Step], last: Step, output: str) -> bool | None:
-    """None if nothing tells. A command exits as its last part does, which may be `head`."""
-    if ran.failed is None or (len(every) == 1 and not last.filters):
-        return ran.failed
-    own_status = last is every[-1] and not last.filters
-    hidden = any(step.filters for step in every) or any(
-        mark in ran.command for mark in (";", "||", "\n")
-    )
-    judged = any(
-        step.purpose in CHECKS or step.filters for step in every if step.purpose != "routine"
-    )
-    if (ran.failed or (hidden and judged)) and _SURE_FAILURE.search(output):
-        return True
-    if ran.failed:
-        return own_status or None
-    # A filter may have cut the verdict off.
-    cut = last.purpose == "test" and last.filters and not _SURE_PASS.search(output[-300:])
-    return None if cut else False
-
-
 def _still_fails(steps: Sequence[Step], later: _Later) -> bool:
     # Of several steps, the one that was run again is the one that failed.
     if any(map(later.supersedes, steps)):
@@ -187,7 +153,7 @@ def _commits(ran: Ran, steps: Sequence[Step], output: str, *, failed: bool) -> I
 
 def _cause(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
-    lines = [line for line in lines if not _PASSING_LINE.search(line)]
+    lines = [line for line in lines if not verdicts.PASSING_LINE.search(line)]
     marked = ([line for line in lines if mark.search(line)] for mark in _FAILURE_MARKS)
     telling = list(dict.fromkeys(next(filter(None, marked), lines[-1:])))
     return " | ".join(one_line(line, _LINE_CHARS) for line in telling[:_FAILURE_LINES])
@@ -197,7 +163,7 @@ def _quoted(command: str, steps: Sequence[Step], folder: str | None) -> str:
     """Of a script, only the steps that matter."""
     if (entered := _ENTERS_FOLDER.match(command)) and entered[1] == folder:
         command = command[entered.end() :]
-    command = _SHORTENS.sub("", command[:_OUTPUT_CHARS])
+    command = shell.unshortened(command)
     if "\n" in command.strip() or len(command) > _COMMAND_CHARS:
         command = "; ".join(" ".join(step.words) for step in steps)
     return f"`{one_line(command, _COMMAND_CHARS)}`"

@@ -25,7 +25,9 @@ __all__ = [
     "queries",
     "session_holds",
     "session_merging",
+    "shell",
     "tables",
+    "verdicts",
 ]
 
 

@@ -3,13 +3,15 @@
 Paths are as the agent wrote them, so they may be relative to the session's folder.
 """
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import recalld_harnesses as harnesses
+from recalld.features.sessions import shell
 from recalld_harnesses.shared.shell import command_line as command_line
 from recalld_protocol.entries import Block, ToolCall, ToolResult
 
@@ -25,7 +27,8 @@ _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)",
 _PATCH_COMMAND = re.compile(r"(?:^|&&)\s*apply_patch\s")
 # A model without a tool for reading prints a file with one of these.
 _PRINTED = re.compile(
-    r"(?:cat|nl -ba|sed -n \S+|(?:head|tail)(?: -n ?\d+| -\d+)?)((?: +\.?[\w/][\w./-]*)+)(?: \|.*)?"
+    r"(?:cat(?: -n)?|nl -ba|sed -n \S+|(?:head|tail)(?: -n ?\d+| -\d+)?)"
+    r"((?: +\.?[\w/][\w./-]*)+)(?: \|.*)?"
 )
 
 
@@ -33,19 +36,21 @@ _PRINTED = re.compile(
 class Ran:
     """`failed` is None without an outcome: the command runs on, or it never ran.
 
-    It is `declined` if the user, or a permission rule of theirs, refused it.
+    It is `declined` if the user, or a permission rule of theirs, refused it. `call` is an id.
     """
 
     command: str
     failed: bool | None
     output: str
     declined: bool = False
+    call: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
 class Touched:
     path: str
     edited: bool
+    call: str = field(default="", compare=False)
 
 
 def activities(blocks: Iterable[Block]) -> Iterator[Ran | Touched]:
@@ -85,6 +90,20 @@ def files_to_edit(tool: str, arguments: Any) -> list[str]:
     return list(dict.fromkeys(_PATCHED.findall(patch)))
 
 
+def files_to_read(tool: str, arguments: Any) -> list[str]:
+    """The paths that a call shows to the model, also in the steps of a longer command."""
+    if tool.lower() in _READERS:
+        return _named_file(arguments)
+    paths, folder = list[str](), ""
+    for step in shell.steps(command_of(tool, arguments)):
+        words = [word if " " in word else word.strip("'\"") for word in step.words]
+        if words[0] == "cd":
+            folder = os.path.join(folder, words[-1])
+        elif printed := _PRINTED.fullmatch(" ".join(words)):
+            paths += (os.path.join(folder, path) for path in printed[1].split())
+    return list(dict.fromkeys(paths))
+
+
 def command_of(tool: str, arguments: Any) -> str:
     """The command line that a call runs, or "" if the tool is no shell."""
     if tool.lower() not in _SHELLS:
@@ -95,14 +114,14 @@ def command_of(tool: str, arguments: Any) -> str:
     return _field(arguments, "command", "cmd")
 
 
-def _ran(command: str, result: ToolResult | None) -> Ran:
+def _ran(call: str, command: str, result: ToolResult | None) -> Ran:
     if not result:
-        return Ran(command, None, "")
+        return Ran(command, None, "", call=call)
     if is_declined(result):
-        return Ran(command, None, result.text, declined=True)
+        return Ran(command, None, result.text, declined=True, call=call)
     text = result.text
     no_outcome = _CANCELLED.match(text) if result.is_error else text.startswith(_STILL_RUNNING)
-    return Ran(command, None if no_outcome else result.is_error, text)
+    return Ran(command, None if no_outcome else result.is_error, text, call=call)
 
 
 def _join_polls(calls: list[ToolCall], results: dict[int, ToolResult]) -> None:
@@ -128,14 +147,16 @@ def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touche
     edited = files_to_edit(call.name, call.arguments)
     command = "" if edited else command_of(call.name, call.arguments)
     if command:
-        yield _ran(command, result)
+        yield _ran(call.id, command, result)
     if result and result.is_error:
         return
-    yield from (Touched(path, edited=True) for path in edited)
+    yield from (Touched(path, edited=True, call=call.id) for path in edited)
     if call.name.lower() in _READERS:
-        yield from (Touched(path, edited=False) for path in _named_file(call.arguments))
+        yield from (
+            Touched(path, edited=False, call=call.id) for path in _named_file(call.arguments)
+        )
     elif printed := _PRINTED.fullmatch(command):
-        yield from (Touched(path, edited=False) for path in printed[1].split())
+        yield from (Touched(path, edited=False, call=call.id) for path in printed[1].split())
 
 
 def _named_file(arguments: Any) -> list[str]:

@@ -45,6 +45,7 @@ _NAMES: dict[Purpose, re.Pattern[str]] = {
     "all": re.compile(r"(?:check|verify|ci)$"),
 }
 _SELECTS = re.compile(r"--?(?:run|k|t|filter|grep|test-name-pattern)(?:=|$)")
+_SHORTENS = re.compile(r" 2>&1| ?\| ?(?:head|tail)(?: -n)?(?: -?\d+)?(?= *(?:$|[;&\n]))")
 _EVERYWHERE = frozenset({".", "./..."})
 
 
@@ -71,6 +72,11 @@ def steps(command: str) -> list[Step]:
     return [
         _step(words, tuple(each[0] for each in rest if each)) for words, *rest in pipelines if words
     ]
+
+
+def unshortened(command: str) -> str:
+    """Without what only cuts its output."""
+    return _SHORTENS.sub("", command[:_READ_CHARS])
 
 
 def git_action(step: Step) -> str | None:
