@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recalld.features.briefs.clipping import one_line
+from recalld.features.episodes.commits import PRINTED, SCRATCH_REPOSITORY
 from recalld.features.sessions import shell, verdicts
 from recalld.features.sessions.activity import Ran, Touched
 from recalld.features.sessions.shell import CHECKS, Purpose, Step
@@ -27,12 +28,10 @@ _FAILURE_MARKS = (
     re.compile(r"\.\w+(?::\d+:\d+: |\(\d+,\d+\): error)"),
     re.compile(r"error\b|\bpanic|\bexception\b|\bfail|\bassert|\bcannot\b|^fatal", re.IGNORECASE),
 )
-_COMMITTED = re.compile(r"^\[[^\s\]]+(?: [^\]\n]{1,20})? ([\da-f]{7,40})\] (.+)", re.MULTILINE)
 _MESSAGE = re.compile(
     r"""\bcommit\b[^\n]*?(?:<<-?\s*['"]?\w+[^\n]*\n\s*|-a?m +["'](?!\$\())([^\n"]+)"""
 )
 _PULL_REQUEST = re.compile(r"^https://\S+/pull/\d+$", re.MULTILINE)
-_SCRATCH_REPOSITORY = re.compile(r"\bgit init\b|\bmktemp\b|(?:\bcd|\bgit -C) \"?(?:/tmp/|\$\w)")
 _ENTERS_FOLDER = re.compile(r"\Acd (\S+) && ")
 
 
@@ -102,9 +101,7 @@ def _judge(ran: Ran, found: Outcomes, later: _Later, folder: str | None) -> None
         return
     output = verdicts.plain(ran.output)
     failed = verdicts.failed(ran, every, steps[-1], output)
-    git = (
-        [] if _SCRATCH_REPOSITORY.search(ran.command) else [s for s in steps if s.purpose == "git"]
-    )
+    git = [] if SCRATCH_REPOSITORY.search(ran.command) else [s for s in steps if s.purpose == "git"]
     commits = list(_commits(ran, git, output, failed=failed is not False))
     checks = [step for step in steps if step.purpose in CHECKS]
     lasting = checks or git
@@ -145,7 +142,7 @@ def _adds_news(checks: Sequence[Step], later: _Later) -> bool:
 def _commits(ran: Ran, steps: Sequence[Step], output: str, *, failed: bool) -> Iterator[str]:
     if not any(shell.git_action(step) == "commit" for step in steps):
         return
-    if made := _COMMITTED.findall(output):
+    if made := PRINTED.findall(output):
         yield from (f"commit {sha} {one_line(subject, _LINE_CHARS)}" for sha, subject in made)
     elif not failed and (message := _MESSAGE.search(ran.command[:_OUTPUT_CHARS])):
         yield f"commit {one_line(message[1], _LINE_CHARS)}"

@@ -3,6 +3,18 @@
 from recalld.core.feature import Feature
 from recalld.features.episodes import tables
 
-__all__ = ["FEATURE", "excerpts", "prompts", "queries", "related", "summaries", "titles", "topics"]
+__all__ = [
+    "FEATURE",
+    "commits",
+    "cutting",
+    "excerpts",
+    "prompts",
+    "queries",
+    "related",
+    "summaries",
+    "tables",
+    "titles",
+    "topics",
+]
 
 FEATURE = Feature(projections=[tables.PROJECTION])

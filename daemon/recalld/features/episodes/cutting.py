@@ -15,14 +15,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from recalld.features.episodes import excerpts, prompts, topics
+from recalld.features.episodes.commits import SUBJECT, Made, made
 from recalld.features.episodes.prompts import Kind
 from recalld.features.sessions import activity
 from recalld_protocol.entries import Block, Role, Text, ToolCall
 
-_COMMIT_SUBJECT = re.compile(
-    r"""git commit\b[^\n]{0,200}?"""
-    r"""(?:<<-?\s*['"]?\w+['"]?\n\s*([^\n]+)|-\w*m\s+(?:"(?!\$\()([^"\n]+)|'([^'\n]+)))"""
-)
 _TEST_FILE = re.compile("test|spec")
 # An agent's notes to itself, and scratch files.
 _NO_WORK = re.compile(r"/\.\w+/plans/|^/tmp/")
@@ -77,6 +74,7 @@ class Episode:
     topics: frozenset[str]
     pairs: frozenset[int]
     shapes: frozenset[tuple[int, int]]
+    made: tuple[Made, ...]
 
 
 @dataclass
@@ -91,6 +89,7 @@ class _Exchange:
     blocks: list[Block] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
+    made: list[Made] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.kind = prompts.kind(self.request)
@@ -108,7 +107,8 @@ class _Exchange:
     def close(self, root: str | None) -> "_Exchange":
         for done in activity.activities(self.blocks):
             if isinstance(done, activity.Ran):
-                if done.failed is False and (subject := _COMMIT_SUBJECT.search(done.command)):
+                self.made += made(done, root)
+                if done.failed is False and (subject := SUBJECT.search(done.command)):
                     self.commits.append(subject[subject.lastindex or 0].strip())
             elif done.edited and not _NO_WORK.search(path := _within(root, done.path)):
                 self.edits.append(path)
@@ -175,6 +175,7 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
         at=group[-1].closing.at,
         outline=outline,
         topics=_topics(group, main, outline) if worth else frozenset(),
+        made=tuple(commit for each in group for commit in each.made),
         pairs=frozenset(topics.pairs(topics.sequence(phrased))),
         shapes=frozenset(
             (shape, each.opening.entry)
@@ -183,6 +184,17 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
             if shape is not None
         ),
     )
+
+
+def results(steps: Iterable[Step], root: str | None) -> list[tuple[int, Result]]:
+    """For each exchange of one episode, the position where it starts and what it came to."""
+    group = list(_exchanges(steps, root))
+    head = max(group, key=lambda each: each.kind.value)
+    told = ((each, each.opening.position, *each.told()) for each in group)
+    return [
+        (first, Result(_request(each, head), tuple(said), cited if said else first))
+        for each, first, said, cited in told
+    ]
 
 
 def _request(exchange: _Exchange, head: _Exchange) -> str:

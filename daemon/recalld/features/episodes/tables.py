@@ -39,12 +39,17 @@ CREATE INDEX episodes_by_session ON episodes (session, first, at, topics);
 CREATE TABLE episode_files (
     path TEXT NOT NULL, episode INTEGER NOT NULL, PRIMARY KEY (path, episode)
 ) WITHOUT ROWID;
+CREATE TABLE episode_commits (episode INTEGER NOT NULL, hash TEXT NOT NULL, subject TEXT NOT NULL);
+CREATE INDEX commits_by_episode ON episode_commits (episode);
 CREATE TABLE request_shapes (
     shape INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (shape, entry)
 ) WITHOUT ROWID;
 CREATE VIRTUAL TABLE episode_topics USING fts5 (
     topics, content = '', contentless_delete = 1, detail = none, tokenize = ascii
 );
+CREATE VIEW episode_spans AS SELECT num, session, first, last, at FROM episodes;
+CREATE VIEW edited_files AS SELECT path, episode FROM episode_files;
+CREATE VIEW made_commits AS SELECT rowid AS num, episode, hash, subject FROM episode_commits;
 """
 
 _STANDING = """
@@ -64,7 +69,7 @@ def _cut_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stamp
     policy = msgspec.json.encode(session.policy)
     start = db.execute(_STANDING, (session.num, policy)).get or 1
     _remove(db, session, start)
-    for episode in list(cutting.episodes(_steps(db, session, start), session.about.root)):
+    for episode in list(cutting.episodes(steps(db, session, start), session.about.root)):
         _add(db, session, episode, policy)
 
 
@@ -74,8 +79,10 @@ def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
         _cut_again(db, replace(event, session=id), stamp)
 
 
-def _steps(db: apsw.Connection, session: Session, start: int) -> Iterator[Step]:
-    for position, entry, at, role in db.execute(_STEPS, (session.num, start, session.flushed)):
+def steps(db: apsw.Connection, session: Session, start: int, last: int = 0) -> Iterator[Step]:
+    """What flushes have handed on, from the position `start` to `last` or the end."""
+    span = (session.num, start, last or session.flushed)
+    for position, entry, at, role in db.execute(_STEPS, span):
         blocks = sessions.blocks(db, entry)
         if session.policy != EVERYTHING:
             blocks = content.admitted(blocks, role, session.policy)
@@ -95,6 +102,7 @@ def _remove(db: apsw.Connection, session: Session, start: int) -> None:
         files = msgspec.json.decode(outline, type=cutting.Outline).files
         rows = [(path, num) for path in files]
         db.executemany("DELETE FROM episode_files WHERE path = ? AND episode = ?", rows)
+        db.execute("DELETE FROM episode_commits WHERE episode = ?", (num,))
         if topics:
             db.execute("DELETE FROM episode_topics WHERE rowid = ?", (num,))
 
@@ -112,6 +120,8 @@ def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes)
     files = [(path, num) for path in episode.outline.files]
     db.executemany("INSERT INTO episode_files VALUES (?, ?)", files)
     db.executemany("INSERT OR IGNORE INTO request_shapes VALUES (?, ?)", sorted(episode.shapes))
+    commits = [(num, *each) for each in episode.made]
+    db.executemany("INSERT INTO episode_commits VALUES (?, ?, ?)", commits)
     if episode.topics:
         row = (num, " ".join(sorted(episode.topics)))
         db.execute("INSERT INTO episode_topics (rowid, topics) VALUES (?, ?)", row)
