@@ -95,7 +95,7 @@ type AgentReportParams struct {
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
 	Harness   string  `json:"harness"`
-	// One of "activity", "compacted", "prompt", "resume", "start", "tool".
+	// One of "activity", "compacted", "prompt", "resume", "start", "subagent", "tool".
 	// Default: "activity".
 	Occasion           string            `json:"occasion,omitzero"`
 	CWD                *string           `json:"cwd,omitzero"`
@@ -106,7 +106,8 @@ type AgentReportParams struct {
 	Tool               *string           `json:"tool,omitzero"`
 	Arguments          any               `json:"arguments,omitzero"`
 	// Default: true.
-	Recall *bool `json:"recall,omitzero"`
+	Recall   *bool   `json:"recall,omitzero"`
+	Subagent *string `json:"subagent,omitzero"`
 	// Default: 32000.
 	MaxBytes *int64 `json:"max_bytes,omitzero"`
 }
@@ -115,7 +116,8 @@ type AgentReportParams struct {
 // Say that an agent is at work, and get what it should be told now.
 // `start` gives the standing text, the other agents and any unfinished work in this worktree;
 // `resume` all but that work; `compacted` the standing text and the session's own brief;
-// `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
+// `prompt` changed rules and automatic recall; `tool` a warning about claimed files;
+// `subagent` the rules and pins. With the id of a `subagent`, what is given counts as given to it.
 // The daemon follows `transcript`. Unless this connection has opened the session, it is held
 // until the harness's process ends or, if that cannot be found, it falls silent.
 // `max_bytes` bounds both texts together, as JSON strings. A host
@@ -1942,11 +1944,13 @@ type InForce struct {
 
 // `occasion` says why it was given, and each hit's `parts` why that hit was.
 // A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+// With the id of a `subagent`, it went to that one and not to the session's own model.
 type Injection struct {
 	At       time.Time `json:"at"`
 	Occasion string    `json:"occasion"`
 	Tokens   int64     `json:"tokens"`
 	Hits     []Hit     `json:"hits"`
+	Subagent *string   `json:"subagent"`
 }
 
 // `count` and `tokens` are the session's totals.

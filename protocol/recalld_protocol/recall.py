@@ -62,12 +62,14 @@ class Injection(Struct):
     """`occasion` says why it was given, and each hit's `parts` why that hit was.
 
     A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+    With the id of a `subagent`, it went to that one and not to the session's own model.
     """
 
     at: Time
     occasion: str
     tokens: int
     hits: list[Hit]
+    subagent: str | None = None
 
 
 class Injections(Struct):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.daemon import BIN
 
+OURS = 8
+
 
 def doctor_on_codex(rig):
     checks = json.loads(rig.daemon.recall("doctor", "--json", check=False).stdout)["checks"]
@@ -36,13 +38,13 @@ def test_trust_outlives_a_second_setup_and_an_upgrade(rig):
     link.symlink_to(BIN / "recall")
     add_own_hook(rig, "echo before")
     rig.daemon.run(link, "setup", "--yes", "codex")
-    assert [status for _, status in trust(rig).values()] == ["untrusted"] * 8
+    assert [status for _, status in trust(rig).values()] == ["untrusted"] * (OURS + 1)
     assert doctor_on_codex(rig) == ["fail"]
 
     add_own_hook(rig, "echo after")
     rig.codex.trust_hooks()
     trusted = trust(rig)
-    assert [status for _, status in trusted.values()] == ["trusted"] * 9
+    assert [status for _, status in trusted.values()] == ["trusted"] * (OURS + 2)
     assert doctor_on_codex(rig) == ["ok"]
 
     rig.daemon.recall("setup", "--yes", "codex")
@@ -54,7 +56,9 @@ def test_trust_outlives_a_second_setup_and_an_upgrade(rig):
 
     # Another path is another command to Codex, and setup says so.
     assert "/hooks" in rig.daemon.recall("setup", "--yes", "codex").stdout
-    assert sorted(status for _, status in trust(rig).values()) == ["modified"] * 7 + ["trusted"] * 2
+    assert (
+        sorted(status for _, status in trust(rig).values()) == ["modified"] * OURS + ["trusted"] * 2
+    )
     assert doctor_on_codex(rig) == ["fail"]
 
     rig.daemon.recall("setup", "--yes", "--remove")
@@ -70,3 +74,20 @@ def test_removal_restores_the_config_after_codex_has_written_its_trust(rig):
     rig.daemon.recall("setup", "--yes", "--remove")
     assert (linked / "config.toml").read_text() == original
     assert not (linked / "hooks.json").exists()
+
+
+def test_setup_adds_the_hooks_that_release_1_lacked_and_keeps_the_trust_in_the_rest(rig):
+    rig.daemon.recall("setup", "--yes", "codex")
+    path = rig.codex.folder / "hooks.json"
+    whole = json.loads(path.read_text())
+    later = {"SubagentStart"}
+    earlier = {event: groups for event, groups in whole["hooks"].items() if event not in later}
+    path.write_text(json.dumps({"hooks": earlier}))
+    rig.codex.trust_hooks()
+    trusted = trust(rig)
+
+    assert "/hooks" in rig.daemon.recall("setup", "--yes", "codex").stdout
+    assert json.loads(path.read_text()) == whole
+    now = trust(rig)
+    assert trusted.items() <= now.items()
+    assert [now[key][1] for key in now.keys() - trusted.keys()] == ["untrusted"] * len(later)

@@ -204,7 +204,8 @@ export interface AgentListParams {
  *
  * `start` gives the standing text, the other agents and any unfinished work in this worktree;
  * `resume` all but that work; `compacted` the standing text and the session's own brief;
- * `prompt` changed rules and automatic recall; `tool` a warning about claimed files.
+ * `prompt` changed rules and automatic recall; `tool` a warning about claimed files;
+ * `subagent` the rules and pins. With the id of a `subagent`, what is given counts as given to it.
  * The daemon follows `transcript`. Unless this connection has opened the session, it is held
  * until the harness's process ends or, if that cannot be found, it falls silent.
  * `max_bytes` bounds both texts together, as JSON strings. A host
@@ -217,7 +218,7 @@ export interface AgentReportParams {
   session: string;
   harness: string;
   /** Default: "activity". */
-  occasion?: "activity" | "compacted" | "prompt" | "resume" | "start" | "tool";
+  occasion?: "activity" | "compacted" | "prompt" | "resume" | "start" | "subagent" | "tool";
   cwd?: string | null;
   transcript?: string | null;
   subagent_transcript?: string | null;
@@ -227,6 +228,7 @@ export interface AgentReportParams {
   arguments?: unknown;
   /** Default: true. */
   recall?: boolean;
+  subagent?: string | null;
   /** Default: 32000. */
   max_bytes?: number;
 }
@@ -1666,12 +1668,14 @@ export interface InForce {
  * `occasion` says why it was given, and each hit's `parts` why that hit was.
  *
  * A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+ * With the id of a `subagent`, it went to that one and not to the session's own model.
  */
 export interface Injection {
   at: string;
   occasion: string;
   tokens: number;
   hits: Hit[];
+  subagent?: string | null;
 }
 
 /** `count` and `tokens` are the session's totals. */

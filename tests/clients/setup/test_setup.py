@@ -13,7 +13,9 @@ from tests.support.daemon import BIN
 from tests.support.samples import pi_header, pi_message
 
 RECALL = str(BIN / "recall")
-EVENTS = "SessionStart UserPromptSubmit PreToolUse Stop SubagentStop PreCompact SessionEnd".split()
+EVENTS = """
+    SessionStart UserPromptSubmit PreToolUse Stop SubagentStart SubagentStop PreCompact SessionEnd
+""".split()
 
 
 def snapshot(user):

@@ -25,6 +25,7 @@ _OCCASIONS = {
     "rules": "with a prompt: changed rules and pins",
     "prompt": "with a prompt: automatic recall",
     "claim": "before an edit: a claim on the file",
+    "subagent": "on start: rules and pins",
 }
 
 
@@ -58,6 +59,8 @@ def _show_session(session: str, limit: int | None, json: bool) -> None:
     def render(found: recall.Injections) -> None:
         for each in found.injections:
             occasion = _OCCASIONS.get(each.occasion, f"on {each.occasion}")
+            if each.subagent:
+                occasion = f"to the subagent {each.subagent}, {occasion}"
             output.say((f"{output.when(each.at)}  {occasion}, {each.tokens:,} tokens", "bold"))
             output.hits(each.hits)
             output.say("")

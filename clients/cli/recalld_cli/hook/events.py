@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WARNING_BYTES = 450
-_STARTS = ("start", "resume", "compacted")
+_STARTS = ("start", "resume", "compacted", "subagent")
 _START_SECONDS = 2.5
 _LIFECYCLE_SECONDS = {"compact": 1.0, "quit": 0.7}
 _USUAL_SECONDS = 0.35
@@ -32,6 +32,7 @@ class Event:
             "occasion": report.occasion,
             "cwd": cwd,
             "transcript": _path(report.transcript),
+            "subagent": report.subagent,
             "subagent_transcript": _path(report.subagent_transcript),
             "overrides": harness.launch_variables(report.occasion, cwd),
             "max_bytes": harness.hooks.context_bytes,

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 _STARTS = {"startup": "start", "compact": "compacted"}
 _OCCASIONS = {"UserPromptSubmit": "prompt", "PreToolUse": "tool"}
 _LIFECYCLE = {"PreCompact": "compact", "SessionEnd": "quit"}
-_SPEAKING = ("SessionStart", *_OCCASIONS)
+_STARTING = ("SessionStart", "SubagentStart")
+_SPEAKING = (*_STARTING, *_OCCASIONS)
 
 
 class ClaudeCodeHooks(Hooks):
@@ -32,9 +33,11 @@ class ClaudeCodeHooks(Hooks):
             report.lifecycle = _LIFECYCLE.get(event)
             return report
         # A subagent may have a worktree of its own, which is not where its parent works.
-        report.cwd = None
-        if report.occasion != "tool":
-            # What a subagent is given would count as given to its parent.
+        report.cwd, report.subagent = None, payload["agent_id"]
+        if event in _STARTING:
+            report.occasion = "subagent"
+        elif report.occasion == "prompt":
+            # It is the parent's words, and the parent has had its recall.
             report.occasion = "activity"
         return report
 

@@ -16,6 +16,7 @@ class Report:
     lifecycle: str | None = None
     cwd: str | None = None
     transcript: str | None = None
+    subagent: str | None = None
     subagent_transcript: str | None = None
     prompt = ""
     tool: str | None = None

@@ -26,7 +26,7 @@ _IDS = ID_FIELDS | {
     *("request_id", "provider", "confirmation", "job", "leaf", "supersedes", "by"),
     *("project", "folder", "folder_name", "local_name", "birthmark", "origin", "auto_tags"),
     *("cwd", "root", "main", "path", "paths", "transcript", "subagent_transcript", "tool"),
-    *("media_type", "model", "constant_tags", "overrides"),
+    *("media_type", "model", "constant_tags", "overrides", "subagent"),
 }
 _LABELS = frozenset({"tags", "key", "task", "file", "author"})
 _TOOL_BLOCKS = (entries.ToolCall, entries.ToolResult)

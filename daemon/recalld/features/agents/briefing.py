@@ -10,7 +10,7 @@ from recalld.core.store import sql
 from recalld.core.text import fence
 from recalld.features.agents import handoff, queries, rule_changes, wording
 from recalld.features.agents.claims import Claims
-from recalld.features.agents.cues import Cue, Edit, Prompt, Start
+from recalld.features.agents.cues import Cue, Edit, Prompt, Start, Subagent
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.settings import AgentSettings
@@ -57,12 +57,13 @@ class Briefer:
         *,
         provider: str | None,
         send: Send,
+        subagent: str | None,
     ) -> Draft:
         """It only reads. Refuses if the provider may be sent nothing at all."""
         provider = provider or caller.settings[AgentSettings].provider
         cleared, max_bytes = audience.of(caller.settings, provider), room.left
         session = caller.session or sessions.require(db, caller.session_id or "")
-        draft = Draft(caller, session, provider, cleared, room, self._count)
+        draft = Draft(caller, session, provider, cleared, room, self._count, subagent)
         for cue in cues:
             match cue:
                 case Start():
@@ -75,6 +76,8 @@ class Briefer:
                         self._search(db, draft, cue.text, max_bytes, send)
                 case Edit():
                     self._claimed_files(db, draft, cue.paths)
+                case Subagent():
+                    _subagent_start(db, draft)
         return draft
 
     async def finish(self, draft: Draft) -> None:
@@ -163,8 +166,22 @@ class Briefer:
         draft.add("claim", fence.block(items, wording.CLAIMED), [])
 
 
+def _subagent_start(db: apsw.Connection, draft: Draft) -> None:
+    """No guidance, since it may have no memory tools, and no brief, since it has its task."""
+    if not draft.caller.settings[AgentSettings].subagents:
+        return
+    in_force = memories.cleared(db, draft.caller, draft.audience)
+    standing = Standing(draft.room, [])
+    for kind in ("rule", "pin"):
+        standing.add(each for each in in_force if each.kind == kind)
+    if standing.items:
+        draft.standing = standing.text()
+        draft.events.append(draft.event("subagent", draft.standing, standing.items))
+
+
 def _logged(db: apsw.Connection, draft: Draft) -> list[Injected]:
-    return [event for _, event in recall_queries.injections(db, draft.session_id)]
+    logged = recall_queries.injections(db, draft.session_id)
+    return [event for _, event in logged if not event.subagent]
 
 
 def _add_brief(

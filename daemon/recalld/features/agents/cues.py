@@ -27,7 +27,12 @@ class Edit:
     paths: list[str]
 
 
-Cue = Start | Prompt | Edit
+@dataclass(frozen=True)
+class Subagent:
+    """A subagent starts, with none of what its parent was given."""
+
+
+Cue = Start | Prompt | Edit | Subagent
 
 
 def of(report: agents.Report) -> list[Cue]:
@@ -38,4 +43,6 @@ def of(report: agents.Report) -> list[Cue]:
         return [Prompt(report.prompt, report.recall)]
     if report.occasion == "tool":
         return [Edit(list(activity.files_to_edit(report.tool or "", report.arguments)))]
+    if report.occasion == "subagent":
+        return [Subagent()]
     return []

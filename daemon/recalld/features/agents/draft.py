@@ -25,6 +25,7 @@ class Draft:
     audience: Audience
     room: Room
     count: Callable[[str], int]
+    subagent: str | None = None
     standing: str = ""
     texts: list[str] = field(default_factory=list)
     events: list[Injected] = field(default_factory=list)
@@ -40,5 +41,10 @@ class Draft:
             self.events.append(self.event(occasion, text, items))
 
     def event(self, occasion: str, text: str, items: list[Given]) -> Injected:
-        tokens = self.count(text)
-        return Injected(session=self.session_id, items=items, tokens=tokens, occasion=occasion)
+        return Injected(
+            session=self.session_id,
+            items=items,
+            tokens=self.count(text),
+            occasion=occasion,
+            subagent=self.subagent,
+        )

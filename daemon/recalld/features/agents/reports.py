@@ -144,7 +144,9 @@ class Reports(Service):
             where = Caller(settings, session_id=params.session)
             problems.append(f"{refusal.message} {refusal.hint}")
         room = Room(params.max_bytes)
-        draft = self._briefer.brief(db, where, asked, room, provider=params.provider, send=send)
+        draft = self._briefer.brief(
+            db, where, asked, room, provider=params.provider, send=send, subagent=params.subagent
+        )
         if params.occasion not in wording.STANDING_OCCASIONS:
             return draft, []
         if any(pause.covers(datetime.now(UTC)) for pause in retention.pauses(db)):

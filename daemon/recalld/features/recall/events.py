@@ -34,6 +34,7 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
     """What a session was given unasked. It names the items and holds none of their text.
 
     `runners_up` were not given. Feedback on an item is measured against them.
+    A `subagent` has a context of its own, so what it was given its session has not seen.
     """
 
     session: str
@@ -42,8 +43,9 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
     occasion: str = "prompt"
     dense: bool = False
     runners_up: list[Features] = []
+    subagent: str | None = None
 
-    identities = frozenset({"items", "occasion", "runners_up"})
+    identities = frozenset({"items", "occasion", "runners_up", "subagent"})
 
     def erased(self, erasure: Erasure) -> Self | None:
         if self.session in erasure[SESSIONS]:

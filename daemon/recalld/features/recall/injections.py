@@ -19,11 +19,11 @@ from recalld_protocol import recall
 from recalld_protocol.entries import Hit
 
 
-def in_context(db: apsw.Connection, where: Caller) -> list[Injected]:
-    """What the session was given since its last compaction."""
-    compactions = where.session.compactions if where.session else 0
+def in_context(db: apsw.Connection, where: Caller, subagent: str | None = None) -> list[Injected]:
+    """What the session was given since its last compaction, or else all that its subagent was."""
+    compactions = None if subagent else where.session.compactions if where.session else 0
     logged = queries.injections(db, where.session_id, compactions) if where.session_id else []
-    return [event for _, event in logged]
+    return [event for _, event in logged if event.subagent == subagent]
 
 
 def not_yet_given(earlier: Sequence[Injected], ranked: Sequence[Ranked]) -> list[Ranked]:
@@ -35,7 +35,11 @@ def listed(db: apsw.Connection, params: recall.ListInjections) -> recall.Injecti
     logged = queries.injections(db, params.session)
     shown = [
         recall.Injection(
-            at, event.occasion, event.tokens, [_given(db, item, at) for item in event.items]
+            at=at,
+            occasion=event.occasion,
+            tokens=event.tokens,
+            hits=[_given(db, item, at) for item in event.items],
+            subagent=event.subagent,
         )
         for at, event in logged[-params.limit :]
     ]

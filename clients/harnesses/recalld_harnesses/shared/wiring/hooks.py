@@ -16,6 +16,7 @@ TIMEOUT_SECONDS = {
     "UserPromptSubmit": 10,
     "PreToolUse": 10,
     "Stop": 10,
+    "SubagentStart": 10,
     "SubagentStop": 10,
     "PreCompact": 10,
     "SessionEnd": 3,

@@ -1,0 +1,29 @@
+"""Cues in the real harnesses, judged by the requests that the model receives."""
+
+import shlex
+
+from tests.harnesses.dialects import Call
+from tests.harnesses.model import Hang
+
+TASK = "Count the herons."
+
+
+def test_a_subagent_is_sent_the_rules(wired, harness):
+    wired.ask("memory.add", content="Herons are counted twice", kind="rule", scope="project")
+    wired.ask("memory.add", content="The pond is closed", kind="pin", scope="project")
+    hang = Hang()
+    steps = {
+        "pi": [harness.shell(f"pi --print --no-session {shlex.quote(TASK)} < /dev/null")],
+        "claude-code": [
+            Call("Agent", {"description": "Count", "prompt": TASK, "run_in_background": False})
+        ],
+        # Parent and subagent go on at once, so both are kept waiting.
+        "codex": [Call("spawn_agent", {"message": TASK}, namespace="multi_agent_v1"), Hang()],
+    }
+    run = harness.start("Delegate it.", *steps[harness.name], hang)
+    run.reach(hang)
+    (request,) = (each for each in run.script.requests if "Delegate it." not in each)
+    run.kill()
+    assert TASK in request
+    assert request.text.count("Herons are counted twice") == 1
+    assert "The pond is closed" in request
