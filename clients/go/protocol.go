@@ -1008,6 +1008,34 @@ func (c *Client) ProjectList(ctx context.Context, params ProjectListParams, opti
 	return call[KnownProjects](ctx, c, "project.list", params, options)
 }
 
+type ProjectMergeParams struct {
+	Provider  *string  `json:"provider,omitzero"`
+	RequestID *string  `json:"request_id,omitzero"`
+	Lease     *Fence   `json:"lease,omitzero"`
+	Folders   []string `json:"folders"`
+	Into      string   `json:"into"`
+}
+
+// ProjectMerge calls project.merge.
+// Let the projects of these folders, which may be gone, share the memory of the one at `into`.
+// Each keeps its own trust, and stores nothing that `into` would not. Errors `not_found`,
+// `conflict` and `rules_full`.
+func (c *Client) ProjectMerge(ctx context.Context, params ProjectMergeParams, options ...CallOption) (Merged, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Merged](ctx, c, "project.merge", params, options)
+}
+
+type ProjectSuggestParams struct {
+	Provider *string `json:"provider,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
+}
+
+// ProjectSuggest calls project.suggest.
+// Removed folders that look like worktrees of a known project, or of the one at `cwd`.
+func (c *Client) ProjectSuggest(ctx context.Context, params ProjectSuggestParams, options ...CallOption) (Suggestions, error) {
+	return call[Suggestions](ctx, c, "project.suggest", params, options)
+}
+
 type ProjectTrustParams struct {
 	Provider  *string `json:"provider,omitzero"`
 	RequestID *string `json:"request_id,omitzero"`
@@ -1022,6 +1050,20 @@ type ProjectTrustParams struct {
 func (c *Client) ProjectTrust(ctx context.Context, params ProjectTrustParams, options ...CallOption) (Trusted, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Trusted](ctx, c, "project.trust", params, options)
+}
+
+type ProjectUnmergeParams struct {
+	Provider  *string  `json:"provider,omitzero"`
+	RequestID *string  `json:"request_id,omitzero"`
+	Lease     *Fence   `json:"lease,omitzero"`
+	Folders   []string `json:"folders"`
+}
+
+// ProjectUnmerge calls project.unmerge.
+// Make each of these merged folders a project of its own again.
+func (c *Client) ProjectUnmerge(ctx context.Context, params ProjectUnmergeParams, options ...CallOption) (Merged, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Merged](ctx, c, "project.unmerge", params, options)
 }
 
 type PurgeParams struct {
@@ -2137,6 +2179,12 @@ type Memory struct {
 	Notices        []string `json:"notices"`
 }
 
+// How many projects changed, and how many sessions they have.
+type Merged struct {
+	Projects int64 `json:"projects"`
+	Sessions int64 `json:"sessions"`
+}
+
 type Mistakes struct {
 	Mistakes map[string]string `json:"mistakes"`
 }
@@ -2527,6 +2575,15 @@ type StoredEntry struct {
 type Subscription struct {
 	After int64  `json:"after"`
 	Epoch string `json:"epoch"`
+}
+
+type Suggestion struct {
+	Into    string   `json:"into"`
+	Folders []string `json:"folders"`
+}
+
+type Suggestions struct {
+	Merges []Suggestion `json:"merges"`
 }
 
 // What a harness wrote in place of earlier entries, or of an abandoned branch.

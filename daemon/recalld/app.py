@@ -21,6 +21,7 @@ NAMES = (
     "capture",
     "briefs",
     "memory",
+    "merges",
     "ids",
     "jobs",
     "compaction",

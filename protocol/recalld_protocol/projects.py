@@ -52,3 +52,45 @@ class Trust(Write[Trusted], kw_only=True):
     method = "project.trust"
     cwd: FilePath
     trusted: bool = True
+
+
+class Merged(Struct):
+    """How many projects changed, and how many sessions they have."""
+
+    projects: int
+    sessions: int
+
+
+class Merge(Write[Merged], kw_only=True):
+    """Let the projects of these folders, which may be gone, share the memory of the one at `into`.
+
+    Each keeps its own trust, and stores nothing that `into` would not. Errors `not_found`,
+    `conflict` and `rules_full`.
+    """
+
+    method = "project.merge"
+    folders: list[FilePath]
+    into: FilePath
+
+
+class Unmerge(Write[Merged], kw_only=True):
+    """Make each of these merged folders a project of its own again."""
+
+    method = "project.unmerge"
+    folders: list[FilePath]
+
+
+class Suggestion(Struct):
+    into: str
+    folders: list[str]
+
+
+class Suggestions(Struct):
+    merges: list[Suggestion]
+
+
+class Suggest(Params[Suggestions], kw_only=True):
+    """Removed folders that look like worktrees of a known project, or of the one at `cwd`."""
+
+    method = "project.suggest"
+    cwd: FilePath | None = None

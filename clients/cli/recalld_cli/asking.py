@@ -15,3 +15,12 @@ def offer(question: str, *, default: bool = False) -> bool:
         return Confirm.ask(output.styled(question), console=output.stderr, default=default)
     except EOFError:
         return False
+
+
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", flush=True)
+    answer = sys.stdin.readline()
+    if not (sys.stdin.isatty() and answer):
+        # No Enter was echoed.
+        print()
+    return answer.strip().lower() in ("y", "yes")

@@ -63,7 +63,10 @@ export interface Methods {
   "privacy.clearance": { params: PrivacyClearanceParams; result: Clearance };
   "project.get": { params: ProjectGetParams; result: Project };
   "project.list": { params: ProjectListParams; result: KnownProjects };
+  "project.merge": { params: ProjectMergeParams; result: Merged };
+  "project.suggest": { params: ProjectSuggestParams; result: Suggestions };
   "project.trust": { params: ProjectTrustParams; result: Trusted };
+  "project.unmerge": { params: ProjectUnmergeParams; result: Merged };
   "purge": { params: PurgeParams; result: Purged };
   "ranking.demote": { params: RankingDemoteParams; result: Ranking };
   "ranking.feedback": { params: RankingFeedbackParams; result: Labels };
@@ -121,7 +124,9 @@ export const WRITES: ReadonlySet<string> = new Set([
   "memory.supersede",
   "memory.undo",
   "migration.carry",
+  "project.merge",
   "project.trust",
+  "project.unmerge",
   "purge",
   "ranking.demote",
   "ranking.feedback",
@@ -849,6 +854,26 @@ export interface ProjectListParams {
   provider?: string | null;
 }
 
+/**
+ * Let the projects of these folders, which may be gone, share the memory of the one at `into`.
+ *
+ * Each keeps its own trust, and stores nothing that `into` would not. Errors `not_found`,
+ * `conflict` and `rules_full`.
+ */
+export interface ProjectMergeParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  folders: string[];
+  into: string;
+}
+
+/** Removed folders that look like worktrees of a known project, or of the one at `cwd`. */
+export interface ProjectSuggestParams {
+  provider?: string | null;
+  cwd?: string | null;
+}
+
 /** Let the project's own `.recalld.toml` apply in all its worktrees, or stop it. */
 export interface ProjectTrustParams {
   provider?: string | null;
@@ -857,6 +882,14 @@ export interface ProjectTrustParams {
   cwd: string;
   /** Default: true. */
   trusted?: boolean;
+}
+
+/** Make each of these merged folders a project of its own again. */
+export interface ProjectUnmergeParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  folders: string[];
 }
 
 /**
@@ -1862,6 +1895,12 @@ export interface Memory {
   notices?: string[];
 }
 
+/** How many projects changed, and how many sessions they have. */
+export interface Merged {
+  projects: number;
+  sessions: number;
+}
+
 export interface Mistakes {
   mistakes: { [key: string]: string };
 }
@@ -2274,6 +2313,15 @@ export interface StoredEntry {
 export interface Subscription {
   after: number;
   epoch: string;
+}
+
+export interface Suggestion {
+  into: string;
+  folders: string[];
+}
+
+export interface Suggestions {
+  merges: Suggestion[];
 }
 
 /** What a harness wrote in place of earlier entries, or of an abandoned branch. */

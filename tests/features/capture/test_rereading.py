@@ -12,6 +12,7 @@ import pytest
 
 from recalld.core.log import lines
 from tests.support.daemon import Daemon, files_holding
+from tests.support.samples import git, repository
 from tests.support.transcripts import read, said
 
 RELEASE_1 = Path(__file__).with_name("release_1")
@@ -96,3 +97,17 @@ def test_a_purge_reaches_what_was_added_and_what_was_replaced(old):
     assert said(old.rebuild(), KEPT, "user", active_only=True)[:2] == TYPED[:2]
     old("purge", session=KEPT)
     assert files_holding(old.home, "heron") == []
+
+
+def test_a_removed_folder_joins_the_project_of_its_remote(old, tmp_path):
+    url = "git@example.invalid:acme/store.git"
+    git(clone := repository(tmp_path / "store"), "remote", "add", "origin", url)
+    shutil.copytree(RELEASE_1 / "transcripts", old.root / "transcripts")
+    (rollout,) = (old.root / "transcripts/codex").iterdir()
+    named = f'"repository_url": "{url}", "branch"'
+    rollout.write_text(rollout.read_text().replace('"branch"', named))
+    old.start().settle()
+    for query, session in (("port the parser", CODEX), ("tidy the heron schema", KEPT)):
+        assert session in {
+            hit["session"] for hit in old("recall", query=query, cwd=str(clone))["hits"]
+        }

@@ -11,6 +11,7 @@ from rich import progress
 
 import recalld_harnesses as harnesses
 from recalld_cli import connection, groups, options, output
+from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.options import Json
 from recalld_protocol import sessions
 from recalld_protocol.errors import RecallError
@@ -37,6 +38,8 @@ def import_(*paths: str, again: bool = False, json: Json = False) -> int:
         )
     result = (_import_with_stdin if "-" in chosen else import_with_progress)(chosen, again=again)
     (output.print_json if json else render_import)(result)
+    if result.entries and not json:
+        suggest_merges()
     return 1 if result.failed_files else 0
 
 

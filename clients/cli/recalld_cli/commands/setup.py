@@ -1,7 +1,6 @@
 """Connecting every installed harness in one step, and taking that back."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Literal
@@ -10,14 +9,16 @@ from cyclopts import App, Parameter
 from msgspec import Struct
 
 import recalld_harnesses as harnesses
-from recalld_cli import connection, groups, options, output
+from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.commands import service
 from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.commands.importing import import_with_progress, render_import
+from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.harness_names import HarnessName
 from recalld_cli.options import Json
 from recalld_cli.own_settings import OwnSettings
 from recalld_client import launch, units
+from recalld_harnesses.shared.walking import files_in
 from recalld_harnesses.shared.wiring.harness import recall_path
 from recalld_protocol import admin
 from recalld_protocol.errors import RecallError
@@ -111,7 +112,7 @@ def setup(
     if not json:
         _render_plan(outcome, remove)
     if not dry_run:
-        if outcome.has_changes and not (yes or _agrees("Make these changes?")):
+        if outcome.has_changes and not (yes or asking.agrees("Make these changes?")):
             output.warn("Nothing was changed. --yes agrees without being asked.")
             return 1
         _apply(outcome, remove, ask=not yes, everywhere=not names)
@@ -161,7 +162,7 @@ def _history(outcome: Outcome) -> list[str]:
         for each in outcome.harnesses
         if each.files
         for folder in harnesses.named(each.name).transcript_folders()
-        if any(".jsonl" in name for _, _, names in os.walk(folder) for name in names)
+        if any(".jsonl" in os.path.basename(path) for path in files_in(folder))
     ]
 
 
@@ -183,11 +184,11 @@ def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> No
         # Started now, it has its models by the first session.
         if not remove and launch.may_start():
             connection.call(admin.Status())
-        if outcome.history and (not ask or _agrees("Import the existing history?")):
+        if outcome.history and (not ask or asking.agrees("Import the existing history?")):
             outcome.imported = import_with_progress(outcome.history)
     with _noting_errors(outcome):
         if ask and pi_is_new and not outcome.planner and not OwnSettings().value_of(_PLANNER):
-            outcome.planner = "managed" if _agrees(_MANAGED) else None
+            outcome.planner = "managed" if asking.agrees(_MANAGED) else None
         if outcome.planner:
             own = OwnSettings()
             own.set(_PLANNER, outcome.planner)
@@ -201,15 +202,6 @@ def _noting_errors(outcome: Outcome) -> Iterator[None]:
         yield
     except RecallError as error:
         outcome.errors.append(_problem(error))
-
-
-def _agrees(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", flush=True)
-    answer = sys.stdin.readline()
-    if not (sys.stdin.isatty() and answer):
-        # No Enter was echoed.
-        print()
-    return answer.strip().lower() in ("y", "yes")
 
 
 def _left(harness: str, entries: list[str]) -> Problem:
@@ -243,6 +235,7 @@ def _render_end(outcome: Outcome, remove: bool) -> None:
     errors = [*(each.error for each in outcome.harnesses if each.error), *outcome.errors]
     if outcome.imported:
         render_import(outcome.imported)
+        suggest_merges()
     elif outcome.applied and outcome.history:
         output.say("`recall import` records the history whenever you like.")
     if not outcome.has_changes:

@@ -107,6 +107,7 @@ class RolloutLine(Struct, gc=False):
 
 class _Git(Struct):
     branch: str | None = None
+    repository_url: str | None = None
 
 
 class _Base(Struct):

@@ -126,6 +126,7 @@ class _Rollout(Parser):
             "last": _turn(base.thread_id, base.end_ordinal_exclusive) if base else None,
         }
         self.header.session, self.header.cwd = meta.id, meta.cwd
+        self.header.remote = meta.git.repository_url if meta.git else None
         self.header.about |= {
             "parent": meta.parent(),
             "subagent": self.state["subagent"],

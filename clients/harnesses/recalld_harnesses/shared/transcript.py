@@ -53,12 +53,14 @@ class Record(Struct, frozen=True):
 class Header:
     """What is known of the session so far. `cwd` is where it began.
 
-    `about` may have `name`, `branch`, `parent` and `subagent`.
+    `about` may have `name`, `branch`, `parent` and `subagent`. `remote` is the URL of the
+    repository's origin. It may hold a password, and is never stored.
     """
 
     session: str | None = None
     cwd: str | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    remote: str | None = None
 
 
 @dataclass(frozen=True)

@@ -33,13 +33,15 @@ class Caller:
     # What was stored before a project got its local name is still its own.
     folder: str | None = None
     automatic: dict[str, str] = field(default_factory=dict)
+    # The other ids of a project that was merged from several.
+    merged: tuple[str, ...] = ()
 
     @property
     def bindings(self) -> dict[str, str | int | None]:
         """For the conditions `IN_PROJECT` and those like it."""
         return {
             "everywhere": self.everywhere,
-            "projects": sql.as_json([self.project or "", self.folder or ""]),
+            "projects": sql.as_json([self.project or "", self.folder or "", *self.merged]),
             "own": self.session.num if self.session else 0,
             "own_id": self.session_id,
         }
@@ -61,6 +63,9 @@ IN_PROJECT = """(
     :everywhere
     OR coalesce(s.project, '') IN (SELECT value FROM json_each(:projects))
     OR s.folder IN (SELECT value FROM json_each(:projects))
+    OR s.visited NOT NULL AND EXISTS (
+        SELECT 1 FROM json_each(s.visited) WHERE value IN (SELECT value FROM json_each(:projects))
+    )
 )"""
 
 
@@ -76,9 +81,8 @@ def resolve(
         about = located(about, folder, projects.identify(db, folder)[0])
     about, settings = settle(db, settings, about)
     automatic = description.automatic_tags(about)
-    return Caller(
-        settings, False, session, stored, description.project_of(about), about.folder, automatic
-    )
+    project, merged = description.project_of(about), projects.merged_ids(db, about.folder)
+    return Caller(settings, False, session, stored, project, about.folder, automatic, merged)
 
 
 def located(about: Described, folder: Folder, place: Seen) -> Described:
@@ -105,6 +109,7 @@ def settle(db: apsw.Connection, settings: Settings, about: Described) -> tuple[D
             raise local.unresolved(own.problem or lost, about.session or None)
         about = replace(about, local_name=own.name)
     constant = tuple(own.settings[tags.TagSettings].constant)
+    about = description.with_home(about, projects.home(db, about.folder))
     return replace(about, constant_tags=constant), own.settings
 
 

@@ -21,6 +21,7 @@ __all__ = [
     "follower",
     "importer",
     "intake",
+    "joining",
     "loading",
     "purged",
     "recording",

@@ -16,6 +16,7 @@ from recalld.features.capture.intake import LOAD_BYTES, Intake, RecordedSlice
 from recalld.features.capture.loading import Reading, Unreadable
 from recalld.features.sessions.late_indexer import LateIndexer
 from recalld_harnesses.shared.transcript import NotATranscript
+from recalld_harnesses.shared.walking import files_in
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
 from recalld_protocol.sessions import Imported, Problem
@@ -159,7 +160,7 @@ def transcripts(paths: Sequence[str]) -> dict[str, int]:
         path = Path(os.path.realpath(given))
         if not os.path.exists(path):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
-        inside = (each for each in path.rglob("*") if each.name.endswith(suffixes))
+        inside = (Path(each) for each in files_in(given) if each.endswith(suffixes))
         for file in sorted(inside) if path.is_dir() else [path]:
             files[os.path.realpath(file)] = file.stat().st_size if os.path.isfile(file) else 0
     return files

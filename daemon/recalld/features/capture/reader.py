@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -110,7 +110,7 @@ class Reader:
     def _redacted_header(self, header: Header) -> Header:
         about = header.about | self._noted
         clean = redacted(Described(session="", **about), self._redactor)
-        return Header(header.session, header.cwd, {name: getattr(clean, name) for name in about})
+        return replace(header, about={name: getattr(clean, name) for name in about})
 
     def _add_arrivals(self, batch: Batch, part: Slice) -> None:
         for record in batch.records:

@@ -11,12 +11,14 @@ from recalld.core.config import Settings
 from recalld.core.privacy.secrets import Redactor
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
-from recalld.features.capture import recording
+from recalld.features.capture import joining, recording, slices
 from recalld.features.capture.comparison import Comparison, Position
 from recalld.features.capture.events import SourceRead
+from recalld.features.capture.loading import usable_cwd
 from recalld.features.capture.reader import Reader, Slice, resumed
+from recalld.features.projects.methods import probe
 from recalld.features.retention import exclusions, retention_terms
-from recalld.features.sessions import purging, queries
+from recalld.features.sessions import commands, purging, queries
 from recalld.features.tombstones import tombstones
 
 _SLICE_BYTES = 256 * 1024
@@ -46,8 +48,24 @@ async def reread(store: Store, settings: Settings, redactor: Redactor, earlier: 
                 cursor = (unchanged and part.progress) or earlier
                 edition = harnesses.named(earlier.format).transcripts.edition
                 progress = replace(cursor, session=earlier.session, edition=edition)
+            folders = {cwd: await probe(usable_cwd(cwd)) for cwd in slices.folders_in(part)}
+            join = partial(_join, settings, earlier.session, part, folders)
+            await store.maintain(join, background=True)
             step = partial(_correct, settings, earlier.session, part, position, progress)
             position = await store.maintain(step, background=True)
+
+
+def _join(
+    settings: Settings, id: str, part: Slice, folders: slices.Folders, tx: Transaction
+) -> None:
+    """The transcript still has any folder's name that a purge has erased."""
+    erased = purging.was_purged(tx.db, id) or tombstones.any_text_purged(tx.db)
+    if erased or not queries.find(tx.db, id):
+        return
+    if folder := slices.own_folder(part, folders):
+        joining.by_remote(tx, folder)
+    if (session := queries.require(tx.db, id)).size:
+        commands.save(tx, session, slices.with_visits(tx, settings, session.about, part, folders))
 
 
 def _correct(

@@ -66,8 +66,9 @@ class RetentionSwitches(Service):
 
         def decide(tx: Transaction) -> retention.Retention:
             if folder:
-                project = register(tx, folder).project
-                tx.emit(ProjectSwitched(project=project, retained=params.retained))
+                own = register(tx, folder).project
+                for project in filter(None, (own, projects.merged_into(tx.db, own))):
+                    tx.emit(ProjectSwitched(project=project, retained=params.retained))
             else:
                 session = queries.require(tx.db, params.session or "")
                 commands.save(tx, session, replace(session.about, retained=params.retained))
@@ -171,5 +172,6 @@ def _covered(db: apsw.Connection, session: str | None, folder: Folder | None) ->
     """The sessions that a switch governs."""
     if session:
         return queries.with_subagents(db, session)
-    project = folder and projects.identify(db, folder)[0].project
-    return list(queries.select(db, "WHERE coalesce(folder = ?1, ?1 IS NULL)", (project,)))
+    project = projects.identify(db, folder)[0].project if folder else None
+    clause = "WHERE coalesce(?1 IN (folder, project), ?1 IS NULL)"
+    return list(queries.select(db, clause, (projects.merged_into(db, project) or project,)))

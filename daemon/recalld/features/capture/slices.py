@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from recalld.core.config import Settings
 from recalld.core.store.writer import Transaction
-from recalld.features.capture import recording
+from recalld.features.capture import joining, recording
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.loading import Loaded, Reading
 from recalld.features.capture.purged import mark_copy, stays_gone, without_purged_words
 from recalld.features.capture.reader import Slice
 from recalld.features.capture.recording import AppendOutcome
-from recalld.features.projects.folders import Folder
+from recalld.features.projects.folders import Folder, with_remote
 from recalld.features.retention import retention_terms
 from recalld.features.retention.retention_terms import RetentionTerms
 from recalld.features.sessions import commands, purging, queries
@@ -31,6 +31,22 @@ def folders_in(part: Slice) -> set[str | None]:
     return {part.header.cwd, *part.moves.values()}
 
 
+def own_folder(part: Slice, folders: Folders) -> Folder | None:
+    return with_remote(folders[part.header.cwd], part.header.remote)
+
+
+def with_visits(
+    tx: Transaction, settings: Settings, about: Described, part: Slice, folders: Folders
+) -> Described:
+    """Only of folders in which what it said may be stored."""
+    for folder in filter(None, map(folders.get, dict.fromkeys(part.moves.values()))):
+        if folder.repository and folder.root != about.root:
+            there = retention_terms.working_in(tx.db, about, folder)
+            if retention_terms.terms(tx.db, settings, there).retained:
+                about = joining.visited(tx, about, folder)
+    return about
+
+
 def record(
     tx: Transaction, settings: Settings, loaded: Loaded, progress: SourceRead, folders: Folders
 ) -> AppendOutcome:
@@ -41,7 +57,7 @@ def record(
     original = mark_copy(tx, bare, part.arrivals)
     if not reading.live and stays_gone(tx.db, bare, part.arrivals):
         return AppendOutcome(unstored=part.arrivals)
-    stored, folder = queries.find(tx.db, id), folders[part.header.cwd]
+    stored, folder = queries.find(tx.db, id), own_folder(part, folders)
     known = {**part.header.about, "harness": progress.format, "path": progress.path}
     said = _said(known, stored, reading)
     # The transcript still has what a purge took out of the description, its own path included.
@@ -55,6 +71,8 @@ def record(
         commands.save(tx, None, _placed_as(original, bare))
     if frozen:
         del known["path"]
+    elif folder:
+        joining.by_remote(tx, folder)
     session = recording.describe(tx, settings, id, None if frozen else folder, **known)
     about = retention_terms.working_in(tx.db, session.about, folder) if folder else session.about
     stretches = _stretches(tx.db, settings, about, part, folders)
@@ -63,7 +81,10 @@ def record(
         outcome += recording.append(tx, terms, session, arrivals, live=reading.live)
         session = queries.require(tx.db, id)
     if not frozen:
-        commands.save(tx, session, replace(session.about, visiting=terms.about.visiting))
+        about = replace(session.about, visiting=terms.about.visiting)
+        if outcome.placed:
+            about = with_visits(tx, settings, about, part, folders)
+        commands.save(tx, session, about)
     if branch and branch != session.about.branch:
         recording.describe(tx, settings, id, branch=branch)
     # A harness takes a session's name from what was said in it.
@@ -89,7 +110,7 @@ def _stretches(
 
 
 def _placed_as(original: Described, copy: Described) -> Described:
-    place = ("cwd", "root", "main", "folder", "folder_name", "local_name", "branch")
+    place = ("cwd", "root", "main", "folder", "folder_name", "local_name", "home", "branch")
     return replace(copy, **{name: getattr(original, name) for name in place})
 
 

@@ -18,6 +18,8 @@ from recalld.features.episodes import excerpts, prompts, topics
 from recalld.features.episodes.commits import SUBJECT, Made, made
 from recalld.features.episodes.prompts import Kind
 from recalld.features.sessions import activity
+from recalld.features.sessions.description import project_path
+from recalld.features.sessions.events import Described
 from recalld_protocol.entries import Block, Role, Text, ToolCall
 
 _TEST_FILE = re.compile("test|spec")
@@ -104,13 +106,13 @@ class _Exchange:
                 self.answer = (block.text, step.position)
                 self.longest = max(self.longest, self.answer, key=lambda each: len(each[0]))
 
-    def close(self, root: str | None) -> "_Exchange":
+    def close(self, about: Described) -> "_Exchange":
         for done in activity.activities(self.blocks):
             if isinstance(done, activity.Ran):
-                self.made += made(done, root)
+                self.made += made(done, about.root)
                 if done.failed is False and (subject := SUBJECT.search(done.command)):
                     self.commits.append(subject[subject.lastindex or 0].strip())
-            elif done.edited and not _NO_WORK.search(path := _within(root, done.path)):
+            elif done.edited and not _NO_WORK.search(path := project_path(about, done.path)):
                 self.edits.append(path)
         self.blocks = []
         return self
@@ -123,11 +125,11 @@ class _Exchange:
         return excerpts.statements(text) if len(text) > _LONG_TEXT_CHARS else [], position
 
 
-def episodes(steps: Iterable[Step], root: str | None) -> Iterator[Episode]:
-    """Paths under `root` become relative to it, so that they agree between worktrees."""
+def episodes(steps: Iterable[Step], about: Described) -> Iterator[Episode]:
+    """Paths become relative to their worktree, so that they agree between worktrees."""
     group: list[_Exchange] = []
     worked = False
-    for exchange in _exchanges(steps, root):
+    for exchange in _exchanges(steps, about):
         # A request that got no answer and changed nothing is restated by the next.
         if exchange.kind is Kind.TASK and worked:
             yield _episode(group)
@@ -138,8 +140,8 @@ def episodes(steps: Iterable[Step], root: str | None) -> Iterator[Episode]:
         yield _episode(group)
 
 
-def _exchanges(steps: Iterable[Step], root: str | None) -> Iterator[_Exchange]:
-    current = None
+def _exchanges(steps: Iterable[Step], about: Described) -> Iterator[_Exchange]:
+    current, root = None, about.root
     for step in steps:
         texts = (b.text for b in step.blocks if isinstance(b, Text) and step.role == "user")
         request = prompts.typed("\n".join(texts))
@@ -147,11 +149,11 @@ def _exchanges(steps: Iterable[Step], root: str | None) -> Iterator[_Exchange]:
             if current:
                 # A refused call's result may come with the user's words.
                 current.blocks += step.blocks
-                yield current.close(root)
+                yield current.close(about)
             current = _Exchange(request.replace(f"{root}/", "") if root else request, step, step)
         current.add(step)
     if current:
-        yield current.close(root)
+        yield current.close(about)
 
 
 def _episode(group: Sequence[_Exchange]) -> Episode:
@@ -186,9 +188,9 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
     )
 
 
-def results(steps: Iterable[Step], root: str | None) -> list[tuple[int, Result]]:
+def results(steps: Iterable[Step], about: Described) -> list[tuple[int, Result]]:
     """For each exchange of one episode, the position where it starts and what it came to."""
-    group = list(_exchanges(steps, root))
+    group = list(_exchanges(steps, about))
     head = max(group, key=lambda each: each.kind.value)
     told = ((each, each.opening.position, *each.told()) for each in group)
     return [
@@ -217,7 +219,3 @@ def _topics(group: Sequence[_Exchange], main: _Exchange, outline: Outline) -> fr
         excerpts.conclusion(outline.results[0].statements),
     )
     return frozenset(topics.sequence("\n".join(texts)))
-
-
-def _within(root: str | None, path: str) -> str:
-    return path.removeprefix(f"{root}/") if root else path

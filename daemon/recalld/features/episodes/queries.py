@@ -53,6 +53,19 @@ def editors(db: apsw.Connection, paths: Iterable[str]) -> dict[str, set[int]]:
     return found
 
 
+def files_by_project(db: apsw.Connection) -> dict[str, set[str]]:
+    """What was edited in each project, by the id that its folder has."""
+    query = """
+        SELECT DISTINCT iif(s.project LIKE 'name:%', s.folder, s.project), f.path
+        FROM episode_files f JOIN episodes e ON e.num = f.episode
+        JOIN sessions s ON s.num = e.session
+    """
+    found: dict[str, set[str]] = {}
+    for project, path in db.execute(query):
+        found.setdefault(project, set()).add(path)
+    return found
+
+
 def without_templates(db: apsw.Connection, request: str) -> str:
     """Less the sentences that have been sent many times, which say nothing of this request."""
     shaped = list(prompts.shapes(request))

@@ -4,6 +4,7 @@ from typing import Any
 
 import apsw
 import msgspec
+from msgspec.structs import replace
 
 from recalld.core.privacy import markers
 from recalld.core.privacy.audience import Audience
@@ -14,6 +15,7 @@ from recalld.core.text.terms import Synonyms
 from recalld.features.callers.callers import Caller
 from recalld.features.memory import constraints
 from recalld.features.memory.tables import INDEX
+from recalld.features.projects import queries as projects
 from recalld_protocol import memory
 from recalld_protocol.common import Classification
 from recalld_protocol.errors import Refusal
@@ -111,7 +113,7 @@ def twin(db: apsw.Connection, candidate: Memory) -> Memory | None:
             db, clause, (constraints.fingerprint(candidate.content), candidate.kind, candidate.id)
         )
     )
-    return next((other for other in alike if constraints.shares_place(other, candidate)), None)
+    return next((other for other in alike if _shares_place(db, other, candidate)), None)
 
 
 def key_holder(db: apsw.Connection, candidate: Memory) -> Memory | None:
@@ -119,14 +121,25 @@ def key_holder(db: apsw.Connection, candidate: Memory) -> Memory | None:
         return None
     clause = "WHERE key = ? AND current AND +status = 'active' AND id != ?"
     keyed = list(select(db, clause, (candidate.key, candidate.id)))
-    return next((other for other in keyed if constraints.shares_place(other, candidate)), None)
+    return next((other for other in keyed if _shares_place(db, other, candidate)), None)
 
 
 def active_rules(db: apsw.Connection) -> list[Memory]:
     clause = (
         "WHERE kind != 'fact' AND kind = 'rule' AND +current AND +status = 'active' ORDER BY born"
     )
-    return list(select(db, clause))
+    return [after_merges(db, rule) for rule in list(select(db, clause))]
+
+
+def after_merges(db: apsw.Connection, memory: Memory) -> Memory:
+    """As if it had been saved after its project was merged."""
+    if not (into := projects.merged_into(db, memory.project)):
+        return memory
+    return replace(memory, project=into, folder=memory.folder or memory.project)
+
+
+def _shares_place(db: apsw.Connection, one: Memory, other: Memory) -> bool:
+    return constraints.shares_place(after_merges(db, one), after_merges(db, other))
 
 
 def mirrored_at(db: apsw.Connection, seq: int) -> list[Memory]:

@@ -42,7 +42,7 @@ def save(tx: Transaction, memory: Memory, basis: int | None = None) -> list[Memo
             )
         if memory.kind == "rule":
             others = [rule for rule in queries.active_rules(tx.db) if rule.id != memory.id]
-            displaced = constraints.displaced_by(memory, others)
+            displaced = constraints.displaced_by(queries.after_merges(tx.db, memory), others)
     for rule in displaced:
         archive(tx, rule, memory.updated_at)
     record(tx, memory, basis)

@@ -6,7 +6,7 @@ from recalld.core.feature import Daemon, Feature
 from recalld.features.projects import tables
 from recalld.features.projects.methods import Projects
 
-__all__ = ["FEATURE", "events", "folders", "identity", "local", "methods", "queries"]
+__all__ = ["FEATURE", "events", "folders", "identity", "layouts", "local", "methods", "queries"]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:

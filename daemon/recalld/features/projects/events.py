@@ -26,3 +26,13 @@ class TrustChanged(Event, tag="project.trust_changed", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self:
         return self
+
+
+class Merged(Event, tag="project.merged", kw_only=True):
+    """`project` shares the memory of `into`, or no longer does. Its trust stays its own."""
+
+    project: str
+    into: str | None = None
+
+    def erased(self, erasure: Erasure) -> Self:
+        return self

@@ -4,21 +4,26 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recalld.core.host import platform
+from recalld.features.projects import layouts
 
 CONFIG_NAME = ".recalld.toml"
 
 _GIT_FILE_BYTES_MAX = 2**20
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
 _SCHEME_USER_AND_PORT = re.compile(r"^\w[\w+]*://(?:[^/]*@)?([^/]*?)(?::\d+)?(?=/)|^[^/]*@")
+_REPOSITORY_NAME = re.compile(r"/(\w[\w.-]{0,99}?)(?:\.git)?/?\Z")
 
 
 @dataclass(frozen=True)
 class Folder:
-    """`root` is the top of the worktree, and `main` that of the repository's first one."""
+    """`root` is the top of the worktree, and `main` that of the repository's first one.
+
+    It is `outermost` if its repository lies in no other. `name` is what its remote calls it.
+    """
 
     cwd: str
     root: str
@@ -27,13 +32,35 @@ class Folder:
     birthmark: str | None = None
     origin: str | None = None
     branch: str | None = None
+    repository: bool = False
+    outermost: bool = False
+    name: str | None = None
 
 
 def probe(cwd: str) -> Folder:
-    path = Path(os.path.realpath(cwd))
-    exists = os.path.isdir(path)
+    folder = _on_disk(Path(os.path.realpath(cwd)))
+    worktree = None if folder.exists else layouts.worktree_of(folder.cwd)
+    if not worktree or os.path.lexists(worktree.root):
+        return folder
+    main = folder.main if folder.repository else worktree.main or worktree.root
+    return replace(folder, root=worktree.root, main=main, branch=None)
+
+
+def with_remote(folder: Folder | None, url: str | None) -> Folder | None:
+    """A transcript's word on the remote counts only where there is no folder left to ask."""
+    if not folder or not url or folder.exists or folder.repository:
+        return folder
+    name = _REPOSITORY_NAME.search(url)
+    return replace(folder, origin=_remote(url, Path(folder.main)), name=name[1] if name else None)
+
+
+def _above(path: Path) -> list[Path]:
     # A home folder kept in git would otherwise make one project of everything in it.
-    above = [each for each in path.parents if each not in (Path.home(), Path("/"))]
+    return [each for each in path.parents if each not in (Path.home(), Path("/"))]
+
+
+def _on_disk(path: Path) -> Folder:
+    exists, above = os.path.isdir(path), _above(path)
     for root in (path, *above):
         with suppress(OSError):
             if git := _git_folder(root):
@@ -59,8 +86,12 @@ def _repository(path: Path, root: Path, git: Path, exists: bool) -> Folder:
     branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
     origin = _ORIGIN.search(_text(shared / "config"))
     remote = _remote(origin[1], main) if origin else None
+    birthmark = platform.birthmark(shared)
+    nested = any(os.path.isfile(each / ".git/HEAD") for each in _above(main))
     return Folder(
-        str(path), str(root), str(main), exists, platform.birthmark(shared), remote, branch
+        *(str(path), str(root), str(main), exists, birthmark, remote, branch),
+        repository=True,
+        outermost=not nested,
     )
 
 

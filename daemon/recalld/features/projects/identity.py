@@ -2,6 +2,8 @@ import hashlib
 import os
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from recalld.features.projects.events import Seen
 from recalld.features.projects.folders import Folder
 
@@ -18,12 +20,20 @@ def identify(folder: Folder, known: Sequence[Seen]) -> Seen:
         # A removed worktree is still its repository's, but a folder is not its plain parent's.
         if deepest and (deepest.root == folder.cwd or deepest.root != deepest.main):
             return deepest
+        if deepest and deepest.origin and not (folder.repository or folder.origin):
+            return deepest
     same = (
         [place for place in known if folder.birthmark and place.birthmark == folder.birthmark]
         or [place for place in known if folder.origin and place.origin == folder.origin]
         or [place for place in known if _restored(place, folder, known)]
     )
-    name = same[0].name if same else os.path.basename(folder.main).removesuffix(".git") or "root"
+    if same and folder.origin and not (folder.exists or folder.repository):
+        # Known only by its remote, it is taken for a worktree of the latest clone.
+        return replace(same[0], root=folder.root)
+    # A name that was taken from a remote gives way to a real folder's.
+    named = [place for place in same if place.birthmark or not folder.birthmark]
+    own = folder.name or os.path.basename(folder.main).removesuffix(".git") or "root"
+    name = named[0].name if named else own
     unique = hashlib.sha256(f"{folder.main}\0{folder.birthmark}".encode()).hexdigest()[:10]
     return Seen(
         project=same[0].project if same else f"{name}-{unique}",

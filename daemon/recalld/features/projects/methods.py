@@ -48,9 +48,10 @@ class Projects(Service):
             ignored = (
                 [f"{path} is ignored until you run `recall trust`."] if path and not trusted else []
             )
+            home = queries.home(db, place.project) or place
             return projects.Project(
-                id=identity.named_project(own.name) if own.name else place.project,
-                name=own.name or place.name,
+                id=identity.named_project(own.name) if own.name else home.project,
+                name=own.name or home.name,
                 root=place.root,
                 branch=folder.branch,
                 trusted=trusted,

@@ -1,3 +1,7 @@
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
 import apsw
 
 from recalld.core.store.erasure import restores
@@ -21,13 +25,59 @@ def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
         """,
         vars(folder),
     )
-    known = [Seen(**dict(zip(Seen.__struct_fields__, row, strict=True))) for row in rows]
+    known = list(map(_place, rows))
     place = identity.identify(folder, known)
     return place, place in known
 
 
+def identify_by_remote(db: apsw.Connection, folder: Folder, root: str) -> Seen:
+    """What a removed folder at `root` would be, had it never been seen without its remote."""
+    query = f"SELECT {_PLACE} FROM places WHERE origin = ? ORDER BY seq DESC, root LIMIT 1"
+    clones = list(map(_place, db.execute(query, (folder.origin,))))
+    return identity.identify(dataclasses.replace(folder, cwd=root, root=root), clones)
+
+
+def is_known_folder(db: apsw.Connection, path: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM places WHERE ? IN (root, main) LIMIT 1", (path,)).get)
+
+
+def merged_into(db: apsw.Connection, project: str | None) -> str | None:
+    into: str | None = db.execute("SELECT home FROM merges WHERE project = ?", (project,)).get
+    return into
+
+
+def merged_with(db: apsw.Connection, project: str | None) -> list[str]:
+    """The projects that were merged into this one."""
+    return [id for (id,) in db.execute("SELECT project FROM merges WHERE home = ?", (project,))]
+
+
+def merged_ids(db: apsw.Connection, project: str | None) -> tuple[str, ...]:
+    """The ids of all that a merge has made one with it."""
+    into = merged_into(db, project) or project
+    members = merged_with(db, into)
+    return (into, *members) if into and members else ()
+
+
+def has_merge_choice(db: apsw.Connection, project: str) -> bool:
+    """Whether it was ever merged, even if that was undone."""
+    return bool(db.execute("SELECT 1 FROM merges WHERE project = ?", (project,)).get)
+
+
+def home(db: apsw.Connection, project: str | None) -> Seen | None:
+    """Where the project that this one was merged into was last seen."""
+    if not (into := merged_into(db, project)):
+        return None
+    query = f"SELECT {_PLACE} FROM places WHERE project = ? ORDER BY seq DESC, root LIMIT 1"
+    row = db.execute(query, (into,)).get
+    return _place(row) if row else None
+
+
 def known(db: apsw.Connection) -> list[KnownProject]:
-    query = "SELECT project, name, main, max(seq) FROM places GROUP BY project ORDER BY name, main"
+    query = """
+        SELECT project, name, main, max(seq) FROM places
+        WHERE project NOT IN (SELECT project FROM merges WHERE home NOT NULL)
+        GROUP BY project ORDER BY name, main
+    """
     return [KnownProject(id, name, root) for id, name, root, _ in db.execute(query)]
 
 
@@ -44,9 +94,13 @@ def is_trusted(db: apsw.Connection, project: str) -> bool:
 def erased_place(db: apsw.Connection, project: str, root: str | None = None) -> Seen | None:
     """A project's place as it is stored here, if a purge took text out of its id or its folder."""
     for row in list(db.execute(f"SELECT {_PLACE} FROM places WHERE instr(project || root, '[')")):
-        place = Seen(**dict(zip(Seen.__struct_fields__, row, strict=True)))
+        place = _place(row)
         if restores(place.project, project) or (
             place.project == project and restores(place.root, root)
         ):
             return place
     return None
+
+
+def _place(row: Sequence[Any]) -> Seen:
+    return Seen(**dict(zip(Seen.__struct_fields__, row, strict=True)))

@@ -142,12 +142,12 @@ class Purger(Service):
         return sorted({*found, *(files.holding(self._paths, erasure.text) if erasure.text else ())})
 
     def _project_ids(self, db: apsw.Connection, folder: Folder) -> tuple[str, ...]:
-        """The id that its folder gives it, and the one from a name in its own settings."""
+        """The id that its folder gives it, the one from a name in its settings, and merged ones."""
         named = None
         with suppress(Refusal):
             named = callers.resolve(db, self._config.settings, None, folder).project
         own = projects.identify(db, folder)[0].project
-        return (own, named or own)
+        return (own, named or own, *projects.merged_ids(db, own))
 
 
 def _asked(params: Purge) -> tuple[Target, Needle | None]:

@@ -66,10 +66,12 @@ def terms(db: apsw.Connection, settings: Settings, about: Described) -> Retentio
     """Refuses if the retention settings are wrong."""
     about = _inheriting(db, about)
     own = callers.settings_of(db, settings, about).settings
-    retained, decider = _decide(db, own, about)
+    retained, decider = _decide(db, settings, own, about)
     if retained and (visit := about.visiting):
         there = replace(about, folder=visit.project, root=visit.root, main=visit.main)
-        allowed, by = _decide(db, callers.settings_of(db, settings, there).settings, there)
+        allowed, by = _decide(
+            db, settings, callers.settings_of(db, settings, there).settings, there
+        )
         retained, decider = allowed, decider if allowed else by
     return RetentionTerms(about, decision.in_force(own), retained, decider, retention.pauses(db))
 
@@ -78,7 +80,11 @@ def working_in(db: apsw.Connection, about: Described, folder: Folder) -> Describ
     """The session while it works in this folder."""
     place = projects.identify(db, folder)[0]
     project = place.project
-    chosen = retention.of_project(db, project) is not None or projects.is_trusted(db, project)
+    chosen = (
+        retention.of_project(db, project) is not None
+        or projects.is_trusted(db, project)
+        or projects.merged_into(db, project)
+    )
     # Outside git, each folder is a project, but one within the session's own is hardly another.
     within = f"{place.root}/".startswith(f"{about.root}/")
     at_home = (project, place.root) == (about.folder, about.root) or (within and not chosen)
@@ -93,9 +99,21 @@ def check_saving(
         terms(db, settings, found.about).check_saving(now)
 
 
-def _decide(db: apsw.Connection, settings: Settings, about: Described) -> tuple[bool, Decider]:
-    project = retention.of_project(db, about.folder)
-    return decision.decide(settings, about.retained, project, about.marked)
+def _decide(
+    db: apsw.Connection, settings: Settings, own: Settings, about: Described
+) -> tuple[bool, Decider]:
+    """A merged project stores only what both it and the one that it joined would."""
+    choice = retention.of_project(db, about.folder)
+    decided = decision.decide(own, about.retained, choice, about.marked)
+    if not decided[0] or not (home := projects.home(db, about.folder)):
+        return decided
+    there = replace(about, folder=home.project, root=home.main, main=home.main)
+    theirs = retention.of_project(db, home.project)
+    at_home = callers.settings_of(db, settings, there).settings
+    allowed = decision.decide(
+        at_home, about.retained, choice if theirs is None else theirs, about.marked
+    )
+    return decided if allowed[0] else allowed
 
 
 def _inheriting(db: apsw.Connection, about: Described) -> Described:

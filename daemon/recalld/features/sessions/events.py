@@ -21,13 +21,20 @@ class Visit(Struct, frozen=True):
     main: str
 
 
+class Home(Struct, frozen=True):
+    """The project that a session's own was merged into."""
+
+    project: str
+    name: str
+
+
 class Described(Event, tag="session.described", kw_only=True):
     """All that is known about a session but its entries. Each such event replaces the last.
 
     `folder` is the project of the session's folder, which lies at `root` in the repository at
     `main`. A `local_name` from the project's own settings overrides it, unless `detached`.
     A session stays in its first project. While it is `visiting` another, that one's retention
-    applies too.
+    applies too. It is also found from the projects that it has `visited`.
     """
 
     session: str
@@ -53,6 +60,8 @@ class Described(Event, tag="session.described", kw_only=True):
     marked: bool | None = None
     overrides: dict[str, str] = {}
     visiting: Visit | None = None
+    visited: tuple[Visit, ...] = ()
+    home: Home | None = None
 
     def erased(self, erasure: Erasure) -> Self | None:
         if self.session in erasure[SESSIONS]:

@@ -63,11 +63,12 @@ def _named(db: apsw.Connection, target: Target) -> set[str]:
         f"""
         WITH RECURSIVE named AS (
             SELECT id FROM sessions WHERE id = ? OR project {_AMONG} OR folder {_AMONG}
+                OR EXISTS (SELECT 1 FROM json_each(visited) WHERE value {_AMONG})
             UNION SELECT s.id FROM sessions s JOIN named ON s.spawner = named.id
         )
         SELECT id FROM named
         """,
-        *(target.session, projects, projects),
+        *(target.session, projects, projects, projects),
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from recalld.core.store.events import Event, Exchange
 from recalld.features.projects import queries as projects
-from recalld.features.sessions import purging, queries, tables
+from recalld.features.sessions import description, purging, queries, tables
 from recalld.features.sessions.erasable import ALTERED_ENTRIES
 from recalld.features.sessions.events import (
     Appended,
@@ -44,6 +44,10 @@ def _merge_described(db: apsw.Connection, event: Described, brought: set[str]) -
         event = replace(event, **folders, folder=place.project, folder_name=place.name)
     if event.visiting and projects.erased_place(db, event.visiting.project, event.visiting.root):
         event = replace(event, visiting=None)
+    visited = (v for v in event.visited if not projects.erased_place(db, v.project, v.root))
+    event = description.with_home(
+        replace(event, visited=tuple(visited)), projects.home(db, event.folder)
+    )
     copied = copy_note(event.session) in brought
     if copied or (event.parent and purging.was_purged(db, event.parent)):
         # A fork or a copy takes these over from the purged session.

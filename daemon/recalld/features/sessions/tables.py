@@ -29,6 +29,7 @@ CREATE TABLE session_rows (
     excluded INTEGER NOT NULL,
     root TEXT,
     spawner TEXT,
+    visited TEXT,
     about BLOB NOT NULL,
     size INTEGER NOT NULL DEFAULT 0,
     flushed INTEGER NOT NULL DEFAULT 0,
@@ -76,7 +77,7 @@ CREATE TABLE member_id_rows (
 _VIEWS = """
 CREATE VIEW sessions AS
     SELECT num, id, project, folder, harness, excluded, root, spawner, about, size, flushed,
-        compactions, started_at, updated_at, recorded_at
+        compactions, started_at, updated_at, recorded_at, visited
     FROM session_rows;
 CREATE VIEW entries AS SELECT num, key, at, role, author, chars, prose, traits FROM entry_rows;
 CREATE VIEW members AS SELECT session, position, entry, id, line, active, path FROM member_rows;
@@ -92,13 +93,15 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
             "UPDATE member_rows SET path = ? WHERE session = ? AND line AND path IS NULL",
             (path, session),
         )
+    visited = sorted({visit.project for visit in event.visited} - {event.folder or ""})
     db.execute(
         """
-        INSERT INTO session_rows (id, project, folder, harness, excluded, about, root, spawner)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        INSERT INTO session_rows
+            (id, project, folder, harness, excluded, about, root, spawner, visited)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
         ON CONFLICT (id) DO UPDATE
         SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6,
-            root = ?7, spawner = ?8
+            root = ?7, spawner = ?8, visited = ?9
         """,
         (
             event.session,
@@ -109,6 +112,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
             msgspec.json.encode(event),
             event.root,
             (event.parent or "") if event.subagent else None,
+            sql.as_json(visited) if visited else None,
         ),
     )
 
