@@ -64,7 +64,8 @@ def test_the_store_becomes_what_a_new_import_gives(old, shared):
 
 def test_it_is_done_once_and_lasts(old):
     corrected, seq = read(with_transcripts(old), KEPT), old("status")["seq"]
-    assert old.restart().settle()["seq"] == seq
+    seal = 1
+    assert old.restart().settle()["seq"] == seq + seal
     assert import_again(old)["entries"] == 0
     assert read(old.rebuild(), KEPT) == corrected
 

@@ -106,12 +106,19 @@ class _Gaps:
         self.last: dict[str, str] = {}
         self._ancestors: dict[tuple[str, str | None], str | None] = {}
         self._bequests: dict[str, EntryContent] = {}
+        self._holders: dict[str, str] = {}
 
     def keep_for_heirs(self, entries: list[Placed], erasure: Erasure) -> None:
         """An entry that stays may have been brought by a session that goes."""
         for placed in entries:
             if placed.content and placed.key not in erasure[ENTRIES]:
                 self._bequests[placed.key] = placed.content
+
+    def pass_on(self, rewritten: list["Rewritten"]) -> tuple[str | None, list["Rewritten"]]:
+        """A session that goes may have corrected entries that stay: their heir, and those."""
+        self._bequests |= {e.key: e.content for e in rewritten if e.key in self._bequests}
+        held = [each for each in rewritten if each.key in self._holders]
+        return self._holders[held[0].key] if held else None, held
 
     def close(self, session: str, entries: list[Placed], erasure: Erasure) -> list[Placed]:
         kept = []
@@ -123,6 +130,7 @@ class _Gaps:
                 content = placed.content or self._bequests.pop(placed.key, None)
                 kept.append(replace(placed, parent=parent, content=content))
                 self.last[session] = placed.key
+                self._holders.setdefault(placed.key, session)
         return kept
 
     def nearest(self, session: str, key: str | None) -> str | None:
@@ -181,7 +189,8 @@ class Corrected(Event, tag="session.corrected", kw_only=True):
         gaps = erasure.notes(_Gaps)
         if self.session in erasure[SESSIONS]:
             gaps.keep_for_heirs(self.inserted, erasure)
-            return None
+            heir, held = gaps.pass_on(self.rewritten)
+            return type(self)(session=heir, rewritten=held) if heir else None
         last = gaps.last.get(self.session)
         inserted = gaps.close(self.session, self.inserted, erasure)
         if last:
