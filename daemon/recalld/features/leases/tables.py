@@ -19,6 +19,7 @@ CREATE TABLE leases (
     started INTEGER
 );
 CREATE INDEX leases_by_name ON leases (name);
+CREATE VIEW lease_names AS SELECT name FROM leases;
 """
 
 

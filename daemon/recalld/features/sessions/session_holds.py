@@ -19,7 +19,8 @@ _PREFIX = f"{RESERVED_PREFIX}session/"
 _RECENT_SECONDS = 30
 # The sessions `s` that have a hold by the log alone, as with `has_hold`.
 HAS_HOLD = (
-    f"s.id IN (SELECT substr(name, {len(_PREFIX) + 1}) FROM leases WHERE name GLOB '{_PREFIX}*')"
+    f"s.id IN (SELECT substr(name, {len(_PREFIX) + 1}) FROM lease_names"
+    f" WHERE name GLOB '{_PREFIX}*')"
 )
 
 
