@@ -1,9 +1,10 @@
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import settings
 
-from tests.support import nursery
+from tests.support import nursery, samples
 from tests.support.daemon import Daemon
 from tests.support.project import Project
 
@@ -67,6 +68,13 @@ def shared_semantic():
 @pytest.fixture(params=["shared", "shared_semantic"], ids=["keywords", "embeddings"])
 def either_project(request, tmp_path):
     return Project(request.getfixturevalue(request.param), tmp_path)
+
+
+@pytest.fixture
+def today(monkeypatch):
+    """Transcripts are dated a moment ago. Without this they are far too old for a hand-off."""
+    behind = datetime.now(UTC) - datetime.fromisoformat(samples.tick()) - timedelta(hours=1)
+    monkeypatch.setattr(samples, "_START", samples._START + behind)
 
 
 def _with_model(stopped):

@@ -17,6 +17,7 @@ def protocol_with(field):
             "methods": {},
             "notifications": {},
             "tools": {},
+            "offered_tools": {},
             "override_prefixes": [],
             "error_kinds": ["limit"],
             "$defs": {"Node": {"properties": {"x": field}}, "Level": {"enum": [1, 2]}},

@@ -20,12 +20,12 @@ from tests.support.samples import entry, record, texts
 PAGE_BYTES = 4096
 FAILING_SYNC = """
 import errno, os
-from recalld import host
 from recalld.__main__ import main
+from recalld.core.host import platform
 def sync_data(descriptor):
     if os.path.exists(os.environ["HOME"] + "/failing"):
         raise OSError(errno.EIO, os.strerror(errno.EIO))
-host.sync_data = sync_data
+platform.sync_data = sync_data
 main()
 """
 

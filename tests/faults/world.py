@@ -319,7 +319,8 @@ class Caller:
             except ConnectionError:
                 pass
             except Refused as refused:
-                if refused.kind != "storage":
+                # Damage does not pass, and repeating the request would never end.
+                if refused.kind != "storage" or "damaged" in refused.message:
                     raise
 
     async def once(self, method, /, **params):

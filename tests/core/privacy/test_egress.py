@@ -63,7 +63,7 @@ def test_every_method_can_be_screened(stocked):
     assert "heron fact is local-only" in texts(stocked.json("search", "heron"))
 
 
-def test_what_is_said_about_a_session_is_screened_too(stocked):
+def test_what_is_said_about_a_session_is_screened_too(stocked, today):
     cwd = str(repository(stocked.root / "notes"))
     record(stocked, "noted", "mend the walnut migration", cwd=cwd)
     stocked("session.update", session="noted", extra_context=f"for the client {SECRET}")
@@ -121,7 +121,7 @@ def test_rules_are_per_provider_and_local_only_never_leaves(daemon):
         assert daemon.refusal("privacy.check", provider="acme", payload="x").kind == "privacy"
 
 
-def test_hooks_give_nothing_classified_with_or_without_a_daemon(daemon):
+def test_hooks_give_nothing_classified_with_or_without_a_daemon(daemon, today):
     shop = repository(daemon.root / "shop")
     daemon("memory.add", content="plumcot rule", kind="rule", classification="local-only")
     daemon("memory.add", content=f"inline {SECRET}", kind="rule")
