@@ -1535,6 +1535,27 @@ func (c *Client) ToolList(ctx context.Context, params ToolListParams, options ..
 	return call[ToolNames](ctx, c, "tool.list", params, options)
 }
 
+type WhyParams struct {
+	Provider *string    `json:"provider,omitzero"`
+	Path     string     `json:"path"`
+	Line     *int64     `json:"line,omitzero"`
+	Session  *string    `json:"session,omitzero"`
+	CWD      *string    `json:"cwd,omitzero"`
+	After    *time.Time `json:"after,omitzero"`
+	Before   *time.Time `json:"before,omitzero"`
+	// Default: 20.
+	Limit  *int64 `json:"limit,omitzero"`
+	Offset int64  `json:"offset,omitzero"`
+}
+
+// Why calls why.
+// The episodes that changed a file, a folder or one `line`, newest first.
+// A relative `path` starts at `cwd` or the session's folder. If nothing is there, it stands for
+// any path that ends so. `after` and `before` bound the time of the change.
+func (c *Client) Why(ctx context.Context, params WhyParams, options ...CallOption) (FileHistory, error) {
+	return call[FileHistory](ctx, c, "why", params, options)
+}
+
 // What an adapter may do in one model call.
 // A handle is void after `max_age_ms`, or once `policy` changes. `instance` changes when the
 // daemon restarts, and the adapter then appends its entries again.
@@ -1623,6 +1644,13 @@ type Assignment struct {
 	MaxOutputTokens int64  `json:"max_output_tokens"`
 	// One of "internal", "local-only", "normal", "sensitive".
 	Classification string `json:"classification"`
+}
+
+// The commit that last changed a line.
+type Blame struct {
+	Hash    string    `json:"hash"`
+	Subject string    `json:"subject"`
+	At      time.Time `json:"at"`
 }
 
 // Without a `session` there is nothing to hand off, and `text` is empty.
@@ -1836,6 +1864,16 @@ type Failure struct {
 type Fence struct {
 	Name  string `json:"name"`
 	Token int64  `json:"token"`
+}
+
+// Each hit is an episode. `paths` are the file's names, the present one first.
+// `notices` say what git could not tell, and what has become of the file.
+type FileHistory struct {
+	Hits       []Hit    `json:"hits"`
+	Paths      []string `json:"paths"`
+	Blame      *Blame   `json:"blame"`
+	NextOffset *int64   `json:"next_offset"`
+	Notices    []string `json:"notices"`
 }
 
 // How many sessions and entries were handed to recall, and why any were held back.

@@ -136,6 +136,22 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
             )
 
 
+def episodes(found: Sequence[Hit]) -> None:
+    for number, hit in enumerate(found):
+        if number:
+            say("")
+        say(
+            (when(hit.at), "green"),
+            f"  {hit.harness}  ",
+            (hit.handle or "", "cyan"),
+            (f"  {hit.branch}" if hit.branch else "", "dim"),
+            ("".join(f"  [{label}]" for label in hit.labels), "yellow"),
+        )
+        indented(hit.text)
+        if hit.context:
+            say((f"  note: {hit.context}", "dim"))
+
+
 def more(next_offset: int | None) -> None:
     if next_offset is not None:
         warn(f"There is more: add --offset {next_offset}.")

@@ -95,6 +95,7 @@ export interface Methods {
   "subscribe": { params: SubscribeParams; result: Subscription };
   "tool.call": { params: ToolCallParams; result: ToolOutcome };
   "tool.list": { params: ToolListParams; result: ToolNames };
+  "why": { params: WhyParams; result: FileHistory };
 }
 
 export interface Notifications {
@@ -1236,6 +1237,25 @@ export interface ToolListParams {
 }
 
 /**
+ * The episodes that changed a file, a folder or one `line`, newest first.
+ *
+ * A relative `path` starts at `cwd` or the session's folder. If nothing is there, it stands for
+ * any path that ends so. `after` and `before` bound the time of the change.
+ */
+export interface WhyParams {
+  provider?: string | null;
+  path: string;
+  line?: number | null;
+  session?: string | null;
+  cwd?: string | null;
+  after?: string | null;
+  before?: string | null;
+  /** Default: 20. */
+  limit?: number;
+  offset?: number;
+}
+
+/**
  * What an adapter may do in one model call.
  *
  * A handle is void after `max_age_ms`, or once `policy` changes. `instance` changes when the
@@ -1334,6 +1354,13 @@ export interface Assignment {
   prompt: string;
   max_output_tokens: number;
   classification: "internal" | "local-only" | "normal" | "sensitive";
+}
+
+/** The commit that last changed a line. */
+export interface Blame {
+  hash: string;
+  subject: string;
+  at: string;
 }
 
 /** Without a `session` there is nothing to hand off, and `text` is empty. */
@@ -1553,6 +1580,19 @@ export interface Failure {
 export interface Fence {
   name: string;
   token: number;
+}
+
+/**
+ * Each hit is an episode. `paths` are the file's names, the present one first.
+ *
+ * `notices` say what git could not tell, and what has become of the file.
+ */
+export interface FileHistory {
+  hits: Hit[];
+  paths: string[];
+  blame?: Blame | null;
+  next_offset?: number | null;
+  notices?: string[];
 }
 
 /** How many sessions and entries were handed to recall, and why any were held back. */

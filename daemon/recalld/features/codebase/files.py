@@ -3,12 +3,12 @@
 import hashlib
 import os
 import stat
-import subprocess
 import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
 
+from recalld.core.host import git
 from recalld.core.privacy.secrets import Redactor
 from recalld.features.codebase import selection
 from recalld.features.codebase.settings import CodeSettings
@@ -107,29 +107,8 @@ def _listed(root: str, settings: CodeSettings) -> set[str]:
 
 
 def _git(folder: str, *arguments: str) -> bytes:
-    """A repository's config can name programs, for a file monitor or for a lazy fetch."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=", *arguments],
-            cwd=folder,
-            env={**environment, "GIT_ALLOW_PROTOCOL": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=GIT_SECONDS_MAX,
-        )
-    except OSError as error:
-        raise _unlisted(f"{error.filename}: {error.strerror}") from error
-    except subprocess.TimeoutExpired as error:
-        raise _unlisted(f"it took over {GIT_SECONDS_MAX} seconds") from error
-    if done.returncode:
-        raise _unlisted(done.stderr.decode(errors="replace").strip().partition("\n")[0])
-    return done.stdout
-
-
-def _unlisted(cause: str) -> Refusal:
-    return Refusal(
-        "storage",
-        f"git cannot list the files: {cause}.",
-        "Check that `git ls-files` works there, and code.exclude.",
-    )
+        return git.run(folder, *arguments, seconds=GIT_SECONDS_MAX)
+    except git.Failed as error:
+        hint = "Check that `git ls-files` works there, and code.exclude."
+        raise Refusal("storage", f"git cannot list the files: {error}.", hint) from error

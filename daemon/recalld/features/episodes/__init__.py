@@ -1,7 +1,7 @@
 """Episodes: one request and all that was done about it, derived from entries with no model."""
 
 from recalld.core.feature import Feature
-from recalld.features.episodes import tables
+from recalld.features.episodes import delegated, tables
 
 __all__ = [
     "FEATURE",
@@ -15,6 +15,8 @@ __all__ = [
     "tables",
     "titles",
     "topics",
+    "work",
+    "written",
 ]
 
-FEATURE = Feature(projections=[tables.PROJECTION])
+FEATURE = Feature(projections=[tables.PROJECTION, delegated.PROJECTION])

@@ -79,6 +79,34 @@ class Episode:
     made: tuple[Made, ...]
 
 
+class Edit(NamedTuple):
+    """`entry` is the number of the one that has the `call`."""
+
+    path: str
+    at: int
+    entry: int
+    call: str
+
+
+class Committed(NamedTuple):
+    hash: str
+    subject: str
+    at: int
+    entry: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An exchange with all that it changed. Its opening `entry` is the same in a fork."""
+
+    result: Result
+    entry: int
+    began: int
+    ended: int
+    edits: list[Edit]
+    commits: list[Committed]
+
+
 @dataclass
 class _Exchange:
     """`answer` is the last text with no tool call after it."""
@@ -91,7 +119,8 @@ class _Exchange:
     blocks: list[Block] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
-    made: list[Made] = field(default_factory=list)
+    edit_calls: list[tuple[str, str]] = field(default_factory=list)
+    commit_calls: list[tuple[str, Made]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.kind = prompts.kind(self.request)
@@ -109,11 +138,12 @@ class _Exchange:
     def close(self, about: Described) -> "_Exchange":
         for done in activity.activities(self.blocks):
             if isinstance(done, activity.Ran):
-                self.made += made(done, about.root)
+                self.commit_calls += ((done.call, each) for each in made(done, about.root))
                 if done.failed is False and (subject := SUBJECT.search(done.command)):
                     self.commits.append(subject[subject.lastindex or 0].strip())
             elif done.edited and not _NO_WORK.search(path := project_path(about, done.path)):
                 self.edits.append(path)
+                self.edit_calls.append((done.call, path))
         self.blocks = []
         return self
 
@@ -177,7 +207,7 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
         at=group[-1].closing.at,
         outline=outline,
         topics=_topics(group, main, outline) if worth else frozenset(),
-        made=tuple(commit for each in group for commit in each.made),
+        made=tuple(commit for each in group for _, commit in each.commit_calls),
         pairs=frozenset(topics.pairs(topics.sequence(phrased))),
         shapes=frozenset(
             (shape, each.opening.entry)
@@ -188,15 +218,30 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
     )
 
 
-def results(steps: Iterable[Step], about: Described) -> list[tuple[int, Result]]:
-    """For each exchange of one episode, the position where it starts and what it came to."""
+def turns(steps: Sequence[Step], about: Described) -> list[Turn]:
+    """The exchanges of one episode."""
     group = list(_exchanges(steps, about))
-    head = max(group, key=lambda each: each.kind.value)
-    told = ((each, each.opening.position, *each.told()) for each in group)
-    return [
-        (first, Result(_request(each, head), tuple(said), cited if said else first))
-        for each, first, said, cited in told
-    ]
+    calls = {
+        block.id: (step.at, step.entry)
+        for step in steps
+        for block in step.blocks
+        if isinstance(block, ToolCall)
+    }
+
+    def turn(each: _Exchange) -> Turn:
+        head, (said, cited) = max(group, key=lambda other: other.kind.value), each.told()
+        # A request that is too vague to be recalled unasked is still better than none.
+        request = _request(each, head) or excerpts.request_line(head.request)
+        return Turn(
+            result=Result(request, tuple(said), cited if said else each.closing.position),
+            entry=each.opening.entry,
+            began=each.opening.at,
+            ended=each.closing.at,
+            edits=[Edit(path, *calls[call], call) for call, path in each.edit_calls],
+            commits=[Committed(*made, *calls[call]) for call, made in each.commit_calls],
+        )
+
+    return list(map(turn, group))
 
 
 def _request(exchange: _Exchange, head: _Exchange) -> str:

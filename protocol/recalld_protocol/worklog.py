@@ -1,0 +1,50 @@
+"""What was done: to one file, and in a period."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from recalld_protocol import limits
+from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Time
+from recalld_protocol.entries import Hit
+
+
+class Blame(Struct, kw_only=True):
+    """The commit that last changed a line."""
+
+    hash: str
+    subject: str
+    at: Time
+
+
+class FileHistory(Struct, kw_only=True):
+    """Each hit is an episode. `paths` are the file's names, the present one first.
+
+    `notices` say what git could not tell, and what has become of the file.
+    """
+
+    hits: list[Hit]
+    paths: list[str]
+    blame: Blame | None = None
+    next_offset: int | None = None
+    notices: list[str] = []
+
+
+class Why(Params[FileHistory], kw_only=True):
+    """The episodes that changed a file, a folder or one `line`, newest first.
+
+    A relative `path` starts at `cwd` or the session's folder. If nothing is there, it stands for
+    any path that ends so. `after` and `before` bound the time of the change.
+    """
+
+    method = "why"
+    path: Annotated[
+        str, Meta(min_length=1, max_length=limits.PATH_CHARS_MAX, pattern=r"^[^\x00]*$")
+    ]
+    line: Positive | None = None
+    session: Name | None = None
+    cwd: FilePath | None = None
+    after: Time | None = None
+    before: Time | None = None
+    limit: Positive = 20
+    offset: Count = 0
