@@ -1212,6 +1212,24 @@ func (c *Client) RecallInjections(ctx context.Context, params RecallInjectionsPa
 	return call[Injections](ctx, c, "recall.injections", params, options)
 }
 
+type RecapParams struct {
+	Provider *string    `json:"provider,omitzero"`
+	After    *time.Time `json:"after,omitzero"`
+	Before   *time.Time `json:"before,omitzero"`
+	Session  *string    `json:"session,omitzero"`
+	CWD      *string    `json:"cwd,omitzero"`
+	// Default: 40.
+	Limit  *int64 `json:"limit,omitzero"`
+	Offset int64  `json:"offset,omitzero"`
+}
+
+// Recap calls recap.
+// What was done in a period, by project. Without `after`, it begins a week before its end.
+// `limit` and `offset` count sessions. Without `session` or `cwd` it covers every project.
+func (c *Client) Recap(ctx context.Context, params RecapParams, options ...CallOption) (WorkDone, error) {
+	return call[WorkDone](ctx, c, "recap", params, options)
+}
+
 type ReflectParams struct {
 	Provider *string `json:"provider,omitzero"`
 	Query    string  `json:"query"`
@@ -2358,6 +2376,14 @@ type Project struct {
 	Warnings []string `json:"warnings"`
 }
 
+// Each hit is a session, newest first: what it has `done`, or what it has left `open`.
+type ProjectWork struct {
+	Project *string `json:"project"`
+	Name    *string `json:"name"`
+	Done    []Hit   `json:"done"`
+	Open    []Hit   `json:"open"`
+}
+
 // What was erased, or in a preview would be. `unreachable` names copies that remain.
 // `removed_files` had been set aside in the store. `remaining` are the store's files in which
 // the closing check still found it. A purge of `secrets` lists them.
@@ -2753,6 +2779,15 @@ type Trusted struct {
 type Variant struct {
 	Model    Model          `json:"model"`
 	Settings map[string]any `json:"settings,omitzero"`
+}
+
+// `latest` is when the last work before the period ended, if the period itself has none.
+type WorkDone struct {
+	After      time.Time     `json:"after"`
+	Before     *time.Time    `json:"before"`
+	Projects   []ProjectWork `json:"projects"`
+	NextOffset *int64        `json:"next_offset"`
+	Latest     *time.Time    `json:"latest"`
 }
 
 // Block has exactly one of its fields set.

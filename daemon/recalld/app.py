@@ -35,6 +35,7 @@ NAMES = (
     "reflection",
     "agents",
     "why",
+    "recap",
     "adapters",
     "tools",
     "legacy",

@@ -48,3 +48,37 @@ class Why(Params[FileHistory], kw_only=True):
     before: Time | None = None
     limit: Positive = 20
     offset: Count = 0
+
+
+class ProjectWork(Struct, kw_only=True):
+    """Each hit is a session, newest first: what it has `done`, or what it has left `open`."""
+
+    project: str | None
+    name: str | None
+    done: list[Hit]
+    open: list[Hit]
+
+
+class WorkDone(Struct, kw_only=True):
+    """`latest` is when the last work before the period ended, if the period itself has none."""
+
+    after: Time
+    before: Time | None
+    projects: list[ProjectWork]
+    next_offset: int | None = None
+    latest: Time | None = None
+
+
+class Recap(Params[WorkDone], kw_only=True):
+    """What was done in a period, by project. Without `after`, it begins a week before its end.
+
+    `limit` and `offset` count sessions. Without `session` or `cwd` it covers every project.
+    """
+
+    method = "recap"
+    after: Time | None = None
+    before: Time | None = None
+    session: Name | None = None
+    cwd: FilePath | None = None
+    limit: Positive = 40
+    offset: Count = 0

@@ -75,6 +75,7 @@ export interface Methods {
   "ranking.train": { params: RankingTrainParams; result: Ranking };
   "recall": { params: RecallParams; result: Recalled };
   "recall.injections": { params: RecallInjectionsParams; result: Injections };
+  "recap": { params: RecapParams; result: WorkDone };
   "reflect": { params: ReflectParams; result: Reflection };
   "retention.get": { params: RetentionGetParams; result: Retention };
   "retention.pause": { params: RetentionPauseParams; result: Retention };
@@ -996,6 +997,22 @@ export interface RecallInjectionsParams {
   session: string;
   /** Default: 50. */
   limit?: number;
+}
+
+/**
+ * What was done in a period, by project. Without `after`, it begins a week before its end.
+ *
+ * `limit` and `offset` count sessions. Without `session` or `cwd` it covers every project.
+ */
+export interface RecapParams {
+  provider?: string | null;
+  after?: string | null;
+  before?: string | null;
+  session?: string | null;
+  cwd?: string | null;
+  /** Default: 40. */
+  limit?: number;
+  offset?: number;
 }
 
 /** `budget` and `max_tokens` bound the evidence, and `wait_ms` the wait for a model. */
@@ -2084,6 +2101,14 @@ export interface Project {
   warnings: string[];
 }
 
+/** Each hit is a session, newest first: what it has `done`, or what it has left `open`. */
+export interface ProjectWork {
+  project: string | null;
+  name: string | null;
+  done: Hit[];
+  open: Hit[];
+}
+
 /**
  * What was erased, or in a preview would be. `unreachable` names copies that remain.
  *
@@ -2479,6 +2504,15 @@ export interface Trusted {
 export interface Variant {
   model: Model;
   settings?: { [key: string]: unknown };
+}
+
+/** `latest` is when the last work before the period ended, if the period itself has none. */
+export interface WorkDone {
+  after: string;
+  before: string | null;
+  projects: ProjectWork[];
+  next_offset?: number | null;
+  latest?: string | null;
 }
 
 export type Block = Text | Thinking | Summary | ToolCall | ToolResult | Image;

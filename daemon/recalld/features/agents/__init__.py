@@ -21,7 +21,7 @@ from recalld.features.memory.mirror import Mirror
 from recalld.features.recall.methods import Recall
 from recalld.features.sessions.session_holds import Holds
 
-__all__ = ["FEATURE", "pi", "settings"]
+__all__ = ["FEATURE", "handoff", "pi", "settings"]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:

@@ -74,7 +74,7 @@ class Handoffs:
             material = briefs.material(db, session, session.policy)
             # The asker's own prompt may be the very request for it.
             later = [each for each in recent[:index] if each.about.session != asker]
-            if material.unfinished and not _is_taken_up(db, session, material, later):
+            if material.unfinished and not is_taken_up(db, session, material, later):
                 return session, material
             self._settled.add(state)
         return None
@@ -85,7 +85,7 @@ def was_given(db: apsw.Connection, brief_of: Session, to: str) -> bool:
     return any(item.brief == brief_of.about.session for _, event in logged for item in event.items)
 
 
-def _is_taken_up(db: apsw.Connection, left: Session, work: Material, later: list[Session]) -> bool:
+def is_taken_up(db: apsw.Connection, left: Session, work: Material, later: list[Session]) -> bool:
     """By a successor that edits its files, is asked for the same, or is told to go on with it."""
     editors = (
         {num for nums in episodes.editors(db, work.edited).values() for num in nums}
