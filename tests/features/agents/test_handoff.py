@@ -1,8 +1,9 @@
 import pytest
 
+from tests.support.daemon import Daemon
 from tests.support.hooks import ask, end, start
 from tests.support.samples import repository
-from tests.support.transcripts import ClaudeCode, Codex
+from tests.support.transcripts import ClaudeCode, Codex, Pi, imported
 
 
 @pytest.fixture
@@ -77,3 +78,71 @@ def test_a_codex_command_has_the_outcome_of_the_call_that_waited_for_it(shared, 
     agent.tool("write_stdin", {"session_id": 71}, output("exited with code 1", "FAILED test_day"))
     end(shared, agent)
     assert "`pytest` → FAILED test_day" in shared("agent.handoff", session=agent.session)["text"]
+
+
+SHELL = "exec_command failed for `/bin/zsh -lc 'git commit -m Port && pytest'`: CreateProcess "
+
+
+@pytest.mark.parametrize(
+    ("harness", "output"),
+    [
+        (ClaudeCode, "The user doesn't want to proceed with this tool use."),
+        (ClaudeCode, "Permission to use Bash with command pytest has been denied."),
+        (ClaudeCode, "<tool_use_error>Sibling tool call errored</tool_use_error>"),
+        (Codex, "exec command rejected by user"),
+        (Codex, SHELL + r'{ message: "Rejected(\"rejected by user\")" }'),
+        (Codex, SHELL + '{ message: "Codex(Sandbox(Denied" }'),
+        (Codex, "aborted by user after 21.0s"),
+        (Pi, "collected 9 items\n\nCommand aborted"),
+    ],
+)
+def test_a_declined_or_cancelled_command_changes_nothing(shared, harness, output):
+    command = "git commit -m 'Port it' && pytest"
+    agent = harness(shared.user_home).prompt("port the tariff table")
+    imported(shared, agent.command("pytest", "FAILED test_day", 1).answer("One test fails."))
+    before = shared("agent.handoff", session=agent.session)["text"]
+    if harness is ClaudeCode:
+        agent.tools(("Bash", {"command": command}, output, True))
+    elif harness is Codex:
+        agent.tool("exec_command", {"cmd": command}, output)
+    else:
+        agent.tool("bash", {"command": command}, output, is_error=True)
+    imported(shared, agent.answer("One test fails."))
+    assert "`pytest` → FAILED test_day" in before
+    assert shared("agent.handoff", session=agent.session)["text"] == before
+
+
+def test_a_wait_that_went_wrong_is_not_the_commands_outcome(shared):
+    running = "Chunk ID: 1a\nProcess running with session ID 71\nOutput:\n"
+    agent = Codex(shared.user_home).prompt("port the tariff table")
+    agent.tool("exec_command", {"cmd": "pytest"}, running)
+    imported(shared, agent.tool("write_stdin", {"session_id": 71}, "write_stdin failed: closed"))
+    text = shared("agent.handoff", session=agent.session)["text"]
+    assert "Started, with no result: `pytest`" in text
+
+
+NOTING_STATS = """
+import os
+stat = os.stat
+def noting(path, **options):
+    with open(os.environ["NOTES"], "a") as notes:
+        print(path, file=notes)
+    return stat(path, **options)
+os.stat = noting
+"""
+
+
+def test_a_start_looks_at_no_idle_transcript(tmp_path, shop):
+    (tmp_path / "sitecustomize.py").write_text(NOTING_STATS)
+    notes = tmp_path / "notes"
+    with Daemon() as daemon:
+        daemon.environment |= {"PYTHONPATH": str(tmp_path), "NOTES": str(notes)}
+        daemon.start()
+        idle, new = (ClaudeCode(daemon.user_home, shop).prompt("hello") for _ in range(2))
+        start(daemon, idle)
+        daemon.settle()
+        assert str(idle.path) in notes.read_text()
+        notes.write_text("")
+        start(daemon, new)
+        looked_at = notes.read_text()
+    assert str(new.path) in looked_at and str(idle.path) not in looked_at

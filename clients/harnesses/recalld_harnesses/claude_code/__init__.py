@@ -21,10 +21,7 @@ class ClaudeCode(Harness):
         "Permission to use (?s:.*) has been denied",
         r"\[Request interrupted by user",
     )
-    cancelled = (
-        "<tool_use_error>(?:Sibling tool call errored|Cancelled: )",
-        r"\[Tool call skipped",
-    )
+    cancelled = ("<tool_use_error>", r"\[Tool call skipped")
 
 
 HARNESS = ClaudeCode()

@@ -25,7 +25,12 @@ class Codex(Harness):
     patch_tools = ("apply_patch",)
     read_tools = ("view_image",)
     still_running = ("Process running with session ID",)
-    declined = (r".{,200}rejected by user(?! approval)", r"declined\Z")
+    declined = (
+        r".{,200}rejected by user(?! approval)",
+        r"\w+ failed for `(?s:.*)Rejected\(\W*rejected by user",
+        r"declined\Z",
+    )
+    cancelled = (r"\w+ failed(?::| for `)", "failed to parse function arguments", "aborted by user")
     polling_arguments = ("session_id",)
 
     def process(self, pid: int, cwd: str | None) -> processes.Process | None:

@@ -53,7 +53,7 @@ _HEADER = re.compile(
 )
 # A call that never ran, or was cut off, has only these words to show for it.
 _FAILURE = re.compile(
-    r"\w+ (?:verification )?failed:|aborted\b|failed to parse|unsupported call"
+    r"\w+ (?:verification )?failed(?::| for `)|aborted\b|failed to parse|unsupported call"
     r"|[\w ]{,20}rejected by"
 )
 _FAILED_IN_SCRIPT = re.compile(r'^\{"chunk_id":.{,99}"exit_code":-?[1-9]', re.MULTILINE)

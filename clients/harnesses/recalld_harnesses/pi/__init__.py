@@ -18,6 +18,7 @@ class Pi(Harness):
     shell_tools = ("bash", "powershell")
     edit_tools = ("edit", "write")
     read_tools = ("read",)
+    cancelled = (r"(?s:.*)Command aborted\Z", "Skipped due to queued user message")
 
     def transcript_folders(self) -> list[str]:
         """A relative `sessionDir` lies in whichever folder pi ran in, so it cannot be found."""

@@ -37,7 +37,7 @@ class Harness:
     read_tools: tuple[str, ...] = ()
     # How the result of a command begins if another result follows when it ends.
     still_running: tuple[str, ...] = ()
-    # Patterns for how the error of a call begins that was refused, or dropped with its batch.
+    # Patterns for how the error of a call begins that was refused, or ended without an outcome.
     declined: tuple[str, ...] = ()
     cancelled: tuple[str, ...] = ()
     # In which a later call names such a command, by the last word of that result's first line.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from recalld.features.briefs import constraints, outcomes
@@ -18,6 +18,7 @@ Said = tuple[Role | Literal["subagent"], Sequence[Block]]
 _REQUEST_CHARS = 400
 _ANSWER_CHARS = 400
 _LINE_CHARS = 200
+_CLOSING_LINES = 5
 _REQUESTS_SHOWN = 3
 _OPENING_WORDS_MIN = 3
 # An agent that has left its list alone for so many new tasks has abandoned it.
@@ -26,6 +27,7 @@ _TODO_TASKS_MAX = 2
 _SLASH_COMMAND = re.compile(r"/(?:compact|clear|exit|quit|model|resume|status|recall)\b")
 _NO_PROSE = re.compile(r"```.*?(?:```|\Z)|^ *\|[^\n]*|^#+ |^-{3,}$|\*\*", re.DOTALL | re.MULTILINE)
 _GOES_ON = re.compile(r"(?::|\b(?:Let me(?! know)|Now (?:let me|I['’]ll))\b(?:[^.?\n]|\.\S)*\.?)\Z")
+_OFFERS = re.compile(r"\bif you(?:['’]d)? (?:want|like)\b.*\.\Z", re.IGNORECASE)
 _SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/folders)/")
 
 
@@ -34,7 +36,8 @@ class Material:
     """Each list is in order of worth, so that a short brief takes the first few.
 
     `goal` is the first request, and `task` the latest that began something else. The session is
-    `mid_turn` if the last has no final answer.
+    `mid_turn` if the last has no final answer. What is `open` is `outdated` if files were edited
+    for a later request.
     """
 
     goal: str
@@ -42,6 +45,7 @@ class Material:
     requests: list[str]
     constraints: list[str]
     open: list[str]
+    outdated: bool
     done: list[str]
     edited: list[str]
     read: list[str]
@@ -55,32 +59,63 @@ class Material:
 
 @dataclass(frozen=True)
 class _Request:
-    """`question` is what the agent had just asked, if anything."""
+    """`heard` is what the agent had just said."""
 
     text: str
     kind: prompts.Kind
-    question: str
+    heard: str
+
+
+@dataclass
+class _Thread:
+    """The conversation so far.
+
+    `current` has the ids of the calls for the latest task, and `unlisted` of those for requests
+    that came after the to-do list last changed.
+    """
+
+    asked: list[_Request] = field(default_factory=list)
+    answer: str = ""
+    todos: TodoList = field(default_factory=TodoList)
+    since_todos: list[prompts.Kind] = field(default_factory=list)
+    current: set[str] = field(default_factory=set)
+    unlisted: set[str] = field(default_factory=set)
+
+    def add(self, said: Said) -> None:
+        role, blocks = said
+        if role == "user" and (text := _typed(blocks)):
+            self._ask(text)
+        elif role == "assistant":
+            self.answer = _prose(blocks) or self.answer
+        calls = [block.id for block in blocks if isinstance(block, ToolCall)]
+        self.current.update(calls)
+        self.unlisted.update(calls if self.since_todos else ())
+        if role != "subagent" and sum(map(self.todos.see, blocks)):
+            self.since_todos, self.unlisted = [], set()
+
+    def _ask(self, text: str) -> None:
+        if self.asked and not self.answer and text.startswith(self.asked[-1].text.rstrip(".")):
+            # The user broke off, added to the prompt and sent it again.
+            self.asked.pop()
+        kind = prompts.kind(text)
+        self.asked.append(_Request(text, kind, self.answer))
+        self.since_todos.append(kind)
+        self.answer = ""
+        if kind is prompts.Kind.TASK:
+            self.current = set()
 
 
 def gather(entries: Sequence[Said], folder: str | None = None) -> Material:
-    asked, answer, todos, tasks_since_todos = list[_Request](), "", TodoList(), 0
-    for role, blocks in entries:
-        if role == "user" and (text := _typed(blocks)):
-            if asked and not answer and text.startswith(asked[-1].text.rstrip(".")):
-                # The user broke off, added to the prompt and sent it again.
-                asked.pop()
-            asked.append(_Request(text, prompts.kind(text), _question(answer)))
-            answer = ""
-            tasks_since_todos += asked[-1].kind is prompts.Kind.TASK
-        elif role == "assistant":
-            answer = _prose(blocks) or answer
-        if role != "subagent" and sum(map(todos.see, blocks)):
-            tasks_since_todos = 0
+    thread = _Thread()
+    for said in entries:
+        thread.add(said)
+    asked, answer, todos = thread.asked, thread.answer, thread.todos
+    tasks_since_todos = thread.since_todos.count(prompts.Kind.TASK)
     left = todos.open() if tasks_since_todos < _TODO_TASKS_MAX else []
     acted = list(activities(block for _, blocks in entries for block in blocks))
     touched = [each for each in reversed(acted) if isinstance(each, Touched)]
     edited = _paths((each.path for each in touched if each.edited), folder)
-    ran = outcomes.of(acted, folder)
+    ran = outcomes.of(acted, folder, thread.current)
     telling = [each for at, each in enumerate(asked) if _tells(each, at, len(asked))]
     goal = _line(telling[0]) if telling else ""
     tasks = [each for each in telling[1:] if each.kind is prompts.Kind.TASK]
@@ -90,11 +125,12 @@ def gather(entries: Sequence[Said], folder: str | None = None) -> Material:
         goal=goal,
         task=_line(tasks[-1]) if tasks else "",
         requests=[each for each in _unique(map(_line, reversed(telling[1:]))) if each != goal],
-        constraints=constraints.of([each.text for each in asked if not _is_plan(each.text)]),
+        constraints=constraints.of([(e.text, e.heard) for e in asked if not _is_plan(e.text)]),
         open=[
             one_line(each.text, _LINE_CHARS) + " (in progress)" * (each.status == "in_progress")
             for each in left
         ],
+        outdated=any(each.edited and each.call in thread.unlisted for each in touched),
         done=[
             *(one_line(each.text, _LINE_CHARS) for each in reversed(todos.done() if left else [])),
             *_unique(ran.delivered),
@@ -115,11 +151,12 @@ def gather(entries: Sequence[Said], folder: str | None = None) -> Material:
 def render(material: Material, items: int = 8) -> str:
     """With at most so many `items` under each heading, and fewer of what matters less."""
     few = (items + 1) // 2
+    to_do = "Still to do" + ", when the list was last updated" * material.outdated
     sections = {
         "First request" if material.task else "Goal": [material.goal],
         "Latest requests, newest first": _latest(material, items),
         "The user's constraints": material.constraints[:items],
-        "Still to do": first(material.open, items),
+        to_do: first(material.open, items),
         "Done, newest first": first(material.done, few),
         "Files edited": [", ".join(first(material.edited, items))],
         "Commands that failed": material.failed[:few],
@@ -154,8 +191,8 @@ def _typed(blocks: Sequence[Block]) -> str:
 
 def _tells(request: _Request, at: int, count: int) -> bool:
     """Assent and housekeeping matter only if the session began or ended with them."""
-    opens = at == 0 and len(request.text.split()) >= _OPENING_WORDS_MIN
-    return request.kind is not prompts.Kind.EMPTY or opens or at == count - 1
+    names_work = request.text[0] == "/" or len(request.text.split()) >= _OPENING_WORDS_MIN
+    return request.kind is not prompts.Kind.EMPTY or (at == 0 and names_work) or at == count - 1
 
 
 def _is_plan(text: str) -> bool:
@@ -164,16 +201,21 @@ def _is_plan(text: str) -> bool:
 
 
 def _question(answer: str) -> str:
-    last = excerpts.split(answer[-_LINE_CHARS * 2 :].rpartition("\n")[2])[-1].strip("* ")
-    return last if last.endswith("?") and len(last) <= _LINE_CHARS else ""
+    """The last question or offer near its end. Options or a remark may follow that."""
+    lines = (
+        line[-_ANSWER_CHARS:] for line in answer.rsplit("\n", _CLOSING_LINES)[-_CLOSING_LINES:]
+    )
+    said = (each.strip("* ") for line in lines for each in excerpts.split(line))
+    asks = [each for each in said if each.endswith("?") or _OFFERS.search(each)]
+    return asks[-1] if asks and len(asks[-1]) <= _LINE_CHARS else ""
 
 
 def _line(request: _Request) -> str:
     if _is_plan(request.text):
         return f"Carry out the plan: {excerpts.request_line(request.text)}"
     line = one_line(request.text, _REQUEST_CHARS)
-    if request.kind is prompts.Kind.EMPTY and request.question:
-        return f'{line} (after the agent asked: "{request.question}")'
+    if request.kind is prompts.Kind.EMPTY and (question := _question(request.heard)):
+        return f'{line} (after the agent asked: "{question}")'
     return line
 
 

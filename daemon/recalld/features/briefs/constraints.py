@@ -8,6 +8,9 @@ from recalld.features.episodes import excerpts, topics
 
 _SENTENCE_CHARS_MAX = 260
 _NARROWING_CHARS_MAX = 160
+_ITEM_CHARS_MAX = 100
+_QUOTATION_CHARS_MIN = 40
+_HEARD_CHARS = 10_000
 _AFTERWORD_CHARS_MAX = 400
 _LINE_CHARS_READ = 2000
 
@@ -31,14 +34,14 @@ _INTRODUCES = re.compile(
 )
 _ASKS = re.compile(
     r"\W*(?:(?:but|and|or|so|ok),? )?(?:why|what|how|would|should(?:n't)?"
-    r"|does|did|is|are|not sure|if)\b"
+    r"|does|did|is|are|not sure|if|(?:can|could) you (?:review|check|explain))\b"
     r"|.*\bwondering\b",
     re.IGNORECASE,
 )
 # The same words order at the start of a clause, and describe within one: "the tests don't pass".
 _CLAUSE = r"(?:^\W*|[,:(] ?| - |\b(?:and|but|so|then|please|just|also|let['’]?s|should) )"
 _FORBIDS = re.compile(
-    rf"{_CLAUSE}(?:(?:we|you) (?=never|always))?(?:don['’]?t|do not|never|always|avoid)\b"
+    rf"{_CLAUSE}(?:(?:we|you) (?=never|always))?(?:don['’]?t|do not|never|always|(?<!and )avoid)\b"
     r"(?! (?:know|think|see|understand|have|mind|get|remember|worry|\w+[^e\W]ed|\w+[^su\W]s)\b)"
     r"|\b(?:i|we) (?:don['’]?t|do not|never) want (?!(?:that|this|it)\W*$)"
     r"|\bmust(?:n['’]?t)?\b(?! have\b| be (?:an? (?:bug|typo)|something|\w+ing))"
@@ -73,14 +76,17 @@ _LASTS = re.compile(
 )
 
 
-def of(typed: Sequence[str]) -> list[str]:
-    """Outright orders before preferences, and among either the latest first."""
+def of(typed: Sequence[tuple[str, str]]) -> list[str]:
+    """Each prompt comes with the answer before it, which it may quote.
+
+    Outright orders come before preferences, and among either the latest first.
+    """
     said = dict.fromkeys(
         sentence
-        for age, text in enumerate(reversed(typed))
+        for age, (text, heard) in enumerate(reversed(typed))
         for sentence in _statements(text)
         if _FORBIDS.search(sentence) or _is_preference(sentence)
-        if not (age and _is_for_the_moment(sentence))
+        if not (age and _is_for_the_moment(sentence)) and not _is_the_agents(sentence, heard)
     )
     firm = dict.fromkeys(filter(_FORBIDS.search, said))
     return [*firm, *(each for each in said if each not in firm)]
@@ -111,6 +117,13 @@ def _is_for_the_moment(sentence: str) -> bool:
     return not _LASTS.search(sentence) and bool(_CHORE.search(sentence) or not topics.of(sentence))
 
 
+def _is_the_agents(sentence: str, heard: str) -> bool:
+    """Quoted back, or the label of an option that the agent offered."""
+    plain = heard[-_HEARD_CHARS:].replace("`", "")
+    quoted = len(sentence) >= _QUOTATION_CHARS_MIN and sentence.replace("`", "") in plain
+    return quoted or sentence.endswith("(Recommended)")
+
+
 def _is_afterword(paragraph: str) -> bool:
     short = len(paragraph) <= _AFTERWORD_CHARS_MAX and "\n" not in paragraph
     return short and not paragraph[0].isspace() and not _PASTED.search(paragraph)
@@ -118,8 +131,15 @@ def _is_afterword(paragraph: str) -> bool:
 
 def _statements(text: str) -> Iterator[str]:
     for line in own_lines(text):
+        # A long item of a list specifies a step, unless it opens with an order.
+        item = sentences.unlisted(line)
+        is_step = len(item) > _ITEM_CHARS_MAX and not item.startswith(tuple(line.split()[:1]))
+        if is_step and not _FORBIDS.match(item):
+            continue
         for sentence in map(sentences.unlisted, sentences.of(line)):
             told = len(sentence) <= _SENTENCE_CHARS_MAX and not sentence.endswith(("?", ":"))
+            # An odd quotation mark ends something that was pasted.
+            told &= not sentence.count('"') % 2
             if told and " " in sentence and not _ASKS.match(sentence) and _is_prose(sentence):
                 yield sentence
 

@@ -1,15 +1,15 @@
 """What a session's commands show: what still fails, what passed, what was delivered. Pure.
 
 Only checks, such as tests and builds, and git's changes say that for long. Any other command
-matters only while it is the last.
+matters only while it is the last, and until the user begins another task.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recalld.features.briefs.clipping import one_line
-from recalld.features.episodes.commits import PRINTED, SCRATCH_REPOSITORY
+from recalld.features.episodes.commits import PRINTED, SCRATCH_REPOSITORY, Made
 from recalld.features.sessions import shell, verdicts
 from recalld.features.sessions.activity import Ran, Touched
 from recalld.features.sessions.shell import CHECKS, Purpose, Step
@@ -19,17 +19,16 @@ _LINE_CHARS = 160
 _FAILURE_LINES = 2
 _OUTPUT_CHARS = 30_000
 
-_DECLINED = re.compile(
-    r"^The user doesn.t want|^<tool_use_error>|^Permission (?:to|for)"
-    r"|Request interrupted|rejected by|aborted by user"
-)
 _FAILURE_MARKS = (
     re.compile(r"\bFAIL(?:ED)?:? (?!\s)|^not ok\b|[✗✖×]|\(fail\)|^CONFLICT\b|^panic:"),
     re.compile(r"\.\w+(?::\d+:\d+: |\(\d+,\d+\): error)"),
     re.compile(r"error\b|\bpanic|\bexception\b|\bfail|\bassert|\bcannot\b|^fatal", re.IGNORECASE),
 )
+_UNSTASHING = frozenset({"pop", "apply", "drop", "list", "show", "clear"})
+_BARE = re.compile(r"(?:npm )?(?:error|ERR!)\W*|Exit code \d+", re.IGNORECASE)
 _MESSAGE = re.compile(
-    r"""\bcommit\b[^\n]*?(?:<<-?\s*['"]?\w+[^\n]*\n\s*|-a?m +["'](?!\$\())([^\n"]+)"""
+    r"""\bcommit\b[^\n]{0,200}?"""
+    r"""(?:<<-?\s*['"]?\w+[^\n]*\n\s*([^\n]+)|-\w*m +(?:"(?!\$\()([^\n"]+)|'([^\n']+)))"""
 )
 _PULL_REQUEST = re.compile(r"^https://\S+/pull/\d+$", re.MULTILINE)
 _ENTERS_FOLDER = re.compile(r"\Acd (\S+) && ")
@@ -53,6 +52,9 @@ class _Later:
     edited: bool = False
     committed: bool = False
     ran: bool = False
+    new_task: bool = False
+    amended: bool = False
+    subjects: set[str] = field(default_factory=set)
     steps: set[tuple[str, ...]] = field(default_factory=set)
     # None stands for a run over everything.
     targets: set[tuple[Purpose, str | None]] = field(default_factory=set)
@@ -82,12 +84,14 @@ class _Later:
         return any((step.purpose, each) in self.targets for each in wanted)
 
 
-def of(done: Sequence[Ran | Touched], folder: str | None) -> Outcomes:
+def of(done: Sequence[Ran | Touched], folder: str | None, current: Container[str]) -> Outcomes:
+    """`current` has the ids of the calls that were made for the latest task."""
     found, later = Outcomes(), _Later()
-    for each in reversed(done):
+    for each in reversed(list(_without_baselines(done))):
+        later.new_task = each.call not in current
         if isinstance(each, Touched):
             later.edited |= each.edited and each.path.rpartition(".")[2] not in ("md", "txt")
-        elif not _DECLINED.search(each.output[:200]):
+        elif not (each.declined or each.cancelled):
             _judge(each, found, later, folder)
     return found
 
@@ -101,23 +105,26 @@ def _judge(ran: Ran, found: Outcomes, later: _Later, folder: str | None) -> None
         return
     output = verdicts.plain(ran.output)
     failed = verdicts.failed(ran, every, steps[-1], output)
-    git = [] if SCRATCH_REPOSITORY.search(ran.command) else [s for s in steps if s.purpose == "git"]
+    git = [] if _is_trial(ran.command, folder) else [s for s in steps if s.purpose == "git"]
     commits = list(_commits(ran, git, output, failed=failed is not False))
-    checks = [step for step in steps if step.purpose in CHECKS]
+    checks = _checks(steps)
     lasting = checks or git
-    last = not (later.ran or later.edited)
-    shown, since = (
-        _quoted(ran.command, lasting or steps, folder),
-        " (before later edits)" * later.edited,
-    )
+    last = not (later.ran or later.edited or later.new_task)
+    shown = _quoted(ran.command, every, lasting or steps, folder)
+    since = " (before later edits)" * later.edited
     if ran.failed is None and last:
         found.running.append(shown)
-    elif failed and (_still_fails(lasting, later) if lasting else last):
+    elif failed and (_still_fails(lasting, output, later) if lasting else last):
         found.failed.append(f"{shown}{since} → {_cause(output)}".removesuffix(" → "))
         found.failing |= not later.ran and bool(lasting)
     elif failed is False and (_adds_news(checks, later) if lasting else last and len(every) == 1):
         found.passed.append(f"{shown}{since}")
-    found.delivered += reversed(commits)
+    amends = any("--amend" in step.words for step in git) and "[detached HEAD" not in output
+    for sha, subject in reversed(commits):
+        if not (later.amended or subject in later.subjects):
+            found.delivered.append(" ".join(("commit", *sha.split(), subject)))
+        later.subjects.add(subject)
+        later.amended = amends
     later.ran = True
     later.committed |= bool(commits)
     for step in steps if failed is not None else ():
@@ -126,12 +133,37 @@ def _judge(ran: Ran, found: Outcomes, later: _Later, folder: str | None) -> None
             later.add(step, failed=bool(failed))
 
 
-def _still_fails(steps: Sequence[Step], later: _Later) -> bool:
+def _without_baselines(done: Sequence[Ran | Touched]) -> Iterator[Ran | Touched]:
+    """While the work is stashed, a check is of the code without it."""
+    stashed = False
+    for each in done:
+        baseline = False
+        if isinstance(each, Touched):
+            stashed &= not each.edited
+        elif each.failed is not None and (stashed or "stash" in each.command):
+            for step in shell.steps(each.command):
+                if (action := shell.git_action(step)) == "stash":
+                    stashed = _UNSTASHING.isdisjoint(step.words)
+                stashed &= step.purpose != "git" and action not in ("checkout", "switch")
+                baseline |= stashed and step.purpose in CHECKS
+        if not baseline:
+            yield each
+
+
+def _checks(steps: Sequence[Step]) -> list[Step]:
+    """A build that only precedes a trial run is none."""
+    ignored = "build" if steps[-1].purpose == "other" else None
+    return [step for step in steps if step.purpose in CHECKS and step.purpose != ignored]
+
+
+def _still_fails(steps: Sequence[Step], output: str, later: _Later) -> bool:
     # Of several steps, the one that was run again is the one that failed.
     if any(map(later.supersedes, steps)):
         return False
     tried_again = any(step.purpose in later.purposes for step in steps)
-    return not (later.edited and later.committed) and not (tried_again and later.committed)
+    if tried_again and "command not found" in output:
+        return False
+    return not (later.committed and (later.edited or tried_again))
 
 
 def _adds_news(checks: Sequence[Step], later: _Later) -> bool:
@@ -139,28 +171,41 @@ def _adds_news(checks: Sequence[Step], later: _Later) -> bool:
     return any(step.purpose not in later.purposes for step in checks)
 
 
-def _commits(ran: Ran, steps: Sequence[Step], output: str, *, failed: bool) -> Iterator[str]:
-    if not any(shell.git_action(step) == "commit" for step in steps):
+def _is_trial(command: str, folder: str | None) -> bool:
+    """A commit's message may say anything, and the project may itself lie in /tmp."""
+    setting = command.partition("git commit")[0]
+    return bool(SCRATCH_REPOSITORY.search(setting.replace(folder, ".") if folder else setting))
+
+
+def _commits(ran: Ran, steps: Sequence[Step], output: str, *, failed: bool) -> Iterator[Made]:
+    if not (count := sum(shell.git_action(step) == "commit" for step in steps)):
         return
-    if made := PRINTED.findall(output):
-        yield from (f"commit {sha} {one_line(subject, _LINE_CHARS)}" for sha, subject in made)
-    elif not failed and (message := _MESSAGE.search(ran.command[:_OUTPUT_CHARS])):
-        yield f"commit {one_line(message[1], _LINE_CHARS)}"
+    made = PRINTED.findall(output)
+    if not (made or failed or "nothing to commit" in output):
+        messages = _MESSAGE.findall(ran.command[:_OUTPUT_CHARS])
+        made = [("", "".join(forms)) for forms in messages[:count]]
+    yield from (Made(sha, one_line(subject, _LINE_CHARS)) for sha, subject in made)
 
 
 def _cause(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
-    lines = [line for line in lines if not verdicts.PASSING_LINE.search(line)]
+    lines = [
+        line for line in lines if not (verdicts.PASSING_LINE.search(line) or _BARE.fullmatch(line))
+    ]
     marked = ([line for line in lines if mark.search(line)] for mark in _FAILURE_MARKS)
     telling = list(dict.fromkeys(next(filter(None, marked), lines[-1:])))
     return " | ".join(one_line(line, _LINE_CHARS) for line in telling[:_FAILURE_LINES])
 
 
-def _quoted(command: str, steps: Sequence[Step], folder: str | None) -> str:
+def _quoted(command: str, every: Sequence[Step], steps: Sequence[Step], folder: str | None) -> str:
     """Of a script, only the steps that matter."""
     if (entered := _ENTERS_FOLDER.match(command)) and entered[1] == folder:
         command = command[entered.end() :]
     command = shell.unshortened(command)
-    if "\n" in command.strip() or len(command) > _COMMAND_CHARS:
-        command = "; ".join(" ".join(step.words) for step in steps)
+    chatty = any(step.words[0] == "echo" for step in every)
+    if chatty or "\n" in command.strip() or len(command) > _COMMAND_CHARS:
+        command = "; ".join(
+            "git commit" if shell.git_action(step) == "commit" else " ".join(step.words)
+            for step in steps
+        )
     return f"`{one_line(command, _COMMAND_CHARS)}`"

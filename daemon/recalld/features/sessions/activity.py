@@ -36,7 +36,8 @@ _PRINTED = re.compile(
 class Ran:
     """`failed` is None without an outcome: the command runs on, or it never ran.
 
-    It is `declined` if the user, or a permission rule of theirs, refused it. `call` is an id.
+    It is `declined` if the user, or a permission rule of theirs, refused it, and `cancelled` if
+    the harness gave up on it. `call` is an id.
     """
 
     command: str
@@ -44,6 +45,7 @@ class Ran:
     output: str
     declined: bool = False
     call: str = field(default="", compare=False)
+    cancelled: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -120,15 +122,21 @@ def _ran(call: str, command: str, result: ToolResult | None) -> Ran:
     if is_declined(result):
         return Ran(command, None, result.text, declined=True, call=call)
     text = result.text
-    no_outcome = _CANCELLED.match(text) if result.is_error else text.startswith(_STILL_RUNNING)
-    return Ran(command, None if no_outcome else result.is_error, text, call=call)
+    if _is_cancelled(result):
+        return Ran(command, None, text, call=call, cancelled=True)
+    runs_on = not result.is_error and text.startswith(_STILL_RUNNING)
+    return Ran(command, None if runs_on else result.is_error, text, call=call)
+
+
+def _is_cancelled(result: ToolResult) -> bool:
+    return result.is_error and bool(_CANCELLED.match(result.text))
 
 
 def _join_polls(calls: list[ToolCall], results: dict[int, ToolResult]) -> None:
     """A command that ran on gets the outcome and output of the calls that waited for it."""
     running: dict[str, tuple[int, list[str]]] = {}
     for number, call in enumerate(calls):
-        if not (result := results.get(number)):
+        if not (result := results.get(number)) or _is_cancelled(result):
             continue
         runs_on = result.text.startswith(_STILL_RUNNING)
         notice, _, output = result.text.partition("\n") if runs_on else ("", "", result.text)
