@@ -55,6 +55,7 @@ class _File:
     seen: Version | None = None
     due: float = math.inf
     forget_at: float = math.inf
+    readers: int = 0
     failure: ReadFailure | None = None
 
 
@@ -68,7 +69,6 @@ class Follower(Service):
         self._holds = holds
         self._watcher = watcher
         self._files: dict[str, _File] = {}
-        self._reading = 0
         self._changed = Bell()
         store.listen(Ended, self._hold_ended)
 
@@ -89,9 +89,9 @@ class Follower(Service):
                 await self._read(file)
 
     async def catch_up_on_changes(self) -> None:
-        """Read now what is about to be read anyway. No other file is looked at."""
+        """Read now what is being read, or is about to be. No other file is looked at."""
         soon = trio.current_time() + _GATHER_SECONDS
-        for file in [each for each in self._files.values() if each.due <= soon]:
+        for file in [each for each in self._files.values() if each.due <= soon or each.readers]:
             await self._read(file)
 
     async def before_launch(self, session: str, launched: Mapping[str, str] | None) -> None:
@@ -137,7 +137,7 @@ class Follower(Service):
 
     def backlog(self) -> int:
         soon = trio.current_time() + _GATHER_SECONDS
-        return self._reading + sum(f.due <= soon and not f.failure for f in self._files.values())
+        return sum(f.readers + (f.due <= soon and not f.failure) for f in self._files.values())
 
     def _nudge(self, file: _File) -> None:
         file.due = min(file.due, trio.current_time() + _GATHER_SECONDS)
@@ -162,7 +162,7 @@ class Follower(Service):
 
     async def _read(self, file: _File) -> None:
         file.due = math.inf
-        self._reading += 1
+        file.readers += 1
         try:
             self._watch(file)
             version = version_of(file.followed.path)
@@ -182,7 +182,7 @@ class Follower(Service):
             logger.exception("a transcript could not be read")
             file.failure = ReadFailure("a fault in recalld", "The daemon's log names the place.")
         finally:
-            self._reading -= 1
+            file.readers -= 1
             self._changed.ring()
 
     def _watch(self, file: _File) -> None:
