@@ -75,7 +75,7 @@ def _files(arguments):
 
 
 def _bears_on_state(tool, command, result):
-    checks = ("test", "lint", "build", "verify", "check", "git commit", "git push", "pr create")
+    checks = ("test", "lint", "build", "verify", "check", "tsc", "commit", "push", "pr create")
     lists = ("TodoWrite", "TaskCreate", "TaskUpdate", "update_plan", "write_stdin")
     return (
         tool in lists

@@ -69,8 +69,10 @@ def test_a_command_that_outlasts_its_call_gets_its_outcome_later(shared, codex):
 @pytest.mark.parametrize(
     ("output", "completed", "failed"),
     [
-        ("Wall time: 1.3 seconds\naborted by user", None, True),
-        ("not now", {"type": "CommandExecution", "status": "declined"}, True),
+        ("Wall time: 1.3 seconds\naborted by user", None, None),
+        ("not now", {"type": "CommandExecution", "status": "declined"}, None),
+        ("not now", {"type": "CommandExecution", "status": "declined", "exit_code": -1}, None),
+        ("no shell", {"type": "CommandExecution", "status": "failed"}, True),
         (json.dumps({"output": "no", "metadata": {"exit_code": 1}}), None, True),
         ("Exit code: 0\nOutput:\nExit code: 1\nbuild failed: twice", None, False),
     ],

@@ -28,7 +28,7 @@ class Codex(Harness):
     declined = (
         r".{,200}rejected by user(?! approval)",
         r"\w+ failed for `(?s:.*)Rejected\(\W*rejected by user",
-        r"declined\Z",
+        r"declined(?:\n|\Z)",
     )
     cancelled = (r"\w+ failed(?::| for `)", "failed to parse function arguments", "aborted by user")
     polling_arguments = ("session_id",)

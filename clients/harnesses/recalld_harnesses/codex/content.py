@@ -201,10 +201,13 @@ def call(item: Item, id: str) -> ToolCall:
     return ToolCall(id, "+".join(inner) or name, item.input)
 
 
-def result(item: Item, id: str, *, failed: bool) -> list[Block]:
+def result(item: Item, id: str, standing: str | None) -> list[Block]:
+    """`standing` is "failed" or "declined" if an earlier event said so."""
     parts = [Part(item.output)] if isinstance(item.output, str) else item.output
     found = _outcome(id, text(parts))
-    found.is_error |= failed
+    found.is_error |= standing in ("failed", "declined")
+    if standing == "declined" and "rejected by user" not in found.text:
+        found.text = f"declined\n{found.text}"
     return [found, *(_image(part.image_url) for part in parts if part.image_url)]
 
 
@@ -227,6 +230,8 @@ def completed_call(done: Completed) -> ToolCall:
 
 
 def completed_result(done: Completed) -> ToolResult:
+    if done.status == "declined":
+        return ToolResult(done.id, done.status, is_error=True)
     if done.exit_code is not None:
         return command_result(done.id, done.exit_code, done.aggregated_output or "")
     reply = done.error.message if done.error else text(done.result.content if done.result else None)

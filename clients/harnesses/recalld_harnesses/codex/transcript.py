@@ -166,7 +166,9 @@ class _Rollout(Parser):
         if self._calls.pop(done.id, None) == "running":
             return [self._entry(line, None, "tool", [result])]
         # The output that follows may not show that the call failed.
-        if result.is_error and done.exit_code is None:
+        if done.status == "declined":
+            self._await(done.id, "declined")
+        elif result.is_error and done.exit_code is None:
             self._await(done.id, "failed")
         return []
 
@@ -238,7 +240,7 @@ class _Rollout(Parser):
         standing = self._calls.pop(id, None)
         if standing == "script":
             return content.script_error(item, id)
-        result, *images = content.result(item, id, failed=standing == "failed")
+        result, *images = content.result(item, id, standing)
         if isinstance(result, ToolResult) and result.text.startswith("Process running"):
             self._await(id, "running")
         return [result, *images]
