@@ -60,6 +60,11 @@ class Rig(ExitStack):
         ring = list(self.harnesses.values())
         return ring[(ring.index(harness) + 1) % len(ring)]
 
+    def failing_test(self, name):
+        """Give the project a test that fails, and return the command that runs it."""
+        (self.project / "Makefile").write_text(f"test:\n\t@echo FAILED {name}; exit 1\n")
+        return "make test"
+
     def git(self, *arguments):
         identity = ("-c", "user.name=dev", "-c", "user.email=dev@example.com")
         return self.daemon.run("git", *identity, *arguments, cwd=self.project).stdout

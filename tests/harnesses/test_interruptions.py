@@ -17,7 +17,7 @@ def test_a_killed_agent_is_flushed_and_its_work_handed_off(wired, harness):
     run = harness.start(
         task,
         harness.write(wired.project / "tariff.py", "NIGHT = 0\n"),
-        harness.shell("echo FAILED test_night_rate; exit 1"),
+        harness.shell(wired.failing_test("test_night_rate")),
         hang,
     ).reach(hang)
     # A harness may write its transcript a moment after it has asked the model.

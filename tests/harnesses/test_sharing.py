@@ -108,7 +108,7 @@ def test_codex_models_that_call_tools_from_scripts_are_served_alike(wired):
     script = f"""
         await tools.mcp__recalld__recall_remember({{content: "Tariffs change at midnight."}});
         await tools.apply_patch({json.dumps(patch)});
-        await tools.exec_command({{cmd: "echo FAILED test_night_rate; exit 1", login: false}});
+        await tools.exec_command({{cmd: "{wired.failing_test("test_night_rate")}", login: false}});
     """
     hang, model = Hang(), ["--model", "gpt-6-sol"]
     run = wired.codex.start("Add a night rate.", Call("exec", script), hang, flags=model)
@@ -118,7 +118,7 @@ def test_codex_models_that_call_tools_from_scripts_are_served_alike(wired):
     assert wired.ask("memory.search", query="midnight")["hits"]
     brief = eventually(lambda: wired.ask("agent.handoff")["text"])
     assert "edited: tariff.py" in brief
-    assert "failed: `echo FAILED test_night_rate" in brief
+    assert "failed: `make test` → FAILED test_night_rate" in brief
 
 
 def test_a_subagent_of_claude_code_is_recorded_without_ending_its_parent(wired):
