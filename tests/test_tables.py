@@ -12,6 +12,7 @@ import pytest
 from recalld import app
 from tests.support import audited, hooks
 from tests.support.filled import SHOP, answers, fill
+from tests.support.samples import record
 from tests.support.transcripts import ClaudeCode
 
 FOLDER = Path(app.__file__).with_name("features")
@@ -66,6 +67,8 @@ def use_everything(daemon):
     daemon("recall", query="a queue for the mailer", cwd=SHOP)
     daemon("reflect", query="how do invoices round")
     daemon("agent.handoff", session="live")
+    record(daemon, "strict", "Never push to main.", cwd=SHOP)
+    daemon("lesson.accept", id=daemon("lesson.list")["lessons"][0]["id"])
     for method in ("agent.list", "agent.cost", "capture.status", "storage", "observation.list"):
         daemon(method)
     for method in ("compaction.preview", "compaction.graph", "session.preview"):

@@ -638,6 +638,53 @@ func (c *Client) LeaseRenew(ctx context.Context, params LeaseRenewParams, option
 	return call[Grant](ctx, c, "lease.renew", params, options)
 }
 
+type LessonAcceptParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+	// One of "fact", "pin", "rule".
+	Kind    *string `json:"kind,omitzero"`
+	Content *string `json:"content,omitzero"`
+}
+
+// LessonAccept calls lesson.accept.
+// Save a proposal as a memory of its project, in its own words or as `content`.
+// Errors `not_found`, `rules_full`; `conflict` if it was accepted in another form.
+func (c *Client) LessonAccept(ctx context.Context, params LessonAcceptParams, options ...CallOption) (Added, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Added](ctx, c, "lesson.accept", params, options)
+}
+
+type LessonDismissParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+}
+
+// LessonDismiss calls lesson.dismiss.
+// Stop proposing it, also when it comes up again. Errors `not_found`, `conflict`.
+func (c *Client) LessonDismiss(ctx context.Context, params LessonDismissParams, options ...CallOption) (Empty, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Empty](ctx, c, "lesson.dismiss", params, options)
+}
+
+type LessonListParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Session  *string `json:"session,omitzero"`
+	CWD      *string `json:"cwd,omitzero"`
+	// Default: 10.
+	Limit  *int64 `json:"limit,omitzero"`
+	Offset int64  `json:"offset,omitzero"`
+}
+
+// LessonList calls lesson.list.
+// The open proposals, best first; of every project, unless a session or a folder narrows it.
+func (c *Client) LessonList(ctx context.Context, params LessonListParams, options ...CallOption) (Lessons, error) {
+	return call[Lessons](ctx, c, "lesson.list", params, options)
+}
+
 type LogReadParams struct {
 	Provider *string `json:"provider,omitzero"`
 	After    int64   `json:"after,omitzero"`
@@ -937,6 +984,20 @@ type MigrationCheckParams struct {
 // `project`'s. It changes nothing.
 func (c *Client) MigrationCheck(ctx context.Context, params MigrationCheckParams, options ...CallOption) (Mistakes, error) {
 	return call[Mistakes](ctx, c, "migration.check", params, options)
+}
+
+type ObservationDismissParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+}
+
+// ObservationDismiss calls observation.dismiss.
+// Hide it, and whatever says the same in its project later. Error `not_found`.
+func (c *Client) ObservationDismiss(ctx context.Context, params ObservationDismissParams, options ...CallOption) (Empty, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Empty](ctx, c, "observation.dismiss", params, options)
 }
 
 type ObservationGetParams struct {
@@ -1714,10 +1775,12 @@ type Checked struct {
 	Payload any  `json:"payload"`
 }
 
+// `text` is the statement as this source words it. A distilled fact's may have none.
 type Citation struct {
 	Session string    `json:"session"`
 	Entry   string    `json:"entry"`
 	At      time.Time `json:"at"`
+	Text    *string   `json:"text"`
 }
 
 // A memory's `id`, or an entry's `session` and `entry`, as a hit gives them.
@@ -2135,6 +2198,36 @@ type Left struct {
 	Where  string `json:"where"`
 	Cause  string `json:"cause"`
 	Failed bool   `json:"failed"`
+}
+
+// `support` counts the sessions that it came up in. `evidence` has a few of those.
+// `becomes` is the kind of memory that accepting makes by default.
+type Lesson struct {
+	ID string `json:"id"`
+	// One of "command", "habit", "preference".
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+	// One of "fact", "pin", "rule".
+	Becomes     string           `json:"becomes"`
+	Project     *string          `json:"project"`
+	ProjectName *string          `json:"project_name"`
+	Support     int64            `json:"support"`
+	At          time.Time        `json:"at"`
+	Evidence    []LessonEvidence `json:"evidence"`
+}
+
+// The user's sentence, or a command with its error and the form of it that worked.
+type LessonEvidence struct {
+	Text    string    `json:"text"`
+	Session string    `json:"session"`
+	Entry   string    `json:"entry"`
+	Handle  string    `json:"handle"`
+	At      time.Time `json:"at"`
+}
+
+type Lessons struct {
+	Lessons    []Lesson `json:"lessons"`
+	NextOffset *int64   `json:"next_offset"`
 }
 
 // History fills `target`, what is retrieved `soft`, and only what is mandatory `hard`.

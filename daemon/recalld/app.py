@@ -27,6 +27,7 @@ NAMES = (
     "jobs",
     "compaction",
     "observations",
+    "lessons",
     "corpus",
     "embedding",
     "recall",

@@ -8,11 +8,13 @@ from recalld_protocol.common import (
     Choices,
     Classification,
     Count,
+    Empty,
     FilePath,
     Name,
     Params,
     Positive,
     Time,
+    Write,
 )
 
 # What recurs; and what a model distilled, about the world or about the agent's own work.
@@ -21,9 +23,12 @@ ID_PREFIX = "o_"
 
 
 class Citation(Struct, kw_only=True):
+    """`text` is the statement as this source words it. A distilled fact's may have none."""
+
     session: str
     entry: str
     at: Time
+    text: str | None = None
 
 
 class Earlier(Struct, kw_only=True, frozen=True):
@@ -53,6 +58,13 @@ class Observation(Struct, kw_only=True):
 
 class GetObservation(Params[Observation], kw_only=True):
     method = "observation.get"
+    id: Name
+
+
+class DismissObservation(Write[Empty], kw_only=True):
+    """Hide it, and whatever says the same in its project later. Error `not_found`."""
+
+    method = "observation.dismiss"
     id: Name
 
 

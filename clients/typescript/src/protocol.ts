@@ -41,6 +41,9 @@ export interface Methods {
   "lease.list": { params: LeaseListParams; result: Leases };
   "lease.release": { params: LeaseReleaseParams; result: Empty };
   "lease.renew": { params: LeaseRenewParams; result: Grant };
+  "lesson.accept": { params: LessonAcceptParams; result: Added };
+  "lesson.dismiss": { params: LessonDismissParams; result: Empty };
+  "lesson.list": { params: LessonListParams; result: Lessons };
   "log.read": { params: LogReadParams; result: Commits };
   "manifest.get": { params: ManifestGetParams; result: Manifest };
   "manifest.list": { params: ManifestListParams; result: Manifests };
@@ -57,6 +60,7 @@ export interface Methods {
   "memory.undo": { params: MemoryUndoParams; result: Memory };
   "migration.carry": { params: MigrationCarryParams; result: Carried };
   "migration.check": { params: MigrationCheckParams; result: Mistakes };
+  "observation.dismiss": { params: ObservationDismissParams; result: Empty };
   "observation.get": { params: ObservationGetParams; result: Observation };
   "observation.list": { params: ObservationListParams; result: Observations };
   "privacy.check": { params: PrivacyCheckParams; result: Checked };
@@ -118,6 +122,8 @@ export const WRITES: ReadonlySet<string> = new Set([
   "lease.acquire",
   "lease.release",
   "lease.renew",
+  "lesson.accept",
+  "lesson.dismiss",
   "memory.add",
   "memory.delete",
   "memory.edit",
@@ -126,6 +132,7 @@ export const WRITES: ReadonlySet<string> = new Set([
   "memory.supersede",
   "memory.undo",
   "migration.carry",
+  "observation.dismiss",
   "project.merge",
   "project.trust",
   "project.unmerge",
@@ -601,6 +608,38 @@ export interface LeaseRenewParams {
   ttl_ms?: number | null;
 }
 
+/**
+ * Save a proposal as a memory of its project, in its own words or as `content`.
+ *
+ * Errors `not_found`, `rules_full`; `conflict` if it was accepted in another form.
+ */
+export interface LessonAcceptParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
+  kind?: "fact" | "pin" | "rule" | null;
+  content?: string | null;
+}
+
+/** Stop proposing it, also when it comes up again. Errors `not_found`, `conflict`. */
+export interface LessonDismissParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
+}
+
+/** The open proposals, best first; of every project, unless a session or a folder narrows it. */
+export interface LessonListParams {
+  provider?: string | null;
+  session?: string | null;
+  cwd?: string | null;
+  /** Default: 10. */
+  limit?: number;
+  offset?: number;
+}
+
 /** The commits that follow `after`, oldest first. `seq` is the newest in the log. */
 export interface LogReadParams {
   provider?: string | null;
@@ -816,6 +855,14 @@ export interface MigrationCheckParams {
   provider?: string | null;
   settings: { [key: string]: unknown };
   project?: boolean;
+}
+
+/** Hide it, and whatever says the same in its project later. Error `not_found`. */
+export interface ObservationDismissParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
 }
 
 export interface ObservationGetParams {
@@ -1426,10 +1473,12 @@ export interface Checked {
   payload?: unknown;
 }
 
+/** `text` is the statement as this source words it. A distilled fact's may have none. */
 export interface Citation {
   session: string;
   entry: string;
   at: string;
+  text?: string | null;
 }
 
 /** A memory's `id`, or an entry's `session` and `entry`, as a hit gives them. */
@@ -1848,6 +1897,37 @@ export interface Left {
   where: string;
   cause: string;
   failed?: boolean;
+}
+
+/**
+ * `support` counts the sessions that it came up in. `evidence` has a few of those.
+ *
+ * `becomes` is the kind of memory that accepting makes by default.
+ */
+export interface Lesson {
+  id: string;
+  kind: "command" | "habit" | "preference";
+  text: string;
+  becomes: "fact" | "pin" | "rule";
+  project: string | null;
+  project_name: string | null;
+  support: number;
+  at: string;
+  evidence: LessonEvidence[];
+}
+
+/** The user's sentence, or a command with its error and the form of it that worked. */
+export interface LessonEvidence {
+  text: string;
+  session: string;
+  entry: string;
+  handle: string;
+  at: string;
+}
+
+export interface Lessons {
+  lessons: Lesson[];
+  next_offset: number | null;
 }
 
 /**

@@ -9,6 +9,7 @@ from recalld.features.observations import distillation, statements
 from recalld_protocol.entries import Text
 from tests.support import chat
 from tests.support.chat import append, switch_on
+from tests.support.daemon import Daemon
 from tests.support.project import Project
 from tests.support.samples import entry, tool_use
 
@@ -109,6 +110,46 @@ def test_a_contradiction_changes_it_and_a_rewind_changes_it_back(project, shared
 
     shared("session.event", session=session, event="tree", leaf=root["id"])
     assert observed(project) == [before]
+
+
+def test_a_dismissed_one_stays_away_under_any_id(daemon, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    project, elsewhere = Project(daemon, tmp_path), Project(daemon, tmp_path / "elsewhere")
+    first = project.record("a", f"Hello there. {PORT}")
+    project.record("b", "Is it warm?\n- staging database runs on port 5433")
+    (found,) = observed(project)
+    assert [each["text"] for each in found["sources"]] == [found["text"], PORT]
+    daemon.recall("lessons", "dismiss", found["id"])
+    assert daemon.refusal("observation.get", id=found["id"]).kind == "not_found"
+    assert daemon.refusal("observation.dismiss", id="o_none").kind == "not_found"
+
+    project.record("earlier", entry(PORT, at="2020-01-01T00:00:00Z"))
+    elsewhere.record("a", PORT, PORT)
+    daemon("purge", session=first)
+    daemon.rebuild()
+    assert (said(project), said(elsewhere)) == ([], [(PORT, 2)])
+    assert project.recall("staging", kinds=["observation"]) == []
+    daemon("export", path=(path := str(daemon.root / "all.jsonl")))
+    with Daemon() as other:
+        other.start()("session.import", paths=[path])
+        assert (said(Project(other, tmp_path)), len(other("observation.list")["observations"])) == (
+            [],
+            1,
+        )
+
+    project.record("c", moved := "The staging database now runs on port 6000.")
+    assert said(project) == [(moved, 1)]
+    daemon("purge", text="5433")
+    assert not daemon.files_holding("port 5433")
+
+
+def test_a_distilled_fact_can_be_dismissed(project, shared, server):
+    switch_on(shared, server, "")
+    server.script = [json.dumps([fact("Tariffs moved to Postgres.", 1)])]
+    project.record("a", "Yesterday we moved all tariffs over to Postgres")
+    (found,) = observed(project, "world")
+    shared("observation.dismiss", id=found["id"])
+    assert said(project, "world") == []
 
 
 def test_it_obeys_exclusion_filters_and_forks(project, shared):
@@ -332,6 +373,7 @@ def test_a_malformed_distillation_is_unusable(answer):
     "text",
     [
         "Let me check the build output. Now I'll run the unit tests. It uses port five today.",
+        "Now I understand the queue issue. All tests pass, including the slow ones.",
         "Does the worker use Redis? Done.\n```\nthe worker uses Redis queues\n```\n# A Red Title",
         "You're absolutely right about the queue backend. All 14 unit tests pass now!",
         "    at Object.readPrices (/srv/shop/cart.js:41:7)\r\nProcess exited with code one",

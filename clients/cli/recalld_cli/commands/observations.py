@@ -66,6 +66,8 @@ def observed(
         _render(found)
         for each in found.sources:
             output.say(f"  {output.when(each.at)}  session {each.session} entry {each.entry}")
+            if each.text:
+                output.say((f"    {each.text}", "dim"))
 
     def listed(found: observations.Observations) -> None:
         for each in found.observations:

@@ -2,7 +2,7 @@
 
 from recalld.core.feature import Feature
 
-__all__ = ["FEATURE", "brief", "briefs", "clipping"]
+__all__ = ["FEATURE", "brief", "briefs", "clipping", "constraints"]
 
 
 FEATURE = Feature()

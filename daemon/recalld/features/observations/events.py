@@ -2,10 +2,11 @@ from datetime import datetime
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
-from recalld.features.sessions.erasable import SESSIONS, touches_entries
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS, touches_entries
 from recalld_protocol.common import Classification
 from recalld_protocol.observations import DerivedKind, Earlier
 
@@ -59,6 +60,29 @@ class Withdrawn(Event, tag="observation.withdrawn", kw_only=True):
 
     def erased(self, erasure: Erasure) -> Self:
         return self
+
+
+class Position(Struct, frozen=True):
+    """The sentence with this number among all those of an entry."""
+
+    key: str
+    sentence: int
+
+
+class Dismissed(Event, tag="observation.dismissed", kw_only=True):
+    """Whatever says the same as the observation `id` did, or as these sentences do, is hidden.
+
+    It names no text, so it lasts for as long as one of those is stored.
+    """
+
+    id: str
+    sentences: tuple[Position, ...] = ()
+
+    identities = frozenset({"key"})
+
+    def erased(self, erasure: Erasure) -> Self:
+        left = tuple(each for each in self.sentences if each.key not in erasure[ENTRIES])
+        return replace(self, sentences=left)
 
 
 class Switched(Event, tag="observation.switched", kw_only=True):

@@ -27,8 +27,9 @@ _PASTED = re.compile(
 # Not prose, or talk about the talk, or what leans on the sentence before.
 _PASSING = re.compile(
     r"""
-    [^\w`*"'] | (?:(?:now|next|first|then|ok|okay|good|great|perfect),?\ )?(?:
-        let | i['’]ll | i\ will | i['’]m\ going | i\ need\ to | i\ (?:can\ )?see | looking\ at
+    [^\w`*"'] | (?:(?:now|next|first|then|ok|okay|good|great|perfect|ah|right),?\ )?(?:
+        i\ (?:now\ )?(?:understand|have|found) | now\ (?:run|add|update|fix|check|for)
+        | let | i['’]ll | i\ will | i['’]m\ going | i\ need\ to | i\ (?:can\ )?see | looking\ at
         | you(?:['’]re|\ are)\ (?:\w+\ )?right | if\ you(?:['’]d|\ want|\ need) | feel\ free
         | sorry | thanks? | wait, | hm+ | so | but | it | this | that | these | those | they | here
     )(?!\w)
@@ -42,7 +43,7 @@ _WENT_WELL = re.compile(
     r"""
     (?:all|everything|(?:the\ )?(?:build|tests?))\b(?!.*\b(?:must|needs?|ha(?:s|ve)\ to)\b)
     .*\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|successful(?:ly)?|work(?:s|ing)|compiles?)
-    (?:\ (?:\w+ly|now|again|fine)){0,2}\W*\Z
+    (?:\ (?:\w+ly|now|again|fine)){0,2}(?:,?\ (?:including|with\ no|and\ lint)\ .*)?\W*\Z
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -7,7 +7,7 @@ from recalld.core.store import sql
 from recalld.core.store.text_index import Content
 from recalld.core.tags import TagFilter
 from recalld.features.callers.callers import IN_PROJECT
-from recalld.features.observations import tables
+from recalld.features.observations import statements, tables
 from recalld.features.observations.events import EntrySource, Observed
 from recalld.features.sessions import description
 from recalld.features.sessions import queries as sessions
@@ -21,9 +21,19 @@ STANDS = f"""
         WHERE f.session = s.num AND f.role = e.role AND f.content = {Content.TEXT:d}
     )
 """
+_DISMISSED = """
+    EXISTS (
+        SELECT 1 FROM dismissed_claims d WHERE d.claim = o.claim AND (NOT o.confined OR EXISTS (
+            SELECT 1 FROM entries e CROSS JOIN members m ON m.entry = e.num
+            CROSS JOIN sessions s ON s.num = m.session CROSS JOIN observation_sources x
+            CROSS JOIN sessions t ON t.id = x.session
+            WHERE e.key = d.key AND x.owner = o.num AND s.project IS t.project
+        ))
+    )
+"""
 # The observation `o` is hidden from the moment that a source falls, before it is made anew.
 VISIBLE = f"""
-    o.current AND NOT EXISTS (
+    o.current AND NOT {_DISMISSED} AND NOT EXISTS (
         SELECT 1 FROM observation_sources x WHERE x.owner = o.num AND NOT EXISTS (
             SELECT 1 FROM entries e CROSS JOIN sessions s ON s.id = x.session
             CROSS JOIN members m ON m.entry = e.num AND m.session = s.num
@@ -93,6 +103,18 @@ def citation(db: apsw.Connection, source: EntrySource) -> Citation:
         (source.key, source.session),
     ).get
     return Citation(session=source.session, entry=id, at=sql.moment(at))
+
+
+def statements_of(db: apsw.Connection, found: Observed) -> dict[str, tuple[int, str]]:
+    """By the key of each source, the number and the words of its sentence that says the same."""
+    claim, located = statements.claim_of(found.text).whole_hash, {}
+    for source in found.sources:
+        entry = db.execute("SELECT num FROM entries WHERE key = unhex(?)", (source.key,)).get
+        for number, text in enumerate(statements.every_sentence(sessions.blocks(db, entry))):
+            if statements.claim_of(text).whole_hash == claim:
+                located[source.key] = number, text
+                break
+    return located
 
 
 def hit(db: apsw.Connection, found: Observed) -> Hit:

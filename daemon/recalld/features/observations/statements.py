@@ -18,7 +18,7 @@ from recalld_protocol.common import Classification
 from recalld_protocol.entries import Block, Text
 
 # Raise it with any change here or in `prose`, so that everything is read again.
-REVISION = 2
+REVISION = 3
 _READ_CHARS = 8000
 _PER_ENTRY = 40
 
@@ -53,6 +53,10 @@ class Claim:
     def value_hash(self) -> int:
         return digest(f"{self.denied} {' '.join(self.value)}")
 
+    @property
+    def whole_hash(self) -> int:
+        return digest(f"{self.subject_hash} {self.value_hash}")
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -67,6 +71,12 @@ class Statement:
 def within(blocks: Sequence[Block]) -> Iterator[Statement]:
     texts = (block.text for block in blocks if isinstance(block, Text))
     return islice((each for text in texts for each in _of_text(text)), _PER_ENTRY)
+
+
+def every_sentence(blocks: Sequence[Block]) -> list[str]:
+    """Statements or not, so that a sentence keeps its number when `prose` changes."""
+    texts = (block.text[:_READ_CHARS] for block in blocks if isinstance(block, Text))
+    return [sentences.unlisted(markers.bare(each)) for text in texts for each in sentences.of(text)]
 
 
 def claim_of(text: str) -> Claim:

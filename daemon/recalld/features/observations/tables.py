@@ -8,7 +8,13 @@ from recalld.core.store.text_index import Piece, TextIndex
 from recalld.features.jobs import queries as jobs
 from recalld.features.jobs.events import JobQueued
 from recalld.features.observations import statements
-from recalld.features.observations.events import DISTILLATIONS, Observed, Switched, Withdrawn
+from recalld.features.observations.events import (
+    DISTILLATIONS,
+    Dismissed,
+    Observed,
+    Switched,
+    Withdrawn,
+)
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import ALTERED_SESSIONS, touches_entries
@@ -17,7 +23,8 @@ from recalld.features.sessions.events import Corrected
 INDEX = TextIndex("observation")
 
 # A row is one wording. Only an observation has a `subject`, and only a fact a `session`.
-# `distilled` has the position up to which a session needs no further job.
+# `distilled` has the position up to which a session needs no further job. A dismissed `claim` holds
+# in the project of the entry with that `key`.
 _SCHEMA = """
 CREATE TABLE observation_rows (
     num INTEGER PRIMARY KEY,
@@ -28,6 +35,7 @@ CREATE TABLE observation_rows (
     confined INTEGER NOT NULL,
     subject INTEGER,
     session TEXT,
+    claim INTEGER NOT NULL,
     record BLOB NOT NULL
 );
 CREATE INDEX observations_by_id ON observation_rows (id);
@@ -38,9 +46,15 @@ CREATE TABLE observation_source_rows (
     owner INTEGER NOT NULL, session TEXT NOT NULL, key BLOB NOT NULL,
     PRIMARY KEY (owner, session, key)
 ) WITHOUT ROWID;
+CREATE TABLE dismissals (record BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE dismissed_claim_rows (
+    claim INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (claim, key)
+) WITHOUT ROWID;
 CREATE TABLE distilling (since INTEGER NOT NULL);
 CREATE TABLE distilled (session TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;
-CREATE VIEW observations AS SELECT num, current, kind, at, confined, session FROM observation_rows;
+CREATE VIEW observations AS
+    SELECT num, current, kind, at, confined, session, claim FROM observation_rows;
+CREATE VIEW dismissed_claims AS SELECT claim, key FROM dismissed_claim_rows;
 CREATE VIEW observation_sources AS SELECT owner, session, key FROM observation_source_rows;
 """
 
@@ -56,13 +70,14 @@ def _observed(db: apsw.Connection, event: Observed, _: Stamp) -> None:
         num = (db.execute("SELECT max(num) FROM observation_rows").get or 0) + 1
         earlier = "\n".join(each.text for each in event.earlier)
         INDEX.add(db, [(num, Piece(0, event.text, also=earlier))])
-    recurs = event.kind == "observation"
+    recurs, claim = event.kind == "observation", statements.claim_of(event.text)
     db.execute(
-        "INSERT OR REPLACE INTO observation_rows VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO observation_rows VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(num, event.id, event.kind, sql.micros(event.at), event.confined),
-            statements.claim_of(event.text).subject_hash if recurs else None,
+            claim.subject_hash if recurs else None,
             None if recurs else event.sources[0].session,
+            claim.whole_hash,
             msgspec.json.encode(event),
         ),
     )
@@ -75,6 +90,24 @@ def _observed(db: apsw.Connection, event: Observed, _: Stamp) -> None:
 
 def _withdrawn(db: apsw.Connection, event: Withdrawn, _: Stamp) -> None:
     db.execute("UPDATE observation_rows SET current = 0 WHERE id = ?", (event.id,))
+
+
+def _dismissed(db: apsw.Connection, event: Dismissed, _: Stamp) -> None:
+    db.execute("INSERT OR IGNORE INTO dismissals VALUES (?)", (_identity(event),))
+    claims = []
+    for each in event.sentences:
+        entry = db.execute("SELECT num FROM entries WHERE key = unhex(?)", (each.key,)).get
+        said = statements.every_sentence(sessions.blocks(db, entry)) if entry else []
+        claims += [(text, each.key) for text in said[each.sentence : each.sentence + 1]]
+    # A model's words are in no sentence.
+    query = "SELECT record FROM observation_rows WHERE id = ? AND +current"
+    for (record,) in db.execute(query, (event.id,)):
+        if (found := decode(record)).model:
+            claims += [(found.text, source.key) for source in found.sources]
+    db.executemany(
+        "INSERT OR IGNORE INTO dismissed_claim_rows VALUES (?, unhex(?))",
+        [(statements.claim_of(text).whole_hash, key) for text, key in claims],
+    )
 
 
 def _switched(db: apsw.Connection, event: Switched, stamp: Stamp) -> None:
@@ -120,6 +153,16 @@ def _merge(db: apsw.Connection, event: Observed | Withdrawn, brought: set[str]) 
     return event if event.id in brought else None
 
 
+def _merge_dismissal(db: apsw.Connection, event: Dismissed, _: set[str]) -> Event | None:
+    query = "SELECT 1 FROM dismissals WHERE record = ?"
+    return None if db.execute(query, (_identity(event),)).get else event
+
+
+def _identity(event: Dismissed) -> bytes:
+    """An observation keeps its id when its text changes, and may then be dismissed again."""
+    return msgspec.json.encode((event.id, event.sentences))
+
+
 def _mend(db: apsw.Connection, event: Observed) -> list[Event]:
     sources = (*event.sources, *event.former)
     return [event] if all(sessions.holds(db, each.session, each.key) for each in sources) else []
@@ -130,10 +173,14 @@ PROJECTION = Projection(
     {
         Observed: _observed,
         Withdrawn: _withdrawn,
+        Dismissed: _dismissed,
         Switched: _switched,
         JobQueued: _queued,
         Corrected: _corrected,
     },
     revision=statements.REVISION,
 )
-EXCHANGE = Exchange(merges={Observed: _merge, Withdrawn: _merge}, mends={Observed: _mend})
+EXCHANGE = Exchange(
+    merges={Observed: _merge, Withdrawn: _merge, Dismissed: _merge_dismissal},
+    mends={Observed: _mend},
+)
