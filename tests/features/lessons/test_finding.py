@@ -169,6 +169,13 @@ def test_a_wrong_option_counts_the_second_time():
     ]
 
 
+def test_of_two_failures_the_one_that_names_its_cause_is_quoted():
+    errors = ("Cannot find module 'left-pad'", "1 failed")
+    runs = ([failed("npm test", each), worked("npm install && npm test")] for each in errors)
+    (text,) = proposed([mention for _, mention in commands.within(each)] for each in runs)
+    assert errors[0] in text
+
+
 def test_a_missing_task_counts_at_once():
     done = failed("make test", "No rule to make target 'test'."), worked("go test ./...")
     assert mended(*done) == [

@@ -22,6 +22,8 @@ _ATTEMPTS = 4
 _COMMAND_CHARS_MAX = 400
 _ERROR_CHARS = 140
 _OPENING_CHARS = 400
+# What advice loses in weight if its error names no cause.
+_UNEXPLAINED = 0.2
 
 _NOT_FOUND = re.compile(
     r"command not found: ([\w.-]+)|(?<![\w.-])([\w.-]+): (?:command )?not found$", re.MULTILINE
@@ -129,7 +131,7 @@ def _mention(advice: _Advice, call: str, failed: str, error: str, worked: str) -
         quote=f"`{failed}` failed{cause}, and `{worked}` worked.",
         words=frozenset(f"${key}" for key in advice.keys),
         sessions_min=advice.sessions_min,
-        weight=advice.weight,
+        weight=advice.weight - (0 if _ERRORS[0].search(error) else _UNEXPLAINED),
     )
 
 
