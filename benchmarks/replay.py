@@ -102,7 +102,7 @@ def _ask(daemon, project, session, related):
     asker, seen = f"replay-{session.id}", 0
     payload = {"session_id": asker, "cwd": histories.working_folder(project)}
     for number, prompt in enumerate(session.prompts[:_PROMPTS_PER_SESSION]):
-        briefing = _hook(
+        briefing = send_hook(
             daemon, payload | {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
         )
         logged = daemon("recall.injections", session=asker)["injections"]
@@ -119,10 +119,10 @@ def _ask(daemon, project, session, related):
             cited=cited,
             related=related,
         )
-    _hook(daemon, payload | {"hook_event_name": "SessionEnd"})
+    send_hook(daemon, payload | {"hook_event_name": "SessionEnd"})
 
 
-def _hook(daemon, payload):
+def send_hook(daemon, payload):
     requests = Event(HARNESS, HARNESS.hooks.parse(payload)).requests()
     briefing, *_ = [daemon(method, **params) for method, params in requests]
     return briefing

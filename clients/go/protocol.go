@@ -95,7 +95,7 @@ type AgentReportParams struct {
 	Lease     *Fence  `json:"lease,omitzero"`
 	Session   string  `json:"session"`
 	Harness   string  `json:"harness"`
-	// One of "activity", "compacted", "prompt", "resume", "start", "subagent", "tool".
+	// One of "activity", "compacted", "prompt", "result", "resume", "start", "subagent", "tool".
 	// Default: "activity".
 	Occasion           string            `json:"occasion,omitzero"`
 	CWD                *string           `json:"cwd,omitzero"`
@@ -108,6 +108,8 @@ type AgentReportParams struct {
 	// Default: true.
 	Recall   *bool   `json:"recall,omitzero"`
 	Subagent *string `json:"subagent,omitzero"`
+	Output   string  `json:"output,omitzero"`
+	Failed   *bool   `json:"failed,omitzero"`
 	// Default: 32000.
 	MaxBytes *int64 `json:"max_bytes,omitzero"`
 }
@@ -117,6 +119,7 @@ type AgentReportParams struct {
 // `start` gives the standing text, the other agents and any unfinished work in this worktree;
 // `resume` all but that work; `compacted` the standing text and the session's own brief;
 // `prompt` changed rules and automatic recall; `tool` a warning about claimed files;
+// `result` follows a tool call, with its `output` and whether it `failed`, and gives precedents;
 // `subagent` the rules and pins. With the id of a `subagent`, what is given counts as given to it.
 // The daemon follows `transcript`. Unless this connection has opened the session, it is held
 // until the harness's process ends or, if that cannot be found, it falls silent.

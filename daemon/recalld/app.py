@@ -16,6 +16,7 @@ NAMES = (
     "sessions",
     "callers",
     "episodes",
+    "precedents",
     "history",
     "retention",
     "capture",

@@ -8,7 +8,9 @@ from msgspec import Meta, Struct
 from recalld_protocol import limits
 from recalld_protocol.common import Count, Empty, FilePath, Name, Overrides, Params, Time, Write
 
-Occasion = Literal["start", "resume", "compacted", "prompt", "tool", "activity", "subagent"]
+Occasion = Literal[
+    "start", "resume", "compacted", "prompt", "tool", "activity", "subagent", "result"
+]
 Subject = Annotated[str, Meta(min_length=1, max_length=limits.PATH_CHARS_MAX)]
 
 
@@ -31,6 +33,7 @@ class Report(Write[Briefing], kw_only=True):
     `start` gives the standing text, the other agents and any unfinished work in this worktree;
     `resume` all but that work; `compacted` the standing text and the session's own brief;
     `prompt` changed rules and automatic recall; `tool` a warning about claimed files;
+    `result` follows a tool call, with its `output` and whether it `failed`, and gives precedents;
     `subagent` the rules and pins. With the id of a `subagent`, what is given counts as given to it.
     The daemon follows `transcript`. Unless this connection has opened the session, it is held
     until the harness's process ends or, if that cannot be found, it falls silent.
@@ -52,6 +55,8 @@ class Report(Write[Briefing], kw_only=True):
     arguments: Any = None
     recall: bool = True
     subagent: Name | None = None
+    output: Annotated[str, Meta(max_length=limits.TOOL_OUTPUT_CHARS_MAX)] = ""
+    failed: bool | None = None
     max_bytes: Annotated[int, Meta(ge=2000, le=limits.FRAME_BYTES_MAX)] = 32_000
 
     def outlives_connection(self) -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.daemon import BIN
 
-OURS = 8
+OURS = 9
 
 
 def doctor_on_codex(rig):
@@ -80,7 +80,7 @@ def test_setup_adds_the_hooks_that_release_1_lacked_and_keeps_the_trust_in_the_r
     rig.daemon.recall("setup", "--yes", "codex")
     path = rig.codex.folder / "hooks.json"
     whole = json.loads(path.read_text())
-    later = {"SubagentStart"}
+    later = {"SubagentStart", "PostToolUse"}
     earlier = {event: groups for event, groups in whole["hooks"].items() if event not in later}
     path.write_text(json.dumps({"hooks": earlier}))
     rig.codex.trust_hooks()

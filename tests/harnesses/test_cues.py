@@ -4,6 +4,7 @@ import shlex
 
 from tests.harnesses.dialects import Call
 from tests.harnesses.model import Hang
+from tests.support.daemon import eventually
 
 TASK = "Count the herons."
 
@@ -27,3 +28,19 @@ def test_a_subagent_is_sent_the_rules(wired, harness):
     assert TASK in request
     assert request.text.count("Herons are counted twice") == 1
     assert "The pond is closed" in request
+
+
+def test_a_failure_is_sent_with_what_mended_it_in_another_harness(wired, harness):
+    check = "test -e ready || { echo 'error: the tariff table is missing' >&2; exit 3; }"
+    (wired.project / "check.sh").write_text(check)
+    (wired.project / "seed.sh").write_text("touch ready")
+    commands = ("sh check.sh", "sh seed.sh", "sh check.sh")
+    other = wired.after(harness)
+    other.run("Get the check to pass.", *map(other.shell, commands))
+    eventually(lambda: not wired.ask("agent.list")["agents"])
+    wired.daemon.settle()
+
+    (wired.project / "ready").unlink()
+    _, failed, again = harness.run("Look around.", *[harness.shell("sh check.sh")] * 2).requests
+    assert "It passed after `sh seed.sh`." in failed
+    assert again.text.count("It passed after") == 1

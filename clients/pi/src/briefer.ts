@@ -8,7 +8,9 @@ import type { Session } from "./session.ts";
 
 const SECTION = "recalld";
 const EDITING_TOOLS = ["edit", "write"];
+const SHELLS = ["bash", "powershell"];
 const PROMPT_CHARS_MAX = 1_000_000;
+const OUTPUT_CHARS_MAX = 16_000;
 
 export class Briefer {
   readonly #session: Session;
@@ -40,6 +42,12 @@ export class Briefer {
     pi.on("tool_call", async ({ toolName: tool, input }) => {
       if (!EDITING_TOOLS.includes(tool) || !session.available) return;
       notes.add((await session.report({ occasion: "tool", tool, arguments: input }))?.text);
+    });
+    pi.on("tool_result", async ({ toolName: tool, input, content, isError: failed }) => {
+      if (!SHELLS.includes(tool) || !session.available) return;
+      const output = ends(textOf({ content }), OUTPUT_CHARS_MAX);
+      const report = { occasion: "result", tool, arguments: input, output, failed } as const;
+      notes.add((await session.report(report))?.text);
     });
     pi.on("session_compact", () => {
       this.#owed = "compacted";
@@ -93,4 +101,10 @@ export class Briefer {
       this.#notes.add(this.#toldUnavailable ? UNAVAILABLE : AVAILABLE_AGAIN);
     }
   }
+}
+
+/** A cut may split a surrogate pair, which is not valid on the wire. */
+function ends(text: string, chars: number): string {
+  if (text.length <= chars) return text;
+  return (text.slice(0, chars / 2) + text.slice(-chars / 2)).toWellFormed();
 }

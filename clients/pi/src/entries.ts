@@ -18,7 +18,7 @@ export function anchorOf(message: Message): string {
   return `${message.role}:${message.timestamp}${call}`;
 }
 
-export function textOf({ content }: Extract<Message, { role: "user" }>): string {
+export function textOf({ content }: Pick<Extract<Message, { role: "user" }>, "content">): string {
   if (typeof content === "string") return content;
   return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }

@@ -15,7 +15,10 @@ const REQUESTED = 15;
 // Its provider only lists it, and each request may go to another.
 const VIRTUAL_API = "pi-virtual";
 
-type Report = Pick<Params<"agent.report">, "occasion" | "prompt" | "tool" | "arguments" | "recall">;
+type Report = Pick<
+  Params<"agent.report">,
+  "occasion" | "prompt" | "tool" | "arguments" | "recall" | "output" | "failed"
+>;
 
 export class Session {
   readonly id: string;

@@ -219,6 +219,7 @@ export interface AgentListParams {
  * `start` gives the standing text, the other agents and any unfinished work in this worktree;
  * `resume` all but that work; `compacted` the standing text and the session's own brief;
  * `prompt` changed rules and automatic recall; `tool` a warning about claimed files;
+ * `result` follows a tool call, with its `output` and whether it `failed`, and gives precedents;
  * `subagent` the rules and pins. With the id of a `subagent`, what is given counts as given to it.
  * The daemon follows `transcript`. Unless this connection has opened the session, it is held
  * until the harness's process ends or, if that cannot be found, it falls silent.
@@ -232,7 +233,7 @@ export interface AgentReportParams {
   session: string;
   harness: string;
   /** Default: "activity". */
-  occasion?: "activity" | "compacted" | "prompt" | "resume" | "start" | "subagent" | "tool";
+  occasion?: "activity" | "compacted" | "prompt" | "result" | "resume" | "start" | "subagent" | "tool";
   cwd?: string | null;
   transcript?: string | null;
   subagent_transcript?: string | null;
@@ -243,6 +244,8 @@ export interface AgentReportParams {
   /** Default: true. */
   recall?: boolean;
   subagent?: string | null;
+  output?: string;
+  failed?: boolean | null;
   /** Default: 32000. */
   max_bytes?: number;
 }

@@ -14,7 +14,8 @@ from tests.support.samples import pi_header, pi_message
 
 RECALL = str(BIN / "recall")
 EVENTS = """
-    SessionStart UserPromptSubmit PreToolUse Stop SubagentStart SubagentStop PreCompact SessionEnd
+    SessionStart UserPromptSubmit PreToolUse PostToolUse Stop SubagentStart SubagentStop
+    PreCompact SessionEnd
 """.split()
 
 

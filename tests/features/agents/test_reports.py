@@ -72,6 +72,7 @@ def test_a_report_takes_one_snapshot_and_writes_only_what_it_gives(stopped, plac
     cwd = str(repository(stopped.root / "lark"))
     agent = {"session": "s", "harness": "codex", "cwd": cwd, "overrides": {}}
     edit = {"tool": "Edit", "arguments": {"file_path": "a.py"}}
+    failure = {"tool": "Bash", "arguments": {"command": "make"}, "output": "error: no gannet.h"}
 
     async def scenario():
         async with running(places) as client:
@@ -79,6 +80,7 @@ def test_a_report_takes_one_snapshot_and_writes_only_what_it_gives(stopped, plac
             for report in (
                 {"occasion": "activity"},
                 {"occasion": "tool", **edit},
+                {"occasion": "result", **failure},
                 {"occasion": "prompt", "prompt": "why do refunds retry twice?"},
             ):
                 assert not (await client("agent.report", **agent, **report))["text"]

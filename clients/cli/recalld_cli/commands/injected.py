@@ -25,6 +25,7 @@ _OCCASIONS = {
     "rules": "with a prompt: changed rules and pins",
     "prompt": "with a prompt: automatic recall",
     "claim": "before an edit: a claim on the file",
+    "failure": "after a failed command: what mended it before",
     "subagent": "on start: rules and pins",
 }
 

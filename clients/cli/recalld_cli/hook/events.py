@@ -39,8 +39,11 @@ class Event:
         }
         if report.occasion == "prompt":
             self.params["prompt"] = _ends(report.prompt, limits.PROMPT_CHARS_MAX)
-        if report.occasion == "tool":
+        if report.occasion in ("tool", "result"):
             self.params |= {"tool": report.tool, "arguments": report.arguments}
+        if report.occasion == "result":
+            output = _ends(report.output, limits.TOOL_OUTPUT_CHARS_MAX)
+            self.params |= {"output": output, "failed": report.failed}
 
     def requests(self) -> "list[tuple[str, dict[str, Any]]]":
         lifecycle = self.report.lifecycle

@@ -7,7 +7,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STARTS = {"startup": "start", "compact": "compacted"}
-_OCCASIONS = {"UserPromptSubmit": "prompt", "PreToolUse": "tool"}
+_OCCASIONS = {
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "tool",
+    "PostToolUse": "result",
+    "PostToolUseFailure": "result",
+}
 _LIFECYCLE = {"PreCompact": "compact", "SessionEnd": "quit"}
 _STARTING = ("SessionStart", "SubagentStart")
 _SPEAKING = (*_STARTING, *_OCCASIONS)
@@ -29,6 +34,8 @@ class ClaudeCodeHooks(Hooks):
         report.occasion = _OCCASIONS.get(event, "activity")
         if event == "SessionStart":
             report.occasion = _STARTS.get(payload.get("source", "startup"), "resume")
+        if report.occasion == "result":
+            report.output, report.failed = self._result(payload)
         if not payload.get("agent_id"):
             report.lifecycle = _LIFECYCLE.get(event)
             return report
@@ -50,6 +57,14 @@ class ClaudeCodeHooks(Hooks):
         if warning and report.event != "PreCompact":
             output["systemMessage"] = warning
         return output
+
+    def _result(self, payload: "dict[str, Any]") -> tuple[str, bool | None]:
+        """What a command printed, and whether it failed. A file's content is not sent."""
+        if payload["hook_event_name"] == "PostToolUseFailure":
+            return payload.get("error") or "", True
+        response = payload.get("tool_response")
+        streams = map(response.get, ("stdout", "stderr")) if isinstance(response, dict) else ()
+        return "\n".join(filter(None, streams)), False
 
 
 HOOKS = ClaudeCodeHooks()

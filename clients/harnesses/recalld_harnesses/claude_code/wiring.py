@@ -10,7 +10,11 @@ from recalld_harnesses.shared.wiring.hooks import Hooks
 from recalld_harnesses.shared.wiring.settings import JsonSettings
 from recalld_protocol.errors import RecallError
 
-_EDITING_TOOLS = "Edit|Write|MultiEdit|NotebookEdit"
+_TOOLS = {
+    "PreToolUse": "Edit|Write|MultiEdit|NotebookEdit",
+    "PostToolUse": "Bash|PowerShell|Read",
+    "PostToolUseFailure": "Bash|PowerShell",
+}
 _ALLOWED = ("permissions", "allow")
 _PERMISSION = f"mcp__{SERVER}"
 _PERMISSION_ENTRY = f"the permission {_PERMISSION}"
@@ -44,7 +48,7 @@ class ClaudeCodeWiring(Wiring):
         return {*self._hooks.entries(), *self._server.entries(), *allowed}
 
     def _wire(self, recall: str) -> None:
-        self._hooks.wire(recall, _EDITING_TOOLS)
+        self._hooks.wire(recall, _TOOLS)
         if _PERMISSION not in self._settings.get(_ALLOWED, list):
             self._settings.append(_ALLOWED, _PERMISSION)
             self._settings.changes.append(f"allow the tools of {_PERMISSION} without a prompt")

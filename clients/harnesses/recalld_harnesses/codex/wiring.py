@@ -67,7 +67,7 @@ class CodexWiring(Wiring):
                 "begins with a byte order mark, so Codex ignores it",
                 "Save it as UTF-8 without one.",
             )
-        self._hooks.wire(recall, "apply_patch")
+        self._hooks.wire(recall, {"PreToolUse": "apply_patch", "PostToolUse": "Bash"})
         self._server.wire(recall)
         if _GRACE not in self._config.get((), dict) and _GRACE not in self.receipt.added:
             self._config.put((_GRACE,), _GRACE_MS)

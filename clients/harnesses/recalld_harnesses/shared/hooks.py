@@ -21,6 +21,8 @@ class Report:
     prompt = ""
     tool: str | None = None
     arguments: object = None
+    output = ""
+    failed: bool | None = None
 
     def __init__(self, event: str, session: str) -> None:
         self.event = event

@@ -8,9 +8,9 @@ import apsw
 from recalld.core.privacy import audience
 from recalld.core.store import sql
 from recalld.core.text import fence
-from recalld.features.agents import handoff, queries, rule_changes, wording
+from recalld.features.agents import handoff, queries, rule_changes, tool_results, wording
 from recalld.features.agents.claims import Claims
-from recalld.features.agents.cues import Cue, Edit, Prompt, Start, Subagent
+from recalld.features.agents.cues import Cue, Edit, Failure, Prompt, Start, Subagent
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.settings import AgentSettings
@@ -78,6 +78,8 @@ class Briefer:
                     self._claimed_files(db, draft, cue.paths)
                 case Subagent():
                     _subagent_start(db, draft)
+                case Failure():
+                    tool_results.failure(db, draft, cue)
         return draft
 
     async def finish(self, draft: Draft) -> None:

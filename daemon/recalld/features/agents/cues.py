@@ -32,7 +32,16 @@ class Subagent:
     """A subagent starts, with none of what its parent was given."""
 
 
-Cue = Start | Prompt | Edit | Subagent
+@dataclass(frozen=True)
+class Failure:
+    """A command has ended. `failed` is its exit status, which may be unknown or hide a failure."""
+
+    command: str
+    failed: bool | None
+    output: str
+
+
+Cue = Start | Prompt | Edit | Subagent | Failure
 
 
 def of(report: agents.Report) -> list[Cue]:
@@ -45,4 +54,7 @@ def of(report: agents.Report) -> list[Cue]:
         return [Edit(list(activity.files_to_edit(report.tool or "", report.arguments)))]
     if report.occasion == "subagent":
         return [Subagent()]
+    if report.occasion == "result":
+        command = activity.command_of(report.tool or "", report.arguments)
+        return [Failure(command, report.failed, report.output)] if command else []
     return []

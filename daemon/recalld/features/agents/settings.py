@@ -14,6 +14,7 @@ class AgentSettings(Section):
     briefs: bool = True
     peers: bool = True
     subagents: bool = True
+    failures: bool = True
     # For a harness that does not say whose model it uses.
     provider: str = UNKNOWN
     silence_minutes: Annotated[float, Meta(gt=0, le=1440)] = 30

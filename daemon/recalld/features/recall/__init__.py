@@ -20,6 +20,7 @@ __all__ = [
     "features",
     "gate",
     "hit_order",
+    "injections",
     "learning",
     "methods",
     "queries",

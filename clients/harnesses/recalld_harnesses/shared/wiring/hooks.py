@@ -15,6 +15,8 @@ TIMEOUT_SECONDS = {
     "SessionStart": 10,
     "UserPromptSubmit": 10,
     "PreToolUse": 10,
+    "PostToolUse": 10,
+    "PostToolUseFailure": 10,
     "Stop": 10,
     "SubagentStart": 10,
     "SubagentStop": 10,
@@ -56,16 +58,20 @@ class Hooks:
     def added(self, own: set[str]) -> list[Hook]:
         return [hook for hook in self if hook.entry not in own]
 
-    def wire(self, recall: str, editing_tools: str) -> None:
-        """Hooks that work stay as they are and where they are: Codex's trust depends on both."""
+    def wire(self, recall: str, tools: dict[str, str]) -> None:
+        """Hooks that work stay as they are and where they are: Codex's trust depends on both.
+
+        `tools` has the matcher for each event about tools that the harness has.
+        """
         present = list(self)
         command = shlex.join([recall, "hook", self._harness])
         stale = [hook for hook in present if not runs(hook.program, recall)]
         for hook in stale:
             self._file.put((*hook.key, "command"), _with_program(hook, recall))
-        missing = [each for each in TIMEOUT_SECONDS if all(each != hook.event for hook in present)]
+        wanted = (each for each in TIMEOUT_SECONDS if each in tools or "ToolUse" not in each)
+        missing = [each for each in wanted if all(each != hook.event for hook in present)]
         for event in missing:
-            matcher = {"matcher": editing_tools} if event == "PreToolUse" else {}
+            matcher = {"matcher": tools[event]} if event in tools else {}
             handler = {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS[event]}
             self._file.append(("hooks", event), {**matcher, "hooks": [handler]})
         if stale:

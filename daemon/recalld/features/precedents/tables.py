@@ -1,0 +1,69 @@
+"""The precedents in each session's active branch, as far as it is flushed.
+
+What follows may change what a stretch means, so a flush reads the last two episodes again.
+"""
+
+import apsw
+import msgspec
+from msgspec.structs import replace
+
+from recalld.core.store import sql
+from recalld.core.store.events import Projection, Stamp
+from recalld.features.episodes.tables import steps
+from recalld.features.precedents import moves, remedies
+from recalld.features.sessions import corrections
+from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.events import Corrected, Flushed, Moved
+from recalld.features.sessions.queries import Session
+
+_SCHEMA = """
+CREATE TABLE attempts (
+    error INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    cited INTEGER NOT NULL,
+    means TEXT NOT NULL,
+    text TEXT NOT NULL,
+    at_once INTEGER NOT NULL
+);
+CREATE INDEX attempts_by_error ON attempts (error);
+CREATE INDEX attempts_by_session ON attempts (session, position);
+CREATE TABLE precedents_read (
+    session INTEGER PRIMARY KEY, position INTEGER NOT NULL, policy BLOB NOT NULL
+);
+"""
+
+# Nothing after a rewind or under a new policy.
+_STANDING = """
+SELECT e.first FROM precedents_read r JOIN members m USING (session, position)
+JOIN episode_spans e ON e.session = r.session AND e.first <= r.position
+WHERE r.session = ? AND m.active AND r.policy = ? ORDER BY e.first DESC LIMIT 1 OFFSET 1
+"""
+
+
+def _read_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stamp) -> None:
+    session = sessions.require(db, event.session)
+    policy = msgspec.json.encode(session.policy)
+    start = db.execute(_STANDING, (session.num, policy)).get or 1
+    db.execute("DELETE FROM attempts WHERE session = ? AND position >= ?", (session.num, start))
+    read = list(steps(db, session, start))
+    _add(db, session, moves.of(read, session.about.root))
+    row = (session.num, read[-1].position if read else 0, policy)
+    db.execute("INSERT OR REPLACE INTO precedents_read VALUES (?, ?, ?)", row)
+
+
+def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
+    for id in corrections.affected(db, event):
+        db.execute("DELETE FROM precedents_read WHERE session = ?", (sessions.require(db, id).num,))
+        _read_again(db, replace(event, session=id), stamp)
+
+
+def _add(db: apsw.Connection, session: Session, done: list[moves.Move]) -> None:
+    attempts = [
+        (error, session.num, position, cited, sql.as_json(sorted(means)), text, at_once)
+        for error, position, cited, means, text, at_once in remedies.attempts(done)
+    ]
+    db.executemany("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", attempts)
+
+
+PROJECTION = Projection(_SCHEMA, {Flushed: _read_again, Moved: _read_again, Corrected: _corrected})
