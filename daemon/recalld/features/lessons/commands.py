@@ -38,7 +38,9 @@ _BAD_OPTION = re.compile(
 )
 # The line that names a cause, or else one that only says that it failed.
 _ERRORS = (
-    re.compile(r"cannot|can't|\bnot |\bno |denied|refused|unknown|missing|requir", re.IGNORECASE),
+    re.compile(
+        r"cannot|can't|\bnot |\bno |denied|refused|unknown|missing|is required", re.IGNORECASE
+    ),
     re.compile(r"error|\bfail|fatal", re.IGNORECASE),
 )
 _LONG_PATH = re.compile(r"(?<!\S)[~/]\S{30,}?(?=:?(?:\s|$))")

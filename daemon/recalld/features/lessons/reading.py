@@ -11,7 +11,7 @@ from recalld.features.sessions import activity
 from recalld_protocol.entries import Text, ToolCall, ToolResult
 
 # Raise it with any change to what is found, so that everything is read again.
-REVISION = 2
+REVISION = 3
 
 
 def mentions(steps: Sequence[Step], *, opening: bool) -> Iterator[tuple[int, Mention]]:
