@@ -1434,7 +1434,8 @@ type SessionImportParams struct {
 // SessionImport calls session.import.
 // Record and flush transcripts (files or folders), and reply when they are searchable.
 // Only new bytes are read, unless `again`. Either way no entry is stored twice.
-// A file may also be what `export` wrote.
+// A file may also be what `export` wrote, or notes in Markdown. Of a folder's Markdown, only a
+// harness's own notes are taken.
 func (c *Client) SessionImport(ctx context.Context, params SessionImportParams, options ...CallOption) (Imported, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Imported](ctx, c, "session.import", params, options)
@@ -2080,7 +2081,7 @@ type ImportProgress struct {
 	TotalBytes int64 `json:"total_bytes"`
 }
 
-// `entries`, and an export's `memories`, are new to the store.
+// `entries`, and the `memories` of an export or of notes, are new to the store.
 // `problems` lists the first hundred.
 type Imported struct {
 	Files             int64     `json:"files"`

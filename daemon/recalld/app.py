@@ -24,6 +24,7 @@ NAMES = (
     "drift",
     "memory",
     "merges",
+    "notes",
     "ids",
     "jobs",
     "compaction",

@@ -236,7 +236,7 @@ class Problem(Struct):
 
 
 class Imported(Struct, kw_only=True):
-    """`entries`, and an export's `memories`, are new to the store.
+    """`entries`, and the `memories` of an export or of notes, are new to the store.
 
     `problems` lists the first hundred.
     """
@@ -259,7 +259,8 @@ class Import(Write[Imported], kw_only=True):
     """Record and flush transcripts (files or folders), and reply when they are searchable.
 
     Only new bytes are read, unless `again`. Either way no entry is stored twice.
-    A file may also be what `export` wrote.
+    A file may also be what `export` wrote, or notes in Markdown. Of a folder's Markdown, only a
+    harness's own notes are taken.
     """
 
     method = "session.import"

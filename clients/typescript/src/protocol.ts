@@ -1154,7 +1154,8 @@ export interface SessionFlushParams {
  * Record and flush transcripts (files or folders), and reply when they are searchable.
  *
  * Only new bytes are read, unless `again`. Either way no entry is stored twice.
- * A file may also be what `export` wrote.
+ * A file may also be what `export` wrote, or notes in Markdown. Of a folder's Markdown, only a
+ * harness's own notes are taken.
  */
 export interface SessionImportParams {
   provider?: string | null;
@@ -1778,7 +1779,7 @@ export interface ImportProgress {
 }
 
 /**
- * `entries`, and an export's `memories`, are new to the store.
+ * `entries`, and the `memories` of an export or of notes, are new to the store.
  *
  * `problems` lists the first hundred.
  */

@@ -20,13 +20,14 @@ _PROBLEMS_SHOWN = 10
 
 
 def import_(*paths: str, again: bool = False, json: Json = False) -> int:
-    """Record transcripts or an export, and return when they are searchable.
+    """Record transcripts, Markdown notes or an export, and return when they are searchable.
 
     Args:
         paths: Files, folders or `-` for stdin. Without any, the harnesses' usual folders.
         again: Read each file from its start, and not only what it has gained.
     """
-    usual = [folder for each in harnesses.every() for folder in each.transcript_folders()]
+    kept = ((*each.transcript_folders(), *each.notes.folders()) for each in harnesses.every())
+    usual = list(dict.fromkeys(folder for own in kept for folder in own))
     chosen = [path if path == "-" else options.absolute(Path(path)) for path in paths] or [
         path for path in usual if os.path.isdir(path)
     ]

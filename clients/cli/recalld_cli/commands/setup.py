@@ -28,6 +28,8 @@ from recalld_protocol.sessions import Imported
 Planner = Literal["off", "observer", "managed"]
 ServiceStep = Literal["install", "remove", "keep", "none"]
 _PLANNER = "pi.planner"
+_FOLLOW = "notes.follow"
+_WITH_NOTES = " and the agents' own notes, and keep following those"
 _MANAGED = "Let recalld choose what pi's model is sent, so that long sessions need no compaction?"
 _SERVICE_NOTES = {
     "install": "install the systemd user units, which start the daemon",
@@ -57,11 +59,14 @@ class HarnessChanges(Struct):
 
 
 class Outcome(Struct):
-    """`history` names the folders of transcripts that are offered for import."""
+    """`history` names the folders of transcripts that are offered for import, and `notes` those of
+    the harnesses' own notes, which are then followed too.
+    """
 
     harnesses: list[HarnessChanges]
     service: ServiceStep
     history: list[str] = []
+    notes: list[str] = []
     planner: Planner | None = None
     applied: bool = False
     imported: Imported | None = None
@@ -89,9 +94,9 @@ def setup(
         names: Only these harnesses. Without any, all that are installed.
         dry_run: Show the changes and make none.
         remove: Take recalld out of the harnesses, and stop it. The store stays.
-        yes: Agree to the changes, and to importing existing history.
+        yes: Agree to the changes, and to importing existing history and notes.
         no_service: Leave the systemd service as it is.
-        no_import: Do not import existing history.
+        no_import: Do not import existing history or notes.
         planner: In pi, whether recalld chooses what the model is sent (managed) or only watches.
     """
     if json and not (yes or dry_run):
@@ -107,6 +112,7 @@ def setup(
     )
     if not (remove or no_import):
         outcome.history = _history(outcome)
+        outcome.notes = _notes(outcome)
     if planner and not remove and OwnSettings().value_of(_PLANNER) != planner:
         outcome.planner = planner
     if not json:
@@ -166,12 +172,33 @@ def _history(outcome: Outcome) -> list[str]:
     ]
 
 
+def _notes(outcome: Outcome) -> list[str]:
+    """Also where there are none yet, if there is history to ask about."""
+    wired = [harnesses.named(each.name).notes for each in outcome.harnesses if each.files]
+    folders = [(notes, folder) for notes in wired for folder in notes.folders()]
+    worth_asking = outcome.history or any(notes.files_in(folder) for notes, folder in folders)
+    return [folder for _, folder in folders if worth_asking]
+
+
+def _follow(folders: list[str], *, stop: bool = False) -> None:
+    own = OwnSettings()
+    before = own.value_of(_FOLLOW) or []
+    others = [each for each in before if each not in folders]
+    if set(after := others + folders * (not stop)) != set(before):
+        own.set(_FOLLOW, after)
+        own.apply()
+
+
 def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> None:
     pi_is_new = not remove and any(each.name == "pi" and each.files for each in outcome.harnesses)
     outcome.harnesses = [
         each if each.error else _edit(each.name, remove, save=True) for each in outcome.harnesses
     ]
     outcome.applied = True
+    if remove:
+        with _noting_errors(outcome):
+            unwired = (harnesses.named(each.name).notes for each in outcome.harnesses)
+            _follow([folder for notes in unwired for folder in notes.folders()], stop=True)
     with _noting_errors(outcome):
         if outcome.service == "install":
             service.install_units(Paths())
@@ -184,8 +211,11 @@ def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> No
         # Started now, it has its models by the first session.
         if not remove and launch.may_start():
             connection.call(admin.Status())
-        if outcome.history and (not ask or asking.agrees("Import the existing history?")):
-            outcome.imported = import_with_progress(outcome.history)
+        offered = list(dict.fromkeys(filter(os.path.isdir, (*outcome.history, *outcome.notes))))
+        question = f"Import the existing history{_WITH_NOTES * bool(outcome.notes)}?"
+        if offered and (not ask or asking.agrees(question)):
+            outcome.imported = import_with_progress(offered)
+            _follow(outcome.notes)
     with _noting_errors(outcome):
         if ask and pi_is_new and not outcome.planner and not OwnSettings().value_of(_PLANNER):
             outcome.planner = "managed" if asking.agrees(_MANAGED) else None
@@ -229,6 +259,10 @@ def _render_plan(outcome: Outcome, remove: bool) -> None:
         output.say(("Planner", "bold"), f": {outcome.planner} in pi, set in {Paths().config}")
     if outcome.history:
         output.say(("History", "bold"), f": can be imported from {', '.join(outcome.history)}")
+    if outcome.notes:
+        output.say(
+            ("Notes", "bold"), f": can be imported and followed in {', '.join(outcome.notes)}"
+        )
 
 
 def _render_end(outcome: Outcome, remove: bool) -> None:
@@ -236,7 +270,7 @@ def _render_end(outcome: Outcome, remove: bool) -> None:
     if outcome.imported:
         render_import(outcome.imported)
         suggest_merges()
-    elif outcome.applied and outcome.history:
+    elif outcome.applied and (outcome.history or outcome.notes):
         output.say("`recall import` records the history whenever you like.")
     if not outcome.has_changes:
         output.say("Nothing was changed." if errors else "Nothing to change.")

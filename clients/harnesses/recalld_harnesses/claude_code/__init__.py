@@ -10,6 +10,7 @@ class ClaudeCode(Harness):
     home_variable = "CLAUDE_CONFIG_DIR"
     transcript_folder_names = ("projects",)
     session_variable = "CLAUDE_CODE_SESSION_ID"
+    has_notes = True
 
     shell_tools = ("bash", "powershell")
     edit_tools = ("edit", "write", "multiedit", "notebookedit")

@@ -20,6 +20,7 @@ class Codex(Harness):
     transcript_folder_names = ("archived_sessions", "sessions")
     session_variable = "CODEX_THREAD_ID"
     mcp_session_field = "threadId"
+    has_notes = True
 
     shell_tools = ("shell", "shell_command", "exec_command", "bash")
     patch_tools = ("apply_patch",)

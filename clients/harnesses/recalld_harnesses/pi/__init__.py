@@ -14,6 +14,7 @@ class Pi(Harness):
     transcript_folder_names = ("sessions",)
     session_variable = "PI_SESSION_ID"
     has_hooks = False
+    has_notes = True
 
     shell_tools = ("bash", "powershell")
     edit_tools = ("edit", "write")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from recalld_harnesses.shared.hooks import Hooks
+    from recalld_harnesses.shared.notes import Notes
     from recalld_harnesses.shared.transcript import Transcripts
     from recalld_harnesses.shared.wiring.harness import Wiring
 
@@ -29,6 +30,8 @@ class Harness:
     mcp_session_field: str | None = None
     # Whether it runs `recall hook`. An extension reports to the daemon by itself.
     has_hooks = True
+    # Whether its folder has a `notes.py`.
+    has_notes = False
 
     # In lower case.
     shell_tools: tuple[str, ...] = ()
@@ -57,6 +60,14 @@ class Harness:
     def wiring(self) -> "type[Wiring]":
         wiring: type[Wiring] = self._part("wiring").WIRING
         return wiring
+
+    @property
+    def notes(self) -> "Notes":
+        """Without a module for them, it keeps none and loads AGENTS.md."""
+        from recalld_harnesses.shared.notes import Notes
+
+        kind: type[Notes] = self._part("notes").NOTES if self.has_notes else Notes
+        return kind(self)
 
     def home(self) -> str:
         chosen = os.environ.get(self.home_variable) or self.usual_home

@@ -33,15 +33,26 @@ class Exports(Protocol):
     async def read(self, call: Call, path: str, totals: Imported) -> None: ...
 
 
+class Notes(Protocol):
+    """Reads Markdown."""
+
+    def recognises(self, path: str) -> bool: ...
+    async def read(self, named: Iterable[str], within: Sequence[str], totals: Imported) -> None: ...
+
+
 class Importer(Service):
     def __init__(self, store: Store, intake: Intake, indexer: LateIndexer) -> None:
         self._indexer = indexer
         self._exports: Exports | None = None
+        self._notes: Notes | None = None
         self._store = store
         self._intake = intake
 
     def read_exports_with(self, exports: Exports) -> None:
         self._exports = exports
+
+    def read_notes_with(self, notes: Notes) -> None:
+        self._notes = notes
 
     @serves(sessions.Import)
     async def import_paths(self, call: Call, params: sessions.Import) -> Imported:
@@ -51,6 +62,12 @@ class Importer(Service):
             lambda: set(filter(reader.recognises, files)) if reader else set(),
             abandon_on_cancel=True,
         )
+        markdown = [
+            path
+            for path in files
+            if self._notes and self._notes.recognises(path) and path not in exports
+        ]
+        files = {path: size for path, size in files.items() if path not in markdown}
         tally = _Tally(files, call.sent.paths)
 
         async def report(result: RecordedSlice | Unreadable) -> None:
@@ -71,6 +88,9 @@ class Importer(Service):
                     tally.finish(group[0])
                 except (NotATranscript, OSError) as error:
                     tally.fail(group[0], error)
+            # After the transcripts, which tell where the projects are.
+            if self._notes:
+                await self._notes.read(markdown, call.sent.paths, tally.totals)
             await self._indexer.finish()
         return await self._store.write(call.actor, params, lambda _: tally.totals)
 

@@ -81,6 +81,11 @@ def known(db: apsw.Connection) -> list[KnownProject]:
     return [KnownProject(id, name, root) for id, name, root, _ in db.execute(query)]
 
 
+def folders(db: apsw.Connection) -> list[str]:
+    """Every worktree and repository that has been seen."""
+    return [path for (path,) in db.execute("SELECT root FROM places UNION SELECT main FROM places")]
+
+
 def origin(db: apsw.Connection, project: str | None) -> str | None:
     query = "SELECT origin FROM places WHERE project = ? ORDER BY seq DESC LIMIT 1"
     found: str | None = db.execute(query, (project,)).get

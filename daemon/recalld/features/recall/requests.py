@@ -1,5 +1,6 @@
 """From a request's parameters and the settings to what is searched for, and how hard."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,9 +10,11 @@ from recalld.core.privacy import audience
 from recalld.core.privacy.audience import Audience
 from recalld.core.tags import TagFilter
 from recalld.features.callers.callers import Caller
+from recalld.features.notes.loaded import Loaded
 from recalld.features.recall import question
 from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
 from recalld_protocol import limits, recall
+from recalld_protocol.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class SearchRequest:
     audience: Audience
     # The entries of this session need less to count as relevant.
     familiar: int = 0
+    # The notes that the session's harness loads by itself.
+    loaded: Container[Memory] = ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ def resolve(where: Caller, params: recall.Recall, dropped_through: int | None = 
         auto=params.auto,
         audience=audience.of(where.settings, params.provider),
         familiar=where.session.num if where.session and dropped_through else 0,
+        loaded=Loaded(where.session.about if where.session else None),
     )
     tagged = where.tag_filter(
         params.tags, params.tags_match or "all_strict", params.tag_groups or ()

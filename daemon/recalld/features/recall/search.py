@@ -127,6 +127,8 @@ class Search:
             identity = Given(observation=hit.id, revision=revision)
         else:
             memory = memories.by_number(self._db, found.num)
+            if memory in self._request.loaded:
+                return None
             hit = memory_hit(self._db, memory, self._shown(memory.content, found.start, found.stop))
             identity = Given(id=memory.id, revision=memory.revision)
         if not (cleared := self._request.audience.hit(hit)):

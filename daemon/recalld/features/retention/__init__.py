@@ -7,7 +7,16 @@ from recalld.features.retention import exclusions, tables
 from recalld.features.retention.settings import RetentionSettings
 from recalld.features.retention.unstored import Unstored
 
-__all__ = ["FEATURE", "decision", "events", "exclusions", "queries", "retention_terms", "unstored"]
+__all__ = [
+    "FEATURE",
+    "decision",
+    "events",
+    "exclusions",
+    "queries",
+    "retention_terms",
+    "settings",
+    "unstored",
+]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:

@@ -1,0 +1,7 @@
+from recalld.core.config import Section
+
+
+class NoteSettings(Section):
+    table = "notes"
+
+    follow: tuple[str, ...] = ()

@@ -1,0 +1,117 @@
+"""Bringing the store in line with one file, within one transaction."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from recalld.core.config import Settings
+from recalld.core.store.writer import Transaction
+from recalld.features.callers import callers
+from recalld.features.memory import constraints, queries, saving
+from recalld.features.memory.events import ALTERED_MEMORIES
+from recalld.features.notes import changes, tables
+from recalld.features.notes.changes import Draft
+from recalld.features.notes.events import Held, Read
+from recalld.features.projects import queries as projects
+from recalld.features.projects.folders import Folder
+from recalld.features.projects.methods import register
+from recalld.features.retention import retention_terms
+from recalld.features.sessions.events import Described
+from recalld.features.tombstones import tombstones
+from recalld_protocol.memory import Memory
+
+TAG = "notes"
+IMPORTED = "imported from its file"
+REMOVED = "no longer in its file"
+
+
+@dataclass(frozen=True)
+class NoteFile:
+    """`harness` wrote it, if any did. `folders` has those that its drafts name."""
+
+    path: str
+    harness: str | None
+    modified: datetime
+    drafts: list[Draft]
+    folders: dict[str, Folder]
+
+
+@dataclass
+class Stored:
+    added: int = 0
+    kept_out: int = 0
+
+
+def store(tx: Transaction, settings: Settings, file: NoteFile) -> Stored:
+    key = hashlib.sha256(os.fsencode(file.path)).hexdigest()[:16]
+    before = tables.held(tx.db, key)
+    terms = {
+        name: retention_terms.terms(tx.db, settings, _about(tx, file.folders.get(name or "")))
+        for name in {draft.folder for draft in file.drafts}
+    }
+    # A harness writes down what was said, and what was said during a pause stays out for good.
+    paused = any(file.harness and each.pause_at(file.modified) for each in terms.values())
+    found = changes.between(*_sorted_out(tx, before), file.drafts, closed=paused)
+    stored, notes = Stored(kept_out=found.kept_out), found.standing
+    for held in found.gone:
+        memory = queries.find(tx.db, held.id or "")
+        if memory and (memory.source, memory.reason) == (file.path, IMPORTED):
+            saving.record(tx, constraints.revise(memory, tx.now, REMOVED, status="deleted"))
+        elif memory:
+            # What the user made of it must hold if the line comes back.
+            notes += [held] * (memory.status != "active")
+    for draft in found.new:
+        if not terms[draft.folder].stores(tx.now):
+            stored.kept_out += 1
+            continue
+        new = _drafted(tx, settings, file, draft)
+        if not (twin := queries.twin(tx.db, new)):
+            saving.record(tx, new)
+            stored.added += 1
+        notes.append(Held(draft.size, (twin or new).id))
+    if sorted(map(repr, notes)) != sorted(map(repr, before)):
+        tx.emit(Read(file=key, notes=tuple(notes)))
+    return stored
+
+
+def _sorted_out(
+    tx: Transaction, notes: tuple[Held, ...]
+) -> tuple[dict[Held, set[str]], list[Held]]:
+    """The wordings of the notes that can be known by them, and the notes that cannot."""
+    altered = tombstones.among(tx.db, ALTERED_MEMORIES, (each.id for each in notes if each.id))
+    known, erased = {}, []
+    for held in notes:
+        revisions = list(queries.select(tx.db, "WHERE id = ? ORDER BY revision", (held.id,)))
+        if not revisions or held.id in altered:
+            erased.append(held)
+        elif revisions[-1].reason != REMOVED:
+            known[held] = {" ".join(each.content.split()) for each in revisions}
+    return known, erased
+
+
+def _about(tx: Transaction, folder: Folder | None) -> Described:
+    about = Described(session="")
+    return callers.located(about, folder, projects.identify(tx.db, folder)[0]) if folder else about
+
+
+def _drafted(tx: Transaction, settings: Settings, file: NoteFile, draft: Draft) -> Memory:
+    if folder := file.folders.get(draft.folder or ""):
+        register(tx, folder)
+    where = callers.resolve(tx.db, settings, None, folder)
+    tags = [tag for tag in where.stamped_tags if not tag.startswith("harness:")]
+    written = min(file.modified, tx.now)
+    new = Memory(
+        id=saving.new_id(),
+        revision=1,
+        content=draft.content,
+        created_at=written,
+        updated_at=written,
+        tags=(TAG,),
+        auto_tags=(*tags, *[f"harness:{file.harness}"] * bool(file.harness)),
+        source=file.path,
+        reason=IMPORTED,
+    )
+    return replace(new, **saving.placement(tx, where, None, None))
