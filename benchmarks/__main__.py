@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import answers, hidden, imports, plans, quality, redaction, scale, writes
+from benchmarks import answers, hidden, imports, plans, quality, redaction, replay, scale, writes
 
 # Each takes the folder of labelled data. Those in the second group cannot do without it.
 PLAIN = {
@@ -17,6 +17,7 @@ PLAIN = {
 }
 LABELLED = {
     "answers": answers.report,
+    "replay": replay.report,
     "quality": quality.report,
     "plans": plans.report,
     "hidden": hidden.report,
@@ -24,6 +25,7 @@ LABELLED = {
 ORDER = (
     "writes",
     "answers",
+    "replay",
     "quality",
     "plans",
     "import",

@@ -18,8 +18,8 @@ from benchmarks.common import default_daemon, print_table
 from recalld_cli.hook.events import Event
 from recalld_harnesses.claude_code import HARNESS
 
-_UNASKED_SESSIONS = 10
-_PROMPTS_PER_SESSION = 8
+UNASKED_SESSIONS = 10
+PROMPTS_PER_SESSION = 8
 _COMMON_FILE_SHARE = 0.2
 _SETTLING_SECONDS = 3600
 _EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -91,7 +91,7 @@ def replay(daemon, project, transcripts):
     sessions = list(filter(None, map(read_session, transcripts)))
     files = telling_files(sessions)
     for number, session in enumerate(sessions):
-        if number >= _UNASKED_SESSIONS and files[session.id]:
+        if number >= UNASKED_SESSIONS and files[session.id]:
             related = {each.id for each in sessions[:number] if files[each.id] & files[session.id]}
             yield from _ask(daemon, project, session, related)
         daemon("session.import", paths=[str(session.path)])
@@ -101,7 +101,7 @@ def replay(daemon, project, transcripts):
 def _ask(daemon, project, session, related):
     asker, seen = f"replay-{session.id}", 0
     payload = {"session_id": asker, "cwd": histories.working_folder(project)}
-    for number, prompt in enumerate(session.prompts[:_PROMPTS_PER_SESSION]):
+    for number, prompt in enumerate(session.prompts[:PROMPTS_PER_SESSION]):
         briefing = send_hook(
             daemon, payload | {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
         )

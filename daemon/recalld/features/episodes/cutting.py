@@ -33,7 +33,7 @@ _TEXT_CHARS = 1500
 _REQUESTS_CHARS = 3000
 _ANSWERS_CHARS = 4000
 _FILES_MAX = 100
-_RESULTS_MAX = 5
+_RESULTS_MAX = 8
 
 
 class Step(NamedTuple):
@@ -74,7 +74,6 @@ class Episode:
     at: int
     outline: Outline
     topics: frozenset[str]
-    pairs: frozenset[int]
     shapes: frozenset[tuple[int, int]]
     made: tuple[Made, ...]
 
@@ -170,6 +169,10 @@ def episodes(steps: Iterable[Step], about: Described) -> Iterator[Episode]:
         yield _episode(group)
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
 def _exchanges(steps: Iterable[Step], about: Described) -> Iterator[_Exchange]:
     current, root = None, about.root
     for step in steps:
@@ -194,12 +197,11 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
     concluded = list(islice((each for each in told if each[1]), _RESULTS_MAX))
     results = [Result(_request(each, head), tuple(said), at) for each, said, at in concluded]
     edits = Counter(path for each in group for path in each.edits)
-    files = sorted(edits, key=lambda path: (bool(_TEST_FILE.search(path)), -edits[path], path))
+    files = sorted(edits, key=lambda path: (is_test(path), -edits[path], path))
     commits = [excerpts.clipped(text, _SUBJECT_CHARS) for each in group for text in each.commits]
     worth = (results or commits) and (head.kind is not Kind.EMPTY or files)
     results = results or [Result(_request(head, head), (), head.opening.position)]
     outline = Outline(tuple(results), tuple(commits), tuple(files[:_FILES_MAX]))
-    phrased = " ".join((head.request[:_TEXT_CHARS], *commits, *results[0].statements))
     main = concluded[0][0] if concluded else head
     return Episode(
         first=group[0].opening.position,
@@ -208,7 +210,6 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
         outline=outline,
         topics=_topics(group, main, outline) if worth else frozenset(),
         made=tuple(commit for each in group for _, commit in each.commit_calls),
-        pairs=frozenset(topics.pairs(topics.sequence(phrased))),
         shapes=frozenset(
             (shape, each.opening.entry)
             for each in group

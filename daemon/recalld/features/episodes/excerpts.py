@@ -1,25 +1,27 @@
 """Drawing lines that can be understood alone from a request and from an answer. Pure."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from recalld.core.text.stopwords import STOPWORDS
 from recalld.features.episodes import topics
 
 REQUEST_CHARS = 170
-CONCLUSION_CHARS = 340
+CONCLUSION_CHARS = 400
 
 _READ_CHARS = 5000
 _LINE_CHARS_MAX = 1500
 _STATEMENTS_MAX = 14
 _STATEMENT_WORDS_MIN = 6
 _CONCLUSION_SENTENCES = 3
+_BEARING_MAX = 3
+_NEW_TOPICS_MIN = 2
 _PROSE_SHARE = 0.65
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _LINK = re.compile(r"\[([^\][]+)\]\([^()]*\)")
-_MARKUP = re.compile(r"^\s*(?:#+|[-*•>❯]|\d+[.)])\s+|\*\*|[✅❌✓⚠️🎉]")
+_MARKUP = re.compile(r"^\s*(?:(?:\*\*)?(?:#+|[-*•>❯]|\d+[.)])\s+)+|\*\*|[✅❌✓⚠️🎉]")
 _LONG_PATH = re.compile(r"(?<![\w:/.@-])(?:[\w.@-]*+/){2,}+([\w-]+\.\w+)")
 _PLAIN_WORD = re.compile(r"""[("']?[^\W\d_][\w'’-]*+[)"'.,:;?!]*""")
 _NO_PROSE = re.compile(r"[$|+\[{/]|::")
@@ -31,7 +33,9 @@ _SAYS_PLAN = re.compile(
 _ERROR = re.compile(r"\b(?:error|fail(?:ed)?|panic|fatal)\b", re.IGNORECASE)
 _STATUS = re.compile(
     r"(?:all|everything|both|the)\b.{0,50}\b(?:pass(?:es|ed|ing)?|green|clean|complete|done|succe\w+)\b"
-    r"|(?:lint|tests?|build|ci)\b.{0,30}\b(?:pass|clean|green)",
+    r"|(?:lint|tests?|build|ci)\b.{0,30}\b(?:pass|clean|green)"
+    r"|(?:committed|pushed|merged|rebased)\b"
+    r"|(?:draft )?(?:pr|pull request)\b.{0,12}\b(?:opened|created|updated)\b",
     re.IGNORECASE,
 )
 _LEAD_IN = re.compile(
@@ -102,17 +106,23 @@ def states_something(sentence: str) -> bool:
     return size >= 2
 
 
-def conclusion(said: Sequence[str], wanted: Mapping[str, float] | None = None) -> str:
-    """The best few `statements`, in their own order. `wanted` weighs the topics that matter."""
+def conclusion(
+    said: Sequence[str], wanted: Mapping[str, float] | None = None, known: Set[str] = frozenset()
+) -> str:
+    """The best few `statements`, in their own order.
+
+    `wanted` weighs the topics that matter. A sentence of `known` topics alone tells nothing new.
+    """
 
     def worth(index: int) -> float:
         sentence = said[index]
         about = topics.of(sentence)
+        bearing = sum(weight for word, weight in (wanted or {}).items() if word in about)
         return (
             bool(_EXPLAINS.search(sentence))
             + 0.4 * ("`" in sentence)
             + 0.1 * min(len(about), 10)
-            + min(2, sum(weight for word, weight in (wanted or {}).items() if word in about))
+            + min(_BEARING_MAX, bearing) * (1 if len(about - known) >= _NEW_TOPICS_MIN else -1)
             - 0.2 * index
             - bool(_LEANS.match(sentence))
             - 1.5 * (sentence.count("`") > 8)

@@ -14,7 +14,8 @@ _PLAN_CLOSING = "\nIf you need specific details from before"
 _REPLY = re.compile(
     r"(?:y(?:es|eah?|ep|up|a)|no(?:pe)?|nah?|ok(?:ay)?|sure|great|cool|nice|good|perfect|thanks|hm+"
     r"|ah+|oh|right|but|and|also|so|then|wait|actually|sorry|continue|still|same|i meant?|that|it"
-    r"|why did|did you|you|what about|how about|do (?:it|that|both)|\d+)\b",
+    r"|why did|did you|you|what about|how about|do (?:it|that|both)|\d+"
+    r"|(?:re)?run|commit|push|rebase)\b",
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(
@@ -31,7 +32,7 @@ _SHAPE_WORDS_MIN = 4
 
 
 class Kind(Enum):
-    """`EMPTY` is assent or housekeeping. A `REPLY` leans on the turn before it."""
+    """`EMPTY` is assent or housekeeping. A `REPLY` leans on the turn before it, or is a chore."""
 
     EMPTY = 0
     REPLY = 1

@@ -1,4 +1,3 @@
-from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -19,14 +18,13 @@ class StoredEpisode:
 
     session: int
     first: int
-    pairs: frozenset[int]
     outline: Outline
 
 
 def by_number(db: apsw.Connection, num: int) -> StoredEpisode:
-    query = "SELECT session, first, pairs, outline FROM episodes WHERE num = ?"
-    session, first, pairs, outline = db.execute(query, (num,)).get
-    return StoredEpisode(session, first, frozenset(array("I", pairs)), _outlines.decode(outline))
+    query = "SELECT session, first, outline FROM episodes WHERE num = ?"
+    session, first, outline = db.execute(query, (num,)).get
+    return StoredEpisode(session, first, _outlines.decode(outline))
 
 
 def holding(db: apsw.Connection, session: str, key: str) -> StoredEpisode | None:

@@ -1,13 +1,15 @@
 """Finding the earlier episodes that a new request builds on.
 
 Something always matches best, so every measure here is absolute: it means the same in a store of
-three sessions as in one of three thousand. `python -m benchmarks.fit_related` makes the weights.
+three sessions as in one of three thousand. Most compare the request with what would be shown of
+an episode, since a reader gains nothing from a likeness that is left out.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import apsw
 import numpy as np
@@ -18,112 +20,80 @@ from recalld.features.episodes import excerpts, queries, summaries, topics
 from recalld.features.episodes.queries import StoredEpisode
 from recalld.features.episodes.summaries import Summary
 
-WEIGHTS = {
-    "share": 1.23,
-    "phrases": 0.64,
-    "matches": 0.41,
-    "recent": 0.92,
-    "files": 3.87,
-    "shown": 0.0,
-    "bias": -2.09,
-}
-
 _START_CHARS, _END_CHARS = 1500, 500
 _TOPICS_MAX = 48
 _REPEATS_COUNTED = 3
-_CANDIDATES = 12
-_VOTERS = 10
+_CANDIDATES = 10
+_SHARED_TOPICS_MIN = 3
+_RECENT_LEAD = 0.08
 _VOTES_MAX = 0.15
 # In a store of three sessions every word is common, so pretend that there are more.
 _IMAGINED_SESSIONS = 10
 _USUAL_TOPICS = 8
 _RECENT_MICROS = 3 * 86_400 * 10**6
-_LIKENESS_MIN = 0.14
-_MATCHES_MIN = 4
-_PHRASES_MIN = 0.3
-_RECENT_MIN = 0.6
+_WORD = re.compile(r"--[\w-]{4,}|\w+(?:\.[a-z]{1,4}\b)?")
+# A flag, an identifier of several words, or a file's name.
+_SYMBOL = re.compile(r"^--|[a-z][A-Z]|[a-zA-Z]_[a-zA-Z]|\w{3}\.")
+_SYMBOLS_CHARS = 6000
 
 
 @dataclass(frozen=True)
 class Match:
-    """`likeness` is a cosine of the request's topics and the episode's."""
-
     episode: StoredEpisode
     summary: Summary
-    likeness: float
     features: dict[str, float]
 
-    def parts(self, weights: Mapping[str, float] = WEIGHTS) -> dict[str, float]:
+    def parts(self, weights: Mapping[str, float]) -> dict[str, float]:
         return {name: self.features[name] * weight for name, weight in weights.items()}
 
-    @property
-    def is_plausible(self) -> bool:
-        """Whether the words alone could make it related, whatever else speaks for it."""
-        matches, phrases = round(math.exp(self.features["matches"])), self.features["phrases"]
-        return (
-            self.likeness >= _LIKENESS_MIN
-            and matches >= (2 if phrases else _MATCHES_MIN)
-            and (phrases >= _PHRASES_MIN or self.features["recent"] >= _RECENT_MIN)
-        )
+    def score(self, weights: Mapping[str, float]) -> float:
+        return sum(self.parts(weights).values())
+
+    def with_meaning(self, cosine: float) -> "Match":
+        return replace(self, features=self.features | {"meaning": round(float(cosine), 4)})
 
 
 def find(db: apsw.Connection, request: str, sessions: Sequence[int]) -> list[Match]:
     """The likeliest few among the episodes of these sessions."""
-    if len(request) > _START_CHARS + _END_CHARS:
-        request = f"{request[:_START_CHARS]}\n{request[-_END_CHARS:]}"
-    words = topics.sequence(request)
-    shelf = _Shelf(db, sessions)
+    words, shelf = topics.sequence(_ends(request)), _Shelf(db, sessions)
     if not words or not shelf.nums.size:
         return []
-    counts = Counter(words)
-    asked = sorted(counts, key=lambda word: -min(counts[word], _REPEATS_COUNTED))[:_TOPICS_MAX]
-    has = np.array([shelf.having(word) for word in asked])
-    rarities = {
-        word: shelf.rarity(np.unique(shelf.sessions[row]).size)
-        for word, row in zip(asked, has, strict=True)
-    }
-    wanted = {word: rarities[word] ** 1.5 * (1 + math.log(counts[word])) for word in asked}
-    weights = np.array(list(wanted.values()))
-    matched, norm = weights @ has, math.sqrt(weights @ weights + 1)
-    likeness = 2 * matched / norm / np.sqrt(shelf.sizes + _USUAL_TOPICS)
-    order = np.lexsort((-shelf.times, -likeness.round(9)))[:_CANDIDATES]
-    rows = order[matched[order] > 0].tolist()
+    wanted, likeness = shelf.compare(words)
+    # From the last work on the project, so that a holiday changes nothing.
+    recent = 1 / (1 + (shelf.times.max() - shelf.times) / _RECENT_MICROS)
+    order = np.lexsort((-shelf.times, -(likeness + _RECENT_LEAD * recent).round(9)))
+    rows = order[likeness[order] > 0][:_CANDIDATES].tolist()
     episodes = [queries.by_number(db, int(shelf.nums[row])) for row in rows]
     votes = _file_votes(db, shelf, episodes, likeness[rows].tolist())
-    pairs = topics.pairs(words)
-    opening = {
-        word: wanted[word] for word in topics.of(excerpts.request_line(request)) if word in wanted
-    }
+    opening = sorted(topics.of(excerpts.request_line(request)).intersection(wanted))
+    symbols = set(filter(_SYMBOL.search, _WORD.findall(request[:_SYMBOLS_CHARS])))
 
     def match(row: int, episode: StoredEpisode, vote: float) -> Match:
-        shared = (pairs[each] for each in sorted(episode.pairs.intersection(pairs)))
-        phrases = sum(min(rarities.get(word, 0.5) for word in pair) for pair in shared)
-        summary = summaries.of(episode.outline, wanted)
-        visible = topics.of(summary.gist)
+        summary = summaries.of(episode.outline, wanted, set(words))
+        shown, text = topics.of(summary.gist), summary.text()
         features = {
-            "share": matched[row] / (weights.sum() + 1),
-            "phrases": math.log1p(phrases),
-            "matches": math.log(has[:, row].sum()),
-            # From the last work on the project, so that a holiday changes nothing.
-            "recent": 1 / (1 + (shelf.times.max() - shelf.times[row]) / _RECENT_MICROS),
+            "likeness": likeness[row],
+            "focus": len(shown.intersection(wanted)) / (len(shown) + _USUAL_TOPICS),
+            "opening": sum(wanted[word] for word in opening if word in shown)
+            / (sum(wanted[word] for word in opening) + 1),
+            "symbols": math.log1p(sum(symbol in text for symbol in symbols)),
             "files": vote,
-            "shown": sum(weight for word, weight in wanted.items() if word in visible) / norm,
-            "opening": sum(opening[word] for word in sorted(visible.intersection(opening)))
-            / (sum(opening.values()) + 1),
-            "title": sum(wanted.get(word, 0) for word in sorted(topics.of(summary.request)))
-            / (len(topics.of(summary.request)) + 2),
-            "nshown": math.log1p(len(visible.intersection(wanted))),
-            "edited": bool(summary.files),
-            "asked": bool(summary.request),
-            "qlen": math.log(len(asked)),
-            "like": likeness[row],
-            "named": any(name in request for name in summary.files),
+            "edited": bool(_code(episode)),
+            "recent": recent[row],
             "bias": 1,
         }
         rounded = {name: round(float(value), 6) for name, value in features.items()}
-        return Match(episode, summary, float(likeness[row]), rounded)
+        return Match(episode, summary, rounded)
 
-    return list(map(match, rows, episodes, votes))
+    # Being recent and having edited something is never enough.
+    least = min(_SHARED_TOPICS_MIN, len(wanted))
+    matches = map(match, rows, episodes, votes)
+    return [each for each in matches if len(topics.of(each.summary.text()) & set(words)) >= least]
+
+
+def _ends(request: str) -> str:
+    long = len(request) > _START_CHARS + _END_CHARS
+    return f"{request[:_START_CHARS]}\n{request[-_END_CHARS:]}" if long else request
 
 
 class _Shelf:
@@ -141,13 +111,28 @@ class _Shelf:
         self.nums, self.sessions, self.times, self.sizes = rows[np.argsort(rows[:, 0])].T
         self._total = len(sessions) + _IMAGINED_SESSIONS + 1
 
-    def having(self, topic: str) -> NDArray[np.bool_]:
-        query = "SELECT group_concat(rowid) FROM episode_topics(?)"
-        return np.isin(self.nums, _integers(self._db, query, f'"{topic}"'), assume_unique=True)
+    def compare(self, words: Sequence[str]) -> tuple[dict[str, float], NDArray[np.float64]]:
+        """The weight of each word that is sought, and each episode's cosine with them."""
+        counts = Counter(words)
+        asked = sorted(counts, key=lambda word: -min(counts[word], _REPEATS_COUNTED))[:_TOPICS_MAX]
+        has = np.array([self._having(word) for word in asked])
+        rarities = np.array([self.rarity(np.unique(self.sessions[row]).size) for row in has])
+        weights = rarities**1.5 * (1 + np.log([counts[word] for word in asked]))
+        norms = np.sqrt((weights @ weights + 1) * (self.sizes + _USUAL_TOPICS))
+        return dict(zip(asked, weights.tolist(), strict=True)), 2 * (weights @ has) / norms
 
     def rarity(self, sessions: int) -> float:
         """From 1 for what one session has, to nearly 0 for what all have."""
         return math.log(self._total / (max(sessions, 1) + 0.5)) / math.log(self._total / 1.5)
+
+    def _having(self, topic: str) -> NDArray[np.bool_]:
+        query = "SELECT group_concat(rowid) FROM episode_topics(?)"
+        return np.isin(self.nums, _integers(self._db, query, f'"{topic}"'), assume_unique=True)
+
+
+def _code(episode: StoredEpisode) -> list[str]:
+    """Its edited files, but for documents: a changelog relates everything to everything."""
+    return [path for path in episode.outline.files if not path.endswith(".md")]
 
 
 def _file_votes(
@@ -155,10 +140,9 @@ def _file_votes(
 ) -> list[float]:
     """For each, how far the best matches of other sessions edited the same, rarely edited file."""
     votes: defaultdict[str, dict[int, float]] = defaultdict(dict)
-    for episode, like in zip(episodes[:_VOTERS], likeness, strict=False):
-        files = episode.outline.files
-        for path in (each for each in files if not each.endswith(".md")):
-            votes[path].setdefault(episode.session, like / math.sqrt(len(files)))
+    for episode, like in zip(episodes, likeness, strict=True):
+        for path in _code(episode):
+            votes[path].setdefault(episode.session, like / math.sqrt(len(episode.outline.files)))
     editors = queries.editors(db, votes)
 
     def support(path: str, own: int) -> float:

@@ -4,7 +4,6 @@ A flush cuts again from the last episode on, or from the first that a rewind or 
 changed. Episodes go to any provider, so they hold no text that is marked.
 """
 
-from array import array
 from collections.abc import Iterator
 
 import apsw
@@ -32,7 +31,6 @@ CREATE TABLE episodes (
     at INTEGER NOT NULL,
     topics INTEGER NOT NULL,
     policy BLOB NOT NULL,
-    pairs BLOB NOT NULL,
     outline BLOB NOT NULL
 );
 CREATE INDEX episodes_by_session ON episodes (session, first, at, topics);
@@ -109,13 +107,10 @@ def _remove(db: apsw.Connection, session: Session, start: int) -> None:
 
 def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes) -> None:
     places = (session.num, episode.first, episode.last, episode.at)
-    pairs, outline = (
-        array("I", sorted(episode.pairs)).tobytes(),
-        msgspec.json.encode(episode.outline),
-    )
+    outline = msgspec.json.encode(episode.outline)
     num = db.execute(
-        "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING num",
-        (*places, len(episode.topics), policy, pairs, outline),
+        "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING num",
+        (*places, len(episode.topics), policy, outline),
     ).get
     files = [(path, num) for path in episode.outline.files]
     db.executemany("INSERT INTO episode_files VALUES (?, ?)", files)

@@ -4,10 +4,7 @@ The two lists stand in for the statistics that a small store does not have yet.
 """
 
 import re
-import zlib
-from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 from recalld.core.text import terms
 from recalld.core.text.stems import stem
@@ -51,11 +48,6 @@ def of(text: str) -> frozenset[str]:
 def with_housekeeping(text: str) -> frozenset[str]:
     """A question may well be about how to commit or test."""
     return frozenset(_stems(text))
-
-
-def pairs(words: Sequence[str]) -> dict[int, tuple[str, str]]:
-    """The neighbouring words, by a checksum."""
-    return {zlib.crc32(f"{a} {b}".encode()): (a, b) for a, b in pairwise(words) if a != b}
 
 
 def _stems(text: str) -> list[str]:

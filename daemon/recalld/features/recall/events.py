@@ -17,12 +17,14 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """A memory's `id` or an `observation` with its `revision`, or an entry's `key`.
 
     With `brief`, it is that session's brief up to the entry. `remote` is a hit's id in the bank.
+    With `episode_of`, it is that session's episode which the entry concludes.
     """
 
     id: str | None = None
     revision: int | None = None
     key: str | None = None
     brief: str | None = None
+    episode_of: str | None = None
     remote: str | None = None
     observation: str | None = None
     state: State = "given"
@@ -55,6 +57,7 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
             for item in self.items
             if item.id not in erasure[MEMORIES]
             and item.key not in erasure[ENTRIES]
+            and item.episode_of not in erasure[SESSIONS]
             and item.brief not in erasure[SESSIONS]
         ]
         return replace(self, items=items)

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from recalld.features.briefs import briefs
 from recalld.features.callers.callers import Caller
+from recalld.features.episodes import queries as episodes
+from recalld.features.episodes import summaries
 from recalld.features.history import evidence
 from recalld.features.memory import queries as memories
 from recalld.features.observations import queries as observations
-from recalld.features.recall import queries, remote_source
+from recalld.features.recall import automatic, queries, remote_source
 from recalld.features.recall.events import Given, Injected
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.search import memory_hit
@@ -68,6 +70,8 @@ def _given(db: apsw.Connection, item: Given, at: datetime) -> Hit:
         hit = memory_hit(db, memory, memory.content[: evidence.EXCERPT_CHARS])
     elif item.brief:
         hit = briefs.cited(db, item.brief, item.key or "")
+    elif item.episode_of and (episode := episodes.holding(db, item.episode_of, item.key or "")):
+        hit = automatic.episode_hit(db, episode, summaries.of(episode.outline, {}))
     else:
         hit = evidence.opening_of(db, item.key or "")
     return replace(

@@ -19,10 +19,18 @@ from recalld.core.text.tokens import TokenCounter, TokenSettings
 from recalld.features.callers import callers
 from recalld.features.callers.callers import Caller
 from recalld.features.embedding.embeddings import Embeddings
+from recalld.features.episodes import prompts
 from recalld.features.memory.mirror import Mirror
 from recalld.features.projects.folders import Folder
 from recalld.features.projects.methods import probe
-from recalld.features.recall import budget, injections, remote_source, requests
+from recalld.features.recall import (
+    automatic,
+    budget,
+    injections,
+    remote_source,
+    requests,
+    statements,
+)
 from recalld.features.recall.events import Features, Injected
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.learning import queries as learning
@@ -30,6 +38,7 @@ from recalld.features.recall.learning.settings import RankingSettings
 from recalld.features.recall.learning.shadow import Shadow
 from recalld.features.recall.reach import Reach
 from recalld.features.recall.remote_source import RemoteQuery, RemoteSource, Send
+from recalld.features.recall.requests import Resolved
 from recalld.features.recall.scopes import Scopes
 from recalld.features.recall.search import Search
 from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
@@ -38,6 +47,7 @@ from recalld_protocol.errors import Refusal
 
 _RUNNERS_UP = 3
 _SHADOWED = 50
+_SIFTED = 20
 
 
 @dataclass
@@ -74,6 +84,7 @@ class Recall(Service):
         self._synonyms = synonyms
         self.remote: RemoteSource | None = None
         self._scopes = Scopes()
+        self._tasks = automatic.Tasks()
         self.shadow = Shadow()
 
     @serves(recall.Recall)
@@ -138,6 +149,7 @@ class Recall(Service):
         """All that a recall reads. `unlogged` is given to the session along with its result."""
         if params.auto:
             params = requests.with_settings(params, where.settings[AutoRecallSettings])
+            params = replace(params, query=prompts.typed(params.query))
         if not _wanted(where, params):
             return Found(where, params)
         remote = (
@@ -145,13 +157,14 @@ class Recall(Service):
         )
         if remote:
             send(remote)
-        ranked, search = self.ranked(db, where, params)
+        ranked, search = self.ranked(db, where, _searched(params))
         if ranked and where.settings[RankingSettings].mode == "shadow":
             self._compare(db, search, len(ranked))
         found = Found(where, params, ranked, semantic=search.semantic, remote=remote)
-        if params.auto and (ranked or remote):
-            found.runners_up = _runners_up(search, ranked)
+        if params.auto:
             found.earlier = [*injections.in_context(db, where), *unlogged]
+            found.ranked = self._unasked(db, requests.resolve(where, params), found)
+            found.runners_up = _runners_up(search, ranked) if found.ranked or remote else []
         return found
 
     async def choose(self, found: Found) -> tuple[Injected | None, recall.Recalled]:
@@ -167,6 +180,14 @@ class Recall(Service):
             with suppress(Refusal):
                 await self._store.maintain(lambda tx: tx.emit(*events), actor=call.actor)
 
+    def _unasked(self, db: apsw.Connection, resolved: Resolved, found: Found) -> list[Ranked]:
+        kept = statements.sifted(db, resolved.params.query, found.ranked)
+        if "entry" in (resolved.params.kinds or ()):
+            work = automatic.earlier_work(db, resolved, found.earlier, self._tasks, self._embedding)
+            told = "\n".join(each.hit.text for each in work)
+            kept = [each for each in kept if each.hit.id or each.hit.text not in told] + work
+        return kept[: resolved.request.limit]
+
     def _chosen(self, found: Found) -> tuple[Injected | None, recall.Recalled]:
         where, params, remote = found.where, found.params, found.remote
         ranked = remote.merged(found.ranked) if remote else found.ranked
@@ -177,6 +198,8 @@ class Recall(Service):
 
         effort = EFFORTS[params.budget or "mid"]
         max_tokens = effort.tokens if params.max_tokens is None else params.max_tokens
+        if params.auto and params.session:
+            max_tokens = automatic.tokens_allowed(max_tokens, found.earlier)
         preamble = _preamble(auto) if params.auto else fence.PREAMBLE
         fitted = budget.fit(ranked, max_tokens, self._tokens.count, preamble, params.max_bytes)
         kept, tokens = fitted.kept, fitted.tokens
@@ -216,7 +239,16 @@ class Recall(Service):
 
 
 def _wanted(where: Caller, params: recall.Recall) -> bool:
-    return where.settings[AutoRecallSettings].enabled or not params.auto
+    return not params.auto or bool(params.query and where.settings[AutoRecallSettings].enabled)
+
+
+def _searched(params: recall.Recall) -> recall.Recall:
+    """Unasked, single entries are sought only for a short prompt, and then many are sifted."""
+    if not params.auto or "entry" not in (kinds := params.kinds or []):
+        return params
+    if statements.wanted_by(params.query):
+        return replace(params, limit=max(params.limit or 0, _SIFTED))
+    return replace(params, kinds=[kind for kind in kinds if kind != "entry"] or kinds)
 
 
 def _runners_up(search: Search, ranked: list[Ranked]) -> list[Features]:
