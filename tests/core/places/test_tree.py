@@ -1,0 +1,83 @@
+"""Places that are folders, in which other programs also write."""
+
+import os
+import shutil
+from contextlib import closing
+
+import pytest
+
+from recalld.core.places import PlaceError, open_place
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "my 'place' $(é)" / "inner"
+
+
+@pytest.fixture
+def place(root):
+    with closing(open_place(str(root))) as place:
+        place.create()
+        yield place
+
+
+@pytest.mark.parametrize("mount_point", [False, True])
+def test_an_unmounted_folder_is_not_an_empty_one(place, root, mount_point):
+    place.put("a/1", b"x")
+    root.rename(away := root.with_name("away"))
+    if mount_point:
+        root.mkdir()
+    for call in (
+        lambda: place.list(""),
+        lambda: place.list("a/"),
+        lambda: place.get("a/1"),
+        lambda: place.put("a/2", b"x"),
+        lambda: place.put("top", b"x"),
+        lambda: place.delete(["a/1"]),
+    ):
+        with pytest.raises(PlaceError, match="mount its disk") as raised:
+            call()
+        assert raised.value.kind == "missing"
+    assert (root.exists(), list(root.glob("*"))) == (mount_point, [])
+    away.rename(root)
+    assert place.get("a/1") == b"x"
+
+
+def test_the_remedy_for_an_emptied_folder_works(place, root):
+    shutil.rmtree(root)
+    with pytest.raises(PlaceError) as raised:
+        place.list("")
+    os.makedirs(raised.value.remedy.split("make the folder ")[1].removesuffix(" there."))
+    assert place.list("") == []
+
+
+def test_what_other_programs_leave_is_ignored_and_kept(place, root):
+    place.put("a/1", b"x")
+    foreign = [
+        ".syncthing.2.tmp",
+        "1.sync-conflict-20260101-101010-ABCDEFG",
+        "1 (conflicted copy 2026-01-01)",
+        ".DS_Store",
+        ".nfs0001",
+        os.fsdecode(b"caf\xe9"),
+    ]
+    for name in foreign:
+        (root / "a" / name).write_text("theirs")
+    (root / ".stfolder").mkdir()
+    (root / "link").symlink_to(root / "a/1")
+    os.mkfifo(root / "pipe")
+    assert (place.list(""), place.list("a/")) == (["a/"], ["a/1"])
+    assert (place.get("link"), place.get("pipe")) == (None, None)
+    place.delete(["a/1"])
+    assert sorted(os.listdir(root / "a")) == sorted(foreign)
+
+
+def test_the_draft_of_a_killed_writer_is_removed(place, root):
+    (root / "a").mkdir()
+    draft = root / "a/.~recalld-0123456789abcdef.tmp"
+    draft.write_text("half")
+    place.put("a/1", b"x")
+    assert os.listdir(root / "a") == ["1"]
+    draft.write_text("half")
+    place.delete(["a/1"])
+    assert os.listdir(root) == [".recalld"]
