@@ -17,16 +17,18 @@ class Fault(msgspec.Struct):
     cause: str
 
 
-class Report(msgspec.Struct):
+class Verification(msgspec.Struct):
     segments: int = 0
     commits: int = 0
     events: int = 0
     faults: list[Fault] = []
 
 
-def verify(paths: Paths, check_event: Callable[[msgspec.Raw], object], *, live: bool) -> Report:
+def verify(
+    paths: Paths, check_event: Callable[[msgspec.Raw], object], *, live: bool
+) -> Verification:
     """With a `live` daemon, an unfinished last line is a write in progress and no fault."""
-    report = Report()
+    report = Verification()
     blobs = Blobs(Path(paths.blobs))
     found = segments.listed(Path(paths.log))
     expected: int | None = 1

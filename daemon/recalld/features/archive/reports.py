@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from recalld.core.log.verify import Fault, Report
+from recalld.core.log.verify import Fault, Verification
 from recalld.features.archive.offline import CompactedLog, Inspection, Rebuilt, Replaced
 from recalld.features.archive.salvage import Recovery
 
 
-def verified(found: Report) -> Iterator[str]:
+def verified(found: Verification) -> Iterator[str]:
     yield from _faults(found.faults)
     verdict = f"{len(found.faults)} damaged" if found.faults else "no damage"
     yield f"Checked {found.commits} commits with {found.events} events: {verdict}."

@@ -13,7 +13,7 @@ from recalld.features.callers import callers
 from recalld.features.compaction import queries, summariser, summary_steps
 from recalld.features.compaction.events import Cover, Summarised
 from recalld.features.compaction.settings import CompactionSettings
-from recalld.features.compaction.summary_steps import Sized, Sizes, Step
+from recalld.features.compaction.summary_steps import Sized, Sizes, SummaryStep
 from recalld.features.jobs.events import JobQueued
 from recalld.features.jobs.recipes import Sieve
 from recalld.features.jobs.settings import JobSettings
@@ -28,7 +28,7 @@ class Work:
 
     base: Summarised | None
     overflow: Summarised | None
-    steps: list[Step]
+    steps: list[SummaryStep]
     jobs: list[JobQueued]
 
     @property
@@ -80,7 +80,7 @@ class Planning:
         entries = self._newest(self.links[done:], tokens)
         skipped = len(self.links) - done - len(entries)
         overflow = self.extractive(done, done + skipped) if skipped else None
-        earlier = [Step(each.id, each.cover) for each in (base, overflow) if each]
+        earlier = [SummaryStep(each.id, each.cover) for each in (base, overflow) if each]
         steps = summary_steps.steps(earlier, entries, self._sizes, self._name)
         return Work(base, overflow, steps, [self._job(step) for step in steps])
 
@@ -99,7 +99,7 @@ class Planning:
                 break
         return [sized for _, sized in reversed(taken)]
 
-    def _job(self, step: Step) -> JobQueued:
+    def _job(self, step: SummaryStep) -> JobQueued:
         spec = summariser.Spec(
             cover=step.cover,
             allowed=sorted(self._audience.allowed),

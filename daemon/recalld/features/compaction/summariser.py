@@ -13,7 +13,7 @@ from recalld.features.compaction import queries, sections
 from recalld.features.compaction.events import Cover, Summarised
 from recalld.features.compaction.summary_steps import Sizes
 from recalld.features.jobs.events import JobQueued
-from recalld.features.jobs.recipes import Answer, Prompt, Sieve, Unusable
+from recalld.features.jobs.recipes import Answer, ModelRequest, Sieve, Unusable
 from recalld.features.sessions import content
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.queries import Session
@@ -44,7 +44,7 @@ class Summariser:
     def __init__(self, count: Count) -> None:
         self._count = count
 
-    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> Prompt:
+    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> ModelRequest:
         spec, session = _parts(db, job)
         cover, sizes = spec.cover, Sizes(spec.request_tokens, spec.output_tokens)
         sieve.narrow(spec.allowed)
@@ -71,7 +71,7 @@ class Summariser:
             )
             return [summary]
 
-        return Prompt(sections.INSTRUCTIONS, f"{source}\n{_REMINDER}", sizes.output, conclude)
+        return ModelRequest(sections.INSTRUCTIONS, f"{source}\n{_REMINDER}", sizes.output, conclude)
 
     def give_up(self, db: apsw.Connection, job: JobQueued, cause: str) -> Sequence[Event]:
         spec, session = _parts(db, job)

@@ -37,7 +37,7 @@ class Sized:
 
 
 @dataclass(frozen=True)
-class Step:
+class SummaryStep:
     """`tokens` are those of the entries that it reads itself."""
 
     id: str
@@ -82,11 +82,14 @@ def segments(entries: Sequence[Sized], room: int) -> list[list[Sized]]:
 
 
 def steps(
-    earlier: Sequence[Step], entries: Sequence[Sized], sizes: Sizes, name: Callable[[Cover], str]
-) -> list[Step]:
+    earlier: Sequence[SummaryStep],
+    entries: Sequence[Sized],
+    sizes: Sizes,
+    name: Callable[[Cover], str],
+) -> list[SummaryStep]:
     """Children before their parents. The last covers the `earlier` summaries and all `entries`."""
 
-    def step(children: Sequence[Step], read: Sequence[Sized]) -> Step:
+    def step(children: Sequence[SummaryStep], read: Sequence[Sized]) -> SummaryStep:
         covers = [child.cover for child in children]
         cover = Cover(
             first=covers[0].first if covers else read[0].key,
@@ -96,7 +99,7 @@ def steps(
             children=tuple(child.id for child in children),
             level=max((each.level + 1 for each in covers), default=0),
         )
-        return Step(name(cover), cover, _tokens(read))
+        return SummaryStep(name(cover), cover, _tokens(read))
 
     if _tokens(entries) + len(earlier) * sizes.child <= sizes.room:
         return [step(earlier, entries)]

@@ -10,7 +10,7 @@ import apsw
 from msgspec import UNSET
 
 from recalld.core.store import sql
-from recalld.features.context.window import Outline
+from recalld.features.context.window import BranchOutline
 from recalld.features.sessions import content, queries
 from recalld.features.sessions.events import EntryContent
 from recalld.features.sessions.placement import Arrival
@@ -46,8 +46,8 @@ class Branch:
         self._offsets = [0]
 
     @property
-    def outline(self) -> Outline:
-        return Outline(self._roles, self._offsets)
+    def outline(self) -> BranchOutline:
+        return BranchOutline(self._roles, self._offsets)
 
     def move_to(self, db: apsw.Connection, session: Session, leaf: int | None) -> None:
         known = self.nodes[-1].position if self.nodes else 0

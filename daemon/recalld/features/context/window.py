@@ -33,7 +33,7 @@ _tokens: Callable[[PlanMessage], int] = attrgetter("tokens")
 
 
 @dataclass(frozen=True)
-class Outline:
+class BranchOutline:
     """A whole branch, as far as it is known without reading its text."""
 
     roles: Sequence[Role]
@@ -55,7 +55,7 @@ class Group(Struct, frozen=True, gc=False):
         return sum(map(_tokens, self.sent))
 
 
-def tail(outline: Outline, message: Callable[[int], PlanMessage], tokens: int) -> list[Group]:
+def tail(outline: BranchOutline, message: Callable[[int], PlanMessage], tokens: int) -> list[Group]:
     """The branch's last groups: more than `tokens` of them, if it has so many."""
     start, total, searched = len(outline.roles), 0, 0
     uncalled: set[str] = set()
@@ -109,7 +109,11 @@ def _group(found: Sequence[PlanMessage], first: int, members: range, orphans: se
 
 
 def cut(
-    outline: Outline, groups: Sequence[Group], budget: int, request: tuple[int, int], target: int
+    outline: BranchOutline,
+    groups: Sequence[Group],
+    budget: int,
+    request: tuple[int, int],
+    target: int,
 ) -> int:
     """The number of the first group to send. The last one is sent whatever it costs.
 
@@ -134,7 +138,7 @@ def cut(
     return earliest
 
 
-def _snapped(outline: Outline, line: int, step: int) -> int:
+def _snapped(outline: BranchOutline, line: int, step: int) -> int:
     """The entry at a grid line: the start of a turn if one is near, else of an exchange."""
     first = bisect_left(outline.offsets, line, hi=len(outline.roles))
     near = bisect_left(outline.offsets, line + step // 4, hi=len(outline.roles))

@@ -23,7 +23,7 @@ from recalld.core.text.tokens import TokenCounter
 from recalld.features.jobs import queries, recipes, truncation
 from recalld.features.jobs.events import Billed, Deferred, JobFinished, JobQueued, Started
 from recalld.features.jobs.queries import Job
-from recalld.features.jobs.recipes import Answer, Prompt, Recipe, Sieve, Unusable
+from recalld.features.jobs.recipes import Answer, ModelRequest, Recipe, Sieve, Unusable
 from recalld.features.jobs.settings import JobSettings, switched_on
 from recalld.features.jobs.workers import Failure, Usage, Worker
 from recalld.features.leases import grants as lease_rules
@@ -50,7 +50,7 @@ _STARVED = "the model spent its output limit on reasoning"
 class _Call:
     job: Job
     worker: Worker
-    prompt: Prompt
+    prompt: ModelRequest
     sieve: Sieve
     input_tokens: int
     purge: trio.Event

@@ -33,7 +33,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ModelRequest:
     """`conclude` runs on a reader, and turns the answer into events or raises `Unusable`."""
 
     system: str
@@ -68,7 +68,7 @@ class Sieve:
 class Recipe(Protocol):
     """Both run on a reader's thread."""
 
-    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> Prompt:
+    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> ModelRequest:
         """Raises `Unusable` if there is nothing to ask."""
 
     def give_up(self, db: apsw.Connection, job: JobQueued, cause: str) -> Sequence[Event]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from recalld.core.host.causes import cause_of
 from recalld.features.legacy import databases
 from recalld.features.legacy.items import (
-    Draft,
+    LegacyDraft,
     LegacyMemory,
     derived_id,
     in_utc,
@@ -159,7 +159,7 @@ def _item(change: _Change, new: _New, id: str) -> LegacyMemory | Left:
         "source": change.where,
     }
     try:
-        draft = msgspec.convert(written, Draft)
+        draft = msgspec.convert(written, LegacyDraft)
     except ValueError as error:
         return misfit(change.where, error)
     return LegacyMemory(

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from recalld.core import tags
 from recalld.features.legacy.items import (
-    Draft,
+    LegacyDraft,
     LegacyMemory,
     derived_id,
     in_utc,
@@ -54,7 +54,7 @@ def _item(path: Path, sessions: set[str]) -> LegacyMemory | Left:
         "source": aliases.source_of(saved.metadata),
     }
     try:
-        draft, at = msgspec.convert(written, Draft), in_utc(saved.timestamp)
+        draft, at = msgspec.convert(written, LegacyDraft), in_utc(saved.timestamp)
     except (ValueError, OverflowError) as error:
         return misfit(str(path), error)
     return LegacyMemory(

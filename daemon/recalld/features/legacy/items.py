@@ -15,7 +15,7 @@ from recalld_protocol.tags import Tags
 FILE_BYTES_MAX = 2**20
 
 
-class Draft(Struct, kw_only=True):
+class LegacyDraft(Struct, kw_only=True):
     """What the other tool's user wrote, with recalld's limits on it."""
 
     content: Content
@@ -34,7 +34,7 @@ class LegacyMemory(Struct, kw_only=True):
     where: str
     id: str | None
     kind: Kind
-    draft: Draft
+    draft: LegacyDraft
     created_at: datetime | None = None
     updated_at: datetime | None = None
     status: Status = "active"

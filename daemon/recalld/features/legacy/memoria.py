@@ -9,7 +9,14 @@ import msgspec
 
 from recalld.features.legacy import databases
 from recalld.features.legacy.databases import Row
-from recalld.features.legacy.items import Draft, LegacyMemory, in_utc, misfit, text_of, unreadable
+from recalld.features.legacy.items import (
+    LegacyDraft,
+    LegacyMemory,
+    in_utc,
+    misfit,
+    text_of,
+    unreadable,
+)
 from recalld_protocol import aliases, rules_document
 from recalld_protocol.memory import Kind
 from recalld_protocol.migration import Left
@@ -69,7 +76,7 @@ def _item(where: str, kind: Kind, row: Row) -> LegacyMemory | Left:
             in_utc(msgspec.convert(given.get(name), datetime | None))
             for name in ("created_at", "updated_at")
         )
-        draft = msgspec.convert(given, Draft)
+        draft = msgspec.convert(given, LegacyDraft)
     except (ValueError, TypeError, OverflowError) as error:
         return misfit(where, error)
     id = aliases.memory_id(str(given["id"])) if "id" in given else None

@@ -17,7 +17,7 @@ from recalld.core.text import fence
 from recalld.features.briefs import clipping
 from recalld.features.jobs import grounding
 from recalld.features.jobs.events import JobQueued, new_id
-from recalld.features.jobs.recipes import Answer, Prompt, Sieve, Unusable
+from recalld.features.jobs.recipes import Answer, ModelRequest, Sieve, Unusable
 from recalld.features.jobs.settings import JobSettings
 from recalld.features.observations import consensus, prose, queries, statements
 from recalld.features.observations.events import EntrySource, Observed
@@ -86,7 +86,7 @@ class Distiller:
         )
         return job if keys else None
 
-    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> Prompt:
+    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> ModelRequest:
         held = [
             each for each in queries.standing(db, job.spec["keys"]) if each.session == job.session
         ]
@@ -122,7 +122,7 @@ class Distiller:
             ]
 
         text = f"{fence.block(items, 'The conversation.')}\n{_REMINDER}"
-        return Prompt(INSTRUCTIONS, text, self._output, conclude)
+        return ModelRequest(INSTRUCTIONS, text, self._output, conclude)
 
     def give_up(self, db: apsw.Connection, job: JobQueued, cause: str) -> Sequence[Event]:
         return ()

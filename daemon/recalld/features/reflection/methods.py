@@ -22,7 +22,7 @@ from recalld.features.jobs import queries as jobs
 from recalld.features.jobs.board import Board
 from recalld.features.jobs.endpoint import Endpoint
 from recalld.features.jobs.events import JobQueued, new_id
-from recalld.features.jobs.recipes import Answer, Prompt, Sieve, Unusable
+from recalld.features.jobs.recipes import Answer, ModelRequest, Sieve, Unusable
 from recalld.features.jobs.settings import JobSettings
 from recalld.features.recall.settings import EFFORTS
 from recalld.features.reflection import prompts
@@ -100,7 +100,7 @@ class Reflections(Service):
             text=prompts.block(answer, note, question.evidence, cited),
         )
 
-    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> Prompt:
+    def prepare(self, db: apsw.Connection, job: JobQueued, sieve: Sieve) -> ModelRequest:
         question = self._questions.get(job.job)
         if not question or question.purge.is_set():
             raise Unusable("nobody waits for it")
@@ -121,7 +121,9 @@ class Reflections(Service):
             return []
 
         quoted = fence.block([prompts.numbered(*each) for each in sent.items()])
-        return Prompt(prompts.INSTRUCTIONS, prompts.asking(asked, quoted), _OUTPUT_TOKENS, conclude)
+        return ModelRequest(
+            prompts.INSTRUCTIONS, prompts.asking(asked, quoted), _OUTPUT_TOKENS, conclude
+        )
 
     def give_up(self, db: apsw.Connection, job: JobQueued, cause: str) -> Sequence[Event]:
         return ()

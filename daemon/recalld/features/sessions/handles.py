@@ -12,7 +12,7 @@ DIGITS_MIN = 8
 _HANDLE = re.compile(f"[0-9a-fA-F]{{{DIGITS_MIN},}}")
 
 
-class Target(NamedTuple):
+class EntryPlace(NamedTuple):
     """Where an entry stands: the session's number, and the position in it."""
 
     handle: str
@@ -37,7 +37,7 @@ def of(db: apsw.Connection, entry: int) -> str:
     return next((each for each in starts if not any(o.startswith(each) for o in others)), own)
 
 
-def resolve(db: apsw.Connection, handle: str) -> list[Target]:
+def resolve(db: apsw.Connection, handle: str) -> list[EntryPlace]:
     """The entries that it may name: several, if one with the same start has been stored since.
 
     Of the sessions that hold an entry, this takes the first in which it still stands.
@@ -46,7 +46,9 @@ def resolve(db: apsw.Connection, handle: str) -> list[Target]:
         SELECT m.session, m.position FROM members m JOIN sessions s ON s.num = m.session
         WHERE m.entry = ? ORDER BY s.excluded, m.active DESC, s.num LIMIT 1
     """
-    return [Target(of(db, each), *db.execute(holder, (each,)).get) for each in _entries(db, handle)]
+    return [
+        EntryPlace(of(db, each), *db.execute(holder, (each,)).get) for each in _entries(db, handle)
+    ]
 
 
 def position_in(db: apsw.Connection, session: int, handle: str) -> int | None:

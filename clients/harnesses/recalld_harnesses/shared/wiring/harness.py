@@ -13,13 +13,13 @@ from recalld_harnesses.shared.harness import Harness
 from recalld_harnesses.shared.wiring import receipts
 from recalld_harnesses.shared.wiring.settings import (
     JsonSettings,
-    Settings,
+    SettingsFile,
     TomlSettings,
     Untouchable,
 )
 from recalld_protocol.errors import RecallError
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=SettingsFile)
 
 COMMAND = "recall"
 SERVER = "recalld"
@@ -33,7 +33,7 @@ class Wiring(ABC):
 
     def __init__(self) -> None:
         self.folder = Path(self.harness.home())
-        self.files: list[Settings] = []
+        self.files: list[SettingsFile] = []
         receipt = receipts.load(self.folder)
         self.was_wired = receipt is not None and not receipt.removed
         self.receipt = receipt or receipts.Receipt()
@@ -68,7 +68,7 @@ class Wiring(ABC):
         """Why the harness will not use its wiring until the user acts."""
         yield from ()
 
-    def changed(self) -> list[Settings]:
+    def changed(self) -> list[SettingsFile]:
         files = [file for file in self.files if file.changes]
         for file in files:
             file.check_writable()

@@ -10,7 +10,7 @@ from recalld_protocol.paths import Paths
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):
-    """`blanks` is `Settings.blanks`, by file name. `added` has the values that setup wrote and
+    """`blanks` is `SettingsFile.blanks`, by file name. `added` has the values that setup wrote and
     that do not name recalld, so that nothing else tells them from the user's own.
 
     `own` names the entries for recalld that the user had before setup, which removal leaves.

@@ -26,7 +26,7 @@ class Untouchable(RecallError):
         super().__init__("settings", f"{path} {cause}.", f"{hint} Then try again.")
 
 
-class Settings(ABC):
+class SettingsFile(ABC):
     """`changes` describes the edits, for the user.
 
     `blanks` holds the text of what was there but empty when something was first added to it.
@@ -90,7 +90,7 @@ class Settings(ABC):
     def _parse(self, text: str) -> Any: ...
 
 
-class JsonSettings(Settings):
+class JsonSettings(SettingsFile):
     language = "JSON"
     empty = b"{}\n"
 
@@ -137,7 +137,7 @@ class JsonSettings(Settings):
         return json.loads(text) if text.strip() else {}
 
 
-class TomlSettings(Settings):
+class TomlSettings(SettingsFile):
     language = "TOML"
     empty = b""
 
