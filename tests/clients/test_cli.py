@@ -301,6 +301,12 @@ def test_remember_and_forget_name_their_commands(shared, recall):
     assert id in forgotten.out and "[deleted]" in forgotten.out and "recall purge" in forgotten.err
 
 
+def test_a_list_cuts_a_long_branch_short(shared, recall, tmp_path):
+    agent = ClaudeCode(tmp_path, cwd=str(tmp_path), branch="dev/" + "ticket-" * 10)
+    imported(shared, agent.prompt("speed up the ibis exporter"))
+    assert "dev/ticket-ticket-ticke…  speed up" in recall("session list --here").out
+
+
 def test_lists_have_subagents_only_when_asked(shared, recall, tmp_path):
     main = ClaudeCode(tmp_path, cwd=str(tmp_path))
     main.prompt("refactor the lynx scheduler to use a heap")

@@ -10,6 +10,8 @@ from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit, Moment, Offset, Project, Where
 from recalld_protocol import entries, sessions
 
+_BRANCH_CHARS = 24
+
 commands = App(
     name="session", help="List, read, search and label recorded sessions.", group=groups.SESSIONS
 )
@@ -223,6 +225,11 @@ def register(app: App) -> None:
     app.command(commands)
 
 
+def _shortened(branch: str) -> str:
+    """One long name would push every title off the screen."""
+    return branch if len(branch) <= _BRANCH_CHARS else f"{branch[: _BRANCH_CHARS - 1]}…"
+
+
 def _render_sessions(*shown: sessions.Session) -> None:
     def notes(each: sessions.Session) -> str:
         states = [
@@ -251,7 +258,7 @@ def _render_sessions(*shown: sessions.Session) -> None:
                 s.entries,
                 s.pending,
                 s.project,
-                s.branch,
+                s.branch and _shortened(s.branch),
                 notes(s),
             )
             for s in shown
