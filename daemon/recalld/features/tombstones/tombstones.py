@@ -36,8 +36,6 @@ class Erased(Event, tag="purge.erased", kw_only=True):
     altered_entries: list[str] = []
     derived: dict[str, list[str]] = {}
 
-    identities = frozenset(__annotations__)
-
     @classmethod
     def of(cls, erasure: Erasure) -> Self:
         ids = {kind: sorted(found) for kind, found in erasure.ids.items() if found}
@@ -61,6 +59,7 @@ class Erased(Event, tag="purge.erased", kw_only=True):
         return self
 
 
+Erased.identities = frozenset(Erased.__struct_fields__)
 _KINDS_WITH_FIELDS = [name for name in Erased.__struct_fields__ if name != "derived"]
 
 
