@@ -103,6 +103,7 @@ class Forget(Tool, kw_only=True):
 class Search(Tool, kw_only=True):
     """Search memories and all agents' past work before you ask about or redo it. To read more,
     give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory.
+    Also ask: what did I do yesterday? who changed PATH[:LINE]?
     """
 
     tool = "recall_search"

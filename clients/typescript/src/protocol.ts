@@ -2724,7 +2724,7 @@ export const TOOLS = [
   },
   {
     "name": "recall_search",
-    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory.",
+    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory. Also ask: what did I do yesterday? who changed PATH[:LINE]?",
     "read_only": true,
     "input_schema": {
       "type": "object",
@@ -3063,7 +3063,7 @@ export const OFFERED_TOOLS = [
   },
   {
     "name": "recall_search",
-    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory.",
+    "description": "Search memories and all agents' past work before you ask about or redo it. To read more, give a hit's handle as id: you get its request and conclusion. A memory's id reads that memory. Also ask: what did I do yesterday? who changed PATH[:LINE]?",
     "read_only": true,
     "input_schema": {
       "type": "object",

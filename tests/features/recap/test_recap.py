@@ -1,9 +1,10 @@
 """What was done in a period."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recalld.features.recap import questions
 from tests.support.repositories import Shop
 from tests.support.samples import record
 
@@ -90,3 +91,41 @@ def test_what_is_kept_from_recall_is_kept_from_it(shop):
     found = recap(shop)
     assert (shop.names(found["done"]), found["open"]) == (["rounding"], [])
     assert "a cent off" not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("What did I do ?", True),
+        ("what have we been working on in this project ?", True),
+        ("remind me what I did", True),
+        ("what was done , and what is still open?", True),
+        ("what's left unfinished?", True),
+        ("give me a recap of", True),
+        ("what did I do about the mailer ?", False),
+        ("what did we decide ?", False),
+        ("what happened to the queue?", False),
+        ("?", False),
+    ],
+)
+def test_a_question_without_a_topic_asks_for_a_recap(question, expected):
+    assert questions.asks_for_recap(question) == expected
+
+
+def test_search_and_the_tools_answer_what_i_did_yesterday(shop):
+    shop.now = datetime.now(UTC).replace(hour=12) - timedelta(days=1)
+    shop.ask("Cache the exchange rates for an hour").append("rates.py", "hour = 1\n")
+    shop.answer("The rates are now fetched once in each hour.").end("rates")
+    shop.ask("Translate the receipts into Welsh").run("make", "error: no catalogue", True)
+    shop.end("welsh")
+    question = "What did I do yesterday?"
+    found = shop("recall", query=question)
+    assert shop.names(found["hits"]) == ["welsh", "rates"]
+    assert "No final answer to: Translate" in found["text"] and "latest of 2" in found["text"]
+    assert shop.names(shop("recall", query="what is still open?")["hits"]) == ["welsh"]
+    assert shop("recall", query="what did I do 3 days ago?")["hits"] == []
+    for tool in ("recall_search", "recall_sessions"):
+        text = shop("tool.call", name=tool, arguments={"query": question, "limit": 1})["text"]
+        assert "Welsh" in text and "offset 1" in text
+        text = shop("tool.call", name=tool, arguments={"query": question, "offset": 1})["text"]
+        assert "each hour" in text and "Welsh" not in text

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.daemon import eventually
 from tests.support.repositories import Shop
 
 
@@ -67,3 +68,22 @@ def test_a_file_of_another_branch_is_not_called_deleted(shop, tmp_path):
     work(shop)
     (hit,) = shop("why", path="lib/upload.py", cwd=str(tmp_path / "second"))["hits"]
     assert "labels" not in hit
+
+
+def test_search_and_the_tools_say_so_of_history_and_of_memories(shop):
+    work(shop)
+    fact = "The pause between failed uploads is set in lib/upload.py."
+    shop("memory.add", content=fact, at=shop.now.isoformat())
+    shop("memory.add", content="Failed uploads are logged in examples/never.py by os.path.")
+    question = "what happens after failed uploads?"
+    assert "since" not in shop("recall", query=question)["text"]
+    (shop.root / "lib/upload.py").unlink()
+    shop.by_hand("Drop uploads")
+    hits = shop("recall", query=question)["hits"]
+    for hit in hits:
+        assert ("upload.py since deleted" in hit.get("labels", [])) == ("never" not in hit["text"])
+    assert {hit["kind"] for hit in hits} == {"fact", "entry"}
+    text = shop("tool.call", name="recall_search", arguments={"query": question})["text"]
+    assert f"upload.py since deleted]\n> {fact}" in text
+    prompt = "where is the pause between failed uploads set?"
+    eventually(lambda: "upload.py since deleted" in shop("recall", query=prompt, auto=True)["text"])

@@ -3,6 +3,7 @@
 import pytest
 
 from recalld.features.episodes import written
+from recalld.features.why import questions
 from tests.support.repositories import Shop
 from tests.support.samples import tool_use
 from tests.support.transcripts import ClaudeCode, Codex, Pi, imported
@@ -200,3 +201,33 @@ def test_a_broken_repository_is_named_and_the_edits_still_count(shop):
 )
 def test_what_an_edit_wrote_is_read_in_each_form(arguments):
     assert written.added(arguments, "a.py") == "new"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Which sessions touched src/totals.py?", ("src/totals.py", None)),
+        ("what sessions have edited the file `totals.py`", ("totals.py", None)),
+        ("who last changed @src/totals.py:12?", ("src/totals.py", 12)),
+        ("when did we modify the Makefile?", ("Makefile", None)),
+        ("what changed in src/ recently?", ("src/", None)),
+        ("history of .gitignore.", (".gitignore", None)),
+        ("why does totals.py use decimals?", None),
+        ("who changed the rounding in totals.py?", None),
+        ("which sessions touched billing?", None),
+    ],
+)
+def test_a_question_about_nothing_but_a_file_is_recognised(question, expected):
+    assert questions.file_asked_about(question) == expected
+
+
+def test_search_and_the_tools_answer_which_sessions_touched_it(shop):
+    shop.ask("Which sessions touched totals.py, and who reads it?").end("asker")
+    question = "which sessions touched totals.py?"
+    assert shop.names(shop("recall", query=question)["hits"]) == ["tax", "rounding"]
+    assert shop.names(shop("recall", query="why src/totals.py:2")["hits"]) == ["rounding"]
+    assert shop("recall", query="who wrote src/totals.py:99")["hits"]
+    for tool in ("recall_search", "recall_sessions"):
+        text = shop("tool.call", name=tool, arguments={"query": question})["text"]
+        assert text.index("billing address") < text.index("summed as floats")
+        assert "who reads it" not in text

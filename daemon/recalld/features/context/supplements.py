@@ -15,7 +15,7 @@ from recalld.features.context import parts
 from recalld.features.context.messages import MESSAGE_TOKENS, Count
 from recalld.features.context.parts import Part
 from recalld.features.memory import queries as memories
-from recalld.features.recall import budget
+from recalld.features.recall import budget, outdated
 from recalld.features.recall.budget import Room
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.methods import Recall
@@ -102,6 +102,7 @@ class Retriever:
             tags=["{session}"] if only_own else None,
         )
         found, _ = self._recaller.ranked(db, where, asked, dropped_through=need.dropped_through)
+        outdated.mark(db, where, None, found, hurried=True)
         for each in found:
             # A flush must not change the plan.
             each.hit = replace(each.hit, labels=[x for x in each.hit.labels if x != "pending"])

@@ -23,6 +23,8 @@ from recalld.features.sessions import description
 from recalld.features.sessions import queries as sessions
 from recalld_protocol.entries import Hit
 
+# What git has not told by then goes without a label. A prompt's hook has 0.35 s in all.
+_SECONDS, _HURRIED_SECONDS = 0.8, 0.15
 _HITS_MAX = 30
 _NAMES_MAX = 6
 _LABELS_MAX = 2
@@ -48,20 +50,28 @@ def labelled(
     folder: Folder | None,
     hits: Sequence[Hit],
     paths: Sequence[str | None] | None = None,
+    *,
+    hurried: bool = False,
 ) -> list[Hit]:
     """The same hits, in order. `paths` has each one's file, if that is known."""
+    if not hits:
+        return []
     finder = _Finder(db, where, folder)
     subjects = [
         finder.subjects(hit, paths[at] if paths else None)
         for at, hit in enumerate(hits[:_HITS_MAX])
     ]
+    seconds = _HURRIED_SECONDS if hurried else _SECONDS
     asked = defaultdict(set)
     for subject in (each for own in subjects for each in own):
         asked[subject.root].add((subject.path, subject.at))
     states: defaultdict[str, dict[worktree.Asked, Versions | Gone]] = defaultdict(dict)
     for root, wanted in asked.items():
         with suppress(TimeoutError, OSError):
-            states[root] = deadline.look(root, partial(worktree.survey, root, wanted))
+            # Not under the folder's own name, or slow files would hold up its settings too.
+            states[root] = deadline.look(
+                f"{root}/*", partial(worktree.survey, root, wanted, seconds)
+            )
 
     def label(hit: Hit, subject: Subject) -> str | None:
         state = states[subject.root].get((subject.path, subject.at))

@@ -9,21 +9,21 @@ from functools import cache
 from recalld.core.host import git
 from recalld.features.drift.verdicts import Gone, Versions
 
-# A prompt waits for this, so whatever takes longer goes without a verdict.
-SECONDS_MAX = 0.5
 _FILE_BYTES_MAX = 2**20
 
 Asked = tuple[str, int]
 
 
-def survey(root: str, asked: Collection[Asked]) -> dict[Asked, Versions | Gone]:
+def survey(root: str, asked: Collection[Asked], seconds: float) -> dict[Asked, Versions | Gone]:
     """For each path and time, unless the file has not been touched since."""
     if not os.path.isdir(root):
         return {}
     touched = [(path, at) for path, at in asked if _touched(f"{root}/{path}", at)]
-    found = {}
+    found: dict[Asked, Versions | Gone] = {
+        each: Gone(knew=False) for each in touched if not os.path.lexists(f"{root}/{each[0]}")
+    }
     with suppress(git.Failed, OSError):
-        repository = _Repository(root, touched)
+        repository = _Repository(root, touched, seconds)
         for path, at in touched:
             found[path, at] = repository.since(path, at)
     return found
@@ -39,9 +39,9 @@ def _touched(path: str, since: int) -> bool:
 
 
 class _Repository:
-    def __init__(self, root: str, asked: Collection[Asked]) -> None:
+    def __init__(self, root: str, asked: Collection[Asked], seconds: float) -> None:
         self._root = root
-        self._deadline = time.monotonic() + SECONDS_MAX
+        self._deadline = time.monotonic() + seconds
         self._git = cache(self._run)
         self._changes: list[git.Change] = []
         self._committed: dict[str, str] = {}

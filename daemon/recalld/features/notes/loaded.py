@@ -43,7 +43,9 @@ class Loaded:
         if (about := self._about) and about.cwd:
             notes = harnesses.named(about.harness).notes
             with suppress(TimeoutError, OSError):
-                return deadline.look(about.cwd, partial(_read, notes, about.cwd, about.root))
+                return deadline.look(
+                    f"{about.cwd}/*.md", partial(_read, notes, about.cwd, about.root)
+                )
         return set(), ""
 
 

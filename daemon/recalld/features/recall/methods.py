@@ -9,6 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from recalld.core.config import Config
+from recalld.core.privacy import audience
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
 from recalld.core.store.erasure import Erasure
@@ -26,7 +27,9 @@ from recalld.features.projects.methods import probe
 from recalld.features.recall import (
     automatic,
     budget,
+    direct,
     injections,
+    outdated,
     remote_source,
     requests,
     statements,
@@ -83,6 +86,7 @@ class Recall(Service):
         self._tokens = tokens
         self._synonyms = synonyms
         self.remote: RemoteSource | None = None
+        self.answerers: list[direct.Answerer] = []
         self._scopes = Scopes()
         self._tasks = automatic.Tasks()
         self.shadow = Shadow()
@@ -90,12 +94,16 @@ class Recall(Service):
     @serves(recall.Recall)
     async def answer(self, call: Call, params: recall.Recall) -> recall.Recalled:
         params = replace(params, provider=call.provider)
+        listed, params = await direct.answered(self.answerers, call, params)
         async with remote_source.sending() as send:
             folder = await probe(params.cwd)
             await self._mirror.sync()
 
             def query(db: apsw.Connection) -> Found:
                 where = callers.resolve(db, self._config.settings, params.session, folder)
+                if listed:
+                    cleared = audience.of(where.settings, params.provider).screened(listed)
+                    return Found(where, params, direct.in_order(cleared))
                 return self.find(db, where, params, send, folder=folder)
 
             found = await self._store.read(query)
@@ -165,6 +173,7 @@ class Recall(Service):
             found.earlier = [*injections.in_context(db, where), *unlogged]
             found.ranked = self._unasked(db, requests.resolve(where, params), found)
             found.runners_up = _runners_up(search, ranked) if found.ranked or remote else []
+        outdated.mark(db, where, folder, found.ranked, hurried=params.auto)
         return found
 
     async def choose(self, found: Found) -> tuple[Injected | None, recall.Recalled]:

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 import apsw
+from msgspec.structs import replace
 
 from recalld.core.config import Config
 from recalld.core.paging import page
@@ -11,11 +12,11 @@ from recalld.core.store import sql
 from recalld.core.store.store import Store
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
-from recalld.features.recap import wording
+from recalld.features.recap import questions, wording
 from recalld.features.recap.period import Period
-from recalld.features.sessions import description
 from recalld.features.sessions.session_holds import Holds
-from recalld_protocol import worklog
+from recalld_protocol import recall, worklog
+from recalld_protocol.entries import Hit
 from recalld_protocol.errors import Refusal
 
 _USUAL_MICROS = timedelta(days=7) // timedelta(microseconds=1)
@@ -34,8 +35,7 @@ class Recaps(Service):
             message = "The period ends before it starts."
             raise Refusal("invalid_params", message, "Give the earlier time as after.")
         folder = await probe(params.cwd)
-        week_ago = max(0, sql.micros(params.before or datetime.now(UTC)) - _USUAL_MICROS)
-        after = sql.micros(params.after) if params.after else week_ago
+        after = _start(params.after, params.before)
 
         def query(db: apsw.Connection) -> worklog.WorkDone:
             where = callers.resolve(db, self._config.settings, params.session, folder)
@@ -44,9 +44,8 @@ class Recaps(Service):
             projects: dict[str | None, worklog.ProjectWork] = {}
             told = [(period.done(each, wording.FOR_PEOPLE), each) for each in shown]
             for done, worked in sorted(told, key=lambda pair: pair[0].at, reverse=True):
-                name = description.automatic_tags(worked.session.about).get("project", "")
                 blank = worklog.ProjectWork(
-                    project=done.project, name=name.partition(":")[2] or None, done=[], open=[]
+                    project=done.project, name=worked.project, done=[], open=[]
                 )
                 own = projects.setdefault(done.project, blank)
                 own.done.append(done)
@@ -60,3 +59,31 @@ class Recaps(Service):
             )
 
         return await self._store.read(query)
+
+    async def answer(self, _: Call, asked: recall.Recall) -> list[Hit] | None:
+        """For "what did I do yesterday?": each session in short, with what it left open."""
+        if not questions.asks_for_recap(asked.query):
+            return None
+        folder, only_open = await probe(asked.cwd), questions.asks_only_what_is_open(asked.query)
+        after, before = _start(asked.after, asked.before), sql.micros_if_any(asked.before)
+
+        def query(db: apsw.Connection) -> list[Hit]:
+            where = callers.resolve(db, self._config.settings, asked.session, folder)
+            period = Period(db, self._holds, where, after, before)
+            told = (period.in_short(each, only_open=only_open) for each in period.worked())
+            hits, more = page(filter(None, told), 0, asked.limit or 1)
+            hits.sort(key=lambda hit: hit.at, reverse=True)
+            # The budget may cut the list short, and the reader should know that.
+            if not only_open and (count := period.session_count() if more else len(hits)) > 1:
+                hits[0] = replace(hits[0], labels=[*hits[0].labels, f"latest of {count} sessions"])
+            return hits
+
+        return await self._store.read(query)
+
+
+def _start(after: datetime | None, before: datetime | None) -> int:
+    return (
+        sql.micros(after)
+        if after
+        else max(0, sql.micros(before or datetime.now(UTC)) - _USUAL_MICROS)
+    )

@@ -14,6 +14,7 @@ from recalld.features.episodes.work import Span
 from recalld.features.history import evidence
 from recalld.features.recap import wording
 from recalld.features.recap.wording import Room, Task
+from recalld.features.sessions import description
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.queries import Session
 from recalld.features.sessions.session_holds import Holds
@@ -26,6 +27,11 @@ _SUCCESSORS_MAX = 20
 class Worked:
     session: Session
     tasks: list[Task]
+
+    @property
+    def project(self) -> str | None:
+        tag = description.automatic_tags(self.session.about).get("project", "")
+        return tag.partition(":")[2] or None
 
 
 class Period:
@@ -65,6 +71,19 @@ class Period:
         text = wording.done(worked.tasks, room)
         cited = worked.tasks[-1][-1].result.cited
         return evidence.cite(self._db, worked.session, cited, text, text)
+
+    def in_short(self, worked: Worked, *, only_open: bool) -> Hit | None:
+        left = self.left_open(worked.session)
+        if only_open and not left:
+            return None
+        hit = self.done(worked, wording.FOR_SEARCH)
+        place = [f"project {worked.project}"] * bool(self._where.everywhere and worked.project)
+        hit = replace(hit, labels=[*place, *(left or hit).labels])
+        return replace(hit, text=f"{hit.text}\n{left.text}") if left else hit
+
+    def session_count(self) -> int:
+        spans = work.during(self._db, self._where, self._after, self._before)
+        return len({each.session for each in spans})
 
     def left_open(self, session: Session) -> Hit | None:
         """If it ended unfinished within the period, and no later session has taken it up."""

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 import msgspec
 
 from recalld.core.text import fence
+from recalld.features.recap.questions import asks_for_recap
 from recalld.features.tools import quoting
 from recalld.features.tools.use import Use, runs, wrong
-from recalld_protocol import ids, moments, sessions, tools
+from recalld.features.why.questions import file_asked_about
+from recalld_protocol import ids, limits, moments, recall, sessions, times, tools
 from recalld_protocol.entries import Block, Hit, Image, Text, ToolCall, ToolResult
 
 HITS = 10
@@ -30,6 +32,9 @@ async def past_sessions(use: Use, arguments: tools.Sessions) -> str:
     if arguments.entry:
         raise wrong("An entry needs its session.", "Give both, or a result's handle as session.")
     cwd = None if arguments.all_projects or named else use.cwd
+    plain = arguments.query and not (named or arguments.mode or arguments.role)
+    if plain and (listed := await _listed(use, arguments, cwd)):
+        return listed
     if searching:
         return await _search(use, arguments, named.id if named else None, cwd)
     if named:
@@ -67,6 +72,31 @@ async def _list(use: Use, arguments: tools.Sessions, cwd: str | None) -> str:
         items, offset, more=bool(listed.next_offset), empty="There are no such sessions."
     )
     return text if subagents else f"Subagents are listed only with subagents true.\n{text}"
+
+
+async def _listed(use: Use, arguments: tools.Sessions, cwd: str | None) -> str | None:
+    """Nobody said the words of "which sessions touched PATH?", but recall can answer it."""
+    query, offset = arguments.query or "", arguments.offset or 0
+    period = times.find(query, datetime.now(UTC).astimezone().date())
+    rest = period.rest if period else query
+    if not (file_asked_about(rest) or (period and asks_for_recap(rest))):
+        return None
+    after, before = moments.between(
+        arguments.after or None, arguments.before or None, datetime.now(UTC), UTC
+    )
+    end = offset + (arguments.limit or HITS)
+    asked = recall.Recall(
+        query=query,
+        cwd=cwd,
+        after=after,
+        before=before,
+        kinds=["entry"],
+        limit=min(end + 1, limits.RECALL_HITS_MAX),
+        max_tokens=limits.INTEGER_MAX,
+    )
+    hits = (await use.read(asked)).hits
+    items = [quoting.entry(hit, cited=False) for hit in hits[offset:end]]
+    return quoting.listing(items, offset, more=len(hits) > end, empty="Nothing was found.")
 
 
 async def _search(use: Use, arguments: tools.Sessions, session: str | None, cwd: str | None) -> str:

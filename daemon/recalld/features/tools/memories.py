@@ -177,7 +177,8 @@ async def _quoted(use: Use, hit: Hit) -> str:
         return quoting.entry(hit, cited=False)
     found = await use.read(memory.Get(id=hit.id))
     current = hit.text.strip("… \n") in found.content
-    return quoting.memory(found, hit.text if current else quoting.shortened(found.content))
+    text = hit.text if current else quoting.shortened(found.content)
+    return quoting.memory(found, text, hit.labels)
 
 
 def _notices(reply: memory.Added | Memory) -> str:

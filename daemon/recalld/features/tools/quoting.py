@@ -20,7 +20,7 @@ def item(at: datetime | None, about: Sequence[str | None], text: str) -> str:
     return fence.item(" | ".join(filter(None, (when, *about))), text)
 
 
-def memory(found: Memory, text: str) -> str:
+def memory(found: Memory, text: str, labels: Sequence[str] = ()) -> str:
     """`text` is all of its content, or a part."""
     about = (
         f"{found.kind} {found.id}",
@@ -30,6 +30,7 @@ def memory(found: Memory, text: str) -> str:
         found.status if found.status != "active" else None,
         found.superseded_by and f"by {found.superseded_by}",
         f"part of {len(found.content)} characters" if text != found.content else None,
+        *labels,
     )
     return item(found.updated_at, about, text)
 

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from recalld.core.feature import Daemon, Feature
+from recalld.features.recall.methods import Recall
 from recalld.features.why.methods import Why
 
-__all__ = ["FEATURE"]
+__all__ = ["FEATURE", "questions"]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:
-    return [Why(daemon.store, daemon.config)]
+    why = Why(daemon.store, daemon.config)
+    daemon.built(Recall).answerers.append(why.answer)
+    return [why]
 
 
 FEATURE = Feature(build=_build)

@@ -2,6 +2,7 @@ import os
 
 import apsw
 import trio
+from msgspec.structs import replace
 
 from recalld.core.config import Config
 from recalld.core.paging import page
@@ -15,10 +16,14 @@ from recalld.features.drift import labels
 from recalld.features.projects import folders
 from recalld.features.projects.folders import Folder
 from recalld.features.sessions import queries as sessions
-from recalld.features.why import repository, telling
+from recalld.features.why import questions, repository, telling
 from recalld.features.why.repository import Lineage
 from recalld.features.why.search import Finding, Search, Target
-from recalld_protocol import worklog
+from recalld_protocol import recall, worklog
+from recalld_protocol.entries import Hit
+from recalld_protocol.errors import Refusal
+
+_EPISODES_PER_SESSION = 4
 
 
 class Why(Service):
@@ -36,6 +41,26 @@ class Why(Service):
             _look, cwd, params.path, params.line, abandon_on_cancel=True
         )
         return await self._store.read(lambda db: self._found(db, params, folder, target, lineage))
+
+    async def answer(self, call: Call, asked: recall.Recall) -> list[Hit] | None:
+        """For "which sessions touched PATH?": the latest episode of each."""
+        if not (about := questions.file_asked_about(asked.query)):
+            return None
+        shared = {name: getattr(asked, name) for name in ("session", "cwd", "after", "before")}
+        limit = (asked.limit or 1) * _EPISODES_PER_SESSION
+        params = worklog.Why(path=about[0], line=about[1], limit=limit, **shared)
+        try:
+            found = await self.why(call, params)
+        except Refusal:
+            # Such as for a line past the end. The words may still find something.
+            return None
+        latest: dict[str | None, Hit] = {}
+        for hit in found.hits:
+            latest.setdefault(hit.session, hit)
+        hits = (found.hits if about[1] else list(latest.values()))[: asked.limit]
+        if hits and (found.next_offset or len(latest) > len(hits)):
+            hits[0] = replace(hits[0], labels=[*hits[0].labels, "older ones are left out"])
+        return hits
 
     def _found(
         self,
