@@ -99,7 +99,8 @@ def test_secrets_and_markers_hold(shop, file):
 def test_a_purged_note_stays_out_while_others_come_in(shop, file, by):
     secret, word = f"The {by} safe opens with kestrel{by}.", f"kestrel{by}"
     take(shop, file, CACHE, secret)
-    shop.daemon("purge", **{by: facts(shop)[secret]["id"] if by == "memory" else word})
+    purged = shop.daemon("purge", **{by: facts(shop)[secret]["id"] if by == "memory" else word})
+    assert f"The notes in {file} are not changed." in purged["unreachable"]
     assert take(shop, file, secret, SCANNER, CACHE)["unretained_entries"] == 1
     assert {CACHE, SCANNER} <= set(facts(shop))
     take(shop, file, CACHE, f"Reworded: {secret}")

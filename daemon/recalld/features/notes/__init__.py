@@ -21,6 +21,7 @@ def _build(daemon: Daemon) -> Sequence[object]:
 FEATURE = Feature(
     projections=[tables.PROJECTION],
     settings=[NoteSettings],
+    purge=tables.survey,
     exchange=[tables.EXCHANGE],
     build=_build,
 )

@@ -1,10 +1,18 @@
 import apsw
 import msgspec
 
+from recalld.core.store import sql
+from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Exchange, Projection, Stamp
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.notes.events import Held, Read
 
 _SCHEMA = "CREATE TABLE note_files (file TEXT PRIMARY KEY, notes TEXT NOT NULL) WITHOUT ROWID;"
+_SOURCES = """
+SELECT DISTINCT CAST(m.record AS TEXT) ->> 'source' AS source
+FROM note_files f, json_each(f.notes) n CROSS JOIN memories m ON m.id = n.value ->> 'id'
+WHERE m.current AND source NOT NULL
+"""
 
 
 def held(db: apsw.Connection, file: str) -> tuple[Held, ...]:
@@ -14,12 +22,15 @@ def held(db: apsw.Connection, file: str) -> tuple[Held, ...]:
 
 def sources(db: apsw.Connection) -> list[str]:
     """The files that active memories came from."""
-    query = """
-        SELECT DISTINCT CAST(m.record AS TEXT) ->> 'source' AS source
-        FROM note_files f, json_each(f.notes) n CROSS JOIN memories m ON m.id = n.value ->> 'id'
-        WHERE m.current AND m.status = 'active' AND source NOT NULL
-    """
-    return [source for (source,) in db.execute(query)]
+    return [source for (source,) in db.execute(f"{_SOURCES} AND m.status = 'active'")]
+
+
+def survey(db: apsw.Connection, erasure: Erasure) -> None:
+    purged = sql.as_json(erasure[MEMORIES] | erasure[ALTERED_MEMORIES])
+    query = f"{_SOURCES} AND m.id IN (SELECT value FROM json_each(?))"
+    erasure.unreachable += (
+        f"The notes in {source} are not changed." for (source,) in db.execute(query, (purged,))
+    )
 
 
 def _read(db: apsw.Connection, event: Read, _: Stamp) -> None:
