@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
+.PHONY: install demo test soak test-places test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
 
 install: .venv/installed
 
@@ -40,8 +40,13 @@ endif
 
 # A file's tests may share a daemon, so each file runs on one worker, always in the same order.
 test: lint
-	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses
+	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses -m 'not servers'
+	$(MAKE) test-places
 	$(MAKE) test-harnesses
+
+# Sync through a real sshd and a real SeaweedFS. .ci/places installs them.
+test-places: install
+	$(BIN)/pytest -q -m servers --ignore tests/harnesses
 
 # The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
 # Also the viewer, in the Chromium on PATH.

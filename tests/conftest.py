@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tests.support import nursery, samples
 from tests.support.daemon import Daemon
-from tests.support.places import place_address  # noqa: F401
+from tests.support.places import place_address, seaweed, sshd  # noqa: F401
 from tests.support.project import Project
 
 settings.register_profile(

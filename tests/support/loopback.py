@@ -29,7 +29,7 @@ def serving(answer):
             with suppress(ConnectionError):
                 super().handle()
 
-        do_GET = do_POST = do_DELETE = respond
+        do_GET = do_PUT = do_POST = do_DELETE = respond
 
         def log_message(self, *_):
             pass

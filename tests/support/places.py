@@ -1,19 +1,26 @@
-"""Places for a test to use."""
+"""Places for a test to use. Tests that need a server are marked `servers`."""
 
+import secrets
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
 from recalld.core.places import open_place
+from tests.support.place_servers import BUCKET, Seaweed, Sshd, running
 
 
 @dataclass
 class Address:
-    """Where nothing is yet. A daemon needs `environment` to use it: `Daemon(**environment)`."""
+    """Where nothing is yet. A daemon needs `environment` to use it: `Daemon(**environment)`.
+
+    `folder` is where the files will lie, unless it is a bucket.
+    """
 
     kind: str
     address: str
     environment: dict[str, str] = field(default_factory=dict)
+    folder: Path | None = None
 
     def __str__(self):
         return self.address
@@ -22,6 +29,34 @@ class Address:
         return open_place(self.address, environment=self.environment, **options)
 
 
-@pytest.fixture(params=["folder"])
+def kinds(*names):
+    """Parameters for `place_address`."""
+    return [pytest.param(name, marks=[pytest.mark.servers] * (name != "folder")) for name in names]
+
+
+@pytest.fixture(scope="session")
+def sshd():
+    with running(Sshd) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed():
+    with running(Seaweed) as server:
+        yield server
+
+
+@pytest.fixture(params=kinds("folder", "ssh", "s3"))
 def place_address(request, tmp_path):
-    return Address("folder", str(tmp_path / "place"))
+    return new_address(request, tmp_path / "place")
+
+
+def new_address(request, folder):
+    """Of the kind that is the fixture's parameter."""
+    if request.param == "s3":
+        environment = request.getfixturevalue("seaweed").environment()
+        return Address("s3", f"s3://{BUCKET}/{secrets.token_hex(8)}", environment)
+    if request.param == "ssh":
+        server = request.getfixturevalue("sshd")
+        return Address("ssh", f"{server.url}{folder}", server.environment(), folder)
+    return Address("folder", str(folder), folder=folder)

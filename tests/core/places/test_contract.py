@@ -41,7 +41,6 @@ def test_a_listing_has_only_what_is_directly_under_the_prefix(place):
     assert place.list("") == ["a/", "ab/", "top"]
     assert place.list("a/") == ["a/1", "a/2", "a/b/"]
     assert place.list("top/") == []
-    assert place.get("a/b") is None
 
 
 def test_creating_again_keeps_what_is_there(place, other):

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
 
-from recalld.core.places import PlaceError, open_place
+from recalld.core.places import PlaceError
+from tests.support.places import kinds, new_address
 
 
 @pytest.fixture
@@ -14,9 +16,9 @@ def root(tmp_path):
     return tmp_path / "my 'place' $(é)" / "inner"
 
 
-@pytest.fixture
-def place(root):
-    with closing(open_place(str(root))) as place:
+@pytest.fixture(params=kinds("folder", "ssh"))
+def place(request, root):
+    with closing(new_address(request, root).open()) as place:
         place.create()
         yield place
 
@@ -81,3 +83,29 @@ def test_the_draft_of_a_killed_writer_is_removed(place, root):
     draft.write_text("half")
     place.delete(["a/1"])
     assert os.listdir(root) == [".recalld"]
+
+
+@pytest.fixture
+def small_disk(root):
+    root.mkdir(parents=True)
+    command = ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", root]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("mounting a small file system needs root")
+    yield
+    subprocess.run(["umount", "--lazy", root], check=True)
+
+
+def test_a_full_or_read_only_disk_keeps_what_it_had(small_disk, place, root):
+    place.put("a/1", b"old")
+    with pytest.raises(PlaceError) as raised:
+        place.put("a/1", bytes(3_000_000))
+    assert raised.value.kind == "full"
+    assert (place.get("a/1"), os.listdir(root / "a")) == (b"old", ["1"])
+    place.put("a/2", b"fits")
+
+    subprocess.run(["mount", "-o", "remount,ro", root], check=True)
+    for name in ("a/3", "b/1"):
+        with pytest.raises(PlaceError, match="Read-only") as raised:
+            place.put(name, b"x")
+        assert raised.value.kind == "denied"
+    assert place.get("a/2") == b"fits"

@@ -12,3 +12,8 @@ class PlaceError(Exception):
         self.kind = kind
         self.message = message
         self.remedy = remedy
+
+
+def slow(address: str, seconds: float) -> PlaceError:
+    message = f"{address} did not answer within {seconds:g} seconds."
+    return PlaceError("slow", message, "Check the network, and the server or mount behind it.")

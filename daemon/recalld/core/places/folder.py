@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -13,7 +13,7 @@ from recalld.core.host import platform
 class LocalFiles:
     """Files get the user's usual permissions, since a team may share the folder."""
 
-    def entries(self, folder: PurePosixPath) -> Iterator[str]:
+    def entries(self, folder: PurePosixPath) -> Generator[str]:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):

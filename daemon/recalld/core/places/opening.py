@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePosixPath
 
+from recalld.core.places import ssh
 from recalld.core.places.errors import PlaceError
 from recalld.core.places.folder import LocalFiles
-from recalld.core.places.place import TIMEOUT_SECONDS, Place
+from recalld.core.places.place import TIMEOUT_SECONDS, Place, Storage
+from recalld.core.places.s3 import Bucket
+from recalld.core.places.sftp import RemoteFiles
 from recalld.core.places.tree import Tree
 
 
@@ -22,6 +26,16 @@ def open_place(
     `endpoint` is the URL of an S3-compatible server. `environment` is where a bucket's credentials
     are looked up, and what `ssh` runs in.
     """
-    if not address.startswith("/") or not address.isprintable():
-        raise PlaceError("invalid", f"{address!r} is not a place.", "Give a folder's full path.")
-    return Place(address, Tree(address, LocalFiles(), PurePosixPath(address)), timeout_seconds)
+    storage: Storage
+    if address.isprintable() and address.startswith("s3://"):
+        storage = Bucket(address, endpoint, environment, timeout_seconds)
+    elif address.isprintable() and address.startswith("ssh://"):
+        target = ssh.target_of(address)
+        connect = partial(ssh.Connection, target, environment, timeout_seconds)
+        storage = Tree(address, RemoteFiles(address, connect), target.path)
+    elif address.isprintable() and address.startswith("/"):
+        storage = Tree(address, LocalFiles(), PurePosixPath(address))
+    else:
+        remedy = "Give a folder's full path, ssh://host/path or s3://bucket/prefix."
+        raise PlaceError("invalid", "That is not the address of a place.", remedy)
+    return Place(address, storage, timeout_seconds)

@@ -15,7 +15,7 @@ from typing import Protocol, TypeVar
 
 from trio.lowlevel import start_thread_soon
 
-from recalld.core.places.errors import PlaceError
+from recalld.core.places.errors import PlaceError, slow
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ class Place:
         if self._closed:
             raise PlaceError("down", f"{self.address} was closed.", "Try again.")
         if not self._turn.acquire(timeout=self._timeout_seconds):
-            raise self._slow()
+            raise slow(self.address, self._timeout_seconds)
         self.usage.requests += 1
         self._deadline = time.monotonic() + self._timeout_seconds
         future: futures.Future[T] = futures.Future()
@@ -158,15 +158,8 @@ class Place:
         while not futures.wait([future], self._deadline - time.monotonic()).done:
             if time.monotonic() >= self._deadline:
                 self._storage.hang_up()
-                raise self._slow()
+                raise slow(self.address, self._timeout_seconds)
         return future.result()
-
-    def _slow(self) -> PlaceError:
-        return PlaceError(
-            "slow",
-            f"{self.address} did not answer within {self._timeout_seconds:g} seconds.",
-            "Check the network, and the server or mount behind it.",
-        )
 
 
 def _check(pattern: re.Pattern[str], name: str) -> str:

@@ -8,8 +8,8 @@ A writer whose draft or folder was removed in this way begins again.
 import errno
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import Protocol
 
@@ -26,7 +26,7 @@ _DRAFT = re.compile(r"\.~recalld-[0-9a-f]{16}\.tmp")
 class Files(Protocol):
     """A file system. Failures of a file are `OSError`, and those of a connection `PlaceError`."""
 
-    def entries(self, folder: PurePosixPath) -> Iterator[str]:
+    def entries(self, folder: PurePosixPath) -> Generator[str]:
         """Its plain files, and its folders with a final "/". Links are left out."""
 
     def read(self, path: PurePosixPath, admit: Callable[[int], None]) -> bytes | None:
@@ -144,8 +144,9 @@ class Tree:
 
     def _require_root(self) -> None:
         try:
-            if any(tuple(self._files.entries(self._root))):
-                return
+            with closing(self._files.entries(self._root)) as entries:
+                if any(entries):
+                    return
             message = f"{self._address} is empty, as a folder is when its disk is not mounted."
         except (FileNotFoundError, NotADirectoryError):
             message = f"There is no folder at {self._address}."
