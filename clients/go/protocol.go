@@ -441,12 +441,17 @@ type ExportParams struct {
 	Path      string  `json:"path"`
 	// One of "jsonl", "markdown".
 	// Default: "jsonl".
-	Format string `json:"format,omitzero"`
+	Format  string  `json:"format,omitzero"`
+	Project *string `json:"project,omitzero"`
+	// One of "fact", "pin", "rule", "session".
+	Kinds []string   `json:"kinds,omitzero"`
+	After *time.Time `json:"after,omitzero"`
 }
 
 // Export calls export.
-// Write all memories and sessions to a new file. `session.import` reads it back.
-// Of `markdown`, that reads only the memories.
+// Write memories and sessions to a new file. `session.import` reads it back.
+// Of `markdown`, that reads only the memories. `project` (any folder of it), `kinds` and `after`
+// narrow it to memories as they are now and whole sessions, by their last change.
 func (c *Client) Export(ctx context.Context, params ExportParams, options ...CallOption) (Copied, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Copied](ctx, c, "export", params, options)

@@ -4,9 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recalld_protocol.common import FilePath, Params, Write
+from recalld_protocol.common import Choices, FilePath, Params, Time, Write
 
 ExportFormat = Literal["jsonl", "markdown"]
+ExportKind = Literal["fact", "rule", "pin", "session"]
 
 
 class Copied(Struct, kw_only=True):
@@ -27,14 +28,18 @@ class Backup(Write[Copied], kw_only=True):
 
 
 class Export(Write[Copied], kw_only=True):
-    """Write all memories and sessions to a new file. `session.import` reads it back.
+    """Write memories and sessions to a new file. `session.import` reads it back.
 
-    Of `markdown`, that reads only the memories.
+    Of `markdown`, that reads only the memories. `project` (any folder of it), `kinds` and `after`
+    narrow it to memories as they are now and whole sessions, by their last change.
     """
 
     method = "export"
     path: FilePath
     format: ExportFormat = "jsonl"
+    project: FilePath | None = None
+    kinds: Choices[ExportKind] | None = None
+    after: Time | None = None
 
     def waits(self) -> bool:
         return True

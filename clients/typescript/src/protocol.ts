@@ -470,9 +470,10 @@ export interface ContextUsageParams {
 }
 
 /**
- * Write all memories and sessions to a new file. `session.import` reads it back.
+ * Write memories and sessions to a new file. `session.import` reads it back.
  *
- * Of `markdown`, that reads only the memories.
+ * Of `markdown`, that reads only the memories. `project` (any folder of it), `kinds` and `after`
+ * narrow it to memories as they are now and whole sessions, by their last change.
  */
 export interface ExportParams {
   provider?: string | null;
@@ -481,6 +482,9 @@ export interface ExportParams {
   path: string;
   /** Default: "jsonl". */
   format?: "jsonl" | "markdown";
+  project?: string | null;
+  kinds?: ("fact" | "pin" | "rule" | "session")[] | null;
+  after?: string | null;
 }
 
 /** The daemon's version and methods. No client has to ask. */

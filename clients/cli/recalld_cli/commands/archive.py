@@ -4,12 +4,13 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from cyclopts import App
 from rich.filesize import decimal
 
 from recalld_cli import connection, groups, options, output
-from recalld_cli.options import Json
+from recalld_cli.options import Json, Moment
 from recalld_protocol import archive
 
 
@@ -26,21 +27,36 @@ def backup(folder: str, /, *, json: Json = False) -> None:
     connection.show(archive.Backup(path=path), json, lambda done: _render_copy(done, path))
 
 
-def export(file: str, /, *, format: archive.ExportFormat | None = None, json: Json = False) -> None:
-    """Write all memories and sessions to a file. `recall import` reads it back.
+def export(
+    file: str,
+    /,
+    *,
+    format: archive.ExportFormat | None = None,
+    project: Path | None = None,
+    kind: list[archive.ExportKind] | None = None,
+    after: Moment = None,
+    json: Json = False,
+) -> None:
+    """Write memories and sessions to a file, all unless narrowed. `recall import` reads it back.
 
     Args:
         file: A new file, outside the store, or `-` for standard output.
         format: `jsonl`, which is lossless, or `markdown` for reading, the default for `.md`.
+        project: Only the project of this folder, without global memories.
+        kind: Only this kind; may be repeated.
+        after: Only memories changed and sessions active since then, such as monday or 2026-02-05.
     """
+    narrowed = options.given(
+        project=project and options.absolute(project), kinds=kind, after=options.moment(after)
+    )
     chosen = format or ("markdown" if file.lower().endswith((".md", ".markdown")) else "jsonl")
     if file == "-":
         if json:
             raise options.usage("--json and `-` both need standard output.", "Leave one out.")
-        _export_to_stdout(chosen)
+        _export_to_stdout(chosen, narrowed)
         return
     path = options.absolute(Path(file))
-    params = archive.Export(path=path, format=chosen)
+    params = archive.Export(path=path, format=chosen, **narrowed)
     connection.show(params, json, lambda done: _render_copy(done, path))
 
 
@@ -54,11 +70,11 @@ def register(app: App) -> None:
         app.command(command, group=groups.DATA)
 
 
-def _export_to_stdout(format: archive.ExportFormat) -> None:
+def _export_to_stdout(format: archive.ExportFormat, narrowed: dict[str, Any]) -> None:
     """The daemon writes only files. This one is removed first, since a reader may never finish."""
     with tempfile.TemporaryDirectory(prefix="recalld-export-") as folder:
         path = Path(folder, "standard-output")
-        connection.call(archive.Export(path=str(path), format=format))
+        connection.call(archive.Export(path=str(path), format=format, **narrowed))
         with path.open("rb") as file:
             path.unlink()
             shutil.copyfileobj(file, sys.stdout.buffer)

@@ -15,7 +15,8 @@ __all__ = ["FEATURE"]
 
 def _build(daemon: Daemon) -> Sequence[object]:
     daemon.built(Importer).read_exports_with(ExportReader(daemon.store, daemon.privacy))
-    return [Archive(daemon.store, daemon.paths, daemon.built(Mirror), daemon.built(Follower))]
+    mirror, follower = daemon.built(Mirror), daemon.built(Follower)
+    return [Archive(daemon.store, daemon.config, daemon.paths, mirror, follower)]
 
 
 FEATURE = Feature(

@@ -44,18 +44,22 @@ class Ending(msgspec.Struct, tag="recalld.end"):
 _frames = msgspec.json.Decoder(Opening | Ending)
 
 
-def written(log: Log, catalog: Catalog, through: int, standing: Iterable[Event]) -> Iterator[bytes]:
-    """The `standing` events, which were made from the tables, follow the log's."""
+def written(events: Iterable[Event]) -> Iterator[bytes]:
     yield msgspec.json.encode(Opening(format=lines.FORMAT, at=datetime.now(UTC))) + b"\n"
     count = 0
-    for event in _events(log, catalog, through, standing):
+    for event in events:
         count += 1
         yield msgspec.json.encode(event) + b"\n"
     yield msgspec.json.encode(Ending(count)) + b"\n"
 
 
-def _events(log: Log, catalog: Catalog, through: int, standing: Iterable[Event]) -> Iterator[Event]:
-    """A standing event has the unknown fields of the last logged one that says the same."""
+def events_of(
+    log: Log, catalog: Catalog, through: int, standing: Iterable[Event]
+) -> Iterator[Event]:
+    """The `standing` events, which were made from the tables, follow the log's.
+
+    Each has the unknown fields of the last logged one that says the same.
+    """
     logged: dict[bytes, Event] = {}
     for line in Cursor(log.folder, 0).read(through):
         events = map(catalog.decode_whole, map(log.blobs.fetch, line.events))

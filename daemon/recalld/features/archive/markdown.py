@@ -13,9 +13,10 @@ from msgspec.structs import asdict, replace
 
 from recalld.core.log import lines
 from recalld.features.archive.exports import CutShort, Row, check_format
+from recalld.features.archive.selection import Selection
 from recalld.features.memory import queries as memories
 from recalld.features.memory.events import Added
-from recalld.features.sessions import content
+from recalld.features.sessions import content, description
 from recalld.features.sessions import queries as sessions
 from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol import limits
@@ -29,13 +30,17 @@ _FENCE = re.compile("`{3,}")
 _SESSIONS = "## Sessions"
 
 
-def written(db: apsw.Connection) -> Iterator[str]:
+def written(db: apsw.Connection, selection: Selection) -> Iterator[str]:
     yield f"<!-- recalld.export {lines.FORMAT} -->\n\n# recalld\n\n## Memories\n"
-    for memory in memories.select(db, "WHERE current AND status != 'deleted' ORDER BY born"):
-        yield _memory(memory)
+    current = memories.select(db, "WHERE current ORDER BY born")
+    yield from map(_memory, filter(selection.has_memory, current))
     yield f"\n{_SESSIONS}\n"
     for session in sessions.select(db, "WHERE size ORDER BY started_at, num"):
         about = session.about
+        if not selection.has_session(
+            description.project_of(about), about.folder, session.updated_at or 0
+        ):
+            continue
         facts = _facts(about.session, about.harness, about.cwd, about.branch, *about.tags)
         yield f"\n### {_facts(about.name or about.session)}\n\n{facts}\n"
         for entry in sessions.entries(db, session, 1, 0, active_only=True):

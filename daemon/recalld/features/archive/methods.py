@@ -9,6 +9,7 @@ from typing import Literal
 import apsw
 import trio
 
+from recalld.core.config import Config
 from recalld.core.log import disk
 from recalld.core.log.errors import Damaged, SyncFailed
 from recalld.core.server.calls import Call, serves
@@ -16,8 +17,11 @@ from recalld.core.service import Service
 from recalld.core.store.store import Store, repeatable
 from recalld.core.store.writer import Transaction, damage_refusal
 from recalld.features.archive import backups, events, exports, markdown
+from recalld.features.archive.selection import Part, Selection, part_of
+from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
 from recalld.features.memory.mirror import Mirror
+from recalld.features.projects.methods import probe
 from recalld_protocol.archive import Backup, Copied, Export, Share, Space, Storage
 from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
@@ -34,7 +38,10 @@ _PARTS = {
 
 
 class Archive(Service):
-    def __init__(self, store: Store, paths: Paths, mirror: Mirror, follower: Follower) -> None:
+    def __init__(
+        self, store: Store, config: Config, paths: Paths, mirror: Mirror, follower: Follower
+    ) -> None:
+        self._config = config
         self._store = store
         self._paths = paths
         self._mirror = mirror
@@ -56,15 +63,29 @@ class Archive(Service):
 
     @serves(Export)
     async def export(self, call: Call, params: Export) -> Copied:
+        folder = await probe(call.sent.project)
+
+        def select(db: apsw.Connection) -> Part | None:
+            ids = callers.project_ids(db, self._config.settings, folder) if folder else ()
+            selection = Selection(ids, params.kinds or (), params.after)
+            part = None if selection.is_all else part_of(db, selection)
+            if part and not (part.memories or part.sessions):
+                hint = "Check the project's folder, or ask for more kinds or an earlier date."
+                raise Refusal("not_found", "No memory or session matches.", hint)
+            return part
+
         async def write(target: Path, seq: int) -> None:
+            part = await self._store.read(select)
             if params.format == "jsonl":
                 catalog = self._store.writer.catalog
                 standing = await self._store.read(catalog.exports)
-                rows = exports.written(self._store.log, catalog, seq, standing)
+                found = exports.events_of(self._store.log, catalog, seq, standing)
+                rows = exports.written(part.events(found) if part else found)
                 await trio.to_thread.run_sync(_write, target, rows)
             else:
+                selection = part.selection if part else Selection()
                 await self._store.read(
-                    lambda db: _write(target, map(str.encode, markdown.written(db)))
+                    lambda db: _write(target, map(str.encode, markdown.written(db, selection)))
                 )
 
         return await self._copy(call, params, "export", write)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import apsw
@@ -18,6 +19,7 @@ from recalld.features.projects.folders import Folder
 from recalld.features.sessions import description, queries
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.queries import Session
+from recalld_protocol.errors import Refusal
 from recalld_protocol.tags import Match, TagGroup
 
 
@@ -83,6 +85,15 @@ def resolve(
     automatic = description.automatic_tags(about)
     project, merged = description.project_of(about), projects.merged_ids(db, about.folder)
     return Caller(settings, False, session, stored, project, about.folder, automatic, merged)
+
+
+def project_ids(db: apsw.Connection, settings: Settings, folder: Folder) -> tuple[str, ...]:
+    """The id that its folder gives it, the one from a name in its settings, and merged ones."""
+    named = None
+    with suppress(Refusal):
+        named = resolve(db, settings, None, folder).project
+    own = projects.identify(db, folder)[0].project
+    return (own, named or own, *projects.merged_ids(db, own))
 
 
 def located(about: Described, folder: Folder, place: Seen) -> Described:

@@ -24,8 +24,6 @@ from recalld.core.store.writer import storage_refusal
 from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
 from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
-from recalld.features.projects import queries as projects
-from recalld.features.projects.folders import Folder
 from recalld.features.projects.methods import probe
 from recalld.features.purge import files
 from recalld.features.purge.secrets import Scan
@@ -75,7 +73,8 @@ class Purger(Service):
         def survey(db: apsw.Connection) -> Erasure:
             if params.lease and self._store.check_fence:
                 self._store.check_fence(db, params.lease)
-            named = Target(projects=self._project_ids(db, folder)) if folder else target
+            ids = callers.project_ids(db, self._config.settings, folder) if folder else ()
+            named = Target(projects=ids) if ids else target
             erasure = Erasure(named, text)
             return self._store.writer.catalog.survey(db, erasure)
 
@@ -140,14 +139,6 @@ class Purger(Service):
         found = rewriting.survivals(self._store.log, self._store.writer.catalog, erasure, seq - 1)
         found += files.set_aside(self._paths)
         return sorted({*found, *(files.holding(self._paths, erasure.text) if erasure.text else ())})
-
-    def _project_ids(self, db: apsw.Connection, folder: Folder) -> tuple[str, ...]:
-        """The id that its folder gives it, the one from a name in its settings, and merged ones."""
-        named = None
-        with suppress(Refusal):
-            named = callers.resolve(db, self._config.settings, None, folder).project
-        own = projects.identify(db, folder)[0].project
-        return (own, named or own, *projects.merged_ids(db, own))
 
 
 def _asked(params: Purge) -> tuple[Target, Needle | None]:
