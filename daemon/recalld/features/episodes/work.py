@@ -110,7 +110,8 @@ def turns(db: apsw.Connection, session: Session, span: Span) -> list[Turn]:
     began = [turn.began for turn in found]
     if not began:
         return []
-    own = {"id": session.about.session, "num": session.num, "began": began[0], "last": span.last}
+    own: dict[str, str | int] = {"id": session.about.session, "num": session.num}
+    own |= {"began": began[0], "last": span.last}
     for at, entry, call, path, hash, subject in db.execute(_OF_SUBAGENTS, own):
         turn = found[bisect_right(began, at) - 1]
         if path:
