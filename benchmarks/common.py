@@ -5,15 +5,20 @@ from pathlib import Path
 from benchmarks import corpus
 from tests.support.daemon import Daemon
 
+KEPT = Path(__file__).parents[1] / ".cache/bench"
 _FILLING_SECONDS = 7200
 
 
-def default_daemon(*, embeddings=True):
-    """A started daemon in a scratch home, with default settings."""
+def default_daemon(*, embeddings=True, home=None):
+    """A started daemon with default settings. Its store is a scratch one, unless it is `home`."""
     daemon = Daemon()
+    if home:
+        home.mkdir(parents=True, exist_ok=True)
+        daemon.home.rmdir()
+        daemon.home.symlink_to(home.resolve())
     if embeddings:
         del daemon.environment["RECALLD_EMBEDDING"]
-    status = daemon.start().settle(600)
+    status = daemon.start(seconds=_FILLING_SECONDS).settle(_FILLING_SECONDS)
     if embeddings and status["semantic"] != "ready":
         daemon.close()
         raise SystemExit(f"The embedding model is not available: {status['warnings']}")
@@ -49,7 +54,7 @@ def stocked(entries, model=None, *, keep=True):
     Its store is kept in .cache/bench, since filling it takes many minutes. Without `keep`, the
     daemon has a copy.
     """
-    kept = Path(__file__).parents[1] / ".cache/bench" / f"{entries}-{model or 'default'}"
+    kept = KEPT / f"{entries}-{model or 'default'}"
     (kept / "store").mkdir(parents=True, exist_ok=True)
     if not (kept / "written").exists():
         corpus.write(kept / "transcripts", entries)

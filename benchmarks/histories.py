@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.common import default_daemon
+from benchmarks.common import KEPT, default_daemon
 
 _ARCHIVE = ".tar.xz"
 _LOADING_SECONDS = 7200
@@ -61,8 +61,29 @@ def normalised(text):
 def imported(transcripts, *, embeddings):
     """A settled daemon with default settings that holds the transcripts."""
     with default_daemon(embeddings=embeddings) as daemon:
-        importer = daemon.connect()
-        importer.socket.settimeout(_LOADING_SECONDS)
-        importer("session.import", paths=[str(path) for path in transcripts])
-        daemon.settle(_LOADING_SECONDS)
+        _import(daemon, transcripts)
         yield daemon
+
+
+def home(project):
+    return KEPT / "histories" / project
+
+
+@contextmanager
+def stocked(data, project, *, embeddings):
+    """The same for a whole project. Its store is kept, since embedding it takes minutes."""
+    done = home(project).with_suffix(".imported")
+    with default_daemon(embeddings=embeddings, home=home(project)) as daemon:
+        if not done.exists():
+            with unpacked(data, project) as transcripts:
+                _import(daemon, transcripts)
+            done.touch()
+        yield daemon
+        daemon.stop()
+
+
+def _import(daemon, transcripts):
+    importer = daemon.connect()
+    importer.socket.settimeout(_LOADING_SECONDS)
+    importer("session.import", paths=[str(path) for path in transcripts])
+    daemon.settle(_LOADING_SECONDS)

@@ -2039,7 +2039,7 @@ type Health struct {
 // `context` is the extra context of the entry's session. A hit from the shared bank is
 // labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
 // `support` counts an observation's sources. `handle` is a short name for the entry, which
-// `id.resolve` follows.
+// `id.resolve` follows. `request` is the start of what the user had asked for when it was said.
 type Hit struct {
 	Text string `json:"text"`
 	// One of "entry", "experience", "fact", "observation", "pin", "rule", "world".
@@ -2062,6 +2062,7 @@ type Hit struct {
 	// Default: "normal".
 	Classification string             `json:"classification"`
 	Support        *int64             `json:"support"`
+	Request        *string            `json:"request"`
 	Labels         []string           `json:"labels"`
 	Score          *float64           `json:"score"`
 	Parts          map[string]float64 `json:"parts"`

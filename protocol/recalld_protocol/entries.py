@@ -73,7 +73,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     `context` is the extra context of the entry's session. A hit from the shared bank is
     labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
     `support` counts an observation's sources. `handle` is a short name for the entry, which
-    `id.resolve` follows.
+    `id.resolve` follows. `request` is the start of what the user had asked for when it was said.
     """
 
     text: str
@@ -93,6 +93,7 @@ class Hit(Struct, kw_only=True, omit_defaults=True):
     context: str | None = None
     classification: Classification = "normal"
     support: int | None = None
+    request: str | None = None
     labels: list[str] = []
     score: float | None = None
     parts: dict[str, float] | None = None

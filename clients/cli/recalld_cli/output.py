@@ -121,6 +121,8 @@ def hits(found: Sequence[Hit], query: str = "") -> None:
             (labels, "yellow"),
             ("" if hit.id else f"  {source}", "dim"),
         )
+        if hit.request:
+            say((f"  asked: {hit.request}", "dim"))
         indented(hit.text, words)
         if hit.context:
             say((f"  note: {hit.context}", "dim"))

@@ -1741,7 +1741,7 @@ export interface Health {
  * `context` is the extra context of the entry's session. A hit from the shared bank is
  * labelled `remote`, and whatever its kind has only an `id`, which starts with `bank:`.
  * `support` counts an observation's sources. `handle` is a short name for the entry, which
- * `id.resolve` follows.
+ * `id.resolve` follows. `request` is the start of what the user had asked for when it was said.
  */
 export interface Hit {
   text: string;
@@ -1762,6 +1762,7 @@ export interface Hit {
   /** Default: "normal". */
   classification?: "internal" | "local-only" | "normal" | "sensitive";
   support?: number | null;
+  request?: string | null;
   labels?: string[];
   score?: number | null;
   parts?: { [key: string]: number } | null;

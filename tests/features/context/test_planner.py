@@ -116,7 +116,7 @@ def test_dropped_history_is_summarised_and_comes_back_when_asked_for(daemon):
     assert host.last["items"][:-2] == before["items"]
     assert host.manifest["reused_tokens"] == before["tokens"]
     daemon.restart()
-    assert "history: 1 item" in daemon.recall("context", "explain").stdout
+    assert "history: 2 items" in daemon.recall("context", "explain").stdout
     for command in ("tokens", "included", "excluded", "retrieved", "artifacts", "list", "model"):
         assert daemon.recall("context", command).stdout
 

@@ -170,5 +170,5 @@ def test_the_handle_in_a_hooks_answer_leads_to_the_conclusion(daemon, tmp_path):
     context = hooks.ask(daemon, new, TASK).context
     assert CAUSE in context and "Attempt" not in context
     heading = next(line for line in context.splitlines() if line.startswith("["))
-    handle = next(word for word in heading.strip("[]").split() if earlier.session[:6] in word)
+    handle = heading.strip("[]").partition("handle ")[2].split()[0]
     assert "| 2 | the same |" in daemon.recall("session", "show", handle).stdout

@@ -6,6 +6,7 @@ import tiktoken
 from recalld.core.text import fence
 from tests.support.project import Project
 from tests.support.samples import entry, pi_header, pi_message, texts, tool_use, write
+from tests.support.transcripts import Codex
 
 
 @pytest.fixture
@@ -101,6 +102,30 @@ def test_a_superseded_fact_and_its_source_are_never_given_unlabelled(here):
     assert len(here.search("staging", statuses=["active", "superseded"])) == 2
 
 
+def test_an_announced_switch_comes_first_in_whatever_form_of_the_words(here):
+    said = ["we bundle the kiosk app with webpack", "we switched the kiosk app bundling to esbuild"]
+    for each in said:
+        here.record(each, each)
+    assert here.recall("how is the kiosk app bundled?") == said[::-1]
+
+
+def test_what_a_fact_said_before_an_edit_is_labelled(here):
+    old = "the build cache lives on volume amber"
+    id = here.add(old, session=here.record("s", f"by the way, {old}"))
+    here.daemon("memory.edit", id=id, content=f"{old} since May")
+    assert not any(hit.get("labels") for hit in here.hits("build cache volume"))
+    here.daemon("memory.edit", id=id, content="the build cache lives on volume slate")
+    assert [hit.get("labels") for hit in here.hits("build cache volume")] == [None, ["superseded"]]
+    assert "amber" not in " ".join(here.recall("which volume has the build cache?", auto=True))
+
+
+def test_the_same_words_in_another_order_are_another_fact(here):
+    notes = {"the importer waits for the indexer", "the indexer waits for the importer"}
+    for note in notes:
+        here.add(note)
+    assert set(here.recall("what does the importer wait for?")) == notes
+
+
 def test_near_duplicates_take_one_slot_but_other_values_do_not(here):
     here.record("a", "The nightly export writes to the archive bucket.")
     here.record("b", "the nightly export writes to the archive bucket")
@@ -124,6 +149,15 @@ def test_boilerplate_is_never_injected_and_takes_one_slot(here):
     assert (best["role"], best["session"], best["entry"]) == ("user", here.session("s40"), "m40")
     assert len({hit["text"] for hit in rest}) == len(rest)
     assert here.recall(query, auto=True) == ["invoices round half to even"]
+
+
+def test_subagents_that_copy_their_parent_do_not_make_its_words_boilerplate(here, tmp_path):
+    said, parent = "payouts are batched at midnight", Codex(tmp_path, here.cwd)
+    for each in (parent, *(parent.subagent() for _ in range(10))):
+        each.prompt(said)
+        here.daemon("session.import", paths=[str(each.path)])
+    (hit,) = here.hits("when are payouts batched?", auto=True)
+    assert (hit["text"], hit["session"]) == (said, parent.session)
 
 
 def test_budgets_and_token_caps(here):
@@ -164,7 +198,8 @@ def test_old_text_is_a_dated_quotation_in_one_intact_block(project):
     assert (rows[0], rows[1], rows[-1]) == (fence.OPENING, fence.PREAMBLE, fence.CLOSING)
     assert all(row.startswith(("[2026-", "> ")) and fence.CLOSING not in row for row in rows[2:-1])
     heading = rows[rows.index("> next, drop the scratch tables") - 1]
-    assert heading.startswith(f"[2026-01-09 17:00Z | user | session {session} | entry last")
+    hit = next(hit for hit in project.hits("scratch tables") if hit["entry"] == "last")
+    assert (hit["session"], heading) == (session, f"[2026-01-09 user, handle {hit['handle']}]")
     assert project.rules() == []
 
 

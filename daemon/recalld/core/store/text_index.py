@@ -9,13 +9,12 @@ from typing import cast
 import apsw
 from msgspec import Struct
 
-from recalld.core.text import passages, terms
+from recalld.core.text import passages, terms, traits
 from recalld_protocol.retention import ContentKind
 
 _REQUIRED_MAX = 200
-# Embedding is slow, so only the start of a long text gets vectors.
-_EMBEDDED_PASSAGES = 16
-_EMBEDDED_TOOL_PASSAGES = 1
+# Embedding is slow, so only what was said gets vectors, and only the start of a long text.
+_EMBEDDED_PASSAGES = 24
 
 
 class Content(IntEnum):
@@ -31,16 +30,21 @@ class Content(IntEnum):
 
 
 TOOL_CONTENT = (Content.TOOL_CALL, Content.TOOL_RESULT)
+SAID_CONTENT = (Content.TEXT, Content.SUMMARY)
 
 
 class Piece(Struct, frozen=True):
-    """A text to index. `number` says which of its owner's texts; `also` is found but not shown."""
+    """A text to index. `number` says which of its owner's texts; `also` is found but not shown.
+
+    `traits` say whether it is a message that was said, or a command.
+    """
 
     number: int
     text: str
     content: Content = Content.TEXT
     tool: str | None = None
     also: str = ""
+    traits: int = 0
 
 
 def digest(text: str) -> int:
@@ -48,7 +52,8 @@ def digest(text: str) -> int:
 
 
 def terms_of(piece: Piece, start: int, stop: int) -> str:
-    found_by = piece.text[start : passages.overlap_end(piece.text, stop)]
+    end = passages.overlap_end(piece.text, stop, prose=bool(piece.traits & traits.SAID))
+    found_by = piece.text[start:end]
     return terms.indexed(f"{found_by}\n{'' if start else piece.also}")
 
 
@@ -68,7 +73,8 @@ class TextIndex:
             content INTEGER NOT NULL,
             tool TEXT,
             digest INTEGER NOT NULL,
-            embeddable INTEGER NOT NULL
+            embeddable INTEGER NOT NULL,
+            traits INTEGER NOT NULL
         );
         CREATE INDEX {self.passages}_by_owner ON {self.passages} (owner);
         CREATE INDEX {self.passages}_by_digest ON {self.passages} (digest);
@@ -84,12 +90,12 @@ class TextIndex:
         number = db.execute(f"SELECT max(id) FROM {self.passages}").get or 0
         rows, texts, postponed = [], [], []
         for owner, piece in owned:
-            embedded = (
-                _EMBEDDED_TOOL_PASSAGES if piece.content in TOOL_CONTENT else _EMBEDDED_PASSAGES
-            )
-            for place, (start, stop) in enumerate(passages.spans(piece.text)):
+            embedded = _EMBEDDED_PASSAGES * (piece.content in SAID_CONTENT)
+            said = piece.traits & traits.SAID
+            cut = passages.prose_spans if said else passages.spans
+            for place, (start, stop) in enumerate(cut(piece.text)):
                 number += 1
-                hashed = digest(piece.text[start:stop].strip())
+                text = piece.text[start:stop].strip()
                 rows.append(
                     (
                         number,
@@ -99,15 +105,16 @@ class TextIndex:
                         stop,
                         int(piece.content),
                         piece.tool,
-                        hashed,
+                        digest(text),
                         place < embedded,
+                        traits.of_said(text) if said else piece.traits,
                     )
                 )
                 if (chars_max := chars_max - (stop - start)) < 0:
                     postponed.append(number)
                 else:
                     texts.append((number, terms_of(piece, start, stop)))
-        db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        db.executemany(f"INSERT INTO {self.passages} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.add_terms(db, texts)
         return postponed
 

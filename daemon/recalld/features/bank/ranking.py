@@ -12,9 +12,10 @@ import apsw
 import numpy as np
 
 from recalld.core.store import sql
+from recalld.core.store.text_index import Content
 from recalld.core.text import terms, traits
 from recalld.features.bank.answers import Excerpt
-from recalld.features.corpus.columns import Flags, Floats, Items
+from recalld.features.corpus.columns import Flags, Floats, Passages
 from recalld.features.corpus.sources import ENTRIES, MEMORIES
 from recalld.features.recall import features, gate, hit_order, ranker
 from recalld.features.recall.candidates import inverse_frequency
@@ -22,6 +23,7 @@ from recalld.features.recall.events import Given
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.question import Question
 from recalld.features.recall.requests import SearchRequest
+from recalld.features.recall.surroundings import Surroundings
 
 # A bank does not say how much it holds, and the more it does, the nearer its nearest by chance.
 _ASSUMED_MEMORIES = 1000
@@ -54,19 +56,16 @@ def rank(
     chosen = list(dict.fromkeys([*by_words, *range(len(excerpts))]))[:considered]
     taken = [excerpts[index] for index in chosen]
     cosines = cosines_of([each.hit.text for each in taken])
-    evidence, _ = features.summarise(
-        features.Matches(
-            starts=np.arange(len(taken)),
-            chars=np.array([len(each.hit.text) for each in taken]),
-            tool=np.array([each.from_tool for each in taken]),
-            hits=hits[:, chosen],
-            cosines=np.full(len(taken), np.nan) if cosines is None else cosines,
-            naming=np.zeros(len(taken), bool),
-        ),
+    passages = Passages(*np.array([_row(at, each) for at, each in enumerate(taken, start=1)]).T)
+    matches = features.Matches(
         features.Asked(asked, idf, found > 0, None, cosines is not None),
-        Items(*np.array([_item(at, each, asked) for at, each in enumerate(taken, start=1)]).T),
-        len(taken),
+        passages,
+        hits[:, chosen],
+        np.full(len(taken), np.nan) if cosines is None else cosines,
     )
+    every = np.ones(len(taken), bool)
+    naming = np.array([bool(asked.author) and each.hit.author == asked.author for each in taken])
+    evidence = features.Evidence(matches, Surroundings(passages, alone=every), every, naming)
     weighted = ranker.weighted(features.of(evidence), weights, dense=cosines is not None)
     relevant = gate.relevant(evidence, _ASSUMED_MEMORIES, calibrated=calibrated).tolist()
     ranked = []
@@ -108,31 +107,33 @@ def merged(
 
 def _matches(texts: Sequence[str], asked: Question) -> Flags:
     """Terms by texts, as the store's own index would match them."""
-    hits = np.zeros((len(asked.terms), len(texts)), bool)
+    hits = np.zeros((len(asked.sought), len(texts)), bool)
     with closing(apsw.Connection(":memory:")) as db:
         db.execute(f'CREATE VIRTUAL TABLE found USING fts5 (text, tokenize = "{terms.TOKENIZER}")')
         rows = list(enumerate(map(terms.indexed, texts)))
         with db:
             db.executemany("INSERT INTO found (rowid, text) VALUES (?, ?)", rows)
-        for number, term in enumerate(asked.terms):
+        for number, term in enumerate(asked.sought):
             matching = db.execute("SELECT rowid FROM found(?)", (term.expression,))
             hits[number, [row for (row,) in matching]] = True
     return hits
 
 
-def _item(number: int, excerpt: Excerpt, asked: Question) -> list[int]:
-    """A row of `Items`. An entry is alone in a session, since its neighbours are unknown."""
+def _row(number: int, excerpt: Excerpt) -> list[int]:
+    """A row of `Passages`. An entry is alone in a session, since its neighbours are unknown."""
     hit = excerpt.hit
-    row = {"source": MEMORIES.number, "num": number, "at": sql.micros(hit.at)}
+    row = {"source": MEMORIES.number, "id": number, "owner": number, "stop": len(hit.text)}
+    row["at"] = sql.micros(hit.at)
     if hit.kind == "entry":
         prose = "" if excerpt.from_tool else hit.text
         row |= {
             "source": ENTRIES.number,
+            "content": Content.TOOL_RESULT if excerpt.from_tool else Content.TEXT,
+            "traits": traits.of_said(prose) if prose else 0,
             "session": number,
             "by_user": hit.role == "user",
             "by_assistant": hit.role == "assistant",
-            "by_author_named": bool(asked.author) and hit.author == asked.author,
             "prose": len(prose),
-            "traits": traits.of(prose),
+            "entry_traits": traits.of(prose),
         }
-    return [row.get(name, 0) for name in Items._fields]
+    return [row.get(name, 0) for name in Passages._fields]

@@ -262,4 +262,4 @@ def _frequencies(db: apsw.Connection, asked: Sequence[Question]) -> list[Frequen
         return sum(corpus.postings(db, source, expression).size for source in PRIMARY)
 
     total = sum(corpus.passage_count(db, source) for source in PRIMARY)
-    return [Frequencies([found(term.expression) for term in each.terms], total) for each in asked]
+    return [Frequencies([found(term.expression) for term in each.sought], total) for each in asked]

@@ -12,36 +12,13 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-class Items(NamedTuple):
-    """Memories' revisions, observations, and entries as one session holds them.
+class Passages(NamedTuple):
+    """Passages of memories' revisions, of observations, and of entries as one session holds them.
 
-    `source` is a source's number. Only an entry has a `session`, and what follows it.
+    `source` is a source's number. Only an entry's have a `session`, and what follows it: `prose`
+    and `entry_traits` are of all that the entry says.
     """
 
-    source: Ids
-    num: Ids
-    at: Ids
-    session: Ids
-    position: Ids
-    abandoned: Ids
-    by_user: Ids
-    by_assistant: Ids
-    by_author_named: Ids
-    prose: Ids
-    traits: Ids
-
-    @property
-    def keys(self) -> Ids:
-        """The same for an entry in whichever session."""
-        return packed(self.source, self.num)
-
-    @property
-    def places(self) -> Ids:
-        """Consecutive along a session. What is in none is too far off to be anyone's neighbour."""
-        return np.where(self.session, packed(self.session, self.position), -self.keys << 8)
-
-
-class Passages(NamedTuple):
     source: Ids
     id: Ids
     owner: Ids
@@ -50,13 +27,37 @@ class Passages(NamedTuple):
     stop: Ids
     content: Ids
     digest: Ids
+    traits: Ids
+    at: Ids
+    session: Ids
+    position: Ids
+    by_user: Ids
+    by_assistant: Ids
+    prose: Ids
+    entry_traits: Ids
+
+    @property
+    def keys(self) -> Ids:
+        """The same in whichever session."""
+        return packed(self.source, self.id)
 
     @property
     def owner_keys(self) -> Ids:
         return packed(self.source, self.owner)
 
+    @property
+    def places(self) -> Ids:
+        return packed(self.session, self.position)
 
-Table = TypeVar("Table", Items, Passages)
+
+# For a passage `p` of the entry `e`, which is the member `m`.
+OF_PASSAGE = tuple(f"p.{name}" for name in Passages._fields[1 : Passages._fields.index("at")])
+OF_ENTRY = (
+    *("e.at", "m.session", "m.position", "e.role = 'user'", "e.role = 'assistant'"),
+    *("e.prose", "e.traits"),
+)
+
+Table = TypeVar("Table", bound=tuple[Any, ...])
 
 
 def packed(high: Ids, low: Ids) -> Ids:

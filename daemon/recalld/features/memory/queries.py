@@ -191,6 +191,20 @@ def retired(db: apsw.Connection, limit: int, as_of: datetime | None) -> list[Mem
     return list(select(db, clause, {"limit": limit, "as_of": sql.micros_if_any(as_of)}))
 
 
+def reworded(
+    db: apsw.Connection, limit: int, as_of: datetime | None
+) -> list[tuple[Memory, Memory]]:
+    """The earlier revisions of the memories that were changed last, each with the one in force."""
+    query = f"""
+        SELECT old.record, m.record FROM memories m
+        CROSS JOIN memories old ON old.id = m.id AND old.revision < m.revision
+        WHERE m.revision > 1 AND m.status = 'active' AND {_IN_FORCE}
+        ORDER BY m.num DESC LIMIT :limit
+    """
+    rows = db.execute(query, {"limit": limit, "as_of": sql.micros_if_any(as_of)})
+    return [(decode(old), decode(new)) for old, new in rows]
+
+
 def count(db: apsw.Connection) -> int:
     total: int = db.execute(
         "SELECT count(*) FROM memory_rows WHERE current AND status = 'active'"

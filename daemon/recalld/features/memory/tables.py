@@ -45,6 +45,7 @@ CREATE INDEX memories_by_key ON memory_rows (key) WHERE key IS NOT NULL;
 CREATE INDEX memories_standing ON memory_rows (born) WHERE kind != 'fact';
 CREATE INDEX memories_by_commit ON memory_rows (seq);
 CREATE INDEX memories_retired ON memory_rows (num) WHERE status != 'active';
+CREATE INDEX memories_revised ON memory_rows (num) WHERE revision > 1;
 CREATE VIEW memories AS
     SELECT num, id, revision, born, current, at, kind, status, scope, project, session, entry,
         record

@@ -20,6 +20,7 @@ __all__ = [
     "events",
     "features",
     "gate",
+    "headings",
     "hit_order",
     "injections",
     "learning",
@@ -32,6 +33,7 @@ __all__ = [
     "requests",
     "settings",
     "standing",
+    "surroundings",
 ]
 
 

@@ -1,41 +1,34 @@
-"""Finding the few hundred items worth ranking: by words, by meaning, by date, and next to those."""
+"""Finding the passages worth ranking: by words, by meaning, by date, and around those."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recalld.core.store import sql
-from recalld.core.store.text_index import TOOL_CONTENT
 from recalld.core.text.terms import Term, words
 from recalld.features.corpus import columns, corpus
-from recalld.features.corpus.columns import Floats, Ids, Items, Passages
+from recalld.features.corpus.columns import Flags, Floats, Ids, Passages
 from recalld.features.corpus.sources import ENTRIES, MEMORIES, Source
 from recalld.features.embedding.vectors import Similarities
 from recalld.features.recall import features
 from recalld.features.recall.features import Evidence
 from recalld.features.recall.question import Question
 from recalld.features.recall.reach import Reach
+from recalld.features.recall.surroundings import Surroundings
 
 # Below this, a vector is no nearer than chance.
 COSINE_MIN = 0.12
-_LEADERS = 20
 _SAMPLED_PER_CHOSEN = 64
 _SPARE_PER_LOOK = 8
-_NEIGHBOURS = np.array([[-2], [-1], [1], [2]])
+_SEEDS_PER_OWNER = 3
+# How many passages to each side of a find are ranked with it.
+_AROUND = 40
 # In a store of three notes every word is common, so pretend that there are more.
 _IMAGINED_PASSAGES = 100
-
-
-@dataclass(frozen=True)
-class Gathered:
-    """`passages` has each item's best one. Items that are not `chosen` are only context."""
-
-    evidence: Evidence
-    passages: Passages
 
 
 def inverse_frequency(found: Ids, passages: int) -> Floats:
@@ -57,55 +50,52 @@ class Gatherer:
         sizes = {source: corpus.passage_count(reach.db, source) for source in reach.counted}
         self._sizes = {source: size for source, size in sizes.items() if size}
         self._sources = [source for source in reach.sources if source in self._sizes]
+        self._said = reach.said_sizes(sizes[ENTRIES])
         self._postings = {
-            source: [corpus.holding(reach.db, source, term) for term in question.terms]
+            source: [corpus.holding(reach.db, source, term) for term in question.sought]
             for source in self._sizes
         }
-        self._found = np.zeros(len(question.terms), np.int64)
-        for postings in self._postings.values():
-            self._found += np.array([ids.size for ids in postings], np.int64)
-        self._idf = inverse_frequency(self._found, sum(sizes.values()))
+        # A word's rarity goes by what was said, since tools' output repeats every name.
+        found, known = np.zeros((2, len(question.sought)), np.int64)
+        for source, postings in self._postings.items():
+            for at, ids in enumerate(postings):
+                found[at] += np.count_nonzero(self._said[ids]) if source is ENTRIES else ids.size
+                known[at] += ids.size
+        said = sum(sizes.values()) - sizes[ENTRIES] + int(np.count_nonzero(self._said))
+        self._idf, self._known = inverse_frequency(found, said), known > 0
         self._window, self._dated = self._choose_window()
 
-    def gather(self, count: int) -> Gathered | None:
+    def gather(self, count: int) -> Evidence | None:
         """`count` is how many each way of searching contributes."""
         found = [self._seeds(source, count) for source in self._sources]
-        if not any(items.num.size for items, _ in found):
+        if not any(each.id.size for each in found):
             return None
-        seeds = columns.joined([items for items, _ in found])
-        passages = columns.joined([passages for _, passages in found])
-        match = features.match(self.evidence(seeds, passages, seeds.num.size).evidence)
-        leaders = np.argsort(-match, kind="stable")[:_LEADERS]
-        beside, passages = self._around(seeds, leaders[match[leaders] > 0], passages)
-        # An entry that two forks share is a candidate once.
-        chosen = columns.joined([seeds, beside])
-        chosen = columns.taken(chosen, columns.firsts(chosen.keys))
-        context, passages = self._around(chosen, np.arange(chosen.num.size), passages)
-        return self.evidence(columns.joined([chosen, context]), passages, chosen.num.size)
+        seeds = columns.joined(found)
+        leading = seeds.session[np.argsort(-self._matches(seeds).own, kind="stable")]
+        leading = leading[leading > 0]
+        sessions = np.sort(leading[columns.firsts(leading)][: count // 2])
+        said = self._reach.said_in(sessions)
+        said = columns.taken(said, self._reach.in_view(said))
+        passages, seeded = _merged(seeds, said)
+        alone = ~columns.among(passages.session, sessions)
+        near = _near(Surroundings(passages, alone), seeded)
+        return self.evidence(columns.taken(passages, near), seeded[near], alone[near])
 
-    def evidence(self, items: Items, known: Passages, chosen: int) -> Gathered:
-        """Each item has some of the `known` passages."""
-        starts, passages = _owned(items, known)
-        hits = np.zeros((len(self._question.terms), passages.id.size), bool)
+    def evidence(self, passages: Passages, seeded: Flags, alone: Flags) -> Evidence:
+        around = Surroundings(passages, alone)
+        return Evidence(self._matches(passages), around, seeded, self._naming(passages))
+
+    def _matches(self, passages: Passages) -> features.Matches:
+        hits = np.zeros((len(self._question.sought), passages.id.size), bool)
         cosines = np.full(passages.id.size, np.nan)
         for source, postings in self._postings.items():
             rows = np.flatnonzero(passages.source == source.number)
             ids, cosines[rows] = passages.id[rows], self._cosines_of(source, passages.digest[rows])
             if postings:
                 hits[:, rows] = [columns.among(ids, each) for each in postings]
-        matches = features.Matches(
-            starts=starts,
-            chars=passages.stop - passages.start,
-            tool=columns.among(passages.content, np.sort(TOOL_CONTENT)),
-            hits=hits,
-            cosines=cosines,
-            naming=columns.among(passages.id, self._naming())
-            & (passages.source == MEMORIES.number),
-        )
         dense = bool(self._cosines())
-        asked = features.Asked(self._question, self._idf, self._found > 0, self._window, dense)
-        evidence, best = features.summarise(matches, asked, items, chosen)
-        return Gathered(evidence, columns.taken(passages, best))
+        asked = features.Asked(self._question, self._idf, self._known, self._window, dense)
+        return features.Matches(asked, passages, hits, cosines)
 
     def _choose_window(self) -> tuple[tuple[int, int] | None, dict[Source, Ids]]:
         """The likeliest reading of the period under which anything is stored."""
@@ -119,11 +109,18 @@ class Gatherer:
                 return window, dated
         return None, {}
 
-    def _seeds(self, source: Source, count: int) -> tuple[Items, Passages]:
+    def _seeds(self, source: Source, count: int) -> Passages:
         weights = self._weights(source)
         matching = np.flatnonzero(weights > 0)
-        # Length is not known yet, so take more by words than will count.
-        found = self._best(source, "id", matching, weights[matching], count * 3 // 2)
+        if source is ENTRIES:
+            # Tools' output is most of a store, and would crowd out what was said.
+            said, rest = matching[self._said[matching] > 0], matching[self._said[matching] == 0]
+            scores = weights[said] * features.brevity(self._said[said])
+            found = self._best(source, "id", said, scores, count * 3 // 2)
+            found |= self._best(source, "id", rest, weights[rest], count)
+        else:
+            # Length is not known yet, so take more by words than will count.
+            found = self._best(source, "id", matching, weights[matching], count * 3 // 2)
         if cosines := self._cosines():
             similar = cosines[source]
             found |= self._best(
@@ -134,17 +131,13 @@ class Gatherer:
             closeness = np.nan_to_num(self._cosines_of(source, digests))
             scores = weights[ids] / (weights.max() or 1) + closeness
             found |= self._best(source, "id", ids, scores, count, distinct=False)
-        owners = np.array(sorted(set(found.values())), np.int64)
-        return (
-            self._reach.items(source, owners, self._question.author),
-            self._reach.passages(source, owners, np.array(list(found), np.int64)),
-        )
+        return self._reach.passages(source, np.array(sorted(found), np.int64))[0]
 
     def _weights(self, source: Source) -> NDArray[np.float32]:
         """By each passage's id, how much of the question it has."""
         weights = np.zeros(self._sizes[source] + 1, np.float32)
-        for ids, idf in zip(self._postings[source], self._idf, strict=True):
-            weights[ids] += idf
+        for ids, weight in zip(self._postings[source], np.sqrt(self._idf), strict=True):
+            weights[ids] += weight
         if source is ENTRIES and (scope := self._reach.scope):
             # A scope may know of passages that are newer than this snapshot.
             seen = np.zeros(weights.size, bool)
@@ -162,13 +155,13 @@ class Gatherer:
         *,
         distinct: bool = True,
         least: float = -math.inf,
-    ) -> dict[int, int]:
-        """The owners by passage, of the best `count` owners that the request may see.
+    ) -> set[int]:
+        """The passages of the best `count` owners that the request may see, a few of each.
 
         Filtering never comes after a cut.
         """
-        found: dict[int, int] = {}
-        owners: set[int] = set()
+        found: set[int] = set()
+        owners: Counter[int] = Counter()
         digests: set[int] = set()
         looked = 0
         for chunk in _descending(values, scores, count * 2, least):
@@ -180,43 +173,44 @@ class Gatherer:
                 for id, owner, digest in self._reach.admitted(source, by, look).T.tolist():
                     if not distinct or digest not in digests:
                         digests.add(digest)
-                        owners.add(owner)
-                        found[id] = owner
+                        owners[owner] += 1
+                        found |= {id} if owners[owner] <= _SEEDS_PER_OWNER else set()
                     if len(owners) >= count:
                         return found
         return found
 
-    def _around(self, items: Items, centres: Ids, known: Passages) -> tuple[Items, Passages]:
-        """The entries with text next to some of the items, and their passages added to `known`."""
-        places = items.places
-        wanted = np.unique(places[centres[items.session[centres] > 0]] + _NEIGHBOURS)
-        wanted = wanted[~columns.among(wanted, np.sort(places))]
-        found = self._reach.at_places(wanted, self._question.author)
-        new = np.unique(found.num[~columns.among(found.keys, np.sort(known.owner_keys))])
-        known = columns.joined([known, self._reach.passages(ENTRIES, new, new[:0])])
-        return columns.taken(found, columns.among(found.keys, np.sort(known.owner_keys))), known
-
-    def _naming(self) -> Ids:
-        """The memories that name the author asked about. They have no author themselves."""
-        if not self._question.author:
-            return np.empty(0, np.int64)
-        first_name = Term((words(self._question.author)[0],))
-        return corpus.postings(self._reach.db, MEMORIES, first_name.expression)
+    def _naming(self, passages: Passages) -> Flags:
+        """What the author asked about said, and the memories that name them."""
+        if not (author := self._question.author):
+            return np.zeros(passages.id.size, bool)
+        entry = passages.source == ENTRIES.number
+        said = self._reach.by_author(np.unique(passages.owner[entry]), author)
+        named = corpus.postings(self._reach.db, MEMORIES, Term((words(author)[0],)).expression)
+        memory = passages.source == MEMORIES.number
+        return np.where(
+            entry, columns.among(passages.owner, said), memory & columns.among(passages.id, named)
+        )
 
     def _cosines_of(self, source: Source, digests: Ids) -> Floats:
         cosines = self._cosines()
         return cosines[source].of(digests) if cosines else np.full(digests.size, math.nan)
 
 
-def _owned(items: Items, known: Passages) -> tuple[Ids, Passages]:
-    """The passages item after item, and where each item's begin."""
-    order = np.argsort(known.owner_keys, kind="stable")
-    owners, keys = known.owner_keys[order], items.keys
-    first = owners.searchsorted(keys)
-    counts = owners.searchsorted(keys, "right") - first
-    starts = counts.cumsum() - counts
-    rows = np.repeat(first - starts, counts) + np.arange(counts.sum())
-    return starts, columns.taken(known, order[rows])
+def _merged(seeds: Passages, said: Passages) -> tuple[Passages, Flags]:
+    """Both in their sessions' order, each passage once in a session, and which are seeds."""
+    both = columns.joined([seeds, said])
+    order = np.lexsort((both.keys, both.places))
+    keys, places = both.keys[order], both.places[order]
+    order = order[np.concatenate([[True], (keys[1:] != keys[:-1]) | (places[1:] != places[:-1])])]
+    return columns.taken(both, order), order < seeds.id.size
+
+
+def _near(around: Surroundings, seeded: Flags) -> Flags:
+    """Not far from a seed, or the request or the final answer of a seed's exchange."""
+    seeds_so_far = np.pad(np.pad(seeded, (1, 0)).cumsum(), _AROUND, "edge")
+    close = seeds_so_far[2 * _AROUND + 1 :] > seeds_so_far[: -2 * _AROUND - 1]
+    near: Flags = close | (around.exchanges.best(close) & (around.requests | around.final))
+    return near
 
 
 def _descending(

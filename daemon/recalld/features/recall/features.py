@@ -1,47 +1,43 @@
-"""What the ranker sees of each candidate. Pure.
+"""What the ranker sees of each passage. Pure.
 
-Every window around an entry includes the entry itself, so a memory, which has no neighbours,
+Every window around a passage includes the passage itself, so a memory, which has no neighbours,
 is its own context and ranks on the same scale.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recalld.core.store.text_index import TOOL_CONTENT, Content
 from recalld.core.text import traits
-from recalld.features.corpus import columns
-from recalld.features.corpus.columns import Flags, Floats, Ids, Items
+from recalld.features.corpus.columns import Flags, Floats, Ids, Passages
 from recalld.features.recall.question import Question
 from recalld.features.recall.ranker import NAMES
+from recalld.features.recall.surroundings import Surroundings, Values
 
 _DAY_MICROS = 86_400 * 10**6
 # People tell of things some days after they happened.
 TOLD_WITHIN_MICROS = 7 * _DAY_MICROS
-_TOPIC_REACH = 8
+_NEARBY, _TOPIC_REACH = 4, 8
+_LEADERS = 20
+# How recent a passage is goes by its place among so many of the best matches.
+_RIVALS = 30
+_LATE_CHARS = 400
+_LEAD_IN_CHARS_MAX = 200
+# A longer message of the user's is mostly pasted.
+_TYPED_CHARS_MAX = 500
 _USUAL_PASSAGE_CHARS = 300
 _USUAL_PROSE_CHARS = 150
-_BM25_K1, _BM25_B = 1.2, 0.6
+_BM25_K1, _BM25_B = 1.2, 0.4
 # A weak best cosine is not scaled up to look like a strong one.
 _BEST_COSINE_MIN = 0.3
 
 
 @dataclass(frozen=True)
-class Matches:
-    """How the items' passages match, item after item. `hits` is terms by passages."""
-
-    starts: Ids
-    chars: Ids
-    tool: Flags
-    hits: Flags
-    cosines: Floats
-    naming: Flags
-
-
-@dataclass(frozen=True)
 class Asked:
-    """`known` marks the terms that occur anywhere in the store."""
+    """`idf` is of all that the question seeks, and `known` marks what occurs in the store."""
 
     question: Question
     idf: Floats
@@ -50,94 +46,149 @@ class Asked:
     dense: bool
 
 
+class Matches:
+    """How each passage matches by itself. Without a vector, its cosine is NaN."""
+
+    def __init__(self, asked: Asked, passages: Passages, found: Flags, cosine: Floats) -> None:
+        """`found` is what the question seeks, by passages."""
+        terms = len(asked.question.terms)
+        self.asked, self.passages, self.cosine = asked, passages, np.maximum(cosine, 0)
+        self.hits, self.idf = found[:terms], asked.idf[:terms]
+        self.term_count: Ids = self.hits.sum(axis=0)
+        self.share = _share(self.idf, self.hits)
+        # A question's rarest word is often the asker's own, and not the answer's.
+        self._weights = np.sqrt(self.idf)
+        self._findable = self._weights[asked.known[:terms]].sum() or 1
+        self.phrases = _share(np.sqrt(asked.idf[terms:]), found[terms:])
+        words = _share(self._weights, self.hits) * brevity(passages.stop - passages.start)
+        relative = words / (words.max() or 1)
+        self.words: Floats = (words + relative) / 2
+        # What was saved a moment ago has no vector yet, and must not lose for that.
+        best = max(np.nan_to_num(cosine).max(), _BEST_COSINE_MIN)
+        self.meaning = np.where(np.isnan(cosine), self.share * asked.dense, self.cosine / best)
+        self.own: Floats = (relative + self.meaning) / 2 if asked.dense else relative
+
+    def covered(self, hits: Flags) -> Floats:
+        """The share of the question that they have, of what can be found at all."""
+        share: Floats = self._weights @ hits / self._findable
+        return share
+
+
 @dataclass(frozen=True)
 class Evidence:
-    """Per item, from its best passages. The first `chosen` items are the candidates."""
+    """The `seeded` passages were found by a search. `naming`: of the author asked about."""
 
-    asked: Asked
-    items: Items
-    chosen: int
-    has: Flags
-    words: Floats
-    share: Floats
-    term_count: Ids
-    cosine: Floats
-    meaning: Floats
-    tool: Flags
+    matches: Matches
+    around: Surroundings
+    seeded: Flags
     naming: Flags
 
+    @property
+    def dated(self) -> Flags:
+        """What is from the period that the question names."""
+        (start, end), at = self.matches.asked.window or (0, 0), self.matches.passages.at
+        return (at >= start) & (at < end)
 
-def summarise(passages: Matches, asked: Asked, items: Items, chosen: int) -> tuple[Evidence, Ids]:
-    """The items' evidence, and the index of each one's best passage."""
-
-    def best(values: NDArray[Any]) -> NDArray[Any]:
-        return np.maximum.reduceat(values, passages.starts, axis=-1)
-
-    share = asked.idf @ passages.hits / (asked.idf.sum() or 1)
-    # BM25 with each term counted once, which in passages this short loses nothing.
-    length = 1 - _BM25_B + _BM25_B * passages.chars / _USUAL_PASSAGE_CHARS
-    words = share * (_BM25_K1 + 1) / (1 + _BM25_K1 * length)
-    relative = words / (words.max() or 1)
-    cosines = np.fmax(passages.cosines, 0)
-    meaning = cosines / max(cosines.max(), _BEST_COSINE_MIN)
-
-    # What was saved a moment ago has no vector yet, and must not lose for that.
-    embedded = best(~np.isnan(passages.cosines))
-    stand_in = best(share) if asked.dense else 0
-    owner = np.repeat(np.arange(items.num.size), np.diff(passages.starts, append=share.size))
-    leading = np.lexsort((-(relative + meaning), owner))[passages.starts]
-    evidence = Evidence(
-        asked=asked,
-        items=items,
-        chosen=chosen,
-        has=best(passages.hits),
-        words=best(words),
-        share=best(share),
-        term_count=best(passages.hits.sum(axis=0)),
-        cosine=np.where(embedded, best(cosines), np.nan),
-        meaning=np.where(embedded, best(meaning), stand_in),
-        tool=passages.tool[leading],
-        naming=best(passages.naming),
-    )
-    return evidence, leading
+    @cached_property
+    def candidates(self) -> Flags:
+        """What has a word of the question, or belongs with one of the best matches."""
+        own, around = self.matches.own, self.around
+        leading = (own > 0) & (own >= np.sort(own)[-_LEADERS:][0])
+        near = around.sessions.best_within(leading, 2, 2) | around.messages.best(leading)
+        concludes = around.final & around.exchanges.best(leading)
+        found: Flags = self.seeded | (self.matches.term_count > 0) | near | concludes
+        return found
 
 
-def match(evidence: Evidence) -> Floats:
-    """How well an item matches by itself, from 0 to 1."""
-    relative: Floats = evidence.words / (evidence.words.max() or 1)
-    return (relative + evidence.meaning) / 2 if evidence.asked.dense else relative
+def brevity(chars: NDArray[np.integer]) -> Floats:
+    """BM25 with each term counted once, which in passages this short loses nothing."""
+    length = 1 - _BM25_B + _BM25_B * chars / _USUAL_PASSAGE_CHARS
+    return (_BM25_K1 + 1) / (1 + _BM25_K1 * length)
 
 
 def of(evidence: Evidence) -> Floats:
-    """The candidates' features: a row for each of `NAMES`."""
-    asked, chosen = evidence.asked, evidence.chosen
-    question, items = asked.question, columns.taken(evidence.items, slice(chosen))
-    beside = _Neighbours(evidence.items.places, chosen)
-    own = match(evidence)
-    tells_when = items.traits & traits.TELLS_WHEN > 0
-    exact = asked.idf * [term.exact for term in question.terms]
-    findable = asked.idf[asked.known].sum() or 1
-    before = beside.best(evidence.has, -2, 0)
-    found = {
-        "words": evidence.words[:chosen],
-        "exact": exact @ evidence.has[:, :chosen] / (exact.sum() or 1),
-        "meaning": evidence.meaning[:chosen],
-        "answers": beside.best(own * (evidence.items.traits & traits.ASKS > 0), -1, -1),
-        "words_before": asked.idf @ before / findable,
-        "words_nearby": asked.idf @ (before | beside.best(evidence.has, 1, 2)) / findable,
-        "topic": beside.best(own * (np.arange(own.size) < chosen), -_TOPIC_REACH, _TOPIC_REACH),
-        "date": _closeness(items.at, tells_when, asked.window),
-        "author": items.by_author_named | evidence.naming[:chosen],
-        "role": items.by_user * ("user" in question.roles)
-        + items.by_assistant * ("assistant" in question.roles),
-        "tells_when": tells_when & question.asks_when,
-        "length": np.log(items.prose.clip(20, 600) / _USUAL_PROSE_CHARS) * (items.prose > 0),
-        "is_question": items.traits & traits.ENDS_ASKING > 0,
-        "opens_session": items.position == 1,
-        "tool": evidence.tool[:chosen],
-        "memory": items.session == 0,
-    }
+    """A row for each of `NAMES`."""
+    found = _of_any_text(evidence) | _of_work(evidence.matches, evidence.around)
     return np.array([found[name] for name in NAMES], np.float64)
+
+
+def _of_any_text(evidence: Evidence) -> dict[str, Values]:
+    matches, sessions = evidence.matches, evidence.around.sessions
+    asked, passages, own, hits = matches.asked, matches.passages, matches.own, matches.hits
+    question, talk = asked.question, ~evidence.around.with_agent
+    tells_when = passages.entry_traits & traits.TELLS_WHEN > 0
+    asking = own * (passages.entry_traits & traits.ASKS > 0)
+    before = sessions.best_within(hits, 2, 0)
+    topic = sessions.best_within(own, _TOPIC_REACH, _TOPIC_REACH)
+    chars = (passages.stop - passages.start).clip(20, 600)
+    tool = np.isin(passages.content, TOOL_CONTENT)
+
+    def with_nearby(values: Floats) -> Floats:
+        return (values + sessions.best_within(values, _NEARBY, _NEARBY)) / 2
+
+    return {
+        "words": matches.words,
+        "exact": with_nearby(_share(matches.idf * [term.exact for term in question.terms], hits)),
+        "phrases": with_nearby(matches.phrases),
+        "meaning": matches.meaning,
+        "answers": evidence.around.previous(evidence.around.messages, asking) * talk,
+        "words_before": matches.covered(before),
+        "words_nearby": matches.covered(before | sessions.best_within(hits, 0, 2)),
+        "topic": (topic + sessions.best_within(topic, 2 * _TOPIC_REACH, _TOPIC_REACH // 2)) / 2,
+        "date": _closeness(passages.at, tells_when, asked.window),
+        "author": evidence.naming,
+        "role": passages.by_user * ("user" in question.roles)
+        + passages.by_assistant * ("assistant" in question.roles),
+        "tells_when": tells_when & question.asks_when,
+        "length": np.log(chars / _USUAL_PROSE_CHARS) * (passages.traits & traits.SAID > 0),
+        "late": np.log1p(passages.start / _LATE_CHARS) * (passages.traits & traits.SAID > 0),
+        "is_question": passages.entry_traits & traits.ENDS_ASKING > 0,
+        "opens_session": (passages.position == 1) & talk,
+        "tool": tool,
+        # An error line that is asked for by its words.
+        "tool_quoted": tool * (matches.covered(hits) ** 4 + matches.phrases) / 2,
+        "thinking": passages.content == Content.THINKING,
+        "summary": passages.content == Content.SUMMARY,
+        "memory": passages.session == 0,
+    }
+
+
+def _of_work(matches: Matches, around: Surroundings) -> dict[str, Values]:
+    """These are zero except in a session with an agent."""
+    passages, own, cues = matches.passages, matches.own, matches.asked.question.cues
+    sessions, exchanges = around.sessions, around.exchanges
+
+    def has(trait: int) -> Flags:
+        return passages.traits & trait > 0
+
+    working = (passages.by_assistant > 0) & ~around.final & (passages.prose < _LEAD_IN_CHARS_MAX)
+    typed = around.requests & (passages.prose < _TYPED_CHARS_MAX)
+    strong = sessions.total(own**4) + 0.2
+    leading = np.sort(passages.at[np.argsort(-own * has(traits.SAID), kind="stable")[:_RIVALS]])
+    newer = leading.searchsorted(passages.at, "right") / leading.size - 0.5
+    found = {
+        "work_words": matches.words,
+        "session": np.log(strong / np.sqrt(sessions.total(np.ones(own.size)) + 8)),
+        "follows": around.previous(exchanges, own),
+        "conclusion": around.final
+        * (exchanges.best(own) + exchanges.best(own * around.requests))
+        / 2,
+        "user": typed * np.where((matches.term_count > 0) | (matches.meaning > 0.5), 1, 0.5),
+        "user_orders": around.requests & has(traits.ORDERS),
+        "user_rule": around.requests & ("rule" in cues),
+        "cause": has(traits.EXPLAINS) & ("why" in cues),
+        "command": has(traits.COMMAND) & ("how" in cues),
+        "change": has(traits.CHANGES),
+        "recent": newer * (1 + ("now" in cues)),
+        "names_code": has(traits.NAMES_CODE),
+        "lead_in": has(traits.LEADS_IN) & ~has(traits.EXPLAINS) & working,
+    }
+    return {name: values * around.with_agent for name, values in found.items()}
+
+
+def _share(weights: Floats, found: Flags) -> Floats:
+    share: Floats = weights @ found / (weights.sum() or 1)
+    return share
 
 
 def _closeness(times: Ids, tells_when: Flags, window: tuple[int, int] | None) -> Floats:
@@ -150,22 +201,3 @@ def _closeness(times: Ids, tells_when: Flags, window: tuple[int, int] | None) ->
         -np.maximum(times - end, 0) / TOLD_WITHIN_MICROS
     )
     return np.select([times < start - _DAY_MICROS, times < start, times < end], [0, 0.5, 1], after)
-
-
-class _Neighbours:
-    """Of the first `chosen` items, as far to each side as any feature looks."""
-
-    def __init__(self, places: Ids, chosen: int) -> None:
-        order = np.argsort(places)
-        ascending = places[order]
-        wanted = places[:chosen, None] + np.arange(-_TOPIC_REACH, _TOPIC_REACH + 1)
-        at = ascending.searchsorted(wanted).T
-        self._items = order.take(at, mode="clip")
-        self._there = places[self._items] == wanted.T
-
-    def best(self, values: NDArray[Any], first: int, last: int) -> NDArray[Any]:
-        """For each, the highest value of the items from `first` to `last` steps on, or zero."""
-        steps = slice(first + _TOPIC_REACH, last + _TOPIC_REACH + 1)
-        near = values.take(self._items[steps], axis=-1) * self._there[steps]
-        highest: NDArray[Any] = near.max(axis=-2)
-        return highest

@@ -7,10 +7,11 @@ import numpy as np
 from msgspec import Struct
 
 from recalld.features.corpus import columns
-from recalld.features.corpus.columns import Flags, Floats, Ids, Items, Passages
+from recalld.features.corpus.columns import Flags, Floats, Ids, Passages
+from recalld.features.corpus.sources import ENTRIES
 from recalld.features.recall import features, ranker
-from recalld.features.recall.candidates import Gathered
 from recalld.features.recall.events import Features
+from recalld.features.recall.features import Evidence
 
 _FEATURE_DIGITS = 3
 # Sums in another order must not change which of two equals is first.
@@ -19,17 +20,17 @@ _SCORE_DIGITS = 9
 
 @dataclass(frozen=True)
 class Scored:
-    """One query's candidates, each with its best passage."""
+    """One query's candidates."""
 
-    items: Items
     passages: Passages
     features: Floats
     parts: Floats
     relevant: Flags
+    weak: Flags
 
 
 class Candidate(Struct, frozen=True, gc=False):
-    """`piece`, `start` and `stop` locate its best passage."""
+    """A passage of the memory, entry or observation `num`."""
 
     source: int
     num: int
@@ -38,37 +39,53 @@ class Candidate(Struct, frozen=True, gc=False):
     piece: int
     start: int
     stop: int
+    traits: int
     score: float
     relevant: bool
+    weak: bool
     penalised: bool
     parts: dict[str, float]
     features: Features
 
 
-def scored(gathered: Gathered, weights: ranker.Weights, relevant: Flags) -> Scored:
-    evidence, chosen = gathered.evidence, slice(gathered.evidence.chosen)
+def scored(
+    evidence: Evidence, weights: ranker.Weights, relevant: Flags, weak: Flags, count: int
+) -> Scored:
+    """The best `count`, and the seeds, which are sure to be ones that the request may see."""
     values = features.of(evidence)
-    return Scored(
-        columns.taken(evidence.items, chosen),
-        columns.taken(gathered.passages, chosen),
-        values,
-        ranker.weighted(values, weights, dense=evidence.asked.dense),
-        relevant,
-    )
+    parts = ranker.weighted(values, weights, dense=evidence.matches.asked.dense)
+    rows = np.flatnonzero(evidence.candidates)
+    best = rows[np.argsort(-parts.sum(axis=0)[rows], kind="stable")[:count]]
+    rows = np.union1d(best, np.flatnonzero(evidence.seeded))
+    passages = columns.taken(evidence.matches.passages, rows)
+    return Scored(passages, values[:, rows], parts[:, rows], relevant[rows], weak[rows])
 
 
 class Field:
-    """`order` has the rows, best first. An item that several queries found has one."""
+    """`order` has the rows, best first. A passage that several queries or forks have has one."""
 
-    def __init__(self, found: Sequence[Scored], repeated: Callable[[Ids], Ids]) -> None:
-        """`repeated` picks the digests of text that stands in many entries."""
-        self._items = items = columns.joined([each.items for each in found])
-        self._passages = columns.joined([each.passages for each in found])
+    def __init__(
+        self,
+        found: Sequence[Scored],
+        held: Callable[[Ids], tuple[Passages, Flags]],
+        repeated: Callable[[Ids], Ids],
+    ) -> None:
+        """`held` gives those of the entries' passages that may be seen, and which were rewound.
+
+        `repeated` picks the digests of text that stands in many entries.
+        """
+        self._passages = passages = columns.joined([each.passages for each in found])
         self.relevant = np.concatenate([each.relevant for each in found])
-        digests, entry = self._passages.digest, items.session > 0
+        self._weak = np.concatenate([each.weak for each in found])
+        entry = passages.source == ENTRIES.number
+        seen, rewound = held(np.unique(passages.id[entry]))
+        admitted = entry & columns.among(passages.id, seen.id)
+        at = seen.id.searchsorted(passages.id[admitted])
+        passages.session[admitted] = seen.session[at]
+        passages.position[admitted] = seen.position[at]
         faults = {
-            "repeated": entry & columns.among(digests, repeated(np.unique(digests[entry]))),
-            "abandoned": items.abandoned,
+            "repeated": entry & columns.among(passages.digest, repeated(np.unique(seen.digest))),
+            "abandoned": entry & columns.among(passages.id, seen.id[rewound]),
         }
         faulty = np.array([faults.get(name, entry & False) for name in ranker.PENALTIES])
         penalties = faulty * np.array([[each] for each in ranker.PENALTIES.values()])
@@ -77,16 +94,23 @@ class Field:
         self._parts = np.vstack([np.hstack([each.parts for each in found]), penalties])
         self._scores = self._parts.sum(axis=0)
         # Ties go to the newer, so that the same store always gives the same order.
-        order = np.lexsort((-items.num, -items.at, -self._scores.round(_SCORE_DIGITS)))
+        scores = self._scores.round(_SCORE_DIGITS)
+        order = np.lexsort((passages.id, -passages.owner, -passages.at, -scores))
+        order = order[(admitted | ~entry)[order]]
         preferred = np.argsort(~self.relevant[order], kind="stable")
-        self.order = order[np.sort(preferred[columns.firsts(items.keys[order[preferred]])])]
+        self.order = order[np.sort(preferred[columns.firsts(passages.keys[order[preferred]])])]
+
+    def leaders(self, count: int) -> list[Features]:
+        """The features of the best passage of each of the best `count` owners."""
+        rows = self.order[columns.firsts(self._passages.owner_keys[self.order])]
+        return [each.features for each in self.candidates(rows[:count])]
 
     def candidates(self, rows: Ids) -> list[Candidate]:
-        items, passages = self._items, self._passages
+        passages = self._passages
         plain = (
-            *(items.source, items.num, items.session, items.position),
-            *(passages.piece, passages.start, passages.stop),
-            *(self._scores, self.relevant, self._penalised),
+            *(passages.source, passages.owner, passages.session, passages.position),
+            *(passages.piece, passages.start, passages.stop, passages.traits),
+            *(self._scores, self.relevant, self._weak, self._penalised),
         )
         return list(
             map(

@@ -22,16 +22,17 @@ _CHANCE_PER_E_FOLD = 0.015
 _USUAL_MEMORIES = 100
 _TERSE_WORDS_MAX = 3
 _UNRELATED_BELOW = 0.25
+_WEAK_SHARE, _WEAK_COSINE = 0.5, 0.45
 
 
 def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
     """Without `calibrated` cosines, or for an item that has no vector, words decide alone."""
-    question, chosen = evidence.asked.question, evidence.chosen
-    entry = evidence.items.session[:chosen] > 0
-    share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
-    cosine = evidence.cosine[:chosen] if calibrated else np.full(chosen, np.nan)
+    matches = evidence.matches
+    question, entry = matches.asked.question, matches.passages.session > 0
+    share, several = matches.share, matches.term_count >= 2
+    cosine = matches.cosine if calibrated else np.full(entry.size, np.nan)
 
-    allowed = np.full(chosen, question.topic_words > 0)
+    allowed = np.full(entry.size, question.topic_words > 0)
     if question.topic_words <= _TERSE_WORDS_MAX and not question.asks:
         # A few words lie close to anything short, so they must also match literally.
         allowed &= share >= np.where(entry, 0.6, 0.3)
@@ -53,14 +54,25 @@ def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
 
 def unrelated(evidence: Evidence) -> bool:
     """Whether nothing has a word, a time or an author of the question, nor is near in meaning."""
-    named = evidence.asked.window or evidence.items.by_author_named.any() or evidence.naming.any()
-    return not (named or evidence.has.any() or (evidence.cosine >= _UNRELATED_BELOW).any())
+    matches = evidence.matches
+    named = matches.asked.window or evidence.naming.any()
+    return not (named or matches.hits.any() or (matches.cosine >= _UNRELATED_BELOW).any())
+
+
+def weak(evidence: Evidence, *, calibrated: bool) -> Flags:
+    """Whether a passage and those around it have little of the question, in words or in meaning."""
+    matches, sessions = evidence.matches, evidence.around.sessions
+    weights = matches.idf
+    share = weights @ sessions.best_within(matches.hits, 2, 2) / (weights.sum() or 1)
+    cosine = sessions.best_within(np.nan_to_num(matches.cosine), 2, 2) * calibrated
+    found: Flags = (share < _WEAK_SHARE) & (cosine < _WEAK_COSINE) & ~evidence.dated
+    return found
 
 
 def familiar(evidence: Evidence, session: int) -> Flags:
     """What a model was once shown in this very session is worth less proof: shared words do."""
-    chosen = evidence.chosen
-    own = (evidence.items.session[:chosen] == session) & bool(session)
-    share, several = evidence.share[:chosen], evidence.term_count[:chosen] >= 2
+    matches = evidence.matches
+    own = (matches.passages.session == session) & bool(session)
+    share, several = matches.share, matches.term_count >= 2
     passed: Flags = own & ((share >= 0.5) | ((share >= 0.2) & several))
     return passed

@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
-from recalld.core.text import fence, terms
+from recalld.core.text import stems, terms
 from recalld.core.text.stopwords import STOPWORDS
 from recalld.features.recall.events import Features, Given
-from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 
 _DUPLICATE_OVERLAP = 0.85
 _RESTATED_OVERLAP = 0.6
 _STATEMENT_WORDS_MAX = 40
+_OTHERS_BEHIND_MAX = 4
+_CORRECTION_BEHIND_MAX = 8
 _NEGATIONS = frozenset({"no", "not", "t"})
 _IGNORED = STOPWORDS - _NEGATIONS
 _ANNOUNCES_CHANGE = re.compile(
@@ -25,15 +27,34 @@ _ANNOUNCES_CHANGE = re.compile(
 
 
 @lru_cache(maxsize=512)
+def _in_order(text: str) -> tuple[str, ...]:
+    """Stemmed, and with negations, since "X" and "not X" are no duplicates."""
+    words = (word for word in dict.fromkeys(terms.words(text)) if word not in _IGNORED)
+    return tuple(dict.fromkeys(map(stems.stem, words)))
+
+
+@lru_cache(maxsize=512)
 def topic_words(text: str) -> frozenset[str]:
-    """Roughly stemmed, and with negations, since "X" and "not X" are no duplicates."""
-    words = set(terms.words(text)) - _IGNORED
-    return frozenset([word.removesuffix("s") if len(word) > 3 else word for word in words])
+    return frozenset(_in_order(text))
+
+
+class Span(NamedTuple):
+    """Where a passage stands in its entry. `gap` is the white space that it ends with."""
+
+    position: int
+    piece: int
+    start: int
+    stop: int
+    gap: str
 
 
 @dataclass(eq=False)
 class Ranked:
-    """`relevant` is false for what automatic recall would not give for its own sake."""
+    """`relevant` is false for what automatic recall would not give for its own sake.
+
+    A passage that was said has a `span`, and may have `others` of its entry that are worth showing
+    with it. Hits with the same `task` follow the same request.
+    """
 
     hit: Hit
     identity: Given
@@ -41,6 +62,9 @@ class Ranked:
     relevant: bool = True
     parts: dict[str, float] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+    span: Span | None = None
+    others: list["Ranked"] = field(default_factory=list)
+    task: tuple[int, int] | None = None
 
     @cached_property
     def announces_change(self) -> bool:
@@ -67,6 +91,24 @@ def distinct(ranked: Sequence[Ranked], asked: frozenset[str]) -> list[Ranked]:
             _lift(candidate, kept[index], "duplicate")
             kept[index] = candidate
     return kept
+
+
+def by_owner(passages: Sequence[Ranked], limit: int) -> list[Ranked]:
+    """Each memory or entry once, with those of its other passages that rank among the hits."""
+    owners: dict[tuple[str | None, ...], Ranked] = {}
+    relevant = 0
+    for each in passages:
+        name = each.identity.id, each.identity.key, each.identity.observation
+        best = owners.setdefault(name, each)
+        if best is each:
+            each.others = []
+            relevant += each.relevant
+        elif each.relevant and not best.relevant:
+            del owners[name]
+            owners[name], each.others, relevant = each, [], relevant + 1
+        elif relevant <= limit and _goes_with(best, each):
+            best.others.append(each)
+    return list(owners.values())
 
 
 def corrections_first(ranked: Sequence[Ranked], asked: frozenset[str], limit: int) -> list[Ranked]:
@@ -99,27 +141,9 @@ def repeats_retired(
     return len(claim & words) >= len(claim) / 3 if cited else len(claim) > 1 and claim <= words
 
 
-def quoted(hit: Hit) -> str:
-    """A hit as a dated, attributed item of the fenced block."""
-    speaker = f"{hit.author} ({hit.role})" if hit.author else str(hit.role)
-    if is_remote(hit):
-        about = [f"{speaker if hit.role else hit.kind} {hit.id}"]
-        about += [f"project {hit.project}"] if hit.project else []
-        about += [f"note: {hit.context}"] if hit.context else []
-    elif hit.kind == "entry":
-        # The tools take the ids, and a transcript's path often costs more than the quotation.
-        about = [
-            speaker,
-            f"session {hit.session}",
-            f"entry {hit.entry}",
-            *([f"branch {hit.branch}"] if hit.branch else []),
-            *([f"note: {hit.context}"] if hit.context else []),
-        ]
-    else:
-        about = [f"{hit.kind} {hit.id}"]
-        about += [f"support {hit.support}"] if hit.support else []
-        about += [f"note: {hit.context}"] if hit.context else []
-    return fence.item(" | ".join((f"{hit.at:%Y-%m-%d %H:%M}Z", *about, *hit.labels)), hit.text)
+def _goes_with(best: Ranked, other: Ranked) -> bool:
+    alike = best.span and other.span and other.hit.labels == best.hit.labels
+    return bool(alike) and other.relevant and other.score >= best.score - _OTHERS_BEHIND_MAX
 
 
 def _lift(candidate: Ranked, passed: Ranked, why: str) -> None:
@@ -137,6 +161,10 @@ def duplicates(one: Ranked, other: Ranked, asked: frozenset[str]) -> bool:
     if union - shared > (1 - _DUPLICATE_OVERLAP) * union:
         return False
     differing = one.words ^ other.words
+    # "A calls B" is not "B calls A".
+    first, second = ([w for w in _in_order(x.hit.text) if w not in differing] for x in (one, other))
+    if first != second and shared <= _STATEMENT_WORDS_MAX:
+        return False
     return not any(word in asked or word in _NEGATIONS or not word.isalpha() for word in differing)
 
 
@@ -152,12 +180,18 @@ def _preferred(candidate: Ranked, kept: Ranked) -> bool:
 
 def _is_statement(each: Ranked) -> bool:
     """Only something short that was said, and still stands, can correct another."""
-    doubtful = each.hit.labels or "tool" in each.parts or each.hit.text.endswith("?")
+    hit = each.hit
+    # An agent says "now" at every step of its work.
+    working = hit.role == "assistant" and "conclusion" not in each.parts
+    partial = hit.text.startswith("…") or hit.text.endswith(("…", "?"))
+    doubtful = hit.labels or "tool" in each.parts or working or partial
     return not doubtful and len(each.words) <= _STATEMENT_WORDS_MAX
 
 
 def _corrects(later: Ranked, earlier: Ranked, asked: frozenset[str]) -> bool:
     """A later statement on the same subject, announcing a change or giving a new value."""
+    if later.score < earlier.score - _CORRECTION_BEHIND_MAX:
+        return False
     if later.hit.at <= earlier.hit.at or not (shared := later.words & earlier.words):
         return False
     dropped, added = len(earlier.words) - len(shared), len(later.words) - len(shared)

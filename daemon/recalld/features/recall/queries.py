@@ -26,16 +26,16 @@ def tagged_sessions(db: apsw.Connection, tagged: TagFilter) -> list[int]:
 
 
 def repeated(db: apsw.Connection, digests: Ids) -> Ids:
-    """Those of the passages that stand in many entries."""
-
-    def many(what: str) -> str:
-        return f"""(
-            SELECT {what} FROM {ENTRIES.index.passages} WHERE digest = value
-            LIMIT 1 OFFSET {_REPEATS_MIN - 1}
-        )"""
-
+    """Those of the passages that stand in many entries. One session's subagents count once."""
+    passages, many = ENTRIES.index.passages, f"LIMIT 1 OFFSET {_REPEATS_MIN - 1}"
     # The first condition needs only the index, and rarely holds.
-    clauses = f"FROM json_each(?) WHERE {many('1')} AND {many('DISTINCT owner')}"
+    clauses = f"""
+        FROM json_each(?) WHERE (SELECT 1 FROM {passages} WHERE digest = value {many}) AND (
+            SELECT DISTINCT coalesce(nullif(s.spawner, ''), p.owner) FROM {passages} p
+            CROSS JOIN members m ON m.entry = p.owner CROSS JOIN sessions s ON s.num = m.session
+            WHERE p.digest = value {many}
+        ) IS NOT NULL
+    """
     return columns.select(db, ["value"], clauses, (sql.as_json(digests.tolist()),)).ravel()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import pairwise
 
 from recalld.core.text import terms
 from recalld.core.text.stopwords import STOPWORDS
@@ -11,12 +12,22 @@ from recalld.core.text.terms import Synonyms, Term
 from recalld_protocol import times
 
 TERMS_MAX = 40
+_PAIRS_MAX = 8
 
 _ASKS_WHEN = re.compile(
     r"^\W*when (?:did|was|were|is|are|will|does|do|has|have)\b|\bhow long\b"
     r"|\b(?:what|which) (?:year|month|week|day|date)\b",
     re.IGNORECASE,
 )
+_CUES = {
+    name: re.compile(rf"\b(?:{words})\b", re.IGNORECASE)
+    for name, words in {
+        "why": r"why|reason|cause[ds]?|fix(?:ed)?|wrong|fail\w*|errors?|broke\w*",
+        "how": r"how (?:do|to|can|should)|command|run|flag|invoke",
+        "now": r"now|current(?:ly)?|these days|still|latest|today|any ?more|end(?:ed)? up|final",
+        "rule": r"should|allowed|ok(?:ay)?|prefer\w*|wants?|conventions?|rules?|policy|can I|may I",
+    }.items()
+}
 # What people say to steer an agent, without naming a topic.
 _STEERING = frozenset(
     """
@@ -44,6 +55,12 @@ class Question:
     asks: bool
     asks_when: bool
     topic_words: int
+    pairs: list[Term]
+    cues: frozenset[str]
+
+    @property
+    def sought(self) -> list[Term]:
+        return [*self.terms, *self.pairs]
 
 
 def parse(query: str, authors: Sequence[str], synonyms: Synonyms, today: date) -> Question:
@@ -70,6 +87,8 @@ def parse(query: str, authors: Sequence[str], synonyms: Synonyms, today: date) -
         asks=_asks(query),
         asks_when=bool(_ASKS_WHEN.search(query)),
         topic_words=topic_words,
+        pairs=_pairs(words, wanted),
+        cues=frozenset(name for name, cue in _CUES.items() if cue.search(query)),
     )
 
 
@@ -108,6 +127,13 @@ def focus(prompt: str, chars: int) -> list[str]:
     best = sorted(range(len(lines)), key=lambda index: (-scores[index], -index))[:_FOCUS_LINES]
     # The other end of a paste is mostly a line of the paste itself.
     return [lines[index] for index in best if scores[index] >= scores[best[0]] - 1] or [""]
+
+
+def _pairs(words: list[str], wanted: list[Term]) -> list[Term]:
+    """Each two of the sought words that follow each other, as a phrase."""
+    sought = {term.forms[0] for term in wanted}
+    phrases = dict.fromkeys(" ".join(pair) for pair in pairwise(words) if sought.issuperset(pair))
+    return [Term((phrase,)) for phrase in phrases if phrase not in sought][:_PAIRS_MAX]
 
 
 def _ends(line: str, chars: int) -> str:

@@ -1,5 +1,6 @@
 """What one request may see of the store, and the rows of that."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ import numpy as np
 from recalld.core.store import sql
 from recalld.features.callers.callers import IN_PROJECT
 from recalld.features.corpus import columns, sources
-from recalld.features.corpus.columns import Ids, Items, Passages
+from recalld.features.corpus.columns import Flags, Ids, Passages
 from recalld.features.corpus.sources import (
     ENTRIES,
     INDEXED,
@@ -21,6 +22,7 @@ from recalld.features.corpus.sources import (
 from recalld.features.memory import queries as memories
 from recalld.features.observations import queries as observations
 from recalld.features.recall import queries
+from recalld.features.recall.outlines import Sizes
 from recalld.features.recall.requests import Resolved
 from recalld.features.recall.scopes import Scopes
 from recalld.features.retention.exclusions import UNFILTERED, any_filtered
@@ -29,6 +31,7 @@ from recalld_protocol import recall
 _WINDOW_PASSAGES_MAX = 20_000
 
 _FLUSHED_OR_OWN = "(s.num = :own OR (m.position <= s.flushed AND NOT s.excluded))"
+_NO_SUBAGENT = "(s.spawner IS NULL OR s.num = :own)"
 _TAGGED = "s.num IN (SELECT value FROM json_each(:sessions))"
 _NOT_IN_PROMPT = """iif(m.session = :own, m.position <= :dropped, NOT EXISTS (
     SELECT 1 FROM members mine WHERE mine.entry = m.entry AND mine.session = :own
@@ -36,11 +39,6 @@ _NOT_IN_PROMPT = """iif(m.session = :own, m.position <= :dropped, NOT EXISTS (
 ))"""
 _SESSION = "CROSS JOIN sessions s ON s.num = m.session"
 _ENTRY = "CROSS JOIN entries e ON e.num = m.entry"
-_ENTRY_COLUMNS = (
-    *(str(ENTRIES.number), "e.num", "e.at", "m.session", "m.position", "NOT m.active"),
-    *("e.role = 'user'", "e.role = 'assistant'", "coalesce(e.author = :author, 0)"),
-    *("e.prose", "e.traits"),
-)
 _MEMORY = f"""EXISTS (
     SELECT 1 FROM memories m
     WHERE m.num = p.owner AND m.status = 'active' AND {memories.VISIBLE}
@@ -66,9 +64,11 @@ class Reach:
         kinds = params.kinds or recall.USUAL_KINDS
         wanted = set(map(sources.of_kind, kinds))
         self.db = db
+        self._outlines = scopes.outlines
+        self._unasked = params.auto
         self.sources = [source for source in INDEXED if source in wanted]
         self.counted = INDEXED if OBSERVATIONS in wanted else PRIMARY
-        self._bindings = {
+        self._bindings: dict[str, Any] = {
             **where.bindings,
             "dropped": resolved.dropped_through,
             "as_of": sql.micros_if_any(params.as_of),
@@ -87,7 +87,10 @@ class Reach:
             {"e.at <= :as_of": params.as_of, "e.at >= :after": params.after}
             | {"e.at < :before": params.before}
         )
-        unasked = _those({"m.active": params.auto, _NOT_IN_PROMPT: params.auto and where.session})
+        unasked = _those(
+            {"m.active": params.auto, _NO_SUBAGENT: params.auto}
+            | {_NOT_IN_PROMPT: params.auto and where.session}
+        )
         self._open = " AND ".join((*unasked, _FLUSHED_OR_OWN, *of_session, *of_entry))
         self._filtered = any_filtered(db)
         entry = f"""EXISTS (
@@ -114,30 +117,55 @@ class Reach:
         clauses = f"FROM json_each(:values) wanted CROSS JOIN {found}"
         return self._select(("p.id", "p.owner", "p.digest"), clauses, values=values)
 
-    def items(self, source: Source, owners: Ids, author: str | None) -> Items:
-        """An entry in several sessions is taken from the first in which it still stands."""
-        if source is not ENTRIES:
-            known = (str(source.number), "num", "at")
-            clauses = f"FROM json_each(:owners) CROSS JOIN {source.owners} ON num = value"
-            blanks = ["0"] * (len(Items._fields) - len(known))
-            return Items(*self._select((*known, *blanks), clauses, owners=owners))
-        held = self._entries("m.entry = value", owners, author)
-        order = np.lexsort((held.session, held.abandoned, held.num))
-        return columns.taken(held, order[columns.firsts(held.num[order])])
+    def passages(self, source: Source, ids: Ids) -> tuple[Passages, Flags]:
+        """Those that may be seen, in order, and which of them were rewound.
 
-    def at_places(self, places: Ids, author: str | None) -> Items:
-        there = "m.session = value >> 32 AND m.position = value & 0xffffffff"
-        return self._entries(there, places, author)
-
-    def passages(self, source: Source, owners: Ids, chosen: Ids) -> Passages:
-        """Of each owner, its first passages and those `chosen`."""
-        clauses = f"""
-            FROM json_each(:owners) o CROSS JOIN {source.index.passages} p ON p.owner = o.value
-            WHERE (p.embeddable OR +p.id IN (SELECT value FROM json_each(:chosen)))
-                AND {self._admitted[source] if self._filtered else 1}
+        An entry in several sessions is taken from the first in which it still stands.
         """
-        names = (str(source.number), *(f"p.{name}" for name in Passages._fields[1:]))
-        return Passages(*self._select(names, clauses, owners=owners, chosen=chosen))
+        wanted = f"FROM json_each(:ids) j CROSS JOIN {source.index.passages} p ON p.id = j.value"
+        if source is ENTRIES:
+            own = [*columns.OF_ENTRY, "NOT m.active"]
+            clauses = f"""{wanted} CROSS JOIN members m ON m.entry = p.owner {_SESSION} {_ENTRY}
+                WHERE {self._open} AND {UNFILTERED if self._filtered else 1}"""
+        else:
+            own = ["o.at", *["0"] * len(columns.OF_ENTRY)]
+            clauses = f"{wanted} CROSS JOIN {source.owners} o ON o.num = p.owner"
+        names = (str(source.number), *columns.OF_PASSAGE, *own, "j.key")
+        *found, abandoned, place = self._select(names, clauses, ids=ids)
+        held = Passages(*found)
+        order = np.lexsort((held.session, abandoned, place))
+        rows = order[columns.firsts(place[order])]
+        return columns.taken(held, rows), abandoned[rows] > 0
+
+    def said_sizes(self, passages: int) -> Sizes:
+        return self._outlines.sizes(self.db, passages)
+
+    def said_in(self, sessions: Ids) -> Passages:
+        """All that was said in them, in order. Not all of it may be seen."""
+        clauses = "FROM json_each(:nums) CROSS JOIN sessions ON num = value"
+        return self._outlines.of(self.db, *self._select(("num", "size"), clauses, nums=sessions))
+
+    def in_view(self, said: Passages) -> Flags:
+        """A quick first cut, by time and position alone. Only `passages` has the last word."""
+        bound, own = self._bindings, said.session == self._bindings["own"]
+        clauses = "FROM json_each(:nums) CROSS JOIN sessions ON num = value"
+        nums, flushed = self._select(("num", "flushed"), clauses, nums=np.unique(said.session))
+        seen: Flags = own | (said.position <= flushed[nums.searchsorted(said.session)])
+        if self._unasked:
+            seen &= ~own | (said.position <= bound["dropped"])
+        for name, holds in (
+            ("as_of", operator.le),
+            ("after", operator.ge),
+            ("before", operator.lt),
+        ):
+            if bound[name] is not None:
+                seen &= holds(said.at, bound[name])
+        return seen
+
+    def by_author(self, owners: Ids, author: str) -> Ids:
+        """Those of the entries that the author said, in order."""
+        clauses = "FROM json_each(:owners) CROSS JOIN entries ON num = value WHERE author = :author"
+        return self._select(["num"], clauses, owners=owners, author=author).ravel()
 
     def dated(self, source: Source, start: int, end: int) -> Ids:
         """The ids and digests of the passages from a span of time that may be seen."""
@@ -148,13 +176,6 @@ class Reach:
             LIMIT {_WINDOW_PASSAGES_MAX}
         )"""
         return self._select(("id", "digest"), clauses, start=start, end=end)
-
-    def _entries(self, condition: str, values: Ids, author: str | None) -> Items:
-        clauses = f"""
-            FROM json_each(:values) CROSS JOIN members m {_SESSION} {_ENTRY}
-            WHERE {condition} AND {self._open}
-        """
-        return Items(*self._select(_ENTRY_COLUMNS, clauses, values=values, author=author))
 
     def _select(self, names: Sequence[str], clauses: str, **own: Any) -> Ids:
         for name, value in own.items():

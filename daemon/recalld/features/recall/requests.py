@@ -16,6 +16,9 @@ from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
 from recalld_protocol import limits, recall
 from recalld_protocol.memory import Memory
 
+_TOKENS_PER_HIT = 50
+_HITS_MAX = 60
+
 
 @dataclass(frozen=True)
 class SearchRequest:
@@ -48,6 +51,9 @@ def resolve(where: Caller, params: recall.Recall, dropped_through: int | None = 
     auto = where.settings[AutoRecallSettings]
     effort = EFFORTS[params.budget or "mid"]
     limit = params.limit or effort.hits
+    if params.max_tokens and not (params.limit or params.budget or params.auto):
+        # Whoever gives only a number of tokens wants them used.
+        limit = max(limit, min(params.max_tokens // _TOKENS_PER_HIT, _HITS_MAX))
     query_chars = auto.query_chars if params.auto else limits.QUERY_CHARS_MAX
     candidates = effort.candidates if params.budget else max(effort.candidates, limit)
     request = SearchRequest(

@@ -1,14 +1,14 @@
 """One recall, from its query to its ranked hits, on one snapshot."""
 
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import apsw
 import numpy as np
 from msgspec.structs import replace
 
 from recalld.core.privacy import markers
-from recalld.core.text import passages
+from recalld.core.text import passages, traits
 from recalld.core.text.terms import Synonyms, Term
 from recalld.features.corpus import corpus
 from recalld.features.corpus.columns import Flags
@@ -18,11 +18,12 @@ from recalld.features.history import evidence
 from recalld.features.memory import queries as memories
 from recalld.features.observations import queries as observations
 from recalld.features.recall import field, gate, hit_order, queries, question, ranker
+from recalld.features.recall.asking import Requests
 from recalld.features.recall.candidates import Gatherer
 from recalld.features.recall.events import Features, Given
 from recalld.features.recall.features import Evidence
 from recalld.features.recall.field import Candidate, Field
-from recalld.features.recall.hit_order import Ranked
+from recalld.features.recall.hit_order import Ranked, Span
 from recalld.features.recall.ranker import Weights
 from recalld.features.recall.reach import Reach
 from recalld.features.recall.requests import SearchRequest
@@ -31,9 +32,11 @@ from recalld.features.sessions import queries as sessions
 from recalld_protocol.entries import Hit
 from recalld_protocol.memory import Memory
 
-# A text this short is shown whole, and a longer one by its best passage.
+# A memory or a tool's text this short is shown whole, and a longer one by its best passage.
 _WHOLE_CHARS_MAX = 1000
 _RETIRED_CHECKED = 200
+_INDENT_CHARS_MAX = 80
+_SCORED_PER_CANDIDATE = 3
 _POOL_PER_HIT = 2
 _POOL_EXTRA = 10
 
@@ -54,6 +57,9 @@ class Search:
         self._synonyms = synonyms
         self._weights = weights
         self._session = cache(partial(sessions.by_number, reach.db))
+        self._blocks = cache(partial(sessions.blocks, reach.db))
+        self._requests = Requests(reach)
+        self._found: dict[Ranked, Candidate] = {}
         self._terms: list[Term] = []
         self._field: Field | None = None
         self.semantic = False
@@ -62,27 +68,29 @@ class Search:
         found = [each for query in self._request.queries if (each := self._scored(query))]
         if not any(each.relevant.any() for each in found):
             return []
-        self._field = Field(found, partial(queries.repeated, self._db))
+        held, repeated = partial(self._reach.passages, ENTRIES), partial(queries.repeated, self._db)
+        self._field, limit = Field(found, held, repeated), self._request.limit
         asked = hit_order.topic_words(" ".join(self._request.queries))
-        size = self._request.limit * _POOL_PER_HIT + _POOL_EXTRA
+        size = limit * _POOL_PER_HIT + _POOL_EXTRA
         waiting, relevant = self._field.order, self._field.relevant
         pool: list[Ranked] = []
+        owners: list[Ranked] = []
         # Duplicates and penalties thin the pool, so fill it until it has enough.
-        while waiting.size and sum(each.relevant for each in pool) < self._request.limit:
+        while waiting.size and sum(each.relevant for each in owners) < limit:
             chosen = self._field.candidates(waiting[:size])
             pool += self._labelled(
                 self._read([each for each in chosen if each.relevant or not pool])
             )
             pool = hit_order.distinct(sorted(pool, key=lambda each: -each.score), asked)
+            owners = hit_order.by_owner(pool, limit)
             waiting = waiting[size:][relevant[waiting[size:]]]
-        return hit_order.corrections_first(pool, asked, self._request.limit)
+        return list(map(self._completed, hit_order.corrections_first(owners, asked, limit)))
 
     def leaders(self, count: int) -> list[Features]:
         """The features of the run's best candidates, whether or not they became hits."""
-        best = self._field.candidates(self._field.order[:count]) if self._field else []
-        return [each.features for each in best]
+        return self._field.leaders(count) if self._field else []
 
-    def _scored(self, query: str) -> field.Scored | None:
+    def evidence(self, query: str) -> Evidence | None:
         today = (self._request.as_of or datetime.now(UTC)).astimezone().date()
         asked = question.parse(query, sessions.authors(self._db), self._synonyms, today)
         if self._request.auto and not asked.topic_words:
@@ -93,18 +101,25 @@ class Search:
         comparing = self._embedding.compare_soon(
             asked.meaning if asked.terms else "", self._reach.counted, among
         )
-        gathered = Gatherer(self._reach, asked, comparing.result).gather(self._request.candidates)
+        found = Gatherer(self._reach, asked, comparing.result).gather(self._request.candidates)
         self.semantic |= comparing.result() is not None
-        if not gathered:
+        return found
+
+    def _scored(self, query: str) -> field.Scored | None:
+        if not (found := self.evidence(query)):
             return None
-        return field.scored(gathered, self._weights, self._relevant(gathered.evidence))
+        weak = gate.weak(found, calibrated=self._embedding.calibrated) & (not self._request.auto)
+        count = self._request.candidates * _SCORED_PER_CANDIDATE
+        return field.scored(found, self._weights, self._relevant(found), weak, count)
 
     def _occurs(self, term: Term) -> bool:
         return any(corpus.postings(self._db, each, term.expression).size for each in PRIMARY)
 
     def _relevant(self, found: Evidence) -> Flags:
         if not self._request.auto:
-            return np.full(found.chosen, not (self._embedding.calibrated and gate.unrelated(found)))
+            return np.full(
+                found.seeded.size, not (self._embedding.calibrated and gate.unrelated(found))
+            )
         stored = corpus.passage_count(self._db, MEMORIES)
         relevant = gate.relevant(found, stored, calibrated=self._embedding.calibrated)
         return relevant | gate.familiar(found, self._request.familiar)
@@ -115,11 +130,19 @@ class Search:
         return [ranked for each in chosen if (ranked := self._ranked(each, keys))]
 
     def _ranked(self, found: Candidate, keys: dict[int, str]) -> Ranked | None:
+        span = None
         if found.source == ENTRIES.number:
-            session = self._session(found.session)
-            whole = content.text_of(sessions.blocks(self._db, found.num)[found.piece])
-            shown = self._shown(whole, found.start, found.stop)
-            hit = evidence.cite(self._db, session, found.position, shown, whole)
+            whole = content.text_of(self._blocks(found.num)[found.piece])
+            if found.traits & traits.SAID:
+                end = passages.overlap_end(whole, found.stop, prose=True)
+                shown = passages.marked(whole, found.start, end)
+                # Joining passages must not repeat words, or hide a text's markers.
+                span = None if end > found.stop or markers.present(whole) else _span(found, whole)
+            else:
+                shown = self._shown(whole, found.start, found.stop)
+            hit = evidence.cite(
+                self._db, self._session(found.session), found.position, shown, whole
+            )
             identity = Given(key=keys[found.num])
         elif found.source == OBSERVATIONS.number:
             hit = observations.hit(self._db, observations.by_number(self._db, found.num))
@@ -134,7 +157,23 @@ class Search:
         if not (cleared := self._request.audience.hit(hit)):
             return None
         relevant = found.relevant and not (self._request.auto and found.penalised)
-        return Ranked(cleared, identity, found.score, relevant, found.parts, found.features)
+        ranked = Ranked(cleared, identity, found.score, relevant, found.parts, found.features, span)
+        self._found[ranked] = found
+        return ranked
+
+    def _completed(self, ranked: Ranked) -> Ranked:
+        """With its request, and a warning if it is weak."""
+        found = self._found[ranked]
+        if self._request.auto and not self._request.familiar:
+            ranked.others = []
+        if all(self._found[each].weak for each in (ranked, *ranked.others)):
+            ranked.hit = replace(ranked.hit, labels=[*ranked.hit.labels, "weak"])
+        if found.session and (asked := self._requests.before(found.session, found.position)):
+            position, line = asked
+            ranked.task = found.session, position
+            if position < found.position or found.start:
+                ranked.hit = replace(ranked.hit, request=line)
+        return ranked
 
     def _shown(self, text: str, start: int, stop: int) -> str:
         return passages.excerpt(text, start, stop, self._terms, _WHOLE_CHARS_MAX)
@@ -142,12 +181,7 @@ class Search:
     def _labelled(self, pool: list[Ranked]) -> list[Ranked]:
         """Mark the entries that say what a retired memory said."""
         entries = [each for each in pool if each.hit.kind == "entry"]
-        for retired in (
-            memories.retired(self._db, _RETIRED_CHECKED, self._request.as_of) if entries else ()
-        ):
-            successor = (
-                memories.find(self._db, retired.superseded_by) if retired.superseded_by else None
-            )
+        for retired, successor in self._outdated if entries else ():
             for each in entries:
                 if "superseded" not in each.parts and hit_order.repeats_retired(
                     each.hit, each.words, retired, successor
@@ -158,6 +192,28 @@ class Search:
                     each.score += ranker.PENALTIES["superseded"]
                     each.relevant &= not self._request.auto
         return pool
+
+    @cached_property
+    def _outdated(self) -> list[tuple[Memory, Memory | None]]:
+        """Retired memories and earlier wordings, each with what took its place."""
+        db, as_of = self._db, self._request.as_of
+        retired = [
+            (each, memories.find(db, each.superseded_by) if each.superseded_by else None)
+            for each in memories.retired(db, _RETIRED_CHECKED, as_of)
+        ]
+        edited = [
+            (old, new)
+            for old, new in memories.reworded(db, _RETIRED_CHECKED, as_of)
+            if not hit_order.topic_words(old.content) <= hit_order.topic_words(new.content)
+        ]
+        return [*retired, *edited]
+
+
+def _span(found: Candidate, whole: str) -> Span:
+    text = whole[found.start : found.stop]
+    following = whole[found.stop : found.stop + _INDENT_CHARS_MAX]
+    gap = text[len(text.rstrip()) :] + following[: len(following) - len(following.lstrip())]
+    return Span(found.position, found.piece, found.start, found.stop, gap)
 
 
 def memory_hit(db: apsw.Connection, memory: Memory, text: str) -> Hit:

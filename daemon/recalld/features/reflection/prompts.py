@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from recalld.core.text import fence, sentences
 from recalld.features.jobs import grounding
 from recalld.features.jobs.recipes import Answer, Unusable
-from recalld.features.recall import hit_order as recall
+from recalld.features.recall import headings as recall
 from recalld_protocol.entries import Hit
 
 UNKNOWN = "NOT IN MEMORY"

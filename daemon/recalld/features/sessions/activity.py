@@ -77,6 +77,10 @@ def activities(blocks: Iterable[Block]) -> Iterator[Ran | Touched]:
         yield from _effects(call, results.get(number, written_before))
 
 
+def is_command(call: ToolCall) -> bool:
+    return call.name.lower() in _SHELLS
+
+
 def is_declined(result: ToolResult) -> bool:
     return result.is_error and bool(_DECLINED.match(result.text))
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from recalld.core.store.text_index import Content, Piece
+from recalld.core.store.text_index import SAID_CONTENT, Content, Piece
 from recalld.core.text import fence, traits
+from recalld.features.sessions import activity
 from recalld.features.sessions.events import EntryContent
 from recalld.features.sessions.filters import Policy
 from recalld_protocol import aliases
@@ -77,7 +78,10 @@ def pieces(blocks: Sequence[Block]) -> Iterator[Piece]:
         if isinstance(block, Image) or (isinstance(block, ToolCall) and _is_own(block)):
             continue
         tool = block.name if isinstance(block, ToolCall | ToolResult) else None
-        yield Piece(number, text_of(block), _CONTENT[type(block)], tool)
+        kind = _CONTENT[type(block)]
+        runs = isinstance(block, ToolCall) and activity.is_command(block)
+        known = traits.SAID if kind in SAID_CONTENT else traits.COMMAND * runs
+        yield Piece(number, text_of(block), kind, tool, traits=known)
 
 
 def admitted(blocks: Sequence[Block], role: Role, policy: Policy) -> list[Block]:

@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from recalld.core.text import fence
-from recalld.features.recall.hit_order import quoted as quoted_hit
+from recalld.features.recall.headings import quoted as quoted_hit
 from recalld.features.tools import history, quoting
 from recalld.features.tools.use import Use, runs, wrong
 from recalld_protocol import ids, limits, memory, observations, recall, retention, tools

@@ -58,6 +58,7 @@ def entry(hit: Hit, *, cited: bool = True) -> str:
         hit.branch and f"branch {hit.branch}",
         *hit.labels,
         hit.context and f"context: {shortened(hit.context)}",
+        hit.request and f"asked: {hit.request}",
     )
     return item(hit.at, about, hit.text)
 

@@ -3,7 +3,7 @@ import json
 import apsw
 import pytest
 
-from tests.support.samples import record, tool_use
+from tests.support.samples import entry, record, tool_use
 
 TOPICS = """
     anchor barrel candle dagger engine falcon garden hammer island jacket kettle ladder magnet
@@ -145,8 +145,9 @@ def test_from_feedback_to_another_order_and_back(daemon):
 def test_weights_that_bury_identifiers_are_not_promoted(daemon):
     teach(daemon)
     # No feedback is about this identifier, but its scattered words would now come first.
-    record(daemon, "asked", "max_retry_count?")
-    record(daemon, "printed", "go", *tool_use("run", {}, "the max count of each retry " * 9))
+    thought = {"type": "thinking", "text": f"max_retry_count {'and so on ' * 55}"}
+    record(daemon, "thought", entry([thought]))
+    record(daemon, "printed", "go", *tool_use("run", {}, "max retry and retry count"))
     checks = {check["name"]: check for check in daemon("ranking.train")["trained"]["checks"]}
     assert checks["held_out"]["passed"]
     assert (checks["identifier_lookups"]["passed"], checks["identifier_lookups"]["worse"]) == (

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from recalld.features.recall import ranker
-from recalld.features.recall.learning import fitting, promotion
+from recalld.features.recall.learning import earlier, fitting, promotion
 from recalld.features.recall.learning.events import Contender, Judged, Trained
 from recalld_protocol.ranking import GateCheck
 
@@ -129,3 +129,19 @@ def test_any_doubt_about_a_model_is_a_problem():
     assert "checksum" in promotion.problem(replace(model, weights=weights | {"tool": (9, 9)}))
     assert "another version" in promotion.problem(replace(model, base="0"))
     assert "identifiers" in promotion.problem(replace(model, checks=model.checks[:2]))
+
+
+def test_a_model_of_release_1_keeps_what_it_learned():
+    weights = earlier.WEIGHTS | {"tool": (0.38, 0.08)}
+    counts = {"cases": 9, "better": 9, "worse": 0, "shipped": 0, "learned": 1}
+    names = "held_out", "held_out_identifiers", "identifier_lookups"
+    model = Trained(
+        weights=weights,
+        checksum=promotion.checksum(weights),
+        base="2b5cf16078f0a437",
+        labels=30,
+        checks=[GateCheck(name=name, passed=True, **counts) for name in names],
+    )
+    assert promotion.problem(model) is None
+    moved = tuple(round(each + 2, 3) for each in ranker.WEIGHTS["tool"])
+    assert promotion.weights_of(model) == ranker.WEIGHTS | {"tool": moved}

@@ -18,7 +18,12 @@ from recalld.features.recall.learning.events import Judged
 # However people vote, a whole identifier is worth what it was.
 FITTED = tuple(name for name in ranker.WEIGHTS if name != "exact")
 # Nor may matching the query ever count against a hit.
-_MATCHING = ("words", "meaning", "answers", "words_before", "words_nearby", "topic", "date")
+_MATCHING = frozenset(
+    """
+    words phrases meaning answers words_before words_nearby topic date tool_quoted work_words
+    session follows conclusion
+    """.split()
+)
 FLOORS = np.array(
     [-min(filter(None, ranker.WEIGHTS[name])) if name in _MATCHING else -np.inf for name in FITTED]
 )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from recalld.features.corpus.columns import Floats
 from recalld.features.recall import ranker
-from recalld.features.recall.learning import fitting
+from recalld.features.recall.learning import earlier, fitting
 from recalld.features.recall.learning.events import Trained
 from recalld.features.recall.learning.fitting import Pairs
 from recalld_protocol.ranking import GateCheck
@@ -33,10 +33,16 @@ def checksum(weights: ranker.Weights) -> str:
 def problem(model: Trained) -> str | None:
     if checksum(model.weights) != model.checksum:
         return "Its checksum does not match."
-    if model.base != checksum(ranker.WEIGHTS):
+    if model.base not in (checksum(ranker.WEIGHTS), checksum(earlier.WEIGHTS)):
         return "It was trained for the ranker of another version."
     passed = {check.name for check in model.checks if check.passed}
     return " ".join(why for name, why in _FAILURES.items() if name not in passed) or None
+
+
+def weights_of(model: Trained) -> ranker.Weights:
+    intact = checksum(model.weights) == model.checksum
+    is_earlier = intact and model.base == checksum(earlier.WEIGHTS)
+    return earlier.carried_over(model.weights) if is_earlier else model.weights
 
 
 def held_out(found: Pairs) -> list[GateCheck]:

@@ -49,7 +49,7 @@ def model(db: apsw.Connection, stage: Stage) -> RankingModel | None:
         checksum=event.checksum,
         at=at,
         labels=event.labels,
-        weights={name: list(pair) for name, pair in event.weights.items()},
+        weights={name: list(pair) for name, pair in promotion.weights_of(event).items()},
         checks=event.checks,
         problem=promotion.problem(event),
     )
