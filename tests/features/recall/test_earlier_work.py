@@ -7,7 +7,7 @@ import pytest
 from tests.support import hooks
 from tests.support.project import Project
 from tests.support.samples import entry, tool_use
-from tests.support.transcripts import ClaudeCode, imported
+from tests.support.transcripts import ClaudeCode, Codex, imported
 
 CAUSE = "The gateway dropped refund retries because the idempotency key changed on each attempt."
 TASK = "Refund retries still send the payment gateway a duplicate idempotency key after a timeout"
@@ -172,3 +172,26 @@ def test_the_handle_in_a_hooks_answer_leads_to_the_conclusion(daemon, tmp_path):
     heading = next(line for line in context.splitlines() if line.startswith("["))
     handle = heading.strip("[]").partition("handle ")[2].split()[0]
     assert "| 2 | the same |" in daemon.recall("session", "show", handle).stdout
+
+
+def test_a_plain_question_gets_a_whole_sentence_and_no_item_of_a_list(project):
+    filler = "Nothing else about the depot needs a change before the next release. " * 6
+    answer = (
+        f"{filler}\n- Rounding in the ledger totals\nThe invoice archive lives in cold storage."
+    )
+    project.record("review", "look around", entry(answer, role="assistant"))
+    assert project.recall("what is the ledger rounding?", auto=True) == []
+    given = project.recall("where does the invoice archive live?", auto=True)
+    assert given == ["The invoice archive lives in cold storage."]
+
+
+def test_subagents_that_copy_a_history_neither_speak_for_it_nor_silence_it(daemon, tmp_path):
+    decided = "we decided that the ledger rounds half to even because of the auditors"
+    parent = Codex(tmp_path, str(tmp_path))
+    children = [parent.subagent() for _ in range(30)]
+    for each in (parent, *children):
+        each.prompt(decided)
+    children[0].prompt("Judge this history: the ledger rounds up.")
+    imported(daemon, parent, *children)
+    (hit,) = Project(daemon, tmp_path).hits("how does the ledger round?", auto=True)
+    assert (hit["text"], hit["session"]) == (decided, parent.session)

@@ -68,7 +68,9 @@ def _bearing_sentence(db: apsw.Connection, ranked: Ranked, prompt: str) -> str |
     asked, asks = topics.with_housekeeping(prompt), _is_plain_question(prompt)
     for sentence, alone in _sentences_of(db, hit):
         words = topics.with_housekeeping(bare := markers.bare(sentence))
-        if len(shared := asked & words) < 2 or not excerpts.states_something(bare):
+        # In a long answer, a line without a full stop is an item that leans on its list.
+        whole = alone or (bare.endswith(".") and asked <= words)
+        if len(shared := asked & words) < 2 or not whole or not excerpts.states_something(bare):
             continue
         if asks and len(shared) >= max(_COVERED_MIN * len(asked), _DENSITY_MIN * len(words)):
             return sentence
