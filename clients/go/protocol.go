@@ -1568,6 +1568,7 @@ type StatusParams struct {
 // Status calls status.
 // The daemon's state. `backlog` is the background work left, 0 when settled.
 // It counts only work on this machine. What waits for the shared bank is under `bank`.
+// `space` is the place that this store syncs through.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
 }
@@ -1586,6 +1587,88 @@ type SubscribeParams struct {
 	Provider *string `json:"provider,omitzero"`
 	After    *int64  `json:"after,omitzero"`
 	Epoch    *string `json:"epoch,omitzero"`
+}
+
+type SyncCreateParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Place     string  `json:"place"`
+}
+
+// SyncCreate calls sync.create.
+// Make a space. If this store's space is there already, prepare the place again.
+// Errors `conflict`, `unavailable`.
+func (c *Client) SyncCreate(ctx context.Context, params SyncCreateParams, options ...CallOption) (SpaceKey, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceKey](ctx, c, "sync.create", params, options)
+}
+
+type SyncForgetParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Machine   string  `json:"machine"`
+}
+
+// SyncForget calls sync.forget.
+// Stop waiting for a machine, given by name or id, until it writes again.
+func (c *Client) SyncForget(ctx context.Context, params SyncForgetParams, options ...CallOption) (SpaceStatus, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceStatus](ctx, c, "sync.forget", params, options)
+}
+
+type SyncJoinParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	Place     string  `json:"place"`
+	Key       string  `json:"key"`
+}
+
+// SyncJoin calls sync.join.
+// Join a space. Errors `not_found`, `forbidden` for a wrong key, `conflict`, `unavailable`.
+func (c *Client) SyncJoin(ctx context.Context, params SyncJoinParams, options ...CallOption) (SpaceStatus, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceStatus](ctx, c, "sync.join", params, options)
+}
+
+type SyncLeaveParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+}
+
+// SyncLeave calls sync.leave.
+// Stop exchanging, and remove the key. The store and the place keep what they have.
+func (c *Client) SyncLeave(ctx context.Context, params SyncLeaveParams, options ...CallOption) (SpaceStatus, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceStatus](ctx, c, "sync.leave", params, options)
+}
+
+type SyncNowParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	// Default: 3600000.
+	WaitMs *int64 `json:"wait_ms,omitzero"`
+}
+
+// SyncNow calls sync.now.
+// Exchange with the space, and reply once that is applied. See `problems` for a failure.
+func (c *Client) SyncNow(ctx context.Context, params SyncNowParams, options ...CallOption) (SpaceStatus, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceStatus](ctx, c, "sync.now", params, options)
+}
+
+type SyncStatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// SyncStatus calls sync.status.
+// What is known of the space. It makes no request to the place.
+func (c *Client) SyncStatus(ctx context.Context, params SyncStatusParams, options ...CallOption) (SpaceStatus, error) {
+	return call[SpaceStatus](ctx, c, "sync.status", params, options)
 }
 
 type ToolCallParams struct {
@@ -2032,6 +2115,7 @@ type Health struct {
 	TokenCounts  string  `json:"token_counts"`
 	WriteFailure *string `json:"write_failure"`
 	Bank         *Outbox `json:"bank"`
+	Space        *string `json:"space"`
 }
 
 // An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
@@ -2250,6 +2334,19 @@ type Limits struct {
 	Hard    int64            `json:"hard"`
 	Ratio   float64          `json:"ratio"`
 	Caps    map[string]int64 `json:"caps"`
+}
+
+// `written_at` is when it last wrote to the space, by its own clock.
+// `behind` counts this machine's changes that it had not seen by then, and `waiting` its own
+// that have yet to be applied here. It has yet to confirm the erasures in `unconfirmed`.
+type Machine struct {
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	Own         bool      `json:"own"`
+	WrittenAt   time.Time `json:"written_at"`
+	Behind      int64     `json:"behind"`
+	Waiting     int64     `json:"waiting"`
+	Unconfirmed []string  `json:"unconfirmed"`
 }
 
 // Why a plan is as it is. In observer mode it describes the plan that was not applied.
@@ -2702,6 +2799,25 @@ type Space struct {
 	Sessions  []Share          `json:"sessions"`
 }
 
+type SpaceKey struct {
+	Key string `json:"key"`
+}
+
+// Without a `place`, this store is in no space.
+// `undeleted` counts the objects with erased text that are still in the place. `requests` and
+// the bytes are counted from the daemon's start.
+type SpaceStatus struct {
+	Place         *string        `json:"place"`
+	ExchangedAt   *time.Time     `json:"exchanged_at"`
+	Machines      []Machine      `json:"machines"`
+	Conflicts     []TextConflict `json:"conflicts"`
+	Undeleted     int64          `json:"undeleted"`
+	Problems      []SyncProblem  `json:"problems"`
+	Requests      int64          `json:"requests"`
+	BytesSent     int64          `json:"bytes_sent"`
+	BytesReceived int64          `json:"bytes_received"`
+}
+
 // A day is a UTC day. A call that is under way, or was abandoned, counts as its most.
 type Spend struct {
 	Day          string  `json:"day"`
@@ -2788,6 +2904,14 @@ type SummaryNode struct {
 	Text           *string `json:"text"`
 }
 
+// `waiting` and `clock` need no action at once. `place` stops every exchange.
+type SyncProblem struct {
+	// One of "clock", "damaged", "failed", "key", "newer", "place", "settings", "waiting".
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
+}
+
 // Exactly one of `tags` (with `match`), `and`, `or` and `not`.
 type TagGroup struct {
 	Tags []string `json:"tags,omitzero"`
@@ -2813,6 +2937,12 @@ type Text struct {
 func (v Text) MarshalJSON() ([]byte, error) {
 	type plain Text
 	return marshalTagged(`"type": "text"`, plain(v))
+}
+
+// Two machines changed a memory's text at once. This revision has the text that lost.
+type TextConflict struct {
+	ID       string `json:"id"`
+	Revision int64  `json:"revision"`
 }
 
 type Thinking struct {

@@ -46,6 +46,7 @@ NAMES = (
     "context",
     "admin",
     "purge",
+    "sync",
 )
 
 FEATURES: list[Feature] = [import_module(f"recalld.features.{name}").FEATURE for name in NAMES]

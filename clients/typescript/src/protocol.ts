@@ -98,6 +98,12 @@ export interface Methods {
   "status": { params: StatusParams; result: Health };
   "storage": { params: StorageParams; result: Space };
   "subscribe": { params: SubscribeParams; result: Subscription };
+  "sync.create": { params: SyncCreateParams; result: SpaceKey };
+  "sync.forget": { params: SyncForgetParams; result: SpaceStatus };
+  "sync.join": { params: SyncJoinParams; result: SpaceStatus };
+  "sync.leave": { params: SyncLeaveParams; result: SpaceStatus };
+  "sync.now": { params: SyncNowParams; result: SpaceStatus };
+  "sync.status": { params: SyncStatusParams; result: SpaceStatus };
   "tool.call": { params: ToolCallParams; result: ToolOutcome };
   "tool.list": { params: ToolListParams; result: ToolNames };
   "why": { params: WhyParams; result: FileHistory };
@@ -150,6 +156,11 @@ export const WRITES: ReadonlySet<string> = new Set([
   "session.import",
   "session.open",
   "session.update",
+  "sync.create",
+  "sync.forget",
+  "sync.join",
+  "sync.leave",
+  "sync.now",
   "tool.call",
 ]);
 
@@ -1264,6 +1275,7 @@ export interface SessionUpdateParams {
  * The daemon's state. `backlog` is the background work left, 0 when settled.
  *
  * It counts only work on this machine. What waits for the shared bank is under `bank`.
+ * `space` is the place that this store syncs through.
  */
 export interface StatusParams {
   provider?: string | null;
@@ -1279,6 +1291,56 @@ export interface SubscribeParams {
   provider?: string | null;
   after?: number | null;
   epoch?: string | null;
+}
+
+/**
+ * Make a space. If this store's space is there already, prepare the place again.
+ *
+ * Errors `conflict`, `unavailable`.
+ */
+export interface SyncCreateParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  place: string;
+}
+
+/** Stop waiting for a machine, given by name or id, until it writes again. */
+export interface SyncForgetParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  machine: string;
+}
+
+/** Join a space. Errors `not_found`, `forbidden` for a wrong key, `conflict`, `unavailable`. */
+export interface SyncJoinParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  place: string;
+  key: string;
+}
+
+/** Stop exchanging, and remove the key. The store and the place keep what they have. */
+export interface SyncLeaveParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+}
+
+/** Exchange with the space, and reply once that is applied. See `problems` for a failure. */
+export interface SyncNowParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  /** Default: 3600000. */
+  wait_ms?: number;
+}
+
+/** What is known of the space. It makes no request to the place. */
+export interface SyncStatusParams {
+  provider?: string | null;
 }
 
 /**
@@ -1732,6 +1794,7 @@ export interface Health {
   token_counts?: "estimated" | "exact" | "loading";
   write_failure?: string | null;
   bank?: Outbox | null;
+  space?: string | null;
 }
 
 /**
@@ -1952,6 +2015,22 @@ export interface Limits {
   hard: number;
   ratio: number;
   caps: { [key: string]: number };
+}
+
+/**
+ * `written_at` is when it last wrote to the space, by its own clock.
+ *
+ * `behind` counts this machine's changes that it had not seen by then, and `waiting` its own
+ * that have yet to be applied here. It has yet to confirm the erasures in `unconfirmed`.
+ */
+export interface Machine {
+  id: string;
+  name: string;
+  own: boolean;
+  written_at: string;
+  behind: number;
+  waiting: number;
+  unconfirmed: string[];
 }
 
 /**
@@ -2428,6 +2507,28 @@ export interface Space {
   sessions: Share[];
 }
 
+export interface SpaceKey {
+  key: string;
+}
+
+/**
+ * Without a `place`, this store is in no space.
+ *
+ * `undeleted` counts the objects with erased text that are still in the place. `requests` and
+ * the bytes are counted from the daemon's start.
+ */
+export interface SpaceStatus {
+  place?: string | null;
+  exchanged_at?: string | null;
+  machines?: Machine[];
+  conflicts?: TextConflict[];
+  undeleted?: number;
+  problems?: SyncProblem[];
+  requests?: number;
+  bytes_sent?: number;
+  bytes_received?: number;
+}
+
 /** A day is a UTC day. A call that is under way, or was abandoned, counts as its most. */
 export interface Spend {
   day: string;
@@ -2511,6 +2612,13 @@ export interface SummaryNode {
   text: string | null;
 }
 
+/** `waiting` and `clock` need no action at once. `place` stops every exchange. */
+export interface SyncProblem {
+  kind: "clock" | "damaged" | "failed" | "key" | "newer" | "place" | "settings" | "waiting";
+  message: string;
+  remedy: string;
+}
+
 /** Exactly one of `tags` (with `match`), `and`, `or` and `not`. */
 export interface TagGroup {
   tags?: string[] | null;
@@ -2531,6 +2639,12 @@ export interface Tally {
 export interface Text {
   type: "text";
   text: string;
+}
+
+/** Two machines changed a memory's text at once. This revision has the text that lost. */
+export interface TextConflict {
+  id: string;
+  revision: number;
 }
 
 export interface Thinking {

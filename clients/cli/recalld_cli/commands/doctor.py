@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from cyclopts import App
 
 from recalld_cli import groups, output
-from recalld_cli.checks import agents, daemon, store
+from recalld_cli.checks import agents, daemon, space, store
 from recalld_cli.checks.findings import Finding, failure
 from recalld_cli.options import Json
 from recalld_client.blocking import Client
-from recalld_protocol import admin, bank
+from recalld_protocol import admin, bank, sync
 from recalld_protocol.agents import GetCapture
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
@@ -48,6 +48,8 @@ def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:
             yield store.writes(health)
             if health.bank:
                 yield daemon.bank(client.call(bank.Status(probe=True)))
+            if health.space:
+                yield from space.findings(client.call(sync.Status()))
             yield from agents.capture(client.call(GetCapture()), wired)
     except RecallError as error:
         yield failure("daemon", error)

@@ -20,7 +20,8 @@ from recalld_protocol.common import ID_FIELDS
 
 T = TypeVar("T")
 
-_PLACEHOLDERS = ("[erased]", "[…]")
+BLANK = "[erased]"
+_PLACEHOLDERS = (BLANK, "[…]")
 _PLACEHOLDER = re.compile("|".join(map(re.escape, _PLACEHOLDERS)))
 
 

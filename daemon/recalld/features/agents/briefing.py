@@ -140,7 +140,7 @@ class Briefer:
 
     def _handoff(self, db: apsw.Connection, draft: Draft) -> None:
         root = draft.session.about.root
-        if root and (found := self._handoffs.find(db, root, draft.session_id, asked=False)):
+        if root and (found := self._handoffs.find(db, root, draft.caller, asked=False)):
             _add_brief(db, draft, "handoff", wording.HANDOFF, *found)
 
     def _requested_handoff(self, db: apsw.Connection, draft: Draft, prompt: str) -> None:
@@ -149,7 +149,7 @@ class Briefer:
         asked = handoff.is_asked_for(prompt, opens_session=draft.session.size <= 1)
         if not (root and wanted and asked) or any(e.occasion == "handoff" for e in draft.events):
             return
-        found = self._handoffs.find(db, root, draft.session_id, asked=True)
+        found = self._handoffs.find(db, root, draft.caller, asked=True)
         if found and not handoff.was_given(db, found[0], draft.session_id):
             _add_brief(db, draft, "handoff", wording.HANDOFF, *found)
 

@@ -9,6 +9,7 @@ from recalld.core.store import sql
 from recalld.features.agents import queries
 from recalld.features.briefs import briefs
 from recalld.features.briefs.brief import Material
+from recalld.features.callers.callers import Caller
 from recalld.features.episodes import queries as episodes
 from recalld.features.episodes import topics
 from recalld.features.recall import queries as recall
@@ -56,12 +57,13 @@ class Handoffs:
         self._settled: set[tuple[object, ...]] = set()
 
     def find(
-        self, db: apsw.Connection, root: str, asker: str | None, *, asked: bool
+        self, db: apsw.Connection, root: str, where: Caller, *, asked: bool
     ) -> tuple[Session, Material] | None:
         """The latest such session. A stale one is found only when it is `asked` for."""
+        asker = where.session_id
         since = 0 if asked else sql.micros(datetime.now(UTC) - FRESH_FOR)
         limit = _SESSIONS_MAX_WHEN_ASKED if asked else _SESSIONS_MAX
-        recent = queries.latest_in_worktree(db, root, since, limit)
+        recent = queries.latest_in_worktree(db, root, where, since, limit)
         if len(self._settled) > _SETTLED_MAX:
             self._settled.clear()
         for index, session in enumerate(recent):

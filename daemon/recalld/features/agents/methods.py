@@ -48,11 +48,15 @@ class Agents(Service):
         folder = await probe(params.cwd)
         await self._follower.catch_up(params.session)
 
+        def left_unfinished(db: apsw.Connection) -> tuple[sessions.Session, brief.Material] | None:
+            where = callers.resolve(db, self._config.settings, None, folder)
+            return self._handoffs.find(db, folder.root, where, asked=True) if folder else None
+
         def query(db: apsw.Connection) -> agents.Brief:
             if params.session:
                 session = sessions.require(db, params.session)
                 material = briefs.material(db, session)
-            elif folder and (found := self._handoffs.find(db, folder.root, None, asked=True)):
+            elif found := left_unfinished(db):
                 session, material = found
             else:
                 return agents.Brief()

@@ -40,13 +40,20 @@ def last_left_pending(db: apsw.Connection, where: Caller) -> list[Session]:
     return list(sessions.select(db, clause, where.bindings))
 
 
-def latest_in_worktree(db: apsw.Connection, root: str, since: int, limit: int) -> list[Session]:
-    """Those that were last active there, the latest first."""
+def latest_in_worktree(
+    db: apsw.Connection, root: str, where: Caller, since: int, limit: int
+) -> list[Session]:
+    """Those that were last active there, or in its project on another machine, the latest first."""
     clause = """
-        WHERE root = ? AND updated_at >= ? AND size AND spawner IS NULL
-        ORDER BY updated_at DESC, num DESC LIMIT ?
+        WHERE num IN (
+            SELECT num FROM sessions WHERE root = ?1 AND updated_at >= ?2 AND machine IS NULL
+            UNION ALL
+            SELECT num FROM sessions WHERE updated_at >= ?2 AND machine NOT NULL
+                AND project IN (SELECT value FROM json_each(?4))
+        ) AND size AND spawner IS NULL
+        ORDER BY updated_at DESC, num DESC LIMIT ?3
     """
-    return list(sessions.select(db, clause, (root, since, limit)))
+    return list(sessions.select(db, clause, (root, since, limit, where.bindings["projects"])))
 
 
 def cost(db: apsw.Connection, since: datetime, limit: int) -> Cost:

@@ -83,7 +83,8 @@ def _peer(about: Described, claims: Sequence[Claim]) -> str:
 
 def _whereabouts(about: Described) -> list[str]:
     branch = [f"branch {about.branch}"] if about.branch else []
-    return [about.harness, f"session {about.session}", *branch]
+    machine = [f"on the machine {about.machine}"] if about.machine else []
+    return [about.harness, f"session {about.session}", *branch, *machine]
 
 
 def _caveat(about: Described) -> list[str]:

@@ -104,6 +104,7 @@ def located(about: Described, folder: Folder, place: Seen) -> Described:
         main=place.main,
         folder=place.project,
         folder_name=place.name,
+        machine=None,
     )
 
 
@@ -114,7 +115,7 @@ def settle(db: apsw.Connection, settings: Settings, about: Described) -> tuple[D
     one project's history into another.
     """
     own = settings_of(db, settings, about)
-    if about.folder and not about.detached:
+    if about.folder and not (about.detached or about.machine):
         if own.problem or (about.local_name and not own.name):
             lost = f"the name {about.local_name} that this session used is no longer set"
             raise local.unresolved(own.problem or lost, about.session or None)
@@ -127,7 +128,7 @@ def settle(db: apsw.Connection, settings: Settings, about: Described) -> tuple[D
 def settings_of(db: apsw.Connection, settings: Settings, about: Described) -> local.ProjectSettings:
     """The user's settings, under the project's own, under those of the agent's launch."""
     own = local.ProjectSettings(settings)
-    if about.folder and about.root and about.main:
+    if about.folder and about.root and about.main and not about.machine:
         own = local.load(db, settings, about.folder, about.root, about.main)
     launched = {name: value for name, value in about.overrides.items() if value}
     return dataclasses.replace(own, settings=own.settings.with_environment(launched, "launch"))

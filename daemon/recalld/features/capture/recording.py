@@ -52,7 +52,7 @@ def describe(
         about = replace(about, retained=None)
     if folder:
         place = register(tx, folder)
-        moved = (about.root, about.main) != (place.root, place.main)
+        moved = about.machine or (about.root, about.main) != (place.root, place.main)
         if about.folder in (None, place.project) and moved:
             about = callers.located(about, folder, place)
         about = retention_terms.working_in(tx.db, about, folder)

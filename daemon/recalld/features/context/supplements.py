@@ -133,7 +133,13 @@ class Retriever:
 
     def _code(self, where: Caller, need: Need) -> Part:
         about = where.session.about if where.session else None
-        if not about or not about.folder or not about.root or not need.caps["code"]:
+        if (
+            not about
+            or not about.folder
+            or not about.root
+            or not need.caps["code"]
+            or about.machine
+        ):
             return Part()
         self._codebase.refresh_soon(about.folder, about.root)
         room = Room(need.caps["code"] - MESSAGE_TOKENS, self._count)

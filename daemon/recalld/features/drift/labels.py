@@ -96,8 +96,9 @@ class _Finder:
     def __init__(self, db: apsw.Connection, where: Caller, folder: Folder | None) -> None:
         self._db = db
         self._settings = where.settings
-        self._roots: dict[str | None, str] = {each.id: each.root for each in projects.known(db)}
-        own = where.session.about if where.session and where.session.about.root else folder
+        self._roots: dict[str | None, str] = {p.id: p.root for p in projects.known_here(db)}
+        about = where.session.about if where.session else None
+        own = about if about and about.root and not about.machine else folder
         self._branches = {own.root: own.branch} if own else {}
         if own and own.root:
             self._roots |= dict.fromkeys((None, where.project, where.folder), own.root)

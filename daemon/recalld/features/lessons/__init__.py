@@ -5,7 +5,7 @@ from recalld.features.lessons import tables
 from recalld.features.lessons.methods import Lessons
 from recalld.features.memory.mirror import Mirror
 
-__all__ = ["FEATURE"]
+__all__ = ["FEATURE", "events"]
 
 FEATURE = Feature(
     projections=[tables.PROJECTION],

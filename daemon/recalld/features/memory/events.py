@@ -2,8 +2,9 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from recalld.core.store.erasure import Erasure
+from recalld.core.store.erasure import BLANK, Erasure
 from recalld.core.store.events import Event
+from recalld.features.tombstones.targets import target_of
 from recalld_protocol.memory import Memory
 
 # Kinds of id in an erasure. The altered ones stay, but lose the purged text.
@@ -25,6 +26,9 @@ class Saved(Event, kw_only=True):
     def erased(self, erasure: Erasure) -> Self | None:
         if self.memory.id in erasure[MEMORIES]:
             return None
+        if self.memory.id in target_of(erasure).blanked:
+            memory = replace(self.memory, key=None, source=None, reason=None, tags=())
+            return replace(self, memory=replace(memory, content=BLANK, kind="fact"))
         if erasure.text and self.memory.id in erasure[ALTERED_MEMORIES]:
             return replace(self, purges=tuple(sorted({*self.purges, erasure.text.id})))
         return self

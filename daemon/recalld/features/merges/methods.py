@@ -64,7 +64,7 @@ class Merges(Service):
     @serves(projects.Suggest)
     async def suggest(self, _: Call, params: projects.Suggest) -> projects.Suggestions:
         here = await probe(params.cwd)
-        known = await self._store.read(queries.known)
+        known = await self._store.read(queries.known_here)
         gone = await trio.to_thread.run_sync(
             lambda: {each.id for each in known if not os.path.lexists(each.root)},
             abandon_on_cancel=True,

@@ -5,7 +5,10 @@ from recalld.core.store.events import Event
 
 
 class Seen(Event, tag="project.seen", kw_only=True):
-    """A project was found at `root`: its main folder, or one of its worktrees."""
+    """A project was found at `root`: its main folder, or one of its worktrees.
+
+    For one that is known only from another machine, both read MACHINE:PATH.
+    """
 
     project: str
     name: str
@@ -15,6 +18,10 @@ class Seen(Event, tag="project.seen", kw_only=True):
     origin: str | None = None
 
     unredacted = frozenset({"name"})
+
+    @property
+    def is_here(self) -> bool:
+        return self.root.startswith("/")
 
     def erased(self, erasure: Erasure) -> Self:
         return self

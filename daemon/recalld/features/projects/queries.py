@@ -32,8 +32,7 @@ def identify(db: apsw.Connection, folder: Folder) -> tuple[Seen, bool]:
 
 def identify_by_remote(db: apsw.Connection, folder: Folder, root: str) -> Seen:
     """What a removed folder at `root` would be, had it never been seen without its remote."""
-    query = f"SELECT {_PLACE} FROM places WHERE origin = ? ORDER BY seq DESC, root LIMIT 1"
-    clones = list(map(_place, db.execute(query, (folder.origin,))))
+    clones = list(filter(None, [last_clone(db, folder.origin)]))
     return identity.identify(dataclasses.replace(folder, cwd=root, root=root), clones)
 
 
@@ -65,10 +64,19 @@ def has_merge_choice(db: apsw.Connection, project: str) -> bool:
 
 def home(db: apsw.Connection, project: str | None) -> Seen | None:
     """Where the project that this one was merged into was last seen."""
-    if not (into := merged_into(db, project)):
-        return None
+    into = merged_into(db, project)
+    return last_seen(db, into) if into else None
+
+
+def last_seen(db: apsw.Connection, project: str) -> Seen | None:
     query = f"SELECT {_PLACE} FROM places WHERE project = ? ORDER BY seq DESC, root LIMIT 1"
-    row = db.execute(query, (into,)).get
+    row = db.execute(query, (project,)).get
+    return _place(row) if row else None
+
+
+def last_clone(db: apsw.Connection, origin: str | None) -> Seen | None:
+    query = f"SELECT {_PLACE} FROM places WHERE origin = ? ORDER BY seq DESC, root LIMIT 1"
+    row = db.execute(query, (origin,)).get
     return _place(row) if row else None
 
 
@@ -82,8 +90,14 @@ def known(db: apsw.Connection) -> list[KnownProject]:
 
 
 def folders(db: apsw.Connection) -> list[str]:
-    """Every worktree and repository that has been seen."""
-    return [path for (path,) in db.execute("SELECT root FROM places UNION SELECT main FROM places")]
+    """Every worktree and repository that has been seen on this machine."""
+    rows = db.execute("SELECT root FROM places UNION SELECT main FROM places")
+    return [path for (path,) in rows if path.startswith("/")]
+
+
+def known_here(db: apsw.Connection) -> list[KnownProject]:
+    """Without those that have a folder only on another machine."""
+    return [each for each in known(db) if each.root.startswith("/")]
 
 
 def origin(db: apsw.Connection, project: str | None) -> str | None:

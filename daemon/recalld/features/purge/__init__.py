@@ -6,7 +6,7 @@ from recalld.core.feature import Daemon, Feature
 from recalld.features.capture.follower import Follower
 from recalld.features.purge.methods import Purger
 
-__all__ = ["FEATURE"]
+__all__ = ["FEATURE", "methods"]
 
 
 def _build(daemon: Daemon) -> Sequence[object]:

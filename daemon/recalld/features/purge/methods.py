@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -109,6 +109,21 @@ class Purger(Service):
             unreachable=_shortened(erasure.unreachable),
             secrets=tuple(scan.found()) if scan else msgspec.UNSET,
         )
+
+    async def carry_out(self, actor: str, find: Callable[[apsw.Connection], Erasure]) -> None:
+        """A purge that another store decided on. The features add what they made of its ids."""
+
+        def survey(db: apsw.Connection) -> Erasure:
+            return self._store.writer.catalog.survey(db, find(db))
+
+        await self._follower.catch_up()
+        async with self._store.history:
+            erasure, seq = await self._store.rewrite(
+                actor, survey, lambda found: (Erased.of(found), None), self._erasing
+            )
+            with trio.CancelScope(shield=True):
+                await self._finish(erasure)
+            logger.info("purged", seq=seq)
 
     @asynccontextmanager
     async def _erasing(self, erasure: Erasure) -> AsyncIterator[None]:

@@ -4,13 +4,15 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recalld.core.store.erasure import Erasure
+from recalld.core.store.erasure import BLANK, Erasure
 from recalld.core.store.events import Event
 from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS, kept_for_shell
 from recalld.features.sessions.filters import EVERYTHING, Policy
-from recalld_protocol.entries import Block, Role
+from recalld.features.tombstones.targets import target_of
+from recalld_protocol.entries import Block, Role, Text
 
 UNKNOWN_HARNESS = "unknown"
+BLANK_BLOCKS: list[Block] = [Text(text=BLANK)]
 
 
 class Visit(Struct, frozen=True):
@@ -35,6 +37,7 @@ class Described(Event, tag="session.described", kw_only=True):
     `main`. A `local_name` from the project's own settings overrides it, unless `detached`.
     A session stays in its first project. While it is `visiting` another, that one's retention
     applies too. It is also found from the projects that it has `visited`.
+    One that came from another `machine` has that one's paths, which are never opened here.
     """
 
     session: str
@@ -62,11 +65,17 @@ class Described(Event, tag="session.described", kw_only=True):
     visiting: Visit | None = None
     visited: tuple[Visit, ...] = ()
     home: Home | None = None
+    machine: str | None = None
+
+    def blanked(self) -> Self:
+        return replace(self, name=None, branch=None, tags=(), extra_context=None)
 
     def erased(self, erasure: Erasure) -> Self | None:
         if self.session in erasure[SESSIONS]:
             shell = replace(self, name=None, tags=(), extra_context=None)
             return kept_for_shell(erasure, self.session, shell)
+        if self.session in target_of(erasure).blanked:
+            return self.blanked()
         # Its name may have been made from the entries that it loses.
         lessened = self.session in erasure[ALTERED_SESSIONS] and not erasure.text
         return replace(self, name=None) if lessened else self
@@ -85,6 +94,9 @@ class EntryContent(Struct, kw_only=True, frozen=True, omit_defaults=True):
     chars: int
     extra_bytes: int = 0
 
+    def blanked(self) -> Self:
+        return replace(self, author=None, blocks=BLANK_BLOCKS)
+
 
 class Placed(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """An entry's place in one session. `content` is absent if another session brought it.
@@ -97,6 +109,9 @@ class Placed(Struct, kw_only=True, frozen=True, omit_defaults=True):
     parent: str | None = None
     line: int | None = None
     content: EntryContent | None = None
+
+    def blanked(self) -> Self:
+        return replace(self, content=self.content and self.content.blanked())
 
 
 class _Gaps:
@@ -128,7 +143,8 @@ class _Gaps:
                 self._ancestors[session, placed.key] = parent
             else:
                 content = placed.content or self._bequests.pop(placed.key, None)
-                kept.append(replace(placed, parent=parent, content=content))
+                left = replace(placed, parent=parent, content=content)
+                kept.append(left.blanked() if left.key in target_of(erasure).blanked else left)
                 self.last[session] = placed.key
                 self._holders.setdefault(placed.key, session)
         return kept
@@ -186,10 +202,11 @@ class Corrected(Event, tag="session.corrected", kw_only=True):
     identities = frozenset({"key", "parents"})
 
     def erased(self, erasure: Erasure) -> Self | None:
-        gaps = erasure.notes(_Gaps)
+        gaps, blanked = erasure.notes(_Gaps), target_of(erasure).blanked
+        unblanked = [each for each in self.rewritten if each.key not in blanked]
         if self.session in erasure[SESSIONS]:
             gaps.keep_for_heirs(self.inserted, erasure)
-            heir, held = gaps.pass_on(self.rewritten)
+            heir, held = gaps.pass_on(unblanked)
             return type(self)(session=heir, rewritten=held) if heir else None
         last = gaps.last.get(self.session)
         inserted = gaps.close(self.session, self.inserted, erasure)
@@ -200,7 +217,7 @@ class Corrected(Event, tag="session.corrected", kw_only=True):
             for key, parent in self.parents.items()
             if key not in erasure[ENTRIES] and (nearest := gaps.nearest(self.session, parent))
         }
-        rewritten = [each for each in self.rewritten if each.key not in erasure[ENTRIES]]
+        rewritten = [each for each in unblanked if each.key not in erasure[ENTRIES]]
         return replace(self, inserted=inserted, rewritten=rewritten, parents=parents)
 
 

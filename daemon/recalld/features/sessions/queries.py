@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from recalld.core.store import sql
 from recalld.features.sessions import bodies, handles, tables
-from recalld.features.sessions.events import Described, EntryContent
+from recalld.features.sessions.events import Described, EntryContent, Placed
 from recalld.features.sessions.filters import Policy
 from recalld.features.sessions.placement import Member
 from recalld_protocol.entries import Block, Role, ToolCall
@@ -229,6 +229,45 @@ def entries(
             pending=position > session.flushed,
             handle=handles.of(db, entry),
         )
+
+
+def flushed_entries(
+    db: apsw.Connection, session: Session, known: Container[bytes]
+) -> Iterator[Placed]:
+    """In order, each with its content, but for those whose keys are `known`."""
+    rows: list[Any] = db.execute(
+        """
+        SELECT e.key, m.id, above.key, e.num, e.at, e.role, e.author, e.chars, e.extra_bytes
+        FROM member_rows m JOIN entry_rows e ON e.num = m.entry
+        LEFT JOIN member_rows p ON (p.session, p.position) = (m.session, m.parent)
+        LEFT JOIN entry_rows above ON above.num = p.entry
+        WHERE m.session = ? AND m.position <= ? ORDER BY m.position
+        """,
+        (session.num, session.flushed),
+    ).fetchall()
+    for key, id, parent, entry, at, role, author, chars, extra_bytes in rows:
+        if key not in known:
+            said = EntryContent(
+                at=sql.moment(at),
+                role=role,
+                author=author,
+                blocks=blocks(db, entry),
+                chars=chars,
+                extra_bytes=extra_bytes,
+            )
+            yield Placed(key=key.hex(), id=id, parent=parent and parent.hex(), content=said)
+
+
+def stored_entry(db: apsw.Connection, key: str) -> tuple[str, list[Block]] | None:
+    """A session that holds it, and its blocks."""
+    row = db.execute(
+        """
+        SELECT s.id, e.num FROM entry_rows e JOIN member_rows m ON m.entry = e.num
+        JOIN session_rows s ON s.num = m.session WHERE e.key = unhex(?) LIMIT 1
+        """,
+        (key,),
+    ).get
+    return (row[0], blocks(db, row[1])) if row else None
 
 
 def count_before(db: apsw.Connection, session: Session, position: int, *, active_only: bool) -> int:

@@ -30,6 +30,7 @@ CREATE TABLE session_rows (
     root TEXT,
     spawner TEXT,
     visited TEXT,
+    machine TEXT,
     about BLOB NOT NULL,
     size INTEGER NOT NULL DEFAULT 0,
     flushed INTEGER NOT NULL DEFAULT 0,
@@ -42,6 +43,7 @@ CREATE TABLE session_rows (
     policy BLOB NOT NULL DEFAULT '{}'
 );
 CREATE INDEX sessions_by_root ON session_rows (root, updated_at);
+CREATE INDEX sessions_from_elsewhere ON session_rows (project, updated_at) WHERE machine NOT NULL;
 CREATE INDEX sessions_by_spawner ON session_rows (spawner) WHERE spawner IS NOT NULL;
 CREATE INDEX sessions_pending ON session_rows (num) WHERE flushed < size;
 CREATE TABLE entry_rows (
@@ -77,7 +79,7 @@ CREATE TABLE member_id_rows (
 _VIEWS = """
 CREATE VIEW sessions AS
     SELECT num, id, project, folder, harness, excluded, root, spawner, about, size, flushed,
-        compactions, started_at, updated_at, recorded_at, visited
+        compactions, started_at, updated_at, recorded_at, visited, machine
     FROM session_rows;
 CREATE VIEW entries AS SELECT num, key, at, role, author, chars, prose, traits FROM entry_rows;
 CREATE VIEW members AS SELECT session, position, entry, id, line, active, path FROM member_rows;
@@ -97,11 +99,11 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
     db.execute(
         """
         INSERT INTO session_rows
-            (id, project, folder, harness, excluded, about, root, spawner, visited)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+            (id, project, folder, harness, excluded, about, root, spawner, visited, machine)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
         ON CONFLICT (id) DO UPDATE
         SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6,
-            root = ?7, spawner = ?8, visited = ?9
+            root = ?7, spawner = ?8, visited = ?9, machine = ?10
         """,
         (
             event.session,
@@ -113,6 +115,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
             event.root,
             (event.parent or "") if event.subagent else None,
             sql.as_json(visited) if visited else None,
+            event.machine,
         ),
     )
 

@@ -8,12 +8,17 @@ from recalld.core.store.erasure import Erasure
 
 @dataclass(frozen=True)
 class Target:
-    """`projects` are all the ids of one project."""
+    """`projects` are all the ids of one project.
+
+    The `blanked` memories, sessions and entries lose all their text: another store purged a text
+    from them, which this one is not told.
+    """
 
     memory: str | None = None
     session: str | None = None
     projects: tuple[str, ...] = ()
     before: datetime | None = None
+    blanked: frozenset[str] = frozenset()
 
 
 def target_of(erasure: Erasure) -> Target:

@@ -1,0 +1,87 @@
+"""One exchange with the space. With no news on either side, it is one request."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import partial
+
+import apsw
+
+from recalld.core.privacy.secrets import Redactor
+from recalld.core.store import sql
+from recalld.core.store.store import Store
+from recalld.features.sync import queries, repairing
+from recalld.features.sync.linking import Sender
+from recalld.features.sync.receiving import News, Purge, Receiver
+from recalld.features.sync.sealing import Unreadable
+from recalld.features.sync.sending import Publisher
+from recalld.features.sync.settings import SyncSettings
+from recalld.features.sync.shelf import Absent, Shelf
+
+# An object that is absent is most often on its way.
+_PATIENCE_EXCHANGES = 30
+_REPORT_MICROS = 60 * 10**6
+
+
+class Cloned(Exception):
+    """A copy of this store writes under the same origin."""
+
+
+class Exchanger:
+    def __init__(self, store: Store, shelf: Shelf, purge: Purge) -> None:
+        self.shelf = shelf
+        self.publisher = Publisher(store, shelf)
+        self.audit_due = True
+        self._store = store
+        self._purge = purge
+        self._failures: Counter[str] = Counter()
+        self._doubted: set[str] = set()
+
+    async def run(
+        self, settings: SyncSettings, redactor: Redactor, *, muted: bool, asked: bool
+    ) -> News:
+        """If the user `asked` for it, whatever cannot be read is asked for again at once."""
+        store, shelf, own, news = self._store, self.shelf, self.shelf.seal.origin, News()
+        bells = await shelf.bells()
+        origins = await store.read(queries.origins, background=True)
+        read = {id: origin.pages for id, origin in origins.items()}
+        if bells.get(own, 0) > read.get(own, 0):
+            raise Cloned
+        receiver = Receiver(store, shelf, self._purge, news)
+        for origin, rung in sorted(bells.items()):
+            await receiver.read_pages(origin, read.get(origin, 0), rung)
+            self._doubted |= news.doubted
+        await receiver.erase()
+        await receiver.read_bodies(redactor)
+        if news.faults:
+            origins = await store.read(queries.origins, background=True)
+            await receiver.give_up_on({id for id, each in origins.items() if each.forgotten})
+        # Before anything is written, since a full place has room again afterwards.
+        await repairing.delete_doomed(store, shelf)
+        self.audit_due |= self.publisher.unfinished or bells.get(own, 0) < read.get(own, 0)
+        if self.audit_due:
+            await repairing.audit(store, shelf, bells)
+            self.audit_due = self.publisher.unfinished = False
+        await repairing.check(store, shelf, self._doubted)
+        self._doubted = set()
+        sender = Sender(own, settings, muted, sql.micros(datetime.now(UTC)))
+        report = await store.read(partial(_owes_report, sender, asked), background=True)
+        await self.publisher.send(sender, self._to_ask_for(news, asked), report=report)
+        return news
+
+    def _to_ask_for(self, news: News, asked: bool) -> list[str]:
+        self._failures = Counter({name: self._failures[name] + 1 for name in news.faults})
+        turns = {Unreadable: 1, Absent: _PATIENCE_EXCHANGES}
+        return [
+            name
+            for name, fault in news.faults.items()
+            if type(fault) in turns and (asked or self._failures[name] == turns[type(fault)])
+        ]
+
+
+def _owes_report(sender: Sender, asked: bool, db: apsw.Connection) -> bool:
+    """A report has no bodies, and so calls for no other."""
+    origins = queries.origins(db)
+    if not (own := origins.get(sender.origin)):
+        return True
+    is_time = asked or abs(sender.now - own.at) >= _REPORT_MICROS
+    return is_time and any(queries.unread(db, own, origin) for origin in origins)

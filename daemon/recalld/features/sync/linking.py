@@ -1,0 +1,64 @@
+"""Telling which project here another machine's project is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import apsw
+
+from recalld.core.store.writer import Transaction
+from recalld.features.projects import queries as projects
+from recalld.features.projects.events import Seen
+from recalld.features.projects.identity import named_project
+from recalld.features.sync.items import Project
+from recalld.features.sync.settings import SyncSettings
+
+
+@dataclass(frozen=True)
+class Sender:
+    """`now` is in microseconds. A `muted` store counts all its text as local-only."""
+
+    origin: str
+    settings: SyncSettings
+    muted: bool
+    now: int
+
+
+def described(db: apsw.Connection, ids: Iterable[str | None], machine: str) -> dict[str, Project]:
+    """A project that was merged into another goes as that one."""
+    found = {}
+    for id in filter(None, ids):
+        if place := projects.home(db, id) or projects.last_seen(db, id):
+            folder = f"{machine}:{place.main}" if place.is_here else place.main
+            found[id] = Project(place.project, place.name, place.origin, folder)
+    return found
+
+
+def any_left_out(db: apsw.Connection, ids: Iterable[str | None], settings: SyncSettings) -> bool:
+    for id in filter(None, ids if settings.leave_out else ()):
+        places = filter(None, (projects.last_seen(db, id), projects.home(db, id)))
+        names = (name for place in places for name in (place.name, place.main, place.root))
+        if settings.leaves_out(id.removeprefix(named_project("")), *names):
+            return True
+    return False
+
+
+def linked(tx: Transaction, theirs: dict[str, Project]) -> dict[str, str]:
+    """Their ids with ours. A project that is new here keeps its id, which a later clone takes."""
+    return {id: _own_id(tx, project) for id, project in theirs.items()}
+
+
+def _own_id(tx: Transaction, project: Project) -> str:
+    same = projects.last_seen(tx.db, project.id)
+    known = (
+        (same if same and same.is_here else None)
+        or projects.last_clone(tx.db, project.remote)
+        or same
+        or projects.erased_place(tx.db, project.id)
+    )
+    if known:
+        return known.project
+    folder = project.folder.lstrip("/")
+    tx.emit(
+        Seen(project=project.id, name=project.name, root=folder, main=folder, origin=project.remote)
+    )
+    return project.id

@@ -1,0 +1,24 @@
+import os
+from fnmatch import fnmatchcase
+
+from recalld.core.config import Section
+from recalld_protocol.common import Note
+
+
+class SyncSettings(Section):
+    table = "sync"
+    # Falling back to a default could send a project that was meant to stay here.
+    fails_closed = True
+
+    leave_out: tuple[str, ...] = ()
+    machine: Note = ""
+    endpoint: str = ""
+
+    @property
+    def machine_name(self) -> str:
+        return self.machine or os.uname().nodename
+
+    def leaves_out(self, *names: str) -> bool:
+        """Given a project's names and folders."""
+        patterns = [os.path.expanduser(each).rstrip("/") for each in self.leave_out]
+        return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)

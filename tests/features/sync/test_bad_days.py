@@ -1,0 +1,163 @@
+import json
+import shutil
+import sys
+from unittest.mock import patch
+
+import pytest
+
+from recalld.features.sync import sealing
+from recalld.features.sync.pages import Page
+from tests.support.samples import record
+from tests.support.spaces import exchange
+
+
+def names(machine):
+    return sorted(each["name"] for each in machine("sync.status")["machines"])
+
+
+def test_a_wrong_key_or_place_changes_nothing(pair, lasting_space, daemon, tmp_path):
+    place, key = str(lasting_space.folder), lasting_space.key
+    (tmp_path / "notes.txt").touch()
+    refusals = [
+        daemon.refusal("sync.join", place=place, key=sealing.new_key()),
+        daemon.refusal("sync.join", place=place, key=key[:-1]),
+        daemon.refusal("sync.join", place=str(tmp_path), key=key),
+        daemon.refusal("sync.join", place=str(tmp_path / "absent"), key=key),
+        daemon.refusal("sync.create", place=place),
+        daemon.refusal("sync.now"),
+        pair[0].refusal("sync.create", place=str(tmp_path)),
+    ]
+    assert [each.kind for each in refusals] == [
+        *("forbidden", "invalid_params", "not_found", "unavailable"),
+        *("conflict", "not_found", "conflict"),
+    ]
+    assert daemon("status")["seq"] == 0 and not (daemon.home / "sync-keys.json").exists()
+
+
+def test_a_place_that_is_down_blocks_nothing_and_has_a_remedy(pair):
+    laptop, server = pair
+    with laptop.offline():
+        id = laptop.add("Written on the train")
+        assert laptop.recall("sync", "now", check=False).returncode == 1
+        checks = laptop.json("doctor", check=False)["checks"]
+        (finding,) = (each for each in checks if each["check"] == "sync")
+        assert finding["state"] == "fail" and finding["remedy"]
+        laptop.kill()
+        laptop.start()
+    exchange(laptop, server)
+    assert server.get(id)["content"] == "Written on the train"
+
+
+@pytest.mark.parametrize("kind", ["b", "p"], ids=["body", "page"])
+@pytest.mark.parametrize("fault", ["changed", "cut", "replayed", "removed"])
+def test_a_bad_object_is_reported_and_written_again(pair, lasting_space, kind, fault):
+    laptop, server = pair
+    laptop.add(f"Before a {fault} {kind}")
+    exchange(laptop, server)
+    with server.offline():
+        before = lasting_space.objects(kind)
+        id = laptop.add(f"In a {fault} {kind}")
+        exchange(laptop)
+        assert [each["behind"] for each in laptop("sync.status")["machines"]] == [0, 1]
+        (path,) = lasting_space.objects(kind) - before
+        data = path.read_bytes()
+        older = next(each for each in before if each.parent == path.parent).read_bytes()
+        changed = data[:-1] + bytes([data[-1] ^ 1])
+        path.write_bytes({"changed": changed, "replayed": older}.get(fault, data[:10]))
+        if fault == "removed":
+            path.unlink()
+    with laptop.offline():
+        assert server.problems() == ["waiting" if fault == "removed" else "damaged"]
+        assert server.refusal("memory.get", id=id).kind == "not_found"
+    exchange(laptop, server)
+    assert server.get(id)["content"] == f"In a {fault} {kind}"
+
+
+def test_a_newer_machine_waits_for_an_upgrade_and_holds_up_no_other(pair, lasting_space):
+    laptop, server = pair
+    seal = sealing.Seal(lasting_space.key, sealing.new_seed())
+    page = lasting_space.folder / seal.origin / "p1"
+    page.parent.mkdir()
+    content = Page(machine="hasty", at="2999-01-01T00:00:00Z")
+    with patch.object(sealing, "FORMAT", sealing.FORMAT + 1):
+        page.write_bytes(seal.close(f"{seal.origin}/p1", content))
+    (lasting_space.folder / f"bells/{seal.origin}1").touch()
+    id = laptop.add("Still arrives")
+    assert laptop.problems() == server.problems() == ["newer"]
+    assert server.get(id)
+
+    page.write_bytes(seal.close(f"{seal.origin}/p1", content))
+    assert laptop.problems() == server.problems() == ["clock"]
+    laptop.recall("sync", "forget", "hasty")
+    exchange(laptop, server)
+    assert names(server) == ["laptop", "server"]
+
+
+def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(space, tmp_path):
+    laptop, lost = space.join("laptop"), space.join("lost")
+    kept, purged = lost.add("From a machine that is lost"), lost.add("GREENGAGE")
+    record(lost, "last", "Its last words")
+    exchange(lost, laptop)
+    lost.stop()
+    with laptop.offline():
+        shutil.copytree(space.folder, tmp_path / "snapshot")
+    laptop("purge", memory=purged)
+    later = laptop.add("After the snapshot")
+    exchange(laptop)
+    with laptop.offline():
+        shutil.rmtree(space.folder)
+        shutil.copytree(tmp_path / "snapshot", space.folder)
+    exchange(laptop)
+    assert space.holds("After the snapshot") and not space.holds("GREENGAGE")
+
+    with laptop.offline():
+        shutil.rmtree(space.folder)
+        space.folder.mkdir()
+    assert "recall sync create" in laptop("sync.now")["problems"][0]["remedy"]
+    assert laptop("sync.create", place=str(laptop.link))["key"] == space.key
+    exchange(laptop)
+    fresh = space.join("fresh")
+    assert fresh.get(kept) and fresh.get(later) and fresh.said("last") == ["Its last words"]
+    exchange(lost.start())
+    assert lost.files_holding("GREENGAGE") == []
+
+
+def test_a_copied_or_restored_store_becomes_a_new_origin(space):
+    laptop = space.join("laptop")
+    laptop("backup", path=str(laptop.root / "backup"))
+    first = laptop.add("After the backup")
+    exchange(laptop)
+    laptop.stop()
+    copy = space.machine("copy")
+    shutil.copytree(laptop.home, copy.home, dirs_exist_ok=True)
+    second = copy.start().add("From the copy")
+    exchange(copy)
+
+    laptop.run("recalld", "restore", laptop.root / "backup")
+    exchange(laptop.start())
+    assert laptop.get(first) and laptop.get(second)
+    assert names(laptop) == ["copy", "laptop", "laptop"]
+
+    (laptop.home / "sync-keys.json").unlink()
+    assert laptop.restart().problems() == ["key"]
+    laptop("sync.join", place=str(laptop.link), key=space.key)
+    exchange(laptop)
+
+
+def test_after_leaving_a_new_space_gets_everything(space, tmp_path):
+    laptop = space.join("laptop")
+    laptop.add("Moves along")
+    exchange(laptop)
+    assert laptop("sync.leave")["place"] is None
+    assert laptop.files_holding(space.key) == []
+    space.folder = tmp_path / "second"
+    space.key = laptop("sync.create", place=str(space.folder))["key"]
+    exchange(laptop)
+    assert space.holds("Moves along")
+
+
+def test_without_a_space_nothing_of_it_is_loaded(stopped):
+    script = "import json, sys, recalld.app; print(json.dumps(list(sys.modules)))"
+    loaded = set(json.loads(stopped.run(sys.executable, "-c", script).stdout))
+    assert "recalld.features.sync" in loaded
+    assert not loaded & {"nacl", "recalld.core.places", "recalld.features.sync.member"}
