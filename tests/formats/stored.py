@@ -116,6 +116,10 @@ def _rows(path, kind, presence, within):
                 types.append({"is": "list", "length": len(each.item_types)})
                 for index, item in enumerate(each.item_types):
                     below |= _rows(f"{path}[{index}]", item, {}, within)
+            case inspect.NamedTupleType():
+                types.append({"is": "list", "length": len(each.fields)})
+                for index, field in enumerate(each.fields):
+                    below |= _rows(f"{path}[{index}]", field.type, {}, within)
             case inspect.DictType():
                 types.append({"is": "map", **bounds})
                 below |= _rows(f"{path}{{key}}", each.key_type, {}, within)
