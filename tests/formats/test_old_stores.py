@@ -80,6 +80,7 @@ def test_it_gives_the_same_answers_also_after_a_killed_rebuild(old):
     assert not old.files_holding("broker")
 
 
+@pytest.mark.parametrize("old", [STORES / "format-1"], ids=["format-1"], indirect=True)
 def test_a_newer_format_is_refused_untouched(old):
     last = lines.decode(old.segments[-1].read_bytes().splitlines(keepends=True)[-1])
     last.v, last.seq = lines.FORMAT + 1, last.seq + 1
