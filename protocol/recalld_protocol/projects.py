@@ -1,8 +1,13 @@
 """Project identity and trust."""
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from recalld_protocol import limits
 from recalld_protocol.common import FilePath, Params, Write
+
+Folders = Annotated[list[FilePath], Meta(max_length=limits.MERGE_FOLDERS_MAX)]
 
 
 class Project(Struct, kw_only=True):
@@ -69,7 +74,7 @@ class Merge(Write[Merged], kw_only=True):
     """
 
     method = "project.merge"
-    folders: list[FilePath]
+    folders: Folders
     into: FilePath
 
 
@@ -77,7 +82,7 @@ class Unmerge(Write[Merged], kw_only=True):
     """Make each of these merged folders a project of its own again."""
 
     method = "project.unmerge"
-    folders: list[FilePath]
+    folders: Folders
 
 
 class Suggestion(Struct):
