@@ -1,7 +1,7 @@
 """Places for a test to use. Tests that need a server are marked `servers`."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
@@ -25,12 +25,16 @@ class Address:
     def __str__(self):
         return self.address
 
+    def beside(self, suffix):
+        folder = self.folder and Path(f"{self.folder}{suffix}")
+        return replace(self, address=self.address + suffix, folder=folder)
+
     def open(self, **options):
         return open_place(self.address, environment=self.environment, **options)
 
 
 def kinds(*names):
-    """Parameters for `place_address`."""
+    """Parameters of a fixture."""
     return [pytest.param(name, marks=[pytest.mark.servers] * (name != "folder")) for name in names]
 
 
@@ -48,15 +52,14 @@ def seaweed():
 
 @pytest.fixture(params=kinds("folder", "ssh", "s3"))
 def place_address(request, tmp_path):
-    return new_address(request, tmp_path / "place")
+    return new_address(request, request.param, tmp_path / "place")
 
 
-def new_address(request, folder):
-    """Of the kind that is the fixture's parameter."""
-    if request.param == "s3":
+def new_address(request, kind, folder):
+    if kind == "s3":
         environment = request.getfixturevalue("seaweed").environment()
         return Address("s3", f"s3://{BUCKET}/{secrets.token_hex(8)}", environment)
-    if request.param == "ssh":
+    if kind == "ssh":
         server = request.getfixturevalue("sshd")
         return Address("ssh", f"{server.url}{folder}", server.environment(), folder)
     return Address("folder", str(folder), folder=folder)

@@ -1,7 +1,6 @@
 """Places that are folders, in which other programs also write."""
 
 import os
-import shutil
 import subprocess
 from contextlib import closing
 
@@ -18,7 +17,7 @@ def root(tmp_path):
 
 @pytest.fixture(params=kinds("folder", "ssh"))
 def place(request, root):
-    with closing(new_address(request, root).open()) as place:
+    with closing(new_address(request, request.param, root).open()) as place:
         place.create()
         yield place
 
@@ -43,14 +42,6 @@ def test_an_unmounted_folder_is_not_an_empty_one(place, root, mount_point):
     assert (root.exists(), list(root.glob("*"))) == (mount_point, [])
     away.rename(root)
     assert place.get("a/1") == b"x"
-
-
-def test_the_remedy_for_an_emptied_folder_works(place, root):
-    shutil.rmtree(root)
-    with pytest.raises(PlaceError) as raised:
-        place.list("")
-    os.makedirs(raised.value.remedy.split("make the folder ")[1].removesuffix(" there."))
-    assert place.list("") == []
 
 
 def test_what_other_programs_leave_is_ignored_and_kept(place, root):

@@ -1,17 +1,24 @@
 import pytest
 
+from tests.support.places import kinds, new_address
 from tests.support.spaces import new_space
 
 
+@pytest.fixture(scope="module", params=kinds("folder", "ssh", "s3"))
+def place_kind(request):
+    return request.param
+
+
 @pytest.fixture
-def space(tmp_path):
-    with new_space(tmp_path / "place") as space:
+def space(request, place_kind, tmp_path):
+    with new_space(new_address(request, place_kind, tmp_path / "place")) as space:
         yield space
 
 
 @pytest.fixture(scope="module")
-def lasting_space(tmp_path_factory):
-    with new_space(tmp_path_factory.mktemp("space") / "place") as space:
+def lasting_space(request, place_kind, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("space") / "place"
+    with new_space(new_address(request, place_kind, folder)) as space:
         yield space
 
 

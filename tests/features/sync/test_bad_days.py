@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from posixpath import dirname
 from unittest.mock import patch
 
 import pytest
@@ -8,15 +9,16 @@ import pytest
 from recalld.features.sync import sealing
 from recalld.features.sync.pages import Page
 from tests.support.samples import record
-from tests.support.spaces import exchange
+from tests.support.spaces import exchange, new_space
 
 
 def names(machine):
     return sorted(each["name"] for each in machine("sync.status")["machines"])
 
 
-def test_a_wrong_key_or_place_changes_nothing(pair, lasting_space, daemon, tmp_path):
-    place, key = str(lasting_space.folder), lasting_space.key
+def test_a_wrong_key_or_place_changes_nothing(pair, lasting_space, stopped, tmp_path):
+    stopped.environment |= lasting_space.address.environment
+    daemon, place, key = stopped.start(), str(lasting_space.address), lasting_space.key
     (tmp_path / "notes.txt").touch()
     refusals = [
         daemon.refusal("sync.join", place=place, key=sealing.new_key()),
@@ -59,13 +61,13 @@ def test_a_bad_object_is_reported_and_written_again(pair, lasting_space, kind, f
         id = laptop.add(f"In a {fault} {kind}")
         exchange(laptop)
         assert [each["behind"] for each in laptop("sync.status")["machines"]] == [0, 1]
-        (path,) = lasting_space.objects(kind) - before
-        data = path.read_bytes()
-        older = next(each for each in before if each.parent == path.parent).read_bytes()
+        (name,), place = lasting_space.objects(kind) - before, lasting_space.place
+        data = place.get(name)
+        older = place.get(next(each for each in before if dirname(each) == dirname(name)))
         changed = data[:-1] + bytes([data[-1] ^ 1])
-        path.write_bytes({"changed": changed, "replayed": older}.get(fault, data[:10]))
+        place.put(name, {"changed": changed, "replayed": older}.get(fault, data[:10]))
         if fault == "removed":
-            path.unlink()
+            place.delete([name])
     with laptop.offline():
         assert server.problems() == ["waiting" if fault == "removed" else "damaged"]
         assert server.refusal("memory.get", id=id).kind == "not_found"
@@ -76,45 +78,47 @@ def test_a_bad_object_is_reported_and_written_again(pair, lasting_space, kind, f
 def test_a_newer_machine_waits_for_an_upgrade_and_holds_up_no_other(pair, lasting_space):
     laptop, server = pair
     seal = sealing.Seal(lasting_space.key, sealing.new_seed())
-    page = lasting_space.folder / seal.origin / "p1"
-    page.parent.mkdir()
+    page, place = f"{seal.origin}/p1", lasting_space.place
     content = Page(machine="hasty", at="2999-01-01T00:00:00Z")
     with patch.object(sealing, "FORMAT", sealing.FORMAT + 1):
-        page.write_bytes(seal.close(f"{seal.origin}/p1", content))
-    (lasting_space.folder / f"bells/{seal.origin}1").touch()
+        place.put(page, seal.close(page, content))
+    place.put(f"bells/{seal.origin}1", b"")
     id = laptop.add("Still arrives")
     assert laptop.problems() == server.problems() == ["newer"]
     assert server.get(id)
 
-    page.write_bytes(seal.close(f"{seal.origin}/p1", content))
+    place.put(page, seal.close(page, content))
     assert laptop.problems() == server.problems() == ["clock"]
     laptop.recall("sync", "forget", "hasty")
     exchange(laptop, server)
     assert names(server) == ["laptop", "server"]
 
 
-def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(space, tmp_path):
+def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(space):
     laptop, lost = space.join("laptop"), space.join("lost")
     kept, purged = lost.add("From a machine that is lost"), lost.add("GREENGAGE")
     record(lost, "last", "Its last words")
     exchange(lost, laptop)
     lost.stop()
     with laptop.offline():
-        shutil.copytree(space.folder, tmp_path / "snapshot")
+        snapshot = space.contents()
     laptop("purge", memory=purged)
     later = laptop.add("After the snapshot")
     exchange(laptop)
     with laptop.offline():
-        shutil.rmtree(space.folder)
-        shutil.copytree(tmp_path / "snapshot", space.folder)
+        space.roll_back(snapshot)
     exchange(laptop)
     assert space.holds("After the snapshot") and not space.holds("GREENGAGE")
 
     with laptop.offline():
-        shutil.rmtree(space.folder)
-        space.folder.mkdir()
-    assert "recall sync create" in laptop("sync.now")["problems"][0]["remedy"]
-    assert laptop("sync.create", place=str(laptop.link))["key"] == space.key
+        space.roll_back({})
+        if folder := space.address.folder:
+            shutil.rmtree(folder)
+            folder.mkdir()
+    # A bucket cannot be unmounted, so an empty one is refilled unasked.
+    if folder:
+        assert "recall sync create" in laptop("sync.now")["problems"][0]["remedy"]
+        assert laptop("sync.create", place=laptop.way)["key"] == space.key
     exchange(laptop)
     fresh = space.join("fresh")
     assert fresh.get(kept) and fresh.get(later) and fresh.said("last") == ["Its last words"]
@@ -140,20 +144,20 @@ def test_a_copied_or_restored_store_becomes_a_new_origin(space):
 
     (laptop.home / "sync-keys.json").unlink()
     assert laptop.restart().problems() == ["key"]
-    laptop("sync.join", place=str(laptop.link), key=space.key)
+    laptop("sync.join", place=laptop.way, key=space.key)
     exchange(laptop)
 
 
-def test_after_leaving_a_new_space_gets_everything(space, tmp_path):
+def test_after_leaving_a_new_space_gets_everything(space):
     laptop = space.join("laptop")
     laptop.add("Moves along")
     exchange(laptop)
     assert laptop("sync.leave")["place"] is None
     assert laptop.files_holding(space.key) == []
-    space.folder = tmp_path / "second"
-    space.key = laptop("sync.create", place=str(space.folder))["key"]
-    exchange(laptop)
-    assert space.holds("Moves along")
+    with new_space(space.address.beside("second")) as second:
+        second.key = laptop("sync.create", place=str(second.address))["key"]
+        exchange(laptop)
+        assert second.holds("Moves along")
 
 
 def test_without_a_space_nothing_of_it_is_loaded(stopped):

@@ -142,9 +142,9 @@ def test_the_place_and_the_stores_show_no_text_and_no_key(pair, lasting_space):
     laptop, _ = pair
     record(laptop, "printed", f"It printed {lasting_space.key}")
     exchange(laptop)
-    files = [path for path in lasting_space.folder.rglob("*") if path.is_file()]
+    contents = lasting_space.contents()
     for word in (b"laptop", b"printed", b"session"):
-        assert not any(word in path.read_bytes() for path in files)
+        assert not any(word in name.encode() + data for name, data in contents.items())
     (file,) = laptop.files_holding(lasting_space.key)
     assert (file.name, file.stat().st_mode & 0o777) == ("sync-keys.json", 0o600)
 

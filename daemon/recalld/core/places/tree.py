@@ -153,8 +153,7 @@ class Tree:
         raise PlaceError(
             "missing",
             message,
-            "Check the path, and mount its disk or let the program that keeps it catch up. "
-            f"If it was emptied for good, make the folder {self._root / MARKER} there.",
+            "Check the path, and mount its disk or let the program that keeps it catch up.",
         )
 
     @contextmanager
