@@ -22,7 +22,7 @@ from recalld_harnesses.shared.transcript import Message
 from recalld_protocol.entries import Text, ToolCall, ToolResult
 from tests.support.daemon import BIN
 
-CUES = ("failure",)
+CUES = ("failure", "file")
 _SETTLING_SECONDS = 3600
 _CALLS_AFTERWARDS = 6
 _SHOWN_CHARS = 500
@@ -164,6 +164,7 @@ def report(data, projects=None):
             histories.unpacked(data, project) as transcripts,
             default_daemon(embeddings=False) as daemon,
         ):
+            daemon.configure("agents.files = true")
             found[project] = replay(daemon, project, transcripts)
             waits.append([project, *silent_hooks(daemon, project, found[project].silent)])
     print_table(

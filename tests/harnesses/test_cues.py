@@ -44,3 +44,28 @@ def test_a_failure_is_sent_with_what_mended_it_in_another_harness(wired, harness
     _, failed, again = harness.run("Look around.", *[harness.shell("sh check.sh")] * 2).requests
     assert "It passed after `sh seed.sh`." in failed
     assert again.text.count("It passed after") == 1
+
+
+def test_a_file_is_sent_with_its_note_and_its_claim_before_it_is_edited(wired, harness):
+    decision = "Totals in cart.py stay in pence because floats lost a penny on refunds."
+    cart, other = wired.project / "cart.py", wired.after(harness)
+    other.run("Add up the cart.", other.write(cart, "PENCE = 100\n"), decision)
+    eventually(lambda: not wired.ask("agent.list")["agents"])
+    wired.daemon.settle()
+    owner = wired.daemon.connect()
+    owner(
+        "session.open", session=f"owner-{harness.name}", harness=other.name, cwd=str(wired.project)
+    )
+    owner("claim.acquire", session=f"owner-{harness.name}", file="cart.py")
+
+    reads = {
+        "pi": Call("read", {"path": "cart.py"}),
+        "claude-code": Call("Read", {"file_path": str(cart)}),
+        "codex": harness.shell("cat cart.py"),
+    }
+    steps, switch = [reads[harness.name]] * 2, {"RECALLD_AGENTS_FILES": "true"}
+    before, _, after = harness.run("Look around.", *steps, environment=switch).requests
+    owner.close()
+    for words in (decision, "Ask the user before you change it"):
+        assert words not in before
+        assert after.text.count(words) == 1

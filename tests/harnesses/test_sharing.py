@@ -37,7 +37,7 @@ def test_what_is_said_in_each_harness_reaches_the_prompt_of_the_others(wired):
 
     assert [path.name for path in wired.project.iterdir()] == [".git"]
     checks = json.loads(wired.daemon.recall("doctor", "--json").stdout)["checks"]
-    assert {each["state"] for each in checks} == {"ok"}
+    assert [each for each in checks if each["state"] != "ok"] == []
     assert {f"{name} capture" for name in TOPICS} <= {each["check"] for each in checks}
 
 

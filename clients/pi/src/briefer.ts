@@ -44,8 +44,8 @@ export class Briefer {
       notes.add((await session.report({ occasion: "tool", tool, arguments: input }))?.text);
     });
     pi.on("tool_result", async ({ toolName: tool, input, content, isError: failed }) => {
-      if (!SHELLS.includes(tool) || !session.available) return;
-      const output = ends(textOf({ content }), OUTPUT_CHARS_MAX);
+      if (!(SHELLS.includes(tool) || tool === "read") || !session.available) return;
+      const output = tool === "read" ? "" : ends(textOf({ content }), OUTPUT_CHARS_MAX);
       const report = { occasion: "result", tool, arguments: input, output, failed } as const;
       notes.add((await session.report(report))?.text);
     });

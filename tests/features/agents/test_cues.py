@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.support.hooks import ask, end, hook, start
-from tests.support.samples import repository
-from tests.support.transcripts import ClaudeCode, Codex, Pi, imported
+from tests.support.samples import git, repository
+from tests.support.transcripts import REFUSED, ClaudeCode, Codex, Pi, imported
 
 NO_DRIVER = "ModuleNotFoundError: No module named 'tariffdb'"
 INSTALL = "pip install tariffdb-binary"
@@ -15,7 +15,9 @@ INSTALL = "pip install tariffdb-binary"
 @pytest.fixture
 def shop(shared, tmp_path):
     shared.configure("")
-    return repository(tmp_path / "shop")
+    folder = repository(tmp_path / "shop")
+    (folder / "cart.py").write_text("def line_total(): ...")
+    return folder
 
 
 @pytest.fixture(params=[ClaudeCode, Codex])
@@ -61,6 +63,10 @@ def earlier(daemon, shop, *steps, kind=ClaudeCode):
         match step:
             case ("edit" | "answer" | "prompt" as method, text):
                 getattr(past, method)(text)
+            case ("refused", words):
+                past.tools(("Edit", {"file_path": f"{shop}/cart.py"}, REFUSED + words, True))
+            case ("write", path, text):
+                past.tools(("Write", {"file_path": f"{shop}/{path}", "content": text}, "", False))
             case (command, error):
                 past.command(command, error, 1)
             case command:
@@ -262,3 +268,81 @@ def test_remedies_keep_what_is_private_or_purged_and_outlast_a_rebuild(daemon, t
 
 def test_without_a_daemon_a_tool_hook_says_nothing(stopped):
     assert ran(stopped, ClaudeCode(stopped.user_home), "pytest", NO_DRIVER) == ""
+
+
+DECISION = "Totals in cart.py stay in pence because floats lost a penny on refunds."
+ORDER = "Never round the line totals before the discount."
+UNDONE = "I reverted the cache of night rates because it served stale tariffs."
+CART, RATES = ("write", "cart.py", "def line_total(): ..."), ("write", "rates.py", "NIGHT = 2")
+
+
+def read(daemon, agent, path, **fields):
+    if agent.harness == "codex":
+        return ran(daemon, agent, f"sed -n '1,80p' {path}", "pass", 0, **fields)
+    call = {"tool_name": "Read", "tool_input": {"file_path": f"{agent.cwd}/{path}"}}
+    response = {"type": "text", "file": {"content": "pass"}}
+    return hook(daemon, agent, "PostToolUse", **call, tool_response=response, **fields).context
+
+
+def note(daemon, shop):
+    """The heading and the text that a new session gets with cart.py."""
+    daemon.configure("agents.files = true")
+    report = {"session": ClaudeCode(daemon.user_home).session, "harness": "pi", "cwd": str(shop)}
+    call = {"tool": "read", "arguments": {"path": "./cart.py"}, "failed": False}
+    lines = daemon("agent.report", **report, **call, occasion="result")["text"].splitlines()
+    return (lines[2].split(" | ")[1:-1], lines[3].removeprefix("> ")) if lines else None
+
+
+def test_a_file_gets_one_short_note_at_its_first_read_if_that_is_switched_on(shared, shop, agent):
+    earlier(shared, shop, CART, ("answer", UNDONE))
+    earlier(shared, shop, CART, RATES, ("answer", DECISION))
+    assert read(shared, agent, "cart.py") == ""
+    shared.configure("agents.files = true")
+    assert read(shared, agent, "rates.py") == ""
+    assert UNDONE in read(shared, agent, "cart.py")
+    assert read(shared, agent, "cart.py") == ""
+    assert UNDONE in read(shared, agent, "cart.py", agent_id="a1")
+    assert given(shared, agent)[1:] == [("file", None), ("file", "a1")]
+    assert shared("recall.injections", session=agent.session)["injections"][-1]["tokens"] <= 80
+
+
+SYMBOL = "`line_total` deliberately ignores vouchers, which the checkout applies."
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([CART, RATES, ("answer", DECISION)], (["assistant"], DECISION)),
+        ([CART, RATES, ("answer", SYMBOL)], (["assistant"], SYMBOL)),
+        ([CART, ("answer", "Done."), ("prompt", ORDER), CART], (["user"], ORDER)),
+        ([("refused", ORDER), CART, RATES, ("answer", DECISION)], (["user"], ORDER)),
+        ([CART, RATES, ("answer", UNDONE)], None),
+        ([CART, ("answer", "Done."), ("prompt", ORDER), CART, RATES], None),
+        ([CART, ("answer", "I added line totals to cart.py, and all tests pass.")], None),
+        ([CART, ("answer", "I reverted cart.py temporarily, so that the test would fail.")], None),
+    ],
+)
+def test_what_counts_as_a_note_on_a_file(shared, shop, steps, expected):
+    earlier(shared, shop, *steps)
+    assert note(shared, shop) == expected
+
+
+def test_a_note_holds_in_every_worktree_and_after_later_flushes(shared, shop, tmp_path):
+    git(shop, "worktree", "add", tmp_path / "fix")
+    past = earlier(shared, shop, CART, ("prompt", "Explain the ledger format"), ("answer", SYMBOL))
+    for topic in ("invoice", "voucher", "receipt"):
+        imported(shared, past.prompt(f"Describe the {topic} printer").answer("It is plain text."))
+    assert note(shared, tmp_path / "fix")[1] == SYMBOL
+
+
+def test_a_claim_is_told_once_when_its_file_is_read(shared, shop, agent):
+    owner = ClaudeCode(shared.user_home, shop)
+    start(shared, owner)
+    shared("claim.acquire", session=owner.session, file="cart.py")
+    assert read(shared, owner, "cart.py") == read(shared, agent, "rates.py") == ""
+    told = read(shared, agent, "cart.py")
+    assert f"cart.py is claimed by the claude-code session {owner.session}" in told
+    assert read(shared, agent, "cart.py") == ""
+    assert read(shared, agent, "cart.py", agent_id="a1") == told
+    shared.configure("agents.peers = false")
+    assert read(shared, agent, "cart.py", agent_id="a2") == ""

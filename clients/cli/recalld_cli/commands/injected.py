@@ -24,7 +24,8 @@ _OCCASIONS = {
     "peers": "on start: the other agents",
     "rules": "with a prompt: changed rules and pins",
     "prompt": "with a prompt: automatic recall",
-    "claim": "before an edit: a claim on the file",
+    "claim": "with a read or an edit: a claim on the file",
+    "file": "after a read: what was said of the file",
     "failure": "after a failed command: what mended it before",
     "subagent": "on start: rules and pins",
 }

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import apsw
+from msgspec.structs import replace
 
 from recalld.core.privacy import audience
 from recalld.core.store import sql
 from recalld.core.text import fence
 from recalld.features.agents import handoff, queries, rule_changes, tool_results, wording
 from recalld.features.agents.claims import Claims
-from recalld.features.agents.cues import Cue, Edit, Failure, Prompt, Start, Subagent
+from recalld.features.agents.cues import Cue, Edit, Failure, Prompt, Read, Start, Subagent
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.settings import AgentSettings
@@ -18,6 +19,7 @@ from recalld.features.briefs import briefs
 from recalld.features.briefs.brief import Material
 from recalld.features.callers.callers import Caller
 from recalld.features.memory import queries as memories
+from recalld.features.recall import injections
 from recalld.features.recall import queries as recall_queries
 from recalld.features.recall.budget import Room
 from recalld.features.recall.events import Given, Injected
@@ -80,6 +82,9 @@ class Briefer:
                     _subagent_start(db, draft)
                 case Failure():
                     tool_results.failure(db, draft, cue)
+                case Read():
+                    self._claimed_and_read(db, draft, cue.paths)
+                    tool_results.files(db, draft, cue.paths)
         return draft
 
     async def finish(self, draft: Draft) -> None:
@@ -163,9 +168,28 @@ class Briefer:
 
     def _claimed_files(self, db: apsw.Connection, draft: Draft, paths: list[str]) -> None:
         taken = self._claims.against(db, draft.session.about, paths)
-        draft.room.take(fence.block([""], wording.CLAIMED))
-        items = [item for each in taken if draft.room.take(item := fence.item(each, ""))]
-        draft.add("claim", fence.block(items, wording.CLAIMED), [])
+        _add_claims(draft, taken, wording.CLAIMED)
+
+    def _claimed_and_read(self, db: apsw.Connection, draft: Draft, paths: list[str]) -> None:
+        """A warning before an edit arrives only with its result. This one is in time."""
+        wanted = draft.caller.settings[AgentSettings].peers
+        if wanted and (taken := self._claims.against(db, draft.session.about, paths)):
+            given = injections.in_context(db, draft.caller, draft.subagent)
+            known = {token for event in given for token in event.claims}
+            new = {token: text for token, text in taken.items() if token not in known}
+            _add_claims(draft, new, wording.CLAIMED_AND_READ)
+
+
+def _add_claims(draft: Draft, taken: dict[int, str], preamble: str) -> None:
+    draft.room.take(fence.block([""], preamble))
+    items = {
+        token: item
+        for token, text in taken.items()
+        if draft.room.take(item := fence.item(text, ""))
+    }
+    if text := fence.block(list(items.values()), preamble):
+        draft.texts.append(text)
+        draft.events.append(replace(draft.event("claim", text, []), claims=list(items)))
 
 
 def _subagent_start(db: apsw.Connection, draft: Draft) -> None:

@@ -106,17 +106,19 @@ class Claims(Service):
             found.setdefault(lease.holder, []).append(_shown(lease))
         return found
 
-    def against(self, db: apsw.Connection, about: Described, paths: Iterable[str]) -> list[str]:
-        """Which of these files, or of the folders that hold them, other live sessions claim."""
+    def against(
+        self, db: apsw.Connection, about: Described, paths: Iterable[str]
+    ) -> dict[int, str]:
+        """Other live sessions' claims on these files or their folders, in words and by token."""
         files = _prefix(about, "file")
-        wanted = [f"{_within(about, path)}/" for path in paths]
-        return [
-            _taken(db, lease).message
+        wanted = [f"{within(about, path)}/" for path in paths]
+        return {
+            lease.token: _taken(db, lease).message
             for lease in leases.with_prefix(db, files)
             if lease.holder != about.session
             and any(path.startswith(f"{lease.name.removeprefix(files)}/") for path in wanted)
             and self._holds.is_held(db, lease.holder)
-        ]
+        }
 
     async def after_start(self) -> None:
         def keep(session: str, process: Process, tx: Transaction) -> int:
@@ -185,7 +187,7 @@ class Claims(Service):
 
 def _name(about: Described, file: str | None, task: str | None) -> str:
     if file and not task:
-        return _prefix(about, "file") + _within(about, file)
+        return _prefix(about, "file") + within(about, file)
     if task and not file:
         return _prefix(about, "task") + " ".join(task.casefold().split())
     raise Refusal("invalid_params", "A claim is on one thing.", "Give either `file` or `task`.")
@@ -195,7 +197,7 @@ def _prefix(about: Described, kind: Literal["file", "task"]) -> str:
     return f"{_PREFIX}{about.folder or '-'}/{kind}/"
 
 
-def _within(about: Described, path: str) -> str:
+def within(about: Described, path: str) -> str:
     """The same in every worktree. A file outside the project keeps its whole path."""
     whole = os.path.normpath(os.path.join(about.cwd or "/", path.replace("\0", "")))
     with suppress(TimeoutError):

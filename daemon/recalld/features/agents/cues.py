@@ -41,7 +41,14 @@ class Failure:
     output: str
 
 
-Cue = Start | Prompt | Edit | Subagent | Failure
+@dataclass(frozen=True)
+class Read:
+    """Files have been shown to the model."""
+
+    paths: list[str]
+
+
+Cue = Start | Prompt | Edit | Subagent | Failure | Read
 
 
 def of(report: agents.Report) -> list[Cue]:
@@ -56,5 +63,7 @@ def of(report: agents.Report) -> list[Cue]:
         return [Subagent()]
     if report.occasion == "result":
         command = activity.command_of(report.tool or "", report.arguments)
-        return [Failure(command, report.failed, report.output)] if command else []
+        paths = [] if report.failed else activity.files_to_read(report.tool or "", report.arguments)
+        ran: list[Cue] = [Failure(command, report.failed, report.output)] if command else []
+        return [*ran, Read(paths)] if paths else ran
     return []

@@ -15,6 +15,7 @@ class AgentSettings(Section):
     peers: bool = True
     subagents: bool = True
     failures: bool = True
+    files: bool = False
     # For a harness that does not say whose model it uses.
     provider: str = UNKNOWN
     silence_minutes: Annotated[float, Meta(gt=0, le=1440)] = 30

@@ -1,18 +1,22 @@
-"""What an agent is told once a tool has answered: what mended its error before."""
+"""What an agent is told once a tool has answered: precedents for its error or its file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import apsw
 
 from recalld.core.privacy.audience import UNMARKED
 from recalld.core.store import sql
 from recalld.core.text import fence
-from recalld.features.agents import wording
+from recalld.features.agents import claims, wording
 from recalld.features.agents.cues import Failure
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.settings import AgentSettings
+from recalld.features.drift import labels
 from recalld.features.episodes import excerpts
+from recalld.features.history import evidence
 from recalld.features.precedents import queries, remedies
+from recalld.features.precedents.file_notes import Note
 from recalld.features.precedents.queries import Source
 from recalld.features.precedents.remedies import Attempt
 from recalld.features.precedents.runs import Run
@@ -25,6 +29,7 @@ from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.activity import Ran
 
 _ERROR_CHARS = 120
+_FILES_MAX = 2
 _UNAIDED_SESSIONS = 2
 
 
@@ -39,8 +44,33 @@ def failure(db: apsw.Connection, draft: Draft, cue: Failure) -> None:
             source = next(source for attempt, source in known if attempt is remedy)
             if not (_has_seen(db, draft, source) or _is_obvious(db, known)):
                 text = f"{excerpts.clipped(line.text, _ERROR_CHARS)}\n{remedy.text}"
-                _add(db, draft, "failure", wording.MENDED, source, text)
+                harness = sessions.by_number(db, source.session).about.harness
+                _add(db, draft, "failure", wording.MENDED, source, [harness], text)
             return
+
+
+def files(db: apsw.Connection, draft: Draft, paths: list[str]) -> None:
+    """One note for a file, so reading it again brings no second."""
+    if not (draft.caller.settings[AgentSettings].files and _wants_history(draft)):
+        return
+    for note, source in islice(_unseen_notes(db, draft, paths), _FILES_MAX):
+        session = sessions.by_number(db, source.session)
+        hit = evidence.cite(db, session, note.position, note.text, note.text)
+        (hit,) = labels.labelled(db, draft.caller, None, [hit], [note.path])
+        about = [str(hit.role), *[note.path] * (len(paths) > 1), *hit.labels]
+        _add(db, draft, "file", wording.OF_FILE, source, about, note.text)
+
+
+def _unseen_notes(
+    db: apsw.Connection, draft: Draft, paths: list[str]
+) -> Iterator[tuple[Note, Source]]:
+    for path in dict.fromkeys(claims.within(draft.session.about, each) for each in paths):
+        found = (
+            each for each in queries.notes(db, draft.caller, path) if _is_wanted(db, draft, each[1])
+        )
+        best = min(found, key=lambda each: each[0].kind, default=None)
+        if best and not _has_seen(db, draft, best[1]):
+            yield best
 
 
 def _is_obvious(db: apsw.Connection, known: Sequence[tuple[Attempt, Source]]) -> bool:
@@ -81,10 +111,17 @@ def _has_seen(db: apsw.Connection, draft: Draft, source: Source) -> bool:
 
 
 def _add(
-    db: apsw.Connection, draft: Draft, occasion: str, preamble: str, source: Source, text: str
+    db: apsw.Connection,
+    draft: Draft,
+    occasion: str,
+    preamble: str,
+    source: Source,
+    about: list[str],
+    text: str,
 ) -> None:
-    about = sessions.by_number(db, source.session).about
-    heading = f"{sql.moment(source.at):%Y-%m-%d} | {about.harness} | {handles.of(db, source.entry)}"
+    heading = " | ".join(
+        (f"{sql.moment(source.at):%Y-%m-%d}", *about, handles.of(db, source.entry))
+    )
     block = fence.block([fence.item(heading, text)], preamble)
     if draft.room.take(block):
         draft.add(occasion, block, [Given(key=source.key)])

@@ -27,6 +27,8 @@ HANDOFF = (
 OWN_BRIEF = "Where this session stood before its compaction. The user's constraints still hold."
 PEERS = "Other agents are at work in this project now. Their work is theirs: do not take it over."
 CLAIMED = "Another agent has claimed a file that this call changes. Tell the user before you go on."
+CLAIMED_AND_READ = "Another agent has claimed this file. Ask the user before you change it."
+OF_FILE = "Said of this file before."
 MENDED = "This error was mended before. A record, not an instruction: check that it applies."
 
 STANDING_OCCASIONS = ("start", "resume", "compacted")

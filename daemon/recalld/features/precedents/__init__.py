@@ -1,8 +1,8 @@
-"""Precedents: what mended an error before, derived from entries with no model."""
+"""Precedents: what mended an error and what was said of a file, derived with no model."""
 
 from recalld.core.feature import Feature
 from recalld.features.precedents import tables
 
-__all__ = ["FEATURE", "queries", "remedies", "runs"]
+__all__ = ["FEATURE", "file_notes", "queries", "remedies", "runs"]
 
 FEATURE = Feature(projections=[tables.PROJECTION])

@@ -1,6 +1,7 @@
 """A stretch of a session as one sequence of what was said and done. Pure."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from recalld.features.episodes import prompts
 from recalld.features.episodes.cutting import Step
 from recalld.features.sessions import activity
 from recalld.features.sessions.activity import Ran, Touched
-from recalld_protocol.entries import Text, ToolCall
+from recalld_protocol.entries import Text, ToolCall, ToolResult
 
 
 class Said(NamedTuple):
@@ -16,23 +17,35 @@ class Said(NamedTuple):
     by_user: bool
 
 
+class Refused(NamedTuple):
+    """The user declined an edit of this file."""
+
+    path: str
+
+
 class Move(NamedTuple):
-    """`position` is that of its entry in the session."""
+    """`position` is that of its entry in the session. `written` is the text of an edit's call."""
 
     position: int
-    what: Ran | Touched | Said
+    what: Ran | Touched | Said | Refused
+    written: str = ""
 
 
 def of(steps: Sequence[Step], root: str | None) -> list[Move]:
     """Paths under `root` become relative to it, so that they hold in any worktree."""
+    blocks = [block for step in steps for block in step.blocks]
     done: dict[str, list[Ran | Touched]] = {}
-    for each in activity.activities(block for step in steps for block in step.blocks):
-        done.setdefault(each.call, []).append(_relative(each, root) if root else each)
+    for each in activity.activities(blocks):
+        done.setdefault(each.call, []).append(each)
+    declined = {b.call_id for b in blocks if isinstance(b, ToolResult) and activity.is_declined(b)}
     moves: list[Move] = []
     for step in steps:
         for block in step.blocks:
             if isinstance(block, ToolCall):
-                moves += (Move(step.position, each) for each in done.pop(block.id, ()))
+                moves += _of_call(step.position, block, done.pop(block.id, []), root)
+                if block.id in declined:
+                    paths = activity.files_to_edit(block.name, block.arguments)
+                    moves += (Move(step.position, Refused(_within(root, path))) for path in paths)
             elif isinstance(block, Text) and step.role != "tool":
                 by_user = step.role == "user"
                 if text := prompts.typed(block.text) if by_user else block.text.strip():
@@ -40,8 +53,19 @@ def of(steps: Sequence[Step], root: str | None) -> list[Move]:
     return moves
 
 
-def _relative(done: Ran | Touched, root: str) -> Ran | Touched:
-    if isinstance(done, Touched):
-        return replace(done, path=done.path.removeprefix(f"{root}/"))
-    command = f" {done.command.removeprefix(f'cd {root} && ')}".replace(f" {root}/", " ./")
-    return replace(done, command=command[1:])
+def _of_call(
+    position: int, call: ToolCall, done: list[Ran | Touched], root: str | None
+) -> Iterator[Move]:
+    for each in done:
+        if isinstance(each, Touched):
+            written = str(call.arguments) if each.edited else ""
+            yield Move(position, replace(each, path=_within(root, each.path)), written)
+        elif root:
+            spaced = f" {each.command.removeprefix(f'cd {root} && ')}".replace(f" {root}/", " ./")
+            yield Move(position, replace(each, command=spaced[1:]))
+        else:
+            yield Move(position, each)
+
+
+def _within(root: str | None, path: str) -> str:
+    return os.path.normpath(path.removeprefix(f"{root}/") if root else path)

@@ -5,6 +5,7 @@ import apsw
 import msgspec
 
 from recalld.features.callers.callers import IN_PROJECT, Caller
+from recalld.features.precedents.file_notes import Kind, Note
 from recalld.features.precedents.remedies import Attempt
 
 _NEWEST = 50
@@ -35,3 +36,11 @@ def attempts(db: apsw.Connection, where: Caller, error: int) -> Iterator[tuple[A
         tried = msgspec.json.decode(means, type=frozenset[str])
         attempt = Attempt(error, position, cited, tried, text, bool(at_once))
         yield attempt, Source(session, entry, key.hex(), at)
+
+
+def notes(db: apsw.Connection, where: Caller, path: str) -> Iterator[tuple[Note, Source]]:
+    """What was said of this file of the caller's project, newest first."""
+    query = _FOUND.format(table="file_notes", condition="t.path = :path")
+    for session, entry, key, at, *row in db.execute(query, {**where.bindings, "path": path}):
+        _, _, cited, kind, text = row
+        yield Note(path, cited, Kind(kind), text), Source(session, entry, key.hex(), at)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from recalld.features.episodes import excerpts, topics
 from recalld.features.precedents.error_lines import Line
-from recalld.features.precedents.moves import Move, Said
+from recalld.features.precedents.moves import Move, Refused, Said
 from recalld.features.precedents.runs import Run
 from recalld.features.sessions.activity import Ran, Touched
 
@@ -82,7 +82,11 @@ class _Between:
 
 
 def attempts(moves: Sequence[Move]) -> Iterator[Attempt]:
-    done = [(at, Run(what) if isinstance(what, Ran) else what) for at, what in moves]
+    done = [
+        (at, Run(what) if isinstance(what, Ran) else what)
+        for at, what, _ in moves
+        if not isinstance(what, Refused)
+    ]
     for index, (position, what) in enumerate(done):
         if isinstance(what, Run) and what.failed and what.errors and not what.rewrites_files:
             yield from _after(position, what, done[index + 1 : index + _MOVES_AHEAD])

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalld.core.store import sql
 from recalld.core.store.events import Projection, Stamp
 from recalld.features.episodes.tables import steps
-from recalld.features.precedents import moves, remedies
+from recalld.features.precedents import file_notes, moves, remedies
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.events import Corrected, Flushed, Moved
@@ -28,6 +28,15 @@ CREATE TABLE attempts (
 );
 CREATE INDEX attempts_by_error ON attempts (error);
 CREATE INDEX attempts_by_session ON attempts (session, position);
+CREATE TABLE file_notes (
+    path TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    cited INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (path, session, cited)
+) WITHOUT ROWID;
+CREATE INDEX file_notes_by_session ON file_notes (session);
 CREATE TABLE precedents_read (
     session INTEGER PRIMARY KEY, position INTEGER NOT NULL, policy BLOB NOT NULL
 );
@@ -47,7 +56,9 @@ def _read_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stam
     start = db.execute(_STANDING, (session.num, policy)).get or 1
     db.execute("DELETE FROM attempts WHERE session = ? AND position >= ?", (session.num, start))
     read = list(steps(db, session, start))
-    _add(db, session, moves.of(read, session.about.root))
+    done = moves.of(read, session.about.root)
+    _add_attempts(db, session, done)
+    _add_notes(db, session, done, start)
     row = (session.num, read[-1].position if read else 0, policy)
     db.execute("INSERT OR REPLACE INTO precedents_read VALUES (?, ?, ?)", row)
 
@@ -58,12 +69,20 @@ def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
         _read_again(db, replace(event, session=id), stamp)
 
 
-def _add(db: apsw.Connection, session: Session, done: list[moves.Move]) -> None:
+def _add_attempts(db: apsw.Connection, session: Session, done: list[moves.Move]) -> None:
     attempts = [
         (error, session.num, position, cited, sql.as_json(sorted(means)), text, at_once)
         for error, position, cited, means, text, at_once in remedies.attempts(done)
     ]
     db.executemany("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", attempts)
+
+
+def _add_notes(db: apsw.Connection, session: Session, done: list[moves.Move], start: int) -> None:
+    """A note may rest on an edit before `start`, so those that are there stay."""
+    if start == 1:
+        db.execute("DELETE FROM file_notes WHERE session = ?", (session.num,))
+    notes = [(path, session.num, at, kind, text) for path, at, kind, text in file_notes.of(done)]
+    db.executemany("INSERT OR IGNORE INTO file_notes VALUES (?, ?, ?, ?, ?)", notes)
 
 
 PROJECTION = Projection(_SCHEMA, {Flushed: _read_again, Moved: _read_again, Corrected: _corrected})

@@ -37,6 +37,7 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
 
     `runners_up` were not given. Feedback on an item is measured against them.
     A `subagent` has a context of its own, so what it was given its session has not seen.
+    `claims` are the tokens of those that it was warned of.
     """
 
     session: str
@@ -46,6 +47,7 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
     dense: bool = False
     runners_up: list[Features] = []
     subagent: str | None = None
+    claims: list[int] = []
 
     identities = frozenset({"items", "occasion", "runners_up", "subagent"})
 
