@@ -20,7 +20,7 @@ class Everything(Gatherer):
     def gather(self, count):
         if not _passages:
             ids = np.arange(corpus.passage_count(self._reach.db, ENTRIES) + 1)
-            every, _ = self._reach.passages(ENTRIES, ids)
+            every = self._reach.passages(ENTRIES, ids)
             _passages.append(columns.taken(every, np.lexsort((every.id, every.places))))
         nothing = np.zeros(_passages[0].id.size, bool)
         return self.evidence(_passages[0], seeded=nothing, alone=nothing)

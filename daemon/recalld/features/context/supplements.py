@@ -117,7 +117,7 @@ class Retriever:
             return ManifestLine(
                 category=category,
                 reason=reason,
-                tokens=fitted.costs[each],
+                tokens=budget.cost(each, self._count),
                 entry=each.hit.entry,
                 session=None if each.hit.session == where.session_id else each.hit.session,
                 memory=each.hit.id,

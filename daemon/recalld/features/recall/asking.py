@@ -1,13 +1,13 @@
 """The request that an entry follows, which tells a reader what the entry is about."""
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from recalld.core.privacy.audience import UNMARKED
 from recalld.features.corpus import columns
-from recalld.features.corpus.columns import Passages
-from recalld.features.corpus.sources import ENTRIES
 from recalld.features.episodes import excerpts, prompts, topics
 from recalld.features.recall import surroundings
 from recalld.features.recall.reach import Reach
@@ -15,6 +15,7 @@ from recalld.features.sessions import content
 from recalld.features.sessions import queries as sessions
 
 _REQUEST_CHARS = 56
+_READ_CHARS = 600
 _TOPICS_MIN = 3
 _LOOKED_BACK = 4
 
@@ -22,31 +23,34 @@ _LOOKED_BACK = 4
 class Requests:
     """On one snapshot, and only those that the search may see."""
 
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
-        self._of_session = cache(self._openings)
+    def __init__(self, reach: Reach, places: Sequence[tuple[int, int]]) -> None:
+        """`places` are the sessions and positions that will be asked about."""
+        self._db = reach.db
+        said = reach.said_in(np.unique(np.array([session for session, _ in places], np.int64)))
+        # A talk among people has no requests.
+        with_agent = columns.among(said.session, np.unique(said.session[said.by_assistant > 0]))
+        asked = columns.taken(said, surroundings.is_request(said) & with_agent)
+        self._asked = columns.taken(asked, columns.firsts(asked.places))
+        self._rows = {place: self._leading_up_to(*place) for place in places}
+        held = reach.held(np.unique(self._asked.id[[*chain(*self._rows.values())]]))
+        self._seen = set(held.id[held.rewound == 0].tolist())
         self._line = cache(self._read)
 
     def before(self, session: int, position: int) -> tuple[int, str] | None:
         """The position and the start of the latest that says more than "yes, do it"."""
-        found = self._of_session(session)
-        last = int(found.position.searchsorted(position, "right"))
-        for at in reversed(range(max(0, last - _LOOKED_BACK), last)):
-            if line := self._line(int(found.id[at])):
-                return int(found.position[at]), line
+        for row in self._rows[session, position]:
+            if self._asked.id[row] in self._seen and (line := self._line(row)):
+                return int(self._asked.position[row]), line
         return None
 
-    def _openings(self, session: int) -> Passages:
-        """The first passage of each. A talk among people has none."""
-        said = self._reach.said_in(np.array([session]))
-        asked = columns.taken(said, surroundings.is_request(said) & said.by_assistant.any())
-        return columns.taken(asked, columns.firsts(asked.owner))
+    def _leading_up_to(self, session: int, position: int) -> range:
+        first, last = self._asked.places.searchsorted(
+            [session << 32, (session << 32) + position + 1]
+        )
+        return range(last - 1, max(first, last - _LOOKED_BACK) - 1, -1)
 
-    def _read(self, passage: int) -> str:
-        seen, rewound = self._reach.passages(ENTRIES, np.array([passage]))
-        if not seen.id.size or rewound.any():
-            return ""
-        block = sessions.blocks(self._reach.db, int(seen.owner[0]))[seen.piece[0]]
+    def _read(self, row: int) -> str:
+        block = sessions.blocks(self._db, int(self._asked.owner[row]))[self._asked.piece[row]]
         typed = prompts.typed(UNMARKED.masked(content.text_of(block)))
-        line = excerpts.request_line(typed, _REQUEST_CHARS)
+        line = excerpts.request_line(typed[:_READ_CHARS], _REQUEST_CHARS)
         return line if len(topics.of(line)) >= _TOPICS_MIN else ""

@@ -13,6 +13,8 @@ from recalld.features.recall.hit_order import Ranked
 from recalld_protocol.entries import Hit
 
 _SHORTENED_CHARS_MIN = 60
+# A block with more is not worth counting whole.
+_CHARS_PER_TOKEN_MAX = 5
 # A passage is worth its chance per token. This many are added, or scraps would always win.
 _TOKENS_ADDED = 40
 _HEADING_TOKENS, _SHORT_HEADING_TOKENS = 30, 12
@@ -38,12 +40,11 @@ class Room:
 
 @dataclass
 class Fitted:
-    """One fenced block. `costs` has the tokens of each hit, whether or not it was `kept`."""
+    """One fenced block, and the hits in it."""
 
     kept: list[Ranked] = field(default_factory=list)
     text: str = ""
     tokens: int = 0
-    costs: dict[Ranked, int] = field(default_factory=dict)
 
 
 def fit(
@@ -53,93 +54,56 @@ def fit(
     preamble: str = fence.PREAMBLE,
     max_bytes: int | None = None,
 ) -> Fitted:
-    """The best hit, shortened if need be, and then the passages that are worth most per token."""
+    """Each hit that is kept gets the text of all its passages that are."""
     if not ranked:
         return Fitted()
-    frame = count(fence.frame(preamble))
-    block = _Block(ranked, count, max_tokens - frame)
-    best = ranked[0]
-    while not block.add(best, best) and len(text := best.hit.text) > _SHORTENED_CHARS_MIN:
-        best.hit, best.span = replace(best.hit, text=f"{text[: len(text) * 3 // 4]}…"), None
-        best.others = []
-    waiting = [(owner, each) for owner in ranked for each in (owner, *owner.others)][1:]
-    while waiting := [pair for pair in waiting if block.might_fit(pair[1])]:
-        chosen = max(waiting, key=lambda pair: block.worth(*pair))
-        waiting.remove(chosen)
-        block.add(*chosen)
-    while max_bytes is not None and block.shown and fence.size(block.text(preamble)) > max_bytes:
-        block.drop_last()
-    fitted = Fitted([each for each in ranked if each in block.shown], block.text(preamble))
-    fitted.tokens = count(fitted.text) if block.shown else 0
-    hits = {each: block.hit(each) for each in ranked}
-    for each, hit in hits.items():
-        each.hit, each.others = hit, []
-        fitted.costs[each] = count(f"{headings.quoted(hit)}\n")
-    return fitted
+    block = _Block(ranked)
+    block.shown = {each: [each, *each.others] for each in ranked}
+    text = block.text(preamble)
+    if len(text) > max_tokens * _CHARS_PER_TOKEN_MAX or (tokens := count(text)) > max_tokens:
+        block.shown = {}
+        _Filler(block, ranked, count, max_tokens - count(fence.frame(preamble))).fill()
+        tokens = count(text := block.text(preamble))
+    while max_bytes is not None and fence.size(text) > max_bytes:
+        block.drop_last(next(reversed(block.shown)))
+        tokens = count(text := block.text(preamble))
+    kept = [each for each in ranked if each in block.shown]
+    for each in kept:
+        each.hit, each.others = block.hit(each), []
+    return Fitted(kept, text, tokens)
+
+
+def cost(ranked: Ranked, count: Callable[[str], int]) -> int:
+    """The tokens of a hit by itself."""
+    return count(f"{headings.quoted(ranked.hit)}\n")
 
 
 class _Block:
-    """The passages taken so far. Hits that follow the same request stand together, in its order.
+    """Hits that follow the same request stand together, in the order in which they were said."""
 
-    No token spans the line break before an item, so each such group is counted by itself.
-    """
-
-    def __init__(self, ranked: Sequence[Ranked], count: Callable[[str], int], room: int) -> None:
+    def __init__(self, ranked: Sequence[Ranked]) -> None:
         self.shown: dict[Ranked, list[Ranked]] = {}
-        self._count, self._room = count, room
         self._groups: dict[object, list[Ranked]] = {}
-        self._costs: dict[object, int] = {}
-        self._of_session: Counter[object] = Counter()
         for each in ranked:
             self._groups.setdefault(each.task or each, []).append(each)
         for group in self._groups.values():
-            group.sort(key=lambda each: (each.hit.at, each.span.position if each.span else 0))
-        passages = [each for owner in ranked for each in (owner, *owner.others)]
-        self._tokens = {each: count(each.hit.text) for each in passages}
-        self._repeats = dict.fromkeys(passages, 0.0)
+            group.sort(key=lambda each: each.position)
 
-    def might_fit(self, passage: Ranked) -> bool:
-        return self._tokens[passage] <= self._room
-
-    def worth(self, owner: Ranked, passage: Ranked) -> float:
-        heading = _SHORT_HEADING_TOKENS if owner.task in self._costs else _HEADING_TOKENS
-        tokens = self._tokens[passage] + heading * (owner not in self.shown) + _TOKENS_ADDED
-        return (
-            passage.score
-            - math.log(tokens)
-            - _REPEAT_PENALTY * self._repeats[passage]
-            - _SESSION_PENALTY * math.log1p(self._of_session[owner.hit.session or owner])
-        )
-
-    def add(self, owner: Ranked, passage: Ranked) -> bool:
-        """Whether it fitted."""
-        group, before = owner.task or owner, self.shown.get(owner, [])
-        self.shown[owner] = [*before, passage]
-        cost = self._count("\n".join((*self._items(group), "")))
-        if (more := cost - self._costs.get(group, 0)) > self._room:
-            self.shown[owner] = before
-            if not before:
-                del self.shown[owner]
-            return False
-        self._room, self._costs[group] = self._room - more, cost
-        self._of_session[owner.hit.session or owner] += 1
-        for each, repeats in self._repeats.items():
-            shared = len(each.words & passage.words) / (len(each.words) or 1)
-            self._repeats[each] = max(repeats, shared)
-        return True
-
-    def drop_last(self) -> None:
-        owner = next(reversed(self.shown))
+    def drop_last(self, owner: Ranked) -> None:
         self.shown[owner].pop()
         if not self.shown[owner]:
             del self.shown[owner]
 
     def text(self, preamble: str) -> str:
-        return fence.block([item for each in self._groups for item in self._items(each)], preamble)
+        return fence.block([item for each in self._groups for item in self.items(each)], preamble)
+
+    def items(self, group: object) -> list[str]:
+        shown = [self.hit(each) for each in self._groups[group] if each in self.shown]
+        return list(map(headings.quoted, shown, [None, *shown]))
 
     def hit(self, owner: Ranked) -> Hit:
         """With all its passages that are shown, in their order."""
-        first, *rest = sorted(self.shown.get(owner, [owner]), key=lambda each: each.span or ())
+        first, *rest = sorted(self.shown[owner], key=lambda each: each.span or ())
         text, last = first.hit.text, first.span
         for each in rest:
             if last and each.span and (last.piece, last.stop) == (each.span.piece, each.span.start):
@@ -149,6 +113,56 @@ class _Block:
             last = each.span
         return replace(owner.hit, text=text)
 
-    def _items(self, group: object) -> list[str]:
-        shown = [self.hit(each) for each in self._groups[group] if each in self.shown]
-        return list(map(headings.quoted, shown, [None, *shown]))
+
+class _Filler:
+    """No token spans the line break before an item, so each group is counted by itself."""
+
+    def __init__(
+        self, block: _Block, ranked: Sequence[Ranked], count: Callable[[str], int], room: int
+    ) -> None:
+        self._block, self._count, self._room = block, count, room
+        self._best = ranked[0]
+        self._owners = {each: owner for owner in ranked for each in (owner, *owner.others)}
+        self._tokens = {each: count(each.hit.text) for each in self._owners}
+        self._repeats = dict.fromkeys(self._owners, 0.0)
+        self._of_session: Counter[object] = Counter()
+        self._of_group: dict[object, int] = {}
+
+    def fill(self) -> None:
+        """The best hit, shortened if need be, and then the passages worth most per token."""
+        best = self._best
+        waiting = [each for each in self._owners if each is not best]
+        while not self._add(best) and len(text := best.hit.text) > _SHORTENED_CHARS_MIN:
+            best.hit, best.span = replace(best.hit, text=f"{text[: len(text) * 3 // 4]}…"), None
+            waiting = [each for each in waiting if each not in best.others]
+        while waiting := [each for each in waiting if self._tokens[each] <= self._room]:
+            chosen = max(waiting, key=self._worth)
+            waiting.remove(chosen)
+            self._add(chosen)
+
+    def _worth(self, passage: Ranked) -> float:
+        owner = self._owners[passage]
+        heading = _SHORT_HEADING_TOKENS if owner.task in self._of_group else _HEADING_TOKENS
+        tokens = self._tokens[passage] + heading * (owner not in self._block.shown)
+        return (
+            passage.score
+            - math.log(tokens + _TOKENS_ADDED)
+            - _REPEAT_PENALTY * self._repeats[passage]
+            - _SESSION_PENALTY * math.log1p(self._of_session[owner.hit.session or owner])
+        )
+
+    def _add(self, passage: Ranked) -> bool:
+        """Whether it fitted."""
+        owner, shown = self._owners[passage], self._block.shown
+        group = owner.task or owner
+        shown.setdefault(owner, []).append(passage)
+        tokens = self._count("\n".join((*self._block.items(group), "")))
+        if (more := tokens - self._of_group.get(group, 0)) > self._room:
+            self._block.drop_last(owner)
+            return False
+        self._room, self._of_group[group] = self._room - more, tokens
+        self._of_session[owner.hit.session or owner] += 1
+        for each, repeats in self._repeats.items():
+            shared = len(each.words & passage.words) / (len(each.words) or 1)
+            self._repeats[each] = max(repeats, shared)
+        return True

@@ -117,7 +117,7 @@ class Gatherer:
             said, rest = matching[self._said[matching] > 0], matching[self._said[matching] == 0]
             scores = weights[said] * features.brevity(self._said[said])
             found = self._best(source, "id", said, scores, count * 3 // 2)
-            found |= self._best(source, "id", rest, weights[rest], count)
+            found |= self._best(source, "id", rest, weights[rest], count // 2)
         else:
             # Length is not known yet, so take more by words than will count.
             found = self._best(source, "id", matching, weights[matching], count * 3 // 2)
@@ -131,7 +131,7 @@ class Gatherer:
             closeness = np.nan_to_num(self._cosines_of(source, digests))
             scores = weights[ids] / (weights.max() or 1) + closeness
             found |= self._best(source, "id", ids, scores, count, distinct=False)
-        return self._reach.passages(source, np.array(sorted(found), np.int64))[0]
+        return self._reach.passages(source, np.array(sorted(found), np.int64))
 
     def _weights(self, source: Source) -> NDArray[np.float32]:
         """By each passage's id, how much of the question it has."""

@@ -12,6 +12,7 @@ from recalld.features.corpus.sources import ENTRIES
 from recalld.features.recall import features, ranker
 from recalld.features.recall.events import Features
 from recalld.features.recall.features import Evidence
+from recalld.features.recall.reach import Held
 
 _FEATURE_DIGITS = 3
 # Sums in another order must not change which of two equals is first.
@@ -67,25 +68,23 @@ class Field:
     def __init__(
         self,
         found: Sequence[Scored],
-        held: Callable[[Ids], tuple[Passages, Flags]],
+        held: Callable[[Ids], Held],
         repeated: Callable[[Ids], Ids],
     ) -> None:
-        """`held` gives those of the entries' passages that may be seen, and which were rewound.
-
-        `repeated` picks the digests of text that stands in many entries.
-        """
+        """`repeated` picks the digests of text that stands in many entries."""
         self._passages = passages = columns.joined([each.passages for each in found])
         self.relevant = np.concatenate([each.relevant for each in found])
         self._weak = np.concatenate([each.weak for each in found])
         entry = passages.source == ENTRIES.number
-        seen, rewound = held(np.unique(passages.id[entry]))
+        seen = held(np.unique(passages.id[entry]))
         admitted = entry & columns.among(passages.id, seen.id)
         at = seen.id.searchsorted(passages.id[admitted])
         passages.session[admitted] = seen.session[at]
         passages.position[admitted] = seen.position[at]
+        digests = passages.digest
         faults = {
-            "repeated": entry & columns.among(passages.digest, repeated(np.unique(seen.digest))),
-            "abandoned": entry & columns.among(passages.id, seen.id[rewound]),
+            "repeated": entry & columns.among(digests, repeated(np.unique(digests[entry]))),
+            "abandoned": entry & columns.among(passages.id, seen.id[seen.rewound > 0]),
         }
         faulty = np.array([faults.get(name, entry & False) for name in ranker.PENALTIES])
         penalties = faulty * np.array([[each] for each in ranker.PENALTIES.values()])

@@ -41,7 +41,6 @@ def topic_words(text: str) -> frozenset[str]:
 class Span(NamedTuple):
     """Where a passage stands in its entry. `gap` is the white space that it ends with."""
 
-    position: int
     piece: int
     start: int
     stop: int
@@ -53,7 +52,7 @@ class Ranked:
     """`relevant` is false for what automatic recall would not give for its own sake.
 
     A passage that was said has a `span`, and may have `others` of its entry that are worth showing
-    with it. Hits with the same `task` follow the same request.
+    with it. Hits with the same `task` follow the same request, each at its `position`.
     """
 
     hit: Hit
@@ -65,6 +64,7 @@ class Ranked:
     span: Span | None = None
     others: list["Ranked"] = field(default_factory=list)
     task: tuple[int, int] | None = None
+    position: int = 0
 
     @cached_property
     def announces_change(self) -> bool:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import apsw
 import numpy as np
@@ -54,6 +54,13 @@ _OBSERVATION = f"""EXISTS (
         AND coalesce(o.at >= :after, 1) AND coalesce(o.at < :before, 1)
         AND {observations.VISIBLE}
 )"""
+
+
+class Held(NamedTuple):
+    rewound: Ids
+    id: Ids
+    session: Ids
+    position: Ids
 
 
 class Reach:
@@ -117,25 +124,22 @@ class Reach:
         clauses = f"FROM json_each(:values) wanted CROSS JOIN {found}"
         return self._select(("p.id", "p.owner", "p.digest"), clauses, values=values)
 
-    def passages(self, source: Source, ids: Ids) -> tuple[Passages, Flags]:
-        """Those that may be seen, in order, and which of them were rewound.
-
-        An entry in several sessions is taken from the first in which it still stands.
-        """
-        wanted = f"FROM json_each(:ids) j CROSS JOIN {source.index.passages} p ON p.id = j.value"
+    def passages(self, source: Source, ids: Ids) -> Passages:
+        """Passages that may be seen, given in ascending order."""
         if source is ENTRIES:
-            own = [*columns.OF_ENTRY, "NOT m.active"]
-            clauses = f"""{wanted} CROSS JOIN members m ON m.entry = p.owner {_SESSION} {_ENTRY}
-                WHERE {self._open} AND {UNFILTERED if self._filtered else 1}"""
-        else:
-            own = ["o.at", *["0"] * len(columns.OF_ENTRY)]
-            clauses = f"{wanted} CROSS JOIN {source.owners} o ON o.num = p.owner"
-        names = (str(source.number), *columns.OF_PASSAGE, *own, "j.key")
-        *found, abandoned, place = self._select(names, clauses, ids=ids)
-        held = Passages(*found)
-        order = np.lexsort((held.session, abandoned, place))
-        rows = order[columns.firsts(place[order])]
-        return columns.taken(held, rows), abandoned[rows] > 0
+            names = (str(source.number), *columns.OF_PASSAGE, *columns.OF_ENTRY)
+            return Passages(*self._held(ids, names)[1:])
+        blanks = ["0"] * (len(columns.OF_ENTRY) - 1)
+        names = (str(source.number), *columns.OF_PASSAGE, "o.at", *blanks)
+        clauses = f"""
+            FROM json_each(:ids) j CROSS JOIN {source.index.passages} p ON p.id = j.value
+            CROSS JOIN {source.owners} o ON o.num = p.owner
+        """
+        return Passages(*self._select(names, clauses, ids=ids))
+
+    def held(self, ids: Ids) -> Held:
+        """Those of some entries' passages that may be seen, ascending."""
+        return Held(*self._held(ids, ("p.id", "m.session", "m.position")))
 
     def said_sizes(self, passages: int) -> Sizes:
         return self._outlines.sizes(self.db, passages)
@@ -146,7 +150,7 @@ class Reach:
         return self._outlines.of(self.db, *self._select(("num", "size"), clauses, nums=sessions))
 
     def in_view(self, said: Passages) -> Flags:
-        """A quick first cut, by time and position alone. Only `passages` has the last word."""
+        """A quick first cut, by time and position alone. Only `held` has the last word."""
         bound, own = self._bindings, said.session == self._bindings["own"]
         clauses = "FROM json_each(:nums) CROSS JOIN sessions ON num = value"
         nums, flushed = self._select(("num", "flushed"), clauses, nums=np.unique(said.session))
@@ -176,6 +180,21 @@ class Reach:
             LIMIT {_WINDOW_PASSAGES_MAX}
         )"""
         return self._select(("id", "digest"), clauses, start=start, end=end)
+
+    def _held(self, ids: Ids, names: Sequence[str]) -> Ids:
+        """Whether each was rewound, and then the named columns.
+
+        An entry in several sessions is taken from the first in which it still stands.
+        """
+        clauses = f"""
+            FROM json_each(:ids) j CROSS JOIN {ENTRIES.index.passages} p ON p.id = j.value
+            CROSS JOIN members m ON m.entry = p.owner {_SESSION} {_ENTRY}
+            WHERE {self._open} AND {UNFILTERED if self._filtered else 1}
+        """
+        found = self._select(("NOT m.active", *names), clauses, ids=ids)
+        id, session = (found[1 + names.index(name)] for name in ("p.id", "m.session"))
+        order = np.lexsort((session, found[0], id))
+        return found[:, order[columns.firsts(id[order])]]
 
     def _select(self, names: Sequence[str], clauses: str, **own: Any) -> Ids:
         for name, value in own.items():

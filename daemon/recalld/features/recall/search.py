@@ -36,9 +36,9 @@ from recalld_protocol.memory import Memory
 _WHOLE_CHARS_MAX = 1000
 _RETIRED_CHECKED = 200
 _INDENT_CHARS_MAX = 80
-_SCORED_PER_CANDIDATE = 3
+_SCORED_PER_CANDIDATE = 2
 _POOL_PER_HIT = 2
-_POOL_EXTRA = 10
+_POOL_EXTRA = 4
 
 
 class Search:
@@ -58,7 +58,6 @@ class Search:
         self._weights = weights
         self._session = cache(partial(sessions.by_number, reach.db))
         self._blocks = cache(partial(sessions.blocks, reach.db))
-        self._requests = Requests(reach)
         self._found: dict[Ranked, Candidate] = {}
         self._terms: list[Term] = []
         self._field: Field | None = None
@@ -68,8 +67,8 @@ class Search:
         found = [each for query in self._request.queries if (each := self._scored(query))]
         if not any(each.relevant.any() for each in found):
             return []
-        held, repeated = partial(self._reach.passages, ENTRIES), partial(queries.repeated, self._db)
-        self._field, limit = Field(found, held, repeated), self._request.limit
+        self._field = Field(found, self._reach.held, partial(queries.repeated, self._db))
+        limit = self._request.limit
         asked = hit_order.topic_words(" ".join(self._request.queries))
         size = limit * _POOL_PER_HIT + _POOL_EXTRA
         waiting, relevant = self._field.order, self._field.relevant
@@ -84,7 +83,10 @@ class Search:
             pool = hit_order.distinct(sorted(pool, key=lambda each: -each.score), asked)
             owners = hit_order.by_owner(pool, limit)
             waiting = waiting[size:][relevant[waiting[size:]]]
-        return list(map(self._completed, hit_order.corrections_first(owners, asked, limit)))
+        hits = hit_order.corrections_first(owners, asked, limit)
+        places = [(at.session, at.position) for each in hits if (at := self._found[each]).session]
+        requests = Requests(self._reach, places) if places else None
+        return [self._completed(each, requests) for each in hits]
 
     def leaders(self, count: int) -> list[Features]:
         """The features of the run's best candidates, whether or not they became hits."""
@@ -161,16 +163,16 @@ class Search:
         self._found[ranked] = found
         return ranked
 
-    def _completed(self, ranked: Ranked) -> Ranked:
+    def _completed(self, ranked: Ranked, requests: Requests | None) -> Ranked:
         """With its request, and a warning if it is weak."""
         found = self._found[ranked]
         if self._request.auto and not self._request.familiar:
             ranked.others = []
         if all(self._found[each].weak for each in (ranked, *ranked.others)):
             ranked.hit = replace(ranked.hit, labels=[*ranked.hit.labels, "weak"])
-        if found.session and (asked := self._requests.before(found.session, found.position)):
+        if requests and found.session and (asked := requests.before(found.session, found.position)):
             position, line = asked
-            ranked.task = found.session, position
+            ranked.task, ranked.position = (found.session, position), found.position
             if position < found.position or found.start:
                 ranked.hit = replace(ranked.hit, request=line)
         return ranked
@@ -213,7 +215,7 @@ def _span(found: Candidate, whole: str) -> Span:
     text = whole[found.start : found.stop]
     following = whole[found.stop : found.stop + _INDENT_CHARS_MAX]
     gap = text[len(text.rstrip()) :] + following[: len(following) - len(following.lstrip())]
-    return Span(found.position, found.piece, found.start, found.stop, gap)
+    return Span(found.piece, found.start, found.stop, gap)
 
 
 def memory_hit(db: apsw.Connection, memory: Memory, text: str) -> Hit:
