@@ -39,8 +39,9 @@ SHARES = {
     "facts, mixed": 0.06,
     "identifiers": 0.03,
 }
-# Keys cannot tell that an identifier was meant literally, or that a lead-in says nothing.
-SET = {"exact": 3.0, "lead_in": -2.0}
+# No label tells that an identifier was meant literally, that a lead-in says nothing, or that a
+# saved fact beats the history that it was drawn from.
+SET = {"exact": 3.0, "lead_in": -2.0, "memory_close": 4.0}
 _LOOKUPS = 60
 _ERROR_LINES = 25
 _ERROR_LINE = re.compile(r"^(?=.*\b(?:error|fatal|panic):)[^\d\s]\S*(?: \S+){4,17}$", re.I | re.M)

@@ -51,7 +51,7 @@ def test_a_request_that_may_not_be_seen_is_not_shown(project):
     (hit,) = project.hits("pool cursor", after="2026-01-02T00:00:00Z")
     assert (hit["text"], hit.get("request")) == (CAUSE, None)
 
-    marked = "please rotate the gateway signing keys [local-only]of Orchard[/local-only] today"
+    marked = "rotate the gateway keys of [recalld:local-only]Orchard[/recalld:local-only] today"
     project.record("marked", marked, agent("The certificates were renewed."))
     (hit,) = project.hits("certificates renewed", limit=1)
     assert "rotate the gateway" in hit["request"] and "Orchard" not in hit["request"]
@@ -108,3 +108,14 @@ def test_what_is_appended_after_a_search_is_found_in_its_exchange(project):
     assert CAUSE not in project.recall("nightly ledger export")
     project.record("s", agent(CAUSE))
     assert CAUSE in project.recall("nightly ledger export")
+
+
+def test_a_saved_fact_comes_ahead_of_the_history_on_its_subject(either_project):
+    either_project.record("s", *investigation(agent(f"The ledger export is mended. {CAUSE}")))
+    id = either_project.add("Give the ledger export a pool of four, or it hangs")
+    assert either_project.hits("why does the nightly ledger export hang?")[0].get("id") == id
+
+
+def test_weak_matches_do_not_bring_their_neighbours(project):
+    project.record("s", "yes please", agent("The annual report is sent."), "good, go on")
+    assert project.recall("annual quince harvest in Portugal") == ["The annual report is sent."]

@@ -58,7 +58,7 @@ def rank(
     cosines = cosines_of([each.hit.text for each in taken])
     passages = Passages(*np.array([_row(at, each) for at, each in enumerate(taken, start=1)]).T)
     matches = features.Matches(
-        features.Asked(asked, idf, found > 0, None, cosines is not None),
+        features.Asked(asked, idf, found > 0, None, cosines is not None, calibrated),
         passages,
         hits[:, chosen],
         np.full(len(taken), np.nan) if cosines is None else cosines,
@@ -67,7 +67,7 @@ def rank(
     naming = np.array([bool(asked.author) and each.hit.author == asked.author for each in taken])
     evidence = features.Evidence(matches, Surroundings(passages, alone=every), every, naming)
     weighted = ranker.weighted(features.of(evidence), weights, dense=cosines is not None)
-    relevant = gate.relevant(evidence, _ASSUMED_MEMORIES, calibrated=calibrated).tolist()
+    relevant = gate.relevant(evidence, _ASSUMED_MEMORIES).tolist()
     ranked = []
     for index, each in enumerate(taken):
         parts = ranker.named(weighted[:, index])

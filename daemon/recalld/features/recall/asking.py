@@ -14,7 +14,7 @@ from recalld.features.recall.reach import Reach
 from recalld.features.sessions import content
 from recalld.features.sessions import queries as sessions
 
-_REQUEST_CHARS = 56
+_REQUEST_CHARS = 100
 _READ_CHARS = 600
 _TOPICS_MIN = 3
 _LOOKED_BACK = 4

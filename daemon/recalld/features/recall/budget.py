@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from recalld.core.text import fence
+from recalld.features.episodes import excerpts
 from recalld.features.recall import headings
 from recalld.features.recall.hit_order import Ranked
 from recalld_protocol.entries import Hit
 
 _SHORTENED_CHARS_MIN = 60
+# In a small block, whole requests would take more than their share.
+_SMALL_BLOCK_TOKENS, _SHORT_REQUEST_CHARS = 1000, 50
 # A block with more is not worth counting whole.
 _CHARS_PER_TOKEN_MAX = 5
 # A passage is worth its chance per token. This many are added, or scraps would always win.
@@ -57,7 +60,7 @@ def fit(
     """Each hit that is kept gets the text of all its passages that are."""
     if not ranked:
         return Fitted()
-    block = _Block(ranked)
+    block = _Block(ranked, small=max_tokens < _SMALL_BLOCK_TOKENS)
     block.shown = {each: [each, *each.others] for each in ranked}
     text = block.text(preamble)
     if len(text) > max_tokens * _CHARS_PER_TOKEN_MAX or (tokens := count(text)) > max_tokens:
@@ -81,7 +84,8 @@ def cost(ranked: Ranked, count: Callable[[str], int]) -> int:
 class _Block:
     """Hits that follow the same request stand together, in the order in which they were said."""
 
-    def __init__(self, ranked: Sequence[Ranked]) -> None:
+    def __init__(self, ranked: Sequence[Ranked], *, small: bool) -> None:
+        self._small = small
         self.shown: dict[Ranked, list[Ranked]] = {}
         self._groups: dict[object, list[Ranked]] = {}
         for each in ranked:
@@ -99,6 +103,8 @@ class _Block:
 
     def items(self, group: object) -> list[str]:
         shown = [self.hit(each) for each in self._groups[group] if each in self.shown]
+        if self._small and shown and shown[0].request:
+            shown[0].request = excerpts.clipped(shown[0].request, _SHORT_REQUEST_CHARS)
         return list(map(headings.quoted, shown, [None, *shown]))
 
     def hit(self, owner: Ranked) -> Hit:

@@ -43,7 +43,10 @@ class Gatherer:
         reach: Reach,
         question: Question,
         cosines: Callable[[], dict[Source, Similarities] | None],
+        *,
+        calibrated: bool,
     ) -> None:
+        self._calibrated = calibrated
         self._reach = reach
         self._question = question
         self._cosines = cosines
@@ -94,7 +97,9 @@ class Gatherer:
             if postings:
                 hits[:, rows] = [columns.among(ids, each) for each in postings]
         dense = bool(self._cosines())
-        asked = features.Asked(self._question, self._idf, self._known, self._window, dense)
+        asked = features.Asked(
+            self._question, self._idf, self._known, self._window, dense, self._calibrated
+        )
         return features.Matches(asked, passages, hits, cosines)
 
     def _choose_window(self) -> tuple[tuple[int, int] | None, dict[Source, Ids]]:

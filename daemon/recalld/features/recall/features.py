@@ -33,17 +33,22 @@ _USUAL_PROSE_CHARS = 150
 _BM25_K1, _BM25_B = 1.2, 0.4
 # A weak best cosine is not scaled up to look like a strong one.
 _BEST_COSINE_MIN = 0.3
+_CLOSE_SHARES, _CLOSE_COSINES = (0.2, 0.6), (0.25, 0.5)
 
 
 @dataclass(frozen=True)
 class Asked:
-    """`idf` is of all that the question seeks, and `known` marks what occurs in the store."""
+    """`idf` is of all that the question seeks, and `known` marks what occurs in the store.
+
+    `calibrated` cosines are those of the default model.
+    """
 
     question: Question
     idf: Floats
     known: Flags
     window: tuple[int, int] | None
     dense: bool
+    calibrated: bool
 
 
 class Matches:
@@ -150,6 +155,7 @@ def _of_any_text(evidence: Evidence) -> dict[str, Values]:
         "thinking": passages.content == Content.THINKING,
         "summary": passages.content == Content.SUMMARY,
         "memory": passages.session == 0,
+        "memory_close": (passages.session == 0) * _close(matches),
     }
 
 
@@ -184,6 +190,17 @@ def _of_work(matches: Matches, around: Surroundings) -> dict[str, Values]:
         "lead_in": has(traits.LEADS_IN) & ~has(traits.EXPLAINS) & working,
     }
     return {name: values * around.with_agent for name, values in found.items()}
+
+
+def _close(matches: Matches) -> Floats:
+    """From 0 to 1, whatever else was found: in a long history, something always matches better."""
+    by_words = np.interp(matches.share, _CLOSE_SHARES, (0, 1))
+    by_meaning = np.interp(np.nan_to_num(matches.cosine), _CLOSE_COSINES, (0, 1))
+    exact = matches.idf * [term.exact for term in matches.asked.question.terms]
+    # An identifier that is asked for, and stands elsewhere, is not made up for by its parts.
+    lacking = _share(exact * matches.hits.any(axis=1), ~matches.hits)
+    close: Floats = np.maximum(by_words, by_meaning * matches.asked.calibrated) * (1 - lacking)
+    return close
 
 
 def _share(weights: Floats, found: Flags) -> Floats:

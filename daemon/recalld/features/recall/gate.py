@@ -25,12 +25,12 @@ _UNRELATED_BELOW = 0.25
 _WEAK_SHARE, _WEAK_COSINE = 0.5, 0.45
 
 
-def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
-    """Without `calibrated` cosines, or for an item that has no vector, words decide alone."""
+def relevant(evidence: Evidence, memories: int) -> Flags:
+    """Without calibrated cosines, or for an item that has no vector, words decide alone."""
     matches = evidence.matches
     question, entry = matches.asked.question, matches.passages.session > 0
     share, several = matches.share, matches.term_count >= 2
-    cosine = matches.cosine if calibrated else np.full(entry.size, np.nan)
+    cosine = matches.cosine if matches.asked.calibrated else np.full(entry.size, np.nan)
 
     allowed = np.full(entry.size, question.topic_words > 0)
     if question.topic_words <= _TERSE_WORDS_MAX and not question.asks:
@@ -52,19 +52,20 @@ def relevant(evidence: Evidence, memories: int, *, calibrated: bool) -> Flags:
     return passed
 
 
-def unrelated(evidence: Evidence) -> bool:
-    """Whether nothing has a word, a time or an author of the question, nor is near in meaning."""
+def unrelated(evidence: Evidence) -> Flags:
+    """Whether a passage has no word, time or author of the question, nor is near in meaning."""
     matches = evidence.matches
-    named = matches.asked.window or evidence.naming.any()
-    return not (named or matches.hits.any() or (matches.cosine >= _UNRELATED_BELOW).any())
+    near = matches.cosine >= (_UNRELATED_BELOW if matches.asked.calibrated else 0)
+    found: Flags = ~(near | evidence.naming | (matches.term_count > 0) | bool(matches.asked.window))
+    return found
 
 
-def weak(evidence: Evidence, *, calibrated: bool) -> Flags:
+def weak(evidence: Evidence) -> Flags:
     """Whether a passage and those around it have little of the question, in words or in meaning."""
     matches, sessions = evidence.matches, evidence.around.sessions
     weights = matches.idf
     share = weights @ sessions.best_within(matches.hits, 2, 2) / (weights.sum() or 1)
-    cosine = sessions.best_within(np.nan_to_num(matches.cosine), 2, 2) * calibrated
+    cosine = sessions.best_within(np.nan_to_num(matches.cosine), 2, 2) * matches.asked.calibrated
     found: Flags = (share < _WEAK_SHARE) & (cosine < _WEAK_COSINE) & ~evidence.dated
     return found
 

@@ -32,6 +32,7 @@ WEIGHTS = {
     "thinking": (-1.53, -1.66),
     "summary": (1.10, 1.58),
     "memory": (2.48, 2.95),
+    "memory_close": (4.00, 4.00),
     "work_words": (0.49, 0.45),
     "session": (1.04, 1.12),
     "follows": (0.27, 0.42),

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 
 import apsw
-import numpy as np
 from msgspec.structs import replace
 
 from recalld.core.privacy import markers
@@ -103,27 +102,26 @@ class Search:
         comparing = self._embedding.compare_soon(
             asked.meaning if asked.terms else "", self._reach.counted, among
         )
-        found = Gatherer(self._reach, asked, comparing.result).gather(self._request.candidates)
+        calibrated = self._embedding.calibrated
+        gatherer = Gatherer(self._reach, asked, comparing.result, calibrated=calibrated)
+        found = gatherer.gather(self._request.candidates)
         self.semantic |= comparing.result() is not None
         return found
 
     def _scored(self, query: str) -> field.Scored | None:
         if not (found := self.evidence(query)):
             return None
-        weak = gate.weak(found, calibrated=self._embedding.calibrated) & (not self._request.auto)
+        weak = gate.weak(found) & (not self._request.auto)
         count = self._request.candidates * _SCORED_PER_CANDIDATE
-        return field.scored(found, self._weights, self._relevant(found), weak, count)
+        return field.scored(found, self._weights, self._relevant(found, weak), weak, count)
 
     def _occurs(self, term: Term) -> bool:
         return any(corpus.postings(self._db, each, term.expression).size for each in PRIMARY)
 
-    def _relevant(self, found: Evidence) -> Flags:
+    def _relevant(self, found: Evidence, weak: Flags) -> Flags:
         if not self._request.auto:
-            return np.full(
-                found.seeded.size, not (self._embedding.calibrated and gate.unrelated(found))
-            )
-        stored = corpus.passage_count(self._db, MEMORIES)
-        relevant = gate.relevant(found, stored, calibrated=self._embedding.calibrated)
+            return ~(weak & gate.unrelated(found))
+        relevant = gate.relevant(found, corpus.passage_count(self._db, MEMORIES))
         return relevant | gate.familiar(found, self._request.familiar)
 
     def _read(self, chosen: list[Candidate]) -> list[Ranked]:

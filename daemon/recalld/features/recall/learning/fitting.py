@@ -21,7 +21,7 @@ FITTED = tuple(name for name in ranker.WEIGHTS if name != "exact")
 _MATCHING = frozenset(
     """
     words phrases meaning answers words_before words_nearby topic date tool_quoted work_words
-    session follows conclusion
+    session follows conclusion memory_close
     """.split()
 )
 FLOORS = np.array(
