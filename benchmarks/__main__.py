@@ -3,7 +3,18 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import answers, hidden, imports, plans, quality, redaction, replay, scale, writes
+from benchmarks import (
+    answers,
+    hidden,
+    imports,
+    plans,
+    quality,
+    redaction,
+    replay,
+    scale,
+    sync,
+    writes,
+)
 
 # Each takes the folder of labelled data. Those in the second group cannot do without it.
 PLAIN = {
@@ -12,6 +23,7 @@ PLAIN = {
     "plan-speed": lambda _: plans.report_speed(),
     "recall": lambda _: scale.report(scale.USUAL),
     "redaction": redaction.report,
+    "sync": sync.report,
     "hook": lambda _: scale.report_hook(),
     "large": lambda _: scale.report(scale.LARGE),
 }
@@ -34,6 +46,7 @@ ORDER = (
     "hook",
     "large",
     "redaction",
+    "sync",
     "hidden",
 )
 

@@ -4,6 +4,7 @@ Every text has a word of its own, so the checks need no knowledge of stamps or g
 """
 
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from recalld.features.sessions import placement
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.events import EntryContent
 from recalld_protocol.entries import Text
+from recalld_protocol.errors import Refusal
 from recalld_protocol.markers import LEVELS
 from recalld_protocol.memory import Memory
 from recalld_protocol.purge import Purge
@@ -51,6 +53,7 @@ def run(seed):
 class Story:
     def __init__(self, world):
         self.world, self.chooser, self.network = world, world.chooser, world.network
+        *self.machines, self.latecomer = world.machines
         self.words = (f"word{number}x" for number in itertools.count())
         self.pasts, self.key, self.snapshot = {}, None, {}
         self.erased, self.overwritten, self.local_only = set(), set(), set()
@@ -64,6 +67,7 @@ class Story:
             self.exchange: 20,
             self.purge: 1.5,
             self.kill: 1,
+            self.forget: 0.4,
             self.roll_back: 0.4,
         }
         async with trio.open_nursery() as nursery:
@@ -72,19 +76,29 @@ class Story:
             await self.begin()
             self.network.failing = self.chooser.choice((0, 0.02, 0.1))
             for step in self.chooser.choices(list(steps), list(steps.values()), k=STEPS):
-                await step(self.world.at(self.chooser.choice(self.world.machines)))
+                await step(self.world.at(self.chooser.choice(self.machines)))
             self.network.failing = 0
+            for machine in self.machines:
+                # One that was forgotten is waited for again once it writes.
+                await self.add(self.world.at(machine))
+            await self.settle()
+            # The place alone must have it all.
+            self.machines.append(self.latecomer)
+            await self.join(self.latecomer)
             await self.settle()
             self.check()
             nursery.cancel_scope.cancel()
 
     async def begin(self):
-        first, *others = self.world.machines
+        first, *others = self.machines
         self.key = await self.world.at(first).member.create("/place")
         await first.exchange()
         for machine in others:
-            self.network.deliver(machine.copy)
-            await self.world.at(machine).member.join("/place", self.key)
+            await self.join(machine)
+
+    async def join(self, machine):
+        self.network.deliver(machine.copy)
+        await self.world.at(machine).member.join("/place", self.key)
 
     async def add(self, machine):
         id, word = saving.new_id(), next(self.words)
@@ -127,7 +141,7 @@ class Story:
 
     async def talk(self, machine):
         """Mostly in a session of its own, and at times in another machine's."""
-        owner = self.chooser.choice([machine] * 9 + self.world.machines)
+        owner = self.chooser.choice([machine] * 9 + self.machines)
         id, word = f"{owner.name}{self.chooser.randrange(2)}", next(self.words)
 
         def decide(tx):
@@ -165,6 +179,11 @@ class Story:
     async def kill(self, machine):
         machine.forget_the_unlogged()
 
+    async def forget(self, machine):
+        """By mistake, since none is lost."""
+        with suppress(Refusal):
+            await machine.member.forget(self.chooser.choice(self.machines).name)
+
     async def roll_back(self, _):
         now = self.network.snapshot()
         self.network.roll_back(self.chooser.choice((self.snapshot, {})))
@@ -172,17 +191,17 @@ class Story:
 
     async def settle(self):
         for _ in range(_ROUNDS_MAX):
-            before, troubles = [machine.store.seq for machine in self.world.machines], set()
-            for machine in self.world.machines:
+            before, troubles = [machine.store.seq for machine in self.machines], set()
+            for machine in self.machines:
                 self.network.deliver(machine.copy)
                 troubles |= await self.world.at(machine).exchange(asked=True)
-            quiet = not troubles and not any(copy.inbox for copy in self.network.copies)
-            if quiet and before == [machine.store.seq for machine in self.world.machines]:
+            quiet = not troubles and not any(machine.copy.inbox for machine in self.machines)
+            if quiet and before == [machine.store.seq for machine in self.machines]:
                 return
         raise AssertionError("they never fell silent")
 
     def check(self):
-        machines = self.world.machines
+        machines = self.machines
         # By their nonces, so that half of an object counts as all of it.
         there = {data[:24] for copy in self.network.copies for data in copy.files.values()}
         in_place = self.plain(data for data in self.network.written if data[:24] in there)
@@ -195,7 +214,7 @@ class Story:
         assert not [word for word in self.local_only if word in ever_sent], "local-only text left"
         for id, past in self.pasts.items():
             states = [self.state(machine, id) for machine in machines]
-            assert states[0] == states[1] == states[2], f"they differ: {id} {states}"
+            assert states == states[:1] * len(states), f"they differ: {id} {states}"
             held = {word for machine in machines for word in self.words_held(machine, id)}
             lost = set(past.words) - held - self.erased
             assert past.purged or not lost, f"an acknowledged text is in no history: {lost}"
@@ -221,7 +240,7 @@ class Story:
 
     def state_of_absent(self, id):
         """A memory that was local-only before it was ever sent is on one machine."""
-        found = filter(None, (memories.find(machine.db, id) for machine in self.world.machines))
+        found = filter(None, (memories.find(machine.db, id) for machine in self.machines))
         return "local-only" if any(each.classification == "local-only" for each in found) else None
 
     def words_held(self, machine, id):

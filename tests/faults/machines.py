@@ -8,6 +8,7 @@ import itertools
 import random
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, patch
@@ -26,6 +27,7 @@ from recalld.features.sync.member import Member
 from recalld_protocol.paths import Paths
 
 _SKEWS = (timedelta(), timedelta(seconds=-30), timedelta(days=365), timedelta(days=-365))
+_NO_VECTORS = SimpleNamespace(stored=lambda *_: ("", {}), offer=lambda *_: None)
 
 
 class Copy:
@@ -116,7 +118,8 @@ class Machine:
         """As a kill does."""
         store, config, privacy = self.store, self.config, Privacy(self.config)
         self.purger = Purger(store, config, privacy, self.paths, AsyncMock(), [])
-        self.member = Member(store, config, privacy, self.paths, self._carry_out)
+        carry_out = partial(self.purger.carry_out, "sync")
+        self.member = Member(store, config, privacy, self.paths, carry_out, _NO_VECTORS)
 
     @property
     def db(self):
@@ -130,9 +133,6 @@ class Machine:
 
     async def purge(self, params):
         await self.purger.purge(SimpleNamespace(sent=params, actor="test"), params)
-
-    async def _carry_out(self, find):
-        await self.purger.carry_out("sync", find)
 
 
 class World:
@@ -170,7 +170,7 @@ class World:
             for name, replacement in replacements.items():
                 stack.enter_context(patch(name, replacement))
             stack.enter_context(structlog.testing.capture_logs())
-            for name in ("laptop", "server", "desktop"):
+            for name in ("laptop", "server", "desktop", "latecomer"):
                 self.machines.append(Machine(self, name))
                 stack.callback(self.machines[-1].store.close, seal=False)
             yield

@@ -31,13 +31,13 @@ def _latest_level(ours, theirs):
 
 # Each has a seed that shows it, so that the quick run need not search.
 SAFEGUARDS = {
-    "purge": (Receiver, "erase", _nothing, "erased text is on a store", 1),
+    "purge": (Receiver, "erase", _nothing, "erased text is on a store", 0),
     "deletion": (repairing, "delete_doomed", _nothing, "erased text is in the place", 1),
     "generations": (tables, "_DOOM", "SELECT ?, ?", "erased text", 1),
-    "repair": (repairing, "_miss", _nothing, "differ|silent", 6),
-    "hybrid-clock": (stamps, "after_edit", _wall_clock, "differ|overwritten|lowered", 8),
-    "stricter-level": (stamps, "merged", _latest_level, "level was lowered", 11),
-    "local-only": (memory_items, "_stays_here", lambda *_: False, "local-only text left", 23),
+    "repair": (repairing, "_miss", _nothing, "differ|silent", 0),
+    "hybrid-clock": (stamps, "after_edit", _wall_clock, "differ|overwritten|lowered", 24),
+    "stricter-level": (stamps, "merged", _latest_level, "level was lowered", 16),
+    "local-only": (memory_items, "_stays_here", lambda *_: False, "local-only text left", 12),
 }
 
 

@@ -94,6 +94,14 @@ def test_a_newer_machine_waits_for_an_upgrade_and_holds_up_no_other(pair, lastin
     assert names(server) == ["laptop", "server"]
 
 
+def test_a_machine_whose_pages_never_come_can_be_forgotten_by_its_id(pair, lasting_space):
+    laptop, server = pair
+    lasting_space.place.put(f"bells/{'ab' * 16}3", b"")
+    assert "recall sync forget abababab" in laptop("sync.now")["problems"][0]["remedy"]
+    laptop("sync.forget", machine="abababab")
+    exchange(laptop, server)
+
+
 def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(space):
     laptop, lost = space.join("laptop"), space.join("lost")
     kept, purged = lost.add("From a machine that is lost"), lost.add("GREENGAGE")

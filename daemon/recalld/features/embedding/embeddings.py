@@ -4,7 +4,7 @@ Whatever fails here, recall goes on by keywords.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -91,6 +91,8 @@ class Embeddings(Service):
         self._comparers = ThreadPoolExecutor(READERS_MAX, "comparing")
         self._model: _Model | None = None
         self._queues: dict[Source, _Queue] = {}
+        # By model and digest, vectors from another machine for passages that wait in a queue.
+        self._offered: dict[str, dict[int, bytes]] = {}
         self._new_text = trio.Event()
         self._running = trio.CancelScope()
         self._wanted = self._choice()
@@ -144,6 +146,17 @@ class Embeddings(Service):
         cosines: Floats = vectors[1:] @ vectors[0]
         return cosines
 
+    def stored(self, source: Source, digests: Sequence[int]) -> tuple[str, dict[int, bytes]]:
+        """The model's name, and the vectors that it has made for these. From any thread."""
+        if not (model := self._model):
+            return "", {}
+        return model.cache.model, model.cache.sets[source.name].of(np.array(digests, np.int64))
+
+    def offer(self, model: str, vectors: Mapping[int, bytes]) -> None:
+        """For passages that were just committed. Only what a stored passage needs is kept."""
+        if self.state in ("loading", "ready"):
+            self._offered.setdefault(model, {}).update(vectors)
+
     async def run(self) -> None:
         try:
             while True:
@@ -164,6 +177,7 @@ class Embeddings(Service):
 
     async def erase(self, erasure: Erasure) -> None:
         """The passages have new ids, so start over, with the vectors of those that are left."""
+        self._offered = {}
         left = await self._store.read(
             lambda db: {each.name: corpus.embeddable(db, each, 0)[1] for each in INDEXED}
         )
@@ -277,7 +291,7 @@ class Embeddings(Service):
     async def _idle(self) -> None:
         """Until there is new text, or a rejected passage is due again."""
         if not self._new_text.is_set():
-            self._failures = 0
+            self._failures, self._offered = 0, {}
         with trio.move_on_at(min(queue.retry_at() for queue in self._queues.values())):
             await self._new_text.wait()
         for queue in self._queues.values():
@@ -358,10 +372,12 @@ class Embeddings(Service):
         def work() -> None:
             lacks = model.cache.sets[source.name].lacks(np.array(list(texts), np.int64))
             if digests := [digest for digest, lacking in zip(texts, lacks, strict=True) if lacking]:
-                vectors = model.embedder.embed(
-                    [texts[each] for each in digests], timeout=SLICE_SECONDS
-                )
-                model.cache.add(source.name, digests, vectors)
+                offered = self._offered.get(model.cache.model, {})
+                found = {d: np.frombuffer(offered[d], np.int8) for d in digests if d in offered}
+                if new := [digest for digest in digests if digest not in found]:
+                    made = model.embedder.embed([texts[d] for d in new], timeout=SLICE_SECONDS)
+                    found.update(zip(new, made, strict=True))
+                model.cache.add(source.name, list(found), list(found.values()))
 
         await self._offload(work)
         self._failures = 0

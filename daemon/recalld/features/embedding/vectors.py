@@ -69,6 +69,15 @@ class VectorSet:
     def lacks(self, digests: Ids) -> Flags:
         return self._rows.lookup.find(digests) < 0
 
+    def of(self, digests: Ids) -> dict[int, bytes]:
+        """Those that it has."""
+        places = zip(digests.tolist(), self._rows.lookup.find(digests).tolist(), strict=True)
+        return {
+            digest: self._blocks[at // _BLOCK_ROWS][at % _BLOCK_ROWS].tobytes()
+            for digest, at in places
+            if at >= 0
+        }
+
     def add(self, digests: Ids, vectors: Vector) -> None:
         if self._blocks and self._blocks[0].shape[1] != vectors.shape[1]:
             raise ValueError("The embedder returned a vector of another length")
@@ -124,6 +133,7 @@ class VectorCache:
     """Apart from the read model, so that a rebuild embeds nothing again. Damage empties it."""
 
     def __init__(self, folder: Path, model: str, names: Sequence[str]) -> None:
+        self.model = model
         self._path = folder / f"vectors-{hashlib.sha256(model.encode()).hexdigest()[:16]}.db"
         try:
             self._open(names)

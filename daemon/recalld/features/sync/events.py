@@ -67,7 +67,7 @@ class Stamped(_OfIdentities, tag="sync.stamped", kw_only=True):
 
 
 class Marked(_OfIdentities, tag="sync.marked", kw_only=True):
-    """Bodies that are `missing` are written anew, and nobody waits for `lost` ones."""
+    """Bodies that are `missing` are written anew, and `lost` ones are a forgotten machine's."""
 
     bodies: list[str]
     state: Literal["missing", "lost", "deleted"]

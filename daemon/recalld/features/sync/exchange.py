@@ -9,6 +9,7 @@ import apsw
 from recalld.core.privacy.secrets import Redactor
 from recalld.core.store import sql
 from recalld.core.store.store import Store
+from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.sync import queries, repairing
 from recalld.features.sync.linking import Sender
 from recalld.features.sync.receiving import News, Purge, Receiver
@@ -27,12 +28,14 @@ class Cloned(Exception):
 
 
 class Exchanger:
-    def __init__(self, store: Store, shelf: Shelf, purge: Purge) -> None:
+    def __init__(self, store: Store, shelf: Shelf, purge: Purge, embeddings: Embeddings) -> None:
         self.shelf = shelf
-        self.publisher = Publisher(store, shelf)
+        self.publisher = Publisher(store, shelf, embeddings)
         self.audit_due = True
+        self.bells: dict[str, int] = {}
         self._store = store
         self._purge = purge
+        self._embeddings = embeddings
         self._failures: Counter[str] = Counter()
         self._doubted: set[str] = set()
 
@@ -41,20 +44,19 @@ class Exchanger:
     ) -> News:
         """If the user `asked` for it, whatever cannot be read is asked for again at once."""
         store, shelf, own, news = self._store, self.shelf, self.shelf.seal.origin, News()
-        bells = await shelf.bells()
+        bells = self.bells = await shelf.bells()
         origins = await store.read(queries.origins, background=True)
         read = {id: origin.pages for id, origin in origins.items()}
         if bells.get(own, 0) > read.get(own, 0):
             raise Cloned
-        receiver = Receiver(store, shelf, self._purge, news)
+        receiver = Receiver(store, shelf, self._purge, self._embeddings, news)
         for origin, rung in sorted(bells.items()):
             await receiver.read_pages(origin, read.get(origin, 0), rung)
             self._doubted |= news.doubted
         await receiver.erase()
         await receiver.read_bodies(redactor)
         if news.faults:
-            origins = await store.read(queries.origins, background=True)
-            await receiver.give_up_on({id for id, each in origins.items() if each.forgotten})
+            await receiver.give_up_on(await store.read(queries.forgotten, background=True))
         # Before anything is written, since a full place has room again afterwards.
         await repairing.delete_doomed(store, shelf)
         self.audit_due |= self.publisher.unfinished or bells.get(own, 0) < read.get(own, 0)

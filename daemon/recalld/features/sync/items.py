@@ -18,9 +18,14 @@ class Project(Struct, frozen=True):
 
 
 class _Item(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
-    """`projects` says what the ids in it stand for on the machine that wrote it."""
+    """`projects` says what the ids in it stand for on the machine that wrote it.
+
+    `vectors` are what `model` made of its passages, by their digests.
+    """
 
     projects: dict[str, Project] = {}
+    model: str = ""
+    vectors: dict[int, bytes] = {}
 
 
 class MemoryItem(_Item, tag="memory", kw_only=True):

@@ -15,6 +15,7 @@ from recalld.core.privacy.gate import Privacy
 from recalld.core.privacy.settings import PrivacySettings
 from recalld.core.store.events import Event
 from recalld.core.store.store import Store
+from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.sync import keys, queries, reports, sealing
 from recalld.features.sync.events import Joined, Left, Noticed
 from recalld.features.sync.exchange import Cloned, Exchanger
@@ -44,13 +45,20 @@ class _Stopped(Exception):
 
 class Member:
     def __init__(
-        self, store: Store, config: Config, privacy: Privacy, paths: Paths, purge: Purge
+        self,
+        store: Store,
+        config: Config,
+        privacy: Privacy,
+        paths: Paths,
+        purge: Purge,
+        embeddings: Embeddings,
     ) -> None:
         self._store = store
         self._config = config
         self._privacy = privacy
         self._paths = paths
         self._purge = purge
+        self._embeddings = embeddings
         self._turn = trio.Lock()
         self._exchanger: Exchanger | None = None
         self._exchanging = trio.CancelScope()
@@ -70,6 +78,8 @@ class Member:
                     with trio.CancelScope() as self._exchanging:
                         worked = await self.attempt(asked=asked > self._answered)
                         failures = 0 if worked else failures + 1
+                if self._exchanging.cancelled_caught:
+                    continue
                 self._answered = asked
                 self._exchanged.ring()
                 if seq != self._store.seq:
@@ -88,13 +98,11 @@ class Member:
     async def now(self, seconds: float) -> SpaceStatus:
         await self._require_space()
         with trio.move_on_after(seconds):
-            while True:
-                self._asked = ticket = self._asked + 1
-                self._wake.set()
-                while self._answered < ticket:
-                    await self._exchanged.wait()
-                if not self._exchanging.cancelled_caught:
-                    return await self.status()
+            self._asked = ticket = self._asked + 1
+            self._wake.set()
+            while self._answered < ticket:
+                await self._exchanged.wait()
+            return await self.status()
         hint = "It goes on, and `recall sync status` shows how far it is."
         raise Refusal("unavailable", "The exchange has not finished yet.", hint)
 
@@ -138,17 +146,20 @@ class Member:
 
     async def forget(self, machine: str) -> None:
         own = (await self._require_space()).origin
+        known = await self._store.read(queries.origins)
+        # One whose pages cannot be read has only an id.
+        rung = self._exchanger.bells if self._exchanger else {}
         others = [
-            each
-            for each in (await self._store.read(queries.origins)).values()
+            Farewell.to(each.id, each.pages)
+            for each in ({id: queries.Origin(id) for id in rung} | known).values()
             if machine in (each.machine, each.id[: reports.ID_CHARS])
             and not (each.forgotten or each.id == own)
         ]
         if len(others) != 1:
-            message = f"{'Several' if others else 'No'} other machines are called {machine}."
+            message = f"{len(others)} other machines have the name or id {machine}."
             hint = "Give an id from `recall sync status`."
             raise Refusal("conflict" if others else "not_found", message, hint)
-        await self._emit(Noticed(notice=Farewell.to(others[0].id, others[0].pages)))
+        await self._emit(Noticed(notice=others[0]))
         if self._exchanger:
             self._exchanger.audit_due = True
         self._wake.set()
@@ -163,15 +174,16 @@ class Member:
             self.problems, self._exchanged_at = [], None
 
     async def _pause(self, failures: int, *, resting: bool) -> None:
-        async def wake_on_commit() -> None:
-            await self._store.committed.wait()
+        async def wake_on_commit(seq: int) -> None:
+            if self._store.seq == seq:
+                await self._store.committed.wait()
             self._wake.set()
 
         seconds = REST_SECONDS if resting else BUSY_SECONDS * 2 ** min(failures, 6)
         with trio.move_on_after(min(seconds, REST_SECONDS)):
             async with trio.open_nursery() as nursery:
                 if resting:
-                    nursery.start_soon(wake_on_commit)
+                    nursery.start_soon(wake_on_commit, self._store.seq)
                 await self._wake.wait()
                 nursery.cancel_scope.cancel()
 
@@ -230,7 +242,7 @@ class Member:
             await self._enter(joined.place, own)
         self._reopen = False
         shelf = Shelf(self._place(joined.place), own.seal())
-        self._exchanger = Exchanger(self._store, shelf, self._purge)
+        self._exchanger = Exchanger(self._store, shelf, self._purge, self._embeddings)
         return self._exchanger
 
     async def _enter(self, address: str, mine: Keys) -> None:

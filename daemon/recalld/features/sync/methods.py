@@ -1,33 +1,25 @@
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import apsw
 import trio
 
-from recalld.core.config import Config
-from recalld.core.privacy.gate import Privacy
+from recalld.core.feature import Daemon
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
-from recalld.core.store.erasure import Erasure
-from recalld.core.store.store import Store
+from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.purge.methods import Purger
 from recalld.features.sync import queries
 from recalld_protocol import sync
-from recalld_protocol.paths import Paths
 
 if TYPE_CHECKING:
     from recalld.features.sync.member import Member
 
 
 class Sync(Service):
-    def __init__(
-        self, store: Store, config: Config, privacy: Privacy, paths: Paths, purger: Purger
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._privacy = privacy
-        self._paths = paths
-        self._purger = purger
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._store = daemon.store
         self._member: Member | None = None
         self._needed = trio.Event()
 
@@ -80,11 +72,14 @@ class Sync(Service):
         if not self._member:
             from recalld.features.sync.member import Member
 
+            daemon = self._daemon
             self._member = Member(
-                self._store, self._config, self._privacy, self._paths, self._purge
+                daemon.store,
+                daemon.config,
+                daemon.privacy,
+                daemon.paths,
+                partial(daemon.built(Purger).carry_out, "sync"),
+                daemon.built(Embeddings),
             )
             self._needed.set()
         return self._member
-
-    async def _purge(self, find: Callable[[apsw.Connection], Erasure]) -> None:
-        await self._purger.carry_out("sync", find)

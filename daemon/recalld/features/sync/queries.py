@@ -27,11 +27,11 @@ class Origin(NamedTuple):
     """`read` is how many pages of each origin it had read when it wrote its last."""
 
     id: str
-    pages: int
-    machine: str
-    at: int
-    read: dict[str, int]
-    forgotten: bool
+    pages: int = 0
+    machine: str = ""
+    at: int = 0
+    read: dict[str, int] = {}
+    forgotten: bool = False
 
 
 def joined(db: apsw.Connection) -> Joined | None:
@@ -40,17 +40,21 @@ def joined(db: apsw.Connection) -> Joined | None:
 
 
 def origins(db: apsw.Connection) -> dict[str, Origin]:
-    rows: Iterable[Any] = db.execute(
-        """
-        SELECT origin, pages, machine, at, read, EXISTS (
-            SELECT 1 FROM sync_farewells f WHERE f.origin = o.origin AND f.pages >= o.pages
-        ) FROM sync_origins o
-        """
-    )
+    gone = forgotten(db)
+    rows: Iterable[Any] = db.execute("SELECT origin, pages, machine, at, read FROM sync_origins")
     return {
-        id: Origin(id, pages, machine, at, msgspec.json.decode(read), bool(forgotten))
-        for id, pages, machine, at, read, forgotten in rows
+        id: Origin(id, pages, machine, at, msgspec.json.decode(read), id in gone)
+        for id, pages, machine, at, read in rows
     }
+
+
+def forgotten(db: apsw.Connection) -> set[str]:
+    """Also those of which no page could ever be read."""
+    query = """
+        SELECT origin FROM sync_farewells f LEFT JOIN sync_origins o USING (origin)
+        WHERE f.pages >= coalesce(o.pages, 0)
+    """
+    return {origin for (origin,) in db.execute(query)}
 
 
 def own_page(db: apsw.Connection, origin: str, number: int) -> Page | None:

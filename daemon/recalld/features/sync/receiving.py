@@ -15,6 +15,7 @@ from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Misfit
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
+from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.lessons.events import Accepted, Dismissed
 from recalld.features.memory import saving
 from recalld.features.sessions.events import Appended
@@ -23,9 +24,9 @@ from recalld.features.sync.events import Holding, Marked, Noticed, PageRead
 from recalld.features.sync.items import Item, MemoryItem
 from recalld.features.sync.pages import MEMORY, SESSION, Lesson, Page, Tombstone
 from recalld.features.sync.queries import Body
-from recalld.features.sync.sealing import Newer
+from recalld.features.sync.sealing import Newer, Unreadable
 from recalld.features.sync.session_items import Outcome
-from recalld.features.sync.shelf import Absent, Fault, Shelf, page_name
+from recalld.features.sync.shelf import Absent, Fault, Shelf, origin_of, page_name, page_of
 from recalld_protocol.errors import Refusal
 
 ACTOR = "sync"
@@ -41,17 +42,19 @@ Purge = Callable[[Callable[[apsw.Connection], Erasure]], Awaitable[None]]
 class News:
     """What one exchange met.
 
-    `faults` has the objects that could not be applied, `doubted` those that another machine could
-    not read, and `latest` each origin's last page that was read.
+    `faults` has the objects that could not be applied, and `doubted` those that another machine
+    could not read.
     """
 
     faults: dict[str, Fault | Misfit] = field(default_factory=dict)
     doubted: set[str] = field(default_factory=set)
-    latest: dict[str, Page] = field(default_factory=dict)
 
 
 class Receiver:
-    def __init__(self, store: Store, shelf: Shelf, purge: Purge, news: News) -> None:
+    def __init__(
+        self, store: Store, shelf: Shelf, purge: Purge, embeddings: Embeddings, news: News
+    ) -> None:
+        self._embeddings = embeddings
         self._store = store
         self._shelf = shelf
         self._purge = purge
@@ -66,7 +69,6 @@ class Receiver:
                 self._news.faults[page_name(origin, number)] = page
                 break
             self._news.doubted.update(page.unreadable)
-            self._news.latest[origin] = page
             batch.append(PageRead(origin=origin, number=number, page=page))
             if len(batch) >= _PAGES_PER_COMMIT:
                 await self._note(batch)
@@ -87,12 +89,11 @@ class Receiver:
     async def give_up_on(self, origins: set[str]) -> None:
         """What a forgotten machine announced and never delivered will not come."""
         faults = self._news.faults
-        if lost := [name for name in faults if name.partition("/")[0] in origins]:
-            event = Marked(bodies=[n for n in lost if isinstance(faults[n], Absent)], state="lost")
-            if set(event.bodies) & {body.name for body in await self._store.read(queries.waiting)}:
-                await self._store.maintain(lambda tx: tx.emit(event), actor=ACTOR)
-            for name in lost:
-                del faults[name]
+        theirs = {name: faults.pop(name) for name in list(faults) if origin_of(name) in origins}
+        lost = (name for name, fault in theirs.items() if isinstance(fault, Absent | Unreadable))
+        if bodies := [name for name in lost if not page_of(name)]:
+            event = Marked(bodies=bodies, state="lost")
+            await self._store.maintain(lambda tx: tx.emit(event), actor=ACTOR)
 
     async def _note(self, pages: Sequence[PageRead]) -> None:
         def decide(tx: Transaction) -> None:
@@ -133,7 +134,10 @@ class Receiver:
         """If one does not fit, the others are tried without it."""
         try:
             decide = partial(self._decide, batch)
-            return await self._store.maintain(decide, actor=ACTOR, background=True)
+            early = await self._store.maintain(decide, actor=ACTOR, background=True)
+            for _, item in batch:
+                self._embeddings.offer(item.model, item.vectors)
+            return early
         except (Refusal, *Misfit.SYMPTOMS) as error:
             if isinstance(error, Refusal) and error.kind != "invalid_params":
                 raise

@@ -20,7 +20,7 @@ async def audit(store: Store, shelf: Shelf, bells: dict[str, int]) -> None:
     """Compare the names in the place with those that should be there. It reads no object."""
     origins = await store.read(queries.origins, background=True)
     own = shelf.seal.origin
-    origins.setdefault(own, Origin(own, 0, "", 0, {}, False))
+    origins.setdefault(own, Origin(own))
     for origin in origins.values():
         there, rung = set(await shelf.names(origin.id)), bells.get(origin.id, 0)
         bodies = await store.read(partial(queries.bodies_of, origin=origin.id), background=True)

@@ -12,7 +12,7 @@ from recalld.features.sync import queries
 from recalld.features.sync.queries import Origin
 from recalld.features.sync.receiving import News
 from recalld.features.sync.sealing import Newer, Unreadable
-from recalld.features.sync.shelf import Absent
+from recalld.features.sync.shelf import Absent, origin_of
 from recalld_protocol.sync import Machine, SpaceStatus, SyncProblem, TextConflict
 
 ID_CHARS = 8
@@ -46,7 +46,7 @@ def space(db: apsw.Connection) -> SpaceStatus:
 
 
 def problems(news: News, origins: dict[str, Origin], now: datetime) -> Iterator[SyncProblem]:
-    counts = Counter((name.partition("/")[0], type(fault)) for name, fault in news.faults.items())
+    counts = Counter((origin_of(name), type(fault)) for name, fault in news.faults.items())
     for (origin, fault), count in counts.items():
         machine = origins[origin].machine if origin in origins else origin[:ID_CHARS]
         what = f"{count} of {machine}'s objects"

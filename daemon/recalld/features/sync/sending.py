@@ -13,7 +13,8 @@ import msgspec
 
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
-from recalld.features.sync import memory_items, queries, session_items
+from recalld.features.embedding.embeddings import Embeddings
+from recalld.features.sync import memory_items, queries, session_items, vectors
 from recalld.features.sync.events import Holding, PageWritten
 from recalld.features.sync.items import Item, SessionItem
 from recalld.features.sync.linking import Sender
@@ -41,7 +42,8 @@ class _Draft:
 class Publisher:
     """While it is `unfinished`, the place may lack something that is logged, or have more."""
 
-    def __init__(self, store: Store, shelf: Shelf) -> None:
+    def __init__(self, store: Store, shelf: Shelf, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
         self._store = store
         self._shelf = shelf
         # What was due by this commit, and is due still, may not travel.
@@ -77,7 +79,7 @@ class Publisher:
                     return draft
                 generation = queries.generation(db, kind, id, _keys(item))
                 announced = Announced(self._shelf.new_body_name(), kind, id, generation)
-                draft.bodies.append((announced, item))
+                draft.bodies.append((announced, vectors.attached(db, self._embeddings, item)))
                 size += len(msgspec.json.encode(item))
             if len(draft.bodies) > before:
                 draft.sent.append((kind, id))

@@ -37,6 +37,10 @@ def page_name(origin: str, number: int) -> str:
     return f"{origin}/p{number}"
 
 
+def origin_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
 def page_of(name: str) -> tuple[str, int] | None:
     found = _PAGE.fullmatch(name)
     return (found[1], int(found[2])) if found else None

@@ -19,8 +19,9 @@ from recalld.features.sync.pages import MEMORY, SESSION, Farewell, Lesson, Notic
 from recalld.features.sync.stamps import Stamps
 from recalld.features.tombstones.tombstones import Erased
 
-# A body's `state` is waiting, held, missing or lost. `doom` is 1 once an erasure has outdated it,
-# and 2 once it is deleted. `since` and `seq` are the first and last commit that made a thing due.
+# A body's `state` is waiting, held, missing, lost, or given up while its origin is forgotten.
+# `doom` is 1 once an erasure has outdated it, and 2 once it is deleted. `since` and `seq` are the
+# first and last commit that made a thing due.
 _SCHEMA = """
 CREATE TABLE sync_space (space TEXT NOT NULL, place TEXT NOT NULL, origin TEXT NOT NULL);
 CREATE TABLE sync_origins (
@@ -179,7 +180,10 @@ def _take_page(db: apsw.Connection, origin: str, number: int, page: Page, stamp:
 
 def _page_read(db: apsw.Connection, event: events.PageRead, stamp: Stamp) -> None:
     _take_page(db, event.origin, event.number, event.page, stamp)
-    _change_state(db, event.page.lost, "waiting", "lost")
+    back = "UPDATE sync_bodies SET state = 'waiting' WHERE state = 'given up' AND +origin = ?"
+    db.execute(back, (event.origin,))
+    for state in ("waiting", "given up"):
+        _change_state(db, event.page.lost, state, "lost")
 
 
 def _page_written(db: apsw.Connection, event: events.PageWritten, stamp: Stamp) -> None:
@@ -231,7 +235,7 @@ def _marked(db: apsw.Connection, event: events.Marked, stamp: Stamp) -> None:
     if event.state == "deleted":
         db.executemany("UPDATE sync_bodies SET doom = 2 WHERE name = ?", names)
     elif event.state == "lost":
-        _change_state(db, event.bodies, "waiting", "lost")
+        _change_state(db, event.bodies, "waiting", "given up")
     else:
         _change_state(db, event.bodies, "held", "missing")
         things = db.executemany("SELECT kind, id FROM sync_bodies WHERE name = ?", names)
