@@ -81,7 +81,7 @@ def test_what_the_user_did_to_a_note_lasts(shop, file):
     take(shop, file, CACHE, SCANNER)
     shop.daemon("memory.delete", id=facts(shop)[CACHE]["id"])
     shop.daemon("memory.edit", id=facts(shop)[SCANNER]["id"], content="It needs 4.3.")
-    for notes in ((CACHE, SCANNER), (VAULT,), (CACHE, VAULT)):
+    for notes in ((CACHE, SCANNER), (VAULT,), (CACHE, VAULT, SCANNER)):
         take(shop, file, *notes)
         assert set(facts(shop)) - {VAULT} == {"It needs 4.3."}
 
@@ -109,6 +109,29 @@ def test_a_purged_note_stays_out_while_others_come_in(shop, file, by):
     take(shop, file, f"Reworded: {secret}", VAULT)
     assert shop.daemon.files_holding(word) == []
     assert set(facts(shop)) == {VAULT}
+
+
+@pytest.mark.parametrize("by", ["memory", "text"])
+@pytest.mark.parametrize("steps", ["purge remove", "remove purge", "delete purge remove"])
+def test_an_old_copy_of_the_file_brings_no_purged_note_back(shop, file, by, steps):
+    word = f"osprey{by}{len(steps)}{steps[0]}"
+    secret = f"The lock of the yard opens with {word}."
+    take(shop, file, CACHE, secret)
+    id = facts(shop)[secret]["id"]
+    for step in steps.split():
+        if step == "remove":
+            take(shop, file, CACHE)
+        elif step == "delete":
+            shop.daemon("memory.delete", id=id)
+        else:
+            named = shop.daemon("purge", **{by: id if by == "memory" else word})["unreachable"]
+            assert (str(file) in str(named)) == (steps != "remove purge")
+    assert take(shop, file, CACHE, SCANNER)["memories"] == 1
+    seq = shop.daemon("status")["seq"]
+    take(shop, file)
+    assert shop.daemon("status")["seq"] == seq
+    take(shop, file, CACHE, secret)
+    assert shop.daemon.files_holding(word) == []
 
 
 def test_nothing_is_stored_while_retention_is_off(shop, file):

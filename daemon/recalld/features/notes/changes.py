@@ -2,12 +2,14 @@
 
 A purge leaves nothing of a note but its size. While the file still has a note of that size, the
 purged one has not been reworded, so the other new notes are others. If it has none, any new note
-may be the rewording, and all are kept out.
+may be the rewording, and all are kept out. From then on only a note of its size is.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from recalld.features.notes.events import Held
 
@@ -40,8 +42,9 @@ def between(
             changes.standing.append(held)
         else:
             unmatched.append(draft)
-    lost = Counter(each.size for each in erased) - Counter(each.size for each in unmatched)
-    waiting, sizes = list(erased), {each.size for each in erased}
+    expected = Counter(each.size for each in erased if not each.left)
+    lost = expected - Counter(each.size for each in unmatched)
+    waiting, sizes = sorted(erased, key=lambda each: each.left), {each.size for each in erased}
     for draft in unmatched:
         if closed or lost or draft.size in sizes:
             same = next((each for each in waiting if each.size == draft.size), None)
@@ -51,6 +54,7 @@ def between(
             changes.new.append(draft)
     standing = set(changes.standing)
     changes.gone = [each for each in (*known, *waiting) if each.id and each not in standing]
+    changes.standing = [replace(each, left=False) for each in changes.standing]
     # A file may be empty for a moment, while it is written anew.
-    changes.standing += waiting * (not drafts)
+    changes.standing += [each for each in waiting if not (drafts or each.left)]
     return changes

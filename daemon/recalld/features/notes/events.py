@@ -7,10 +7,14 @@ from recalld.core.store.events import Event
 
 
 class Held(Struct, frozen=True):
-    """A note of `size` characters, and the memory that it became. Without one it was kept out."""
+    """A note of `size` characters, and the memory that it became. Without one it was kept out.
+
+    If it has `left` the file, an old copy of that may still bring it back.
+    """
 
     size: int
     id: str | None = None
+    left: bool = False
 
 
 class Read(Event, tag="notes.read", kw_only=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,6 +27,8 @@ from recalld_protocol.memory import Memory
 TAG = "notes"
 IMPORTED = "imported from its file"
 REMOVED = "no longer in its file"
+# Each that is purged also keeps out other notes of its size.
+_LEFT_MAX = 10
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,6 @@ def store(tx: Transaction, settings: Settings, file: NoteFile) -> Stored:
         memory = queries.find(tx.db, held.id or "")
         if memory and (memory.source, memory.reason) == (file.path, IMPORTED):
             saving.record(tx, constraints.revise(memory, tx.now, REMOVED, status="deleted"))
-        elif memory:
-            # What the user made of it must hold if the line comes back.
-            notes += [held] * (memory.status != "active")
     for draft in found.new:
         if not terms[draft.folder].stores(tx.now):
             stored.kept_out += 1
@@ -72,14 +72,22 @@ def store(tx: Transaction, settings: Settings, file: NoteFile) -> Stored:
             saving.record(tx, new)
             stored.added += 1
         notes.append(Held(draft.size, (twin or new).id))
+    notes = [*_left(tx, before, notes), *notes]
     if sorted(map(repr, notes)) != sorted(map(repr, before)):
         tx.emit(Read(file=key, notes=tuple(notes)))
     return stored
 
 
-def _sorted_out(
-    tx: Transaction, notes: tuple[Held, ...]
-) -> tuple[dict[Held, set[str]], list[Held]]:
+def _left(tx: Transaction, before: Sequence[Held], now: Sequence[Held]) -> list[Held]:
+    """What the user made of a note, or a later purge, must hold if its line comes back."""
+    present = {None, *(each.id for each in now)}
+    left = list(dict.fromkeys(replace(e, left=True) for e in before if e.id not in present))
+    known, erased = _sorted_out(tx, left)
+    removed = [each for each in left if each not in known and each not in erased]
+    return [*known, *[*removed, *erased][-_LEFT_MAX:]]
+
+
+def _sorted_out(tx: Transaction, notes: Sequence[Held]) -> tuple[dict[Held, set[str]], list[Held]]:
     """The wordings of the notes that can be known by them, and the notes that cannot."""
     altered = tombstones.among(tx.db, ALTERED_MEMORIES, (each.id for each in notes if each.id))
     known, erased = {}, []

@@ -11,7 +11,7 @@ _SCHEMA = "CREATE TABLE note_files (file TEXT PRIMARY KEY, notes TEXT NOT NULL) 
 _SOURCES = """
 SELECT DISTINCT CAST(m.record AS TEXT) ->> 'source' AS source
 FROM note_files f, json_each(f.notes) n CROSS JOIN memories m ON m.id = n.value ->> 'id'
-WHERE m.current AND source NOT NULL
+WHERE m.current AND source NOT NULL AND n.value ->> 'left' IS NOT TRUE
 """
 
 
