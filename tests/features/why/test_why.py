@@ -175,6 +175,24 @@ def test_what_is_kept_from_recall_is_kept_from_it(shop):
     assert why(shop, line=5) == []
 
 
+def test_a_commit_in_marked_output_is_not_named(shop):
+    printed = "[recalld:local-only]\n[main 7654321] Move the vault to heron\n[/recalld:local-only]"
+    shop.ask("Sign the invoices with our key").append("src/totals.py", "sign()\n")
+    shop.run("git commit -F message", printed).answer("They are signed.").end("signing")
+    assert why(shop)[0] == "signing"
+    assert "heron" not in str(shop("why", path="src/totals.py", provider="remote"))
+    assert "heron" not in str(shop("recap", after="2020-01-01T00:00:00Z", provider="remote"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [(["totals.py:0"], "counted from 1"), ([f"totals.py:{'9' * 30}"], "no line"), ([""], "empty")],
+)
+def test_a_place_that_cannot_be_is_refused_in_plain_words(shared, arguments, told):
+    done = shared.recall("why", *arguments, check=False)
+    assert done.returncode == 2 and told in done.stderr
+
+
 def test_a_repository_cannot_make_git_run_a_program(shop, tmp_path):
     shop.by_hand("Add attributes", **{".gitattributes": "*.py filter=own diff=own\n"})
     for setting in ("filter.own.clean", "diff.own.textconv", "core.fsmonitor"):
@@ -212,6 +230,8 @@ def test_what_an_edit_wrote_is_read_in_each_form(arguments):
         ("when did we modify the Makefile?", ("Makefile", None)),
         ("what changed in src/ recently?", ("src/", None)),
         ("history of .gitignore.", (".gitignore", None)),
+        ('which sessions touched "docs/price list.md"?', ("docs/price list.md", None)),
+        ("who changed `price list.md:3`", ("price list.md", 3)),
         ("why does totals.py use decimals?", None),
         ("who changed the rounding in totals.py?", None),
         ("which sessions touched billing?", None),

@@ -13,6 +13,7 @@ from recalld_protocol import worklog
 
 # Compilers and editors put a column after the line.
 _WITH_LINE = re.compile(r"(.+?):(\d+)(?:[:-]\d+)?:?")
+_LINE_DIGITS_MAX = 9
 
 
 def why(
@@ -32,6 +33,10 @@ def why(
     """
     folder, name = options.absolute(cwd or Path()), os.path.expanduser(options.text_or_stdin(path))
     place = None if os.path.lexists(os.path.join(folder, name)) else _WITH_LINE.fullmatch(name)
+    if not name:
+        raise options.usage("The path is empty.", "Name a file, or . for this folder.")
+    if place and not (len(place[2]) <= _LINE_DIGITS_MAX and int(place[2])):
+        raise options.usage(f"There is no line {place[2]}.", "Lines are counted from 1.")
     params = worklog.Why(
         path=place[1] if place else name,
         line=int(place[2]) if place else None,

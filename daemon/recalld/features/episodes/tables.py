@@ -20,7 +20,7 @@ from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.filters import EVERYTHING
 from recalld.features.sessions.queries import Session
-from recalld_protocol.entries import Block, Text, ToolCall
+from recalld_protocol.entries import Block, Text, ToolCall, ToolResult
 
 _SCHEMA = """
 CREATE TABLE episodes (
@@ -88,7 +88,7 @@ def steps(db: apsw.Connection, session: Session, start: int, last: int = 0) -> I
 
 
 def _unmarked(block: Block) -> Block:
-    if isinstance(block, Text | ToolCall) and markers.present(content.text_of(block)):
+    if isinstance(block, Text | ToolCall | ToolResult) and markers.present(content.text_of(block)):
         screened: Block = UNMARKED.screened(block)
         return screened
     return block

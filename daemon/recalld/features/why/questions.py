@@ -2,8 +2,11 @@
 
 import re
 
+# Only within quotation marks may a path have spaces.
 _PATH = (
-    r"""[`'"]?(?P<path>[^\s`'"?:]*?[/.][^\s`'"?:]*?|\w+file)(?::(?P<line>[1-9]\d{0,8}))?[`'"]?"""
+    r"""(?P<quote>[`'"])?"""
+    r"""(?P<path>(?(quote)[^`'"?:]*?[/.][^`'"?:]*?|[^\s`'"?:]*?[/.][^\s`'"?:]*?)|\w+file)"""
+    r"""(?::(?P<line>[1-9]\d{0,8}))?(?(quote)[`'"])"""
 )
 _FILE = rf"(?:the )?(?:file |folder |directory )?{_PATH}(?: file| folder)?"
 _CHANGED = r"(?:touch|edit|chang|modif|work|wr[oi]t|creat)\w*(?: on| in| to)?"
