@@ -116,6 +116,13 @@ def test_a_known_error_gets_its_remedy_once_for_each_context(shared, shop, agent
     assert ran(shared, agent, "pytest", NO_DRIVER) == told
 
 
+def test_a_remedy_comes_with_its_sessions_caveat(shared, shop, agent):
+    caveat = "Run in a sandbox. [recalld:local-only]On kestrel.[/recalld:local-only]"
+    shared("session.update", session=mended(shared, shop).session, extra_context=caveat)
+    told = ran(shared, agent, "pytest", NO_DRIVER)
+    assert "| note: Run in a sandbox." in told and "kestrel" not in told
+
+
 def test_only_a_command_that_may_have_failed_is_answered(shared, shop, agent):
     mended(shared, shop)
     assert ran(shared, agent, "python show_log.py", NO_DRIVER, 0) == ""

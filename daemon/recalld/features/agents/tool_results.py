@@ -119,8 +119,9 @@ def _add(
     about: list[str],
     text: str,
 ) -> None:
+    caveat = wording.caveat(sessions.by_number(db, source.session).about)
     heading = " | ".join(
-        (f"{sql.moment(source.at):%Y-%m-%d}", *about, handles.of(db, source.entry))
+        (f"{sql.moment(source.at):%Y-%m-%d}", *about, *caveat, handles.of(db, source.entry))
     )
     block = fence.block([fence.item(heading, text)], preamble)
     if draft.room.take(block):

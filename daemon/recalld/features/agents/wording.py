@@ -59,7 +59,7 @@ def brief_block(
     room: Room, preamble: str, about: Described, at: datetime, material: brief.Material
 ) -> str:
     """The fullest version that fits, or nothing."""
-    heading = " | ".join((f"{at:%Y-%m-%d %H:%M}Z", *_whereabouts(about), *_caveat(about)))
+    heading = " | ".join((f"{at:%Y-%m-%d %H:%M}Z", *_whereabouts(about), *caveat(about)))
     for items in _BRIEF_SIZES:
         text = brief.render(material, items)
         block = fence.block([fence.item(heading, text)], preamble) if text else ""
@@ -89,5 +89,5 @@ def _whereabouts(about: Described) -> list[str]:
     return [about.harness, f"session {about.session}", *branch, *machine]
 
 
-def _caveat(about: Described) -> list[str]:
+def caveat(about: Described) -> list[str]:
     return [f"note: {UNMARKED.masked(about.extra_context)}"] if about.extra_context else []
