@@ -2311,12 +2311,14 @@ type Lesson struct {
 }
 
 // The user's sentence, or a command with its error and the form of it that worked.
+// `context` is its session's extra context.
 type LessonEvidence struct {
 	Text    string    `json:"text"`
 	Session string    `json:"session"`
 	Entry   string    `json:"entry"`
 	Handle  string    `json:"handle"`
 	At      time.Time `json:"at"`
+	Context *string   `json:"context"`
 }
 
 type Lessons struct {

@@ -13,13 +13,17 @@ ID_PREFIX = "l_"
 
 
 class LessonEvidence(Struct, kw_only=True):
-    """The user's sentence, or a command with its error and the form of it that worked."""
+    """The user's sentence, or a command with its error and the form of it that worked.
+
+    `context` is its session's extra context.
+    """
 
     text: str
     session: str
     entry: str
     handle: str
     at: Time
+    context: str | None = None
 
 
 class Lesson(Struct, kw_only=True):

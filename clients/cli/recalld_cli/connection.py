@@ -12,7 +12,7 @@ from msgspec.structs import replace
 import recalld_harnesses as harnesses
 from recalld_cli import output
 from recalld_client.blocking import Client
-from recalld_protocol import __version__, admin, ids, privacy, sessions
+from recalld_protocol import __version__, admin, ids, overrides, privacy, retention, sessions
 from recalld_protocol.common import Fence, Params, Write
 from recalld_protocol.errors import RecallError
 
@@ -56,6 +56,22 @@ def session_or_latest(session: str | None) -> str:
     if latest := call(sessions.List(limit=1, subagents=False)).sessions:
         return latest[0].id
     raise RecallError("not_found", "There is no session yet.", "Run `recall setup`.")
+
+
+def retained_session() -> str | None:
+    """The recorded session whose shell this is. Its retention holds here as for its tools."""
+    if not (session := harnesses.current_session()):
+        return None
+    try:
+        retained = call(retention.Get(session=session)).retained
+    except RecallError as error:
+        if error.kind != "not_found":
+            raise
+        session, retained = None, not overrides.forbids_retention(overrides.of_this_process())
+    if not retained:
+        message = "Nothing is saved from a session whose retention is off or paused."
+        raise RecallError("privacy", message, "The user can save it from another terminal.")
+    return session
 
 
 def is_outdated(version: str) -> bool:

@@ -1988,13 +1988,18 @@ export interface Lesson {
   evidence: LessonEvidence[];
 }
 
-/** The user's sentence, or a command with its error and the form of it that worked. */
+/**
+ * The user's sentence, or a command with its error and the form of it that worked.
+ *
+ * `context` is its session's extra context.
+ */
 export interface LessonEvidence {
   text: string;
   session: string;
   entry: string;
   handle: string;
   at: string;
+  context?: string | null;
 }
 
 export interface Lessons {

@@ -6,6 +6,7 @@ from tests.support.chat import append
 from tests.support.daemon import Daemon
 from tests.support.project import Project
 from tests.support.samples import entry, tool_use
+from tests.support.transcripts import ClaudeCode
 
 RULE = "Never edit the generated files by hand."
 OTHER = "Always squash commits."
@@ -52,6 +53,30 @@ def test_a_lesson_shows_its_evidence_and_is_no_memory_until_accepted(project, sh
     assert shared.refusal("lesson.dismiss", id=rule["id"]).kind == "conflict"
     shared("memory.delete", id=saved["id"])
     assert lessons(project) == []
+
+
+def test_nothing_is_accepted_in_the_shell_of_an_unretained_session(project, shared):
+    project.record("a", RULE)
+    (found,) = lessons(project)
+    unretained = {"CLAUDE_CODE_SESSION_ID": "unrecorded", "RECALLD_RETAIN": "off"}
+    accepting = ("lessons", "accept", found["id"], "--text", "The phrase is plover")
+    refused = shared.recall(*accepting, environment=unretained, check=False)
+    assert "retention is off" in refused.stderr
+    assert shared.files_holding("plover") == [] and lessons(project) == [found]
+
+
+def test_evidence_comes_with_its_sessions_caveat(project, shared):
+    shared("session.update", session=project.record("a", RULE), extra_context="A role play.")
+    assert "note: A role play." in shared.recall("lessons", "--cwd", project.cwd).stdout
+
+
+def test_an_import_points_to_the_proposals_if_there_are_any(daemon):
+    def imported(request):
+        past = ClaudeCode(daemon.user_home).prompt(request).answer("Done.")
+        return daemon.recall("import", past.path).stderr
+
+    assert "recall lessons" not in imported("Fix the totals")
+    assert "recall lessons" in imported(RULE)
 
 
 def test_accepting_in_ones_own_words_and_a_refusal_that_settles_nothing(project, shared):

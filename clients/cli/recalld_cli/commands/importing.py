@@ -11,6 +11,7 @@ from rich import progress
 
 import recalld_harnesses as harnesses
 from recalld_cli import connection, groups, options, output
+from recalld_cli.commands.lessons import suggest_lessons
 from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.options import Json
 from recalld_protocol import sessions
@@ -41,6 +42,7 @@ def import_(*paths: str, again: bool = False, json: Json = False) -> int:
     (output.print_json if json else render_import)(result)
     if result.entries and not json:
         suggest_merges()
+        suggest_lessons()
     return 1 if result.failed_files else 0
 
 

@@ -3,7 +3,7 @@
 from cyclopts import App
 
 from recalld_cli import groups, options, output
-from recalld_cli.connection import show
+from recalld_cli.connection import call, retained_session, show
 from recalld_cli.options import Json, Limit, Offset, Where
 from recalld_protocol import lessons, memory, observations
 
@@ -53,6 +53,7 @@ def accept(
         for each in added.displaced:
             output.say(f"To make room, the rule {each} is now a fact tagged {memory.ARCHIVE_TAG}.")
 
+    retained_session()
     content = text and options.text_or_stdin(text)
     show(lessons.AcceptLesson(id=id, kind=kind, content=content), json, render)
 
@@ -63,6 +64,11 @@ def dismiss(id: str, /, *, json: Json = False) -> None:
     observed = id.startswith(observations.ID_PREFIX)
     method = observations.DismissObservation if observed else lessons.DismissLesson
     show(method(id=id), json, lambda _: output.say("Dismissed ", (id, "cyan")))
+
+
+def suggest_lessons() -> None:
+    if call(lessons.ListLessons(limit=1)).lessons:
+        output.note("Past sessions suggest things to keep. `recall lessons` lists them.")
 
 
 def register(app: App) -> None:
@@ -79,4 +85,6 @@ def _render(lesson: lessons.Lesson) -> None:
     output.say((f"  {lesson.text}", "bold"))
     for each in lesson.evidence[:_EVIDENCE_SHOWN]:
         output.say((f"    {output.when(each.at)}  {each.handle}  {each.text}", "dim"))
+        if each.context:
+            output.say((f"      note: {each.context}", "dim"))
     output.say("")

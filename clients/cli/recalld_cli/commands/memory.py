@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-import recalld_harnesses as harnesses
 from recalld_cli import groups, ids, options, output
-from recalld_cli.connection import call, show
+from recalld_cli.connection import retained_session, show
 from recalld_cli.options import Json, Limit, Moment, Offset, TagFilter, Where
 from recalld_client.offline import rules as offline_rules
-from recalld_protocol import memory, overrides, retention
+from recalld_protocol import memory
 from recalld_protocol.common import Classification
 from recalld_protocol.errors import RecallError
 from recalld_protocol.memory import Memory
@@ -75,7 +74,7 @@ def add(
         for id in added.displaced:
             output.say(f"To make room, the rule {id} is now a fact tagged {memory.ARCHIVE_TAG}.")
 
-    session = _retained_session()
+    session = retained_session()
     if session and not where:
         where = Where(session=session)
     params = memory.Add(
@@ -110,7 +109,7 @@ def edit(
     json: Json = False,
 ) -> None:
     """Change a memory. An empty `--tag`, `--key` or `--source` clears it."""
-    _retained_session()
+    retained_session()
     changes = _fields(fields, where)
     changes |= {name: None for name in ("key", "source") if changes.get(name) == ""}
     if content is not None:
@@ -252,22 +251,6 @@ def register(app: App) -> None:
 
 def _target(typed: str) -> str:
     return ids.memory(typed, changing=True)
-
-
-def _retained_session() -> str | None:
-    """The recorded session whose shell this is. Its retention holds here as for its tools."""
-    if not (session := harnesses.current_session()):
-        return None
-    try:
-        retained = call(retention.Get(session=session)).retained
-    except RecallError as error:
-        if error.kind != "not_found":
-            raise
-        session, retained = None, not overrides.forbids_retention(overrides.of_this_process())
-    if not retained:
-        message = "Nothing is saved from a session whose retention is off or paused."
-        raise RecallError("privacy", message, "The user can save it from another terminal.")
-    return session
 
 
 def _fields(fields: Fields | None, where: Where | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.commands import service
 from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.commands.importing import import_with_progress, render_import
+from recalld_cli.commands.lessons import suggest_lessons
 from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.harness_names import HarnessName
 from recalld_cli.options import Json
@@ -270,6 +271,7 @@ def _render_end(outcome: Outcome, remove: bool) -> None:
     if outcome.imported:
         render_import(outcome.imported)
         suggest_merges()
+        suggest_lessons()
     elif outcome.applied and (outcome.history or outcome.notes):
         output.say("`recall import` records the history whenever you like.")
     if not outcome.has_changes:

@@ -99,6 +99,7 @@ def _evidence(db: apsw.Connection, said: Said) -> LessonEvidence:
         entry=db.execute(query, (said.entry, said.session)).get,
         handle=handles.of(db, said.entry),
         at=sql.moment(said.at),
+        context=sessions.require(db, said.session).about.extra_context or None,
     )
 
 
