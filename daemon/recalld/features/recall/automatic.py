@@ -159,7 +159,7 @@ def _may_give(db: apsw.Connection, resolved: Resolved, match: Match) -> bool:
         SELECT m.active, e.at, (SELECT position FROM members WHERE entry = e.num AND session = ?)
         FROM members m JOIN entries e ON e.num = m.entry WHERE m.session = ? AND m.position = ?
     """
-    place = (own and own.num, match.episode.session, match.summary.cited)
+    place = (own.num if own else None, match.episode.session, match.summary.cited)
     active, at, in_own = db.execute(query, place).get
     moment = sql.moment(at)
     return bool(

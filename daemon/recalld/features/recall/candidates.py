@@ -227,9 +227,13 @@ def _descending(
         sample = scores[:: max(1, scores.size // (size * _SAMPLED_PER_CHOSEN))]
         top = np.flatnonzero(scores >= _nth_best(sample, size))
         top = top[scores[top] >= _nth_best(scores[top], size)]
-        order = top[np.lexsort((values[top], scores[top]))[::-1][:size]]
-        yield values[order[scores[order] >= least]]
-        if scores[order[-1]] < least:
+        ranks: Ids = np.lexsort((values[top], scores[top]))
+        ranks = ranks[::-1][:size]
+        order: Ids = top[ranks]
+        enough: Flags = scores[order] >= least
+        kept: Ids = order[enough]
+        yield values[kept]
+        if not enough[-1]:
             return
         values, scores, size = np.delete(values, order), np.delete(scores, order), size * 4
 

@@ -108,7 +108,8 @@ class Evidence:
 def brevity(chars: NDArray[np.integer]) -> Floats:
     """BM25 with each term counted once, which in passages this short loses nothing."""
     length = 1 - _BM25_B + _BM25_B * chars / _USUAL_PASSAGE_CHARS
-    return (_BM25_K1 + 1) / (1 + _BM25_K1 * length)
+    factor: Floats = (_BM25_K1 + 1) / (1 + _BM25_K1 * length)
+    return factor
 
 
 def of(evidence: Evidence) -> Floats:
@@ -129,7 +130,8 @@ def _of_any_text(evidence: Evidence) -> dict[str, Values]:
     tool = np.isin(passages.content, TOOL_CONTENT)
 
     def with_nearby(values: Floats) -> Floats:
-        return (values + sessions.best_within(values, _NEARBY, _NEARBY)) / 2
+        nearby: Floats = sessions.best_within(values, _NEARBY, _NEARBY)
+        return (values + nearby) / 2
 
     return {
         "words": matches.words,
@@ -170,7 +172,8 @@ def _of_work(matches: Matches, around: Surroundings) -> dict[str, Values]:
     working = (passages.by_assistant > 0) & ~around.final & (passages.prose < _LEAD_IN_CHARS_MAX)
     typed = around.requests & (passages.prose < _TYPED_CHARS_MAX)
     strong = sessions.total(own**4) + 0.2
-    leading = np.sort(passages.at[np.argsort(-own * has(traits.SAID), kind="stable")[:_RIVALS]])
+    rivals: Ids = np.argsort(-own * has(traits.SAID), kind="stable")[:_RIVALS]
+    leading = np.sort(passages.at[rivals])
     newer = leading.searchsorted(passages.at, "right") / leading.size - 0.5
     found = {
         "work_words": matches.words,

@@ -56,7 +56,8 @@ def scored(
     values = features.of(evidence)
     parts = ranker.weighted(values, weights, dense=evidence.matches.asked.dense)
     rows = np.flatnonzero(evidence.candidates)
-    best = rows[np.argsort(-parts.sum(axis=0)[rows], kind="stable")[:count]]
+    ranks: Ids = np.argsort(-parts.sum(axis=0)[rows], kind="stable")[:count]
+    best = rows[ranks]
     rows = np.union1d(best, np.flatnonzero(evidence.seeded))
     passages = columns.taken(evidence.matches.passages, rows)
     return Scored(passages, values[:, rows], parts[:, rows], relevant[rows], weak[rows])
@@ -97,7 +98,11 @@ class Field:
         order = np.lexsort((passages.id, -passages.owner, -passages.at, -scores))
         order = order[(admitted | ~entry)[order]]
         preferred = np.argsort(~self.relevant[order], kind="stable")
-        self.order = order[np.sort(preferred[columns.firsts(passages.keys[order[preferred]])])]
+        # In steps, since the type checker's time grows exponentially with nested indexes.
+        rows = order[preferred]
+        firsts = columns.firsts(passages.keys[rows])
+        kept = np.sort(preferred[firsts])
+        self.order = order[kept]
 
     def leaders(self, count: int) -> list[Features]:
         """The features of the best passage of each of the best `count` owners."""

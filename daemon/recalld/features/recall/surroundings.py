@@ -25,10 +25,12 @@ class Runs:
         self._starts = np.flatnonzero(opens)
 
     def best(self, values: Values) -> Values:
-        return np.maximum.reduceat(values, self._starts, axis=-1).take(self.numbers, axis=-1)
+        per_run: Values = np.maximum.reduceat(values, self._starts, axis=-1)
+        return per_run.take(self.numbers, axis=-1)
 
     def total(self, values: Values) -> Values:
-        return np.add.reduceat(values, self._starts, axis=-1).take(self.numbers, axis=-1)
+        per_run: Values = np.add.reduceat(values, self._starts, axis=-1)
+        return per_run.take(self.numbers, axis=-1)
 
     def first(self, values: Values) -> Values:
         return values.take(self._starts[self.numbers], axis=-1)
