@@ -174,13 +174,16 @@ def test_the_handle_in_a_hooks_answer_leads_to_the_conclusion(daemon, tmp_path):
     assert "| 2 | the same |" in daemon.recall("session", "show", handle).stdout
 
 
-def test_a_plain_question_gets_a_whole_sentence_and_no_item_of_a_list(project):
+def test_a_plain_question_gets_a_whole_sentence_and_no_lead_in_or_item_of_a_list(project):
     filler = "Nothing else about the depot needs a change before the next release. " * 6
     answer = (
         f"{filler}\n- Rounding in the ledger totals\nThe invoice archive lives in cold storage."
     )
-    project.record("review", "look around", entry(answer, role="assistant"))
-    assert project.recall("what is the ledger rounding?", auto=True) == []
+    lead_in = "The ledger rounding is set in one place. Let me find where:"
+    said = [entry(text, role="assistant") for text in (lead_in, answer)]
+    project.record("review", "look around", *said)
+    given = project.recall("what is the ledger rounding?", auto=True)
+    assert given == ["The ledger rounding is set in one place."]
     given = project.recall("where does the invoice archive live?", auto=True)
     assert given == ["The invoice archive lives in cold storage."]
 

@@ -32,7 +32,7 @@ BY_WORDS = {
     "files": 3.62,
     "edited": 0.46,
     "recent": 0.88,
-    "bias": -1.33,
+    "bias": -1.58,
 }
 BY_MEANING = {
     "meaning": 1.95,
@@ -43,7 +43,7 @@ BY_MEANING = {
     "files": 3.53,
     "edited": 0.54,
     "recent": 0.83,
-    "bias": -2.01,
+    "bias": -2.26,
 }
 # Once a session has had a task, most prompts go on with it.
 _LATER_TASK_SCORE_MIN = 0.8

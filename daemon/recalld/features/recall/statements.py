@@ -29,6 +29,8 @@ _ABOUT_THE_PRESENT = re.compile(
 _ONLY_THEN = re.compile(
     r"\b(?:it|this|these|those|you|here|please|let['’]?s|should|could|maybe)\b", re.IGNORECASE
 )
+# It asks, announces what follows, or answers the other side.
+_MID_TALK = re.compile(r"\?(?:\s|$)|:\s*$|^(?:your?|it|that|this)\b", re.IGNORECASE)
 _PROMPT_CHARS_MAX = 200
 _WHOLE_CHARS_MAX = 400
 _SENTENCES_A_PROMPT = 2
@@ -56,6 +58,10 @@ def sifted(db: apsw.Connection, prompt: str, ranked: Sequence[Ranked]) -> list[R
             kept.append(each)
             room -= 1
     return kept
+
+
+def _stands_alone(text: str) -> bool:
+    return len(text) <= _WHOLE_CHARS_MAX and not _MID_TALK.search(text)
 
 
 def _is_plain_question(prompt: str) -> bool:
@@ -93,13 +99,13 @@ def _is_rare(db: apsw.Connection, sentence: str, shared: frozenset[str]) -> bool
 
 
 def _sentences_of(db: apsw.Connection, hit: Hit) -> Iterator[tuple[str, bool]]:
-    """Each with the level of its whole text, and with whether that text is short."""
+    """Each with the level of its whole text, and with whether that text stands alone."""
     session = sessions.require(db, hit.session or "")
     if session.about.subagent or not hit.role:
         return
     entry = sessions.at_position(db, session, sessions.position_of(db, session, hit.entry or ""))[0]
     for block in content.admitted(sessions.blocks(db, entry), hit.role, session.policy):
         if isinstance(block, Text):
-            level, short = markers.level_of(block.text), len(block.text) <= _WHOLE_CHARS_MAX
-            for sentence in excerpts.sentences(markers.bare(block.text)):
-                yield markers.marked(sentence, level), short
+            level, text = markers.level_of(block.text), markers.bare(block.text)
+            for sentence in excerpts.sentences(text):
+                yield markers.marked(sentence, level), _stands_alone(text)
