@@ -188,3 +188,15 @@ def test_no_marker_but_its_own_closing_one_uncovers_a_span(before, inside):
     remote = Audience(frozenset({"normal", "internal", "sensitive"}))
     assert "plumcot" not in remote.masked(text)
     assert "".join(text[start:stop] for start, stop, _ in markers.spans(text)) == text
+
+
+def test_a_raised_classification_covers_earlier_revisions(shared):
+    shared.configure("")
+    id = shared("memory.add", content="The cellar phrase is avocet.")["id"]
+    then = shared("memory.get", id=id)["updated_at"]
+    shared("memory.edit", id=id, classification="local-only")
+    assert shared.refusal("memory.get", id=id, revision=1, provider="far").kind == "privacy"
+    for method, asked in (("history", {"id": id}), ("search", {"query": "cellar", "as_of": then})):
+        assert "avocet" not in str(shared(f"memory.{method}", **asked, provider="far"))
+        assert "avocet" in str(shared(f"memory.{method}", **asked, provider="ollama"))
+    assert shared("memory.get", id=id, revision=1)["classification"] == "normal"

@@ -24,6 +24,7 @@ from recalld.features.retention import retention_terms
 from recalld_protocol import limits, memory
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Memory
+from recalld_protocol.privacy import USER
 
 T = TypeVar("T")
 Changes = dict[str, Any]
@@ -138,30 +139,34 @@ class Memories(Service):
         return await self._revise(call, params, revise)
 
     @serves(memory.Get)
-    async def get(self, _: Call, params: memory.Get) -> Memory:
-        deleted = params.revision is not None
-        return await self._read(
-            lambda db: queries.require(db, params.id, params.revision, deleted=deleted)
-        )
+    async def get(self, call: Call, params: memory.Get) -> Memory:
+        def query(db: apsw.Connection) -> Memory:
+            deleted = params.revision is not None
+            found = queries.require(db, params.id, params.revision, deleted=deleted)
+            return _covered(db, call, [found])[0]
+
+        return await self._read(query)
 
     @serves(memory.History)
-    async def history(self, _: Call, params: memory.History) -> memory.Revisions:
+    async def history(self, call: Call, params: memory.History) -> memory.Revisions:
         def query(db: apsw.Connection) -> memory.Revisions:
             queries.require(db, params.id)
             found = queries.select(db, "WHERE id = ? ORDER BY revision", (params.id,))
-            return memory.Revisions(*page(found, params.offset, params.limit, _size))
+            shown, following = page(found, params.offset, params.limit, _size)
+            return memory.Revisions(_covered(db, call, shown), following)
 
         return await self._read(query)
 
     @serves(memory.Search)
-    async def search(self, _: Call, params: memory.Search) -> memory.Found:
+    async def search(self, call: Call, params: memory.Search) -> memory.Found:
         folder = await probe(params.cwd)
 
         def query(db: apsw.Connection) -> memory.Found:
             where = callers.resolve(db, self._config.settings, params.session, folder)
             tagged = where.tag_filter(params.tags, params.tags_match, params.tag_groups)
             found = queries.search(db, where, params, tagged, self._synonyms.current())
-            return memory.Found(*page(found, params.offset, params.limit, _size))
+            shown, following = page(found, params.offset, params.limit, _size)
+            return memory.Found(_covered(db, call, shown) if params.as_of else shown, following)
 
         return await self._read(query)
 
@@ -292,6 +297,13 @@ class Memories(Service):
         if params.scope == "project":
             place |= {"session": current.session, "entry": current.entry}
         return {**place, "auto_tags": where.stamped_tags}
+
+
+def _covered(db: apsw.Connection, call: Call, revisions: list[Memory]) -> list[Memory]:
+    """A model gets each at the latest classification. A person sees what it was at the time."""
+    if call.provider in (None, USER):
+        return revisions
+    return [replace(each, classification=queries.classification(db, each)) for each in revisions]
 
 
 def _size(found: Memory) -> int:
