@@ -95,6 +95,27 @@ def test_secrets_and_markers_hold(shop, file):
     assert SCANNER in shop.recall("pallet scanner firmware", provider="ollama")[0]
 
 
+@pytest.mark.parametrize("kind", ["fact", "pin"])
+def test_marking_a_line_covers_the_memory_that_it_had_become(shop, file, kind):
+    take(shop, file, VAULT, CACHE)
+    marked, other = (facts(shop)[each]["id"] for each in (VAULT, CACHE))
+    if kind == "pin":
+        shop.daemon("memory.edit", id=marked, kind=kind)
+    take(shop, file, VAULT.replace("heron", "[recalld:local-only]heron[/recalld:local-only]"))
+    assert (
+        shop.daemon.refusal("memory.get", id=marked, revision=1, provider="far").kind == "privacy"
+    )
+    assert shop.daemon("memory.get", id=other, revision=1, provider="far")["content"] == CACHE
+
+
+def test_a_reworded_note_keeps_the_classification_that_it_was_given(shop, file):
+    take(shop, file, VAULT)
+    shop.daemon("memory.edit", id=facts(shop)[VAULT]["id"], classification="local-only")
+    take(shop, file, reworded := "The vault phrase is still heron.", CACHE)
+    levels = {text: each["classification"] for text, each in facts(shop).items()}
+    assert (levels[reworded], levels[CACHE]) == ("local-only", "normal")
+
+
 @pytest.mark.parametrize("by", ["memory", "text"])
 def test_a_purged_note_stays_out_while_others_come_in(shop, file, by):
     secret, word = f"The {by} safe opens with kestrel{by}.", f"kestrel{by}"

@@ -5,13 +5,16 @@ purged one has not been reworded, so the other new notes are others. If it has n
 may be the rewording, and all are kept out. From then on only a note of its size is.
 """
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from recalld.core.privacy import markers
 from recalld.features.notes.events import Held
+from recalld_protocol.common import Classification
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,23 @@ class Changes:
     new: list[Draft] = field(default_factory=list)
     gone: list[Held] = field(default_factory=list)
     kept_out: int = 0
+
+
+class Levels:
+    """The classifications of some texts, which also hold for their rewordings."""
+
+    def __init__(self, texts: Iterable[tuple[str, Classification]]) -> None:
+        self._raised = [(_words(text), level) for text, level in texts if level != "normal"]
+
+    def of(self, text: str) -> Classification:
+        """A rewording has at least half of the words that the two have between them."""
+        own = _words(text)
+        alike = (level for words, level in self._raised if 2 * len(own & words) >= len(own | words))
+        return markers.strictest("normal", *alike)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", markers.bare(text).casefold()))
 
 
 def between(

@@ -9,12 +9,13 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from recalld.core.config import Settings
+from recalld.core.privacy import markers
 from recalld.core.store.writer import Transaction
 from recalld.features.callers import callers
 from recalld.features.memory import constraints, queries, saving
 from recalld.features.memory.events import ALTERED_MEMORIES
 from recalld.features.notes import changes, tables
-from recalld.features.notes.changes import Draft
+from recalld.features.notes.changes import Draft, Levels
 from recalld.features.notes.events import Held, Read
 from recalld.features.projects import queries as projects
 from recalld.features.projects.folders import Folder
@@ -22,6 +23,7 @@ from recalld.features.projects.methods import register
 from recalld.features.retention import retention_terms
 from recalld.features.sessions.events import Described
 from recalld.features.tombstones import tombstones
+from recalld_protocol.common import Classification
 from recalld_protocol.memory import Memory
 
 TAG = "notes"
@@ -59,15 +61,17 @@ def store(tx: Transaction, settings: Settings, file: NoteFile) -> Stored:
     paused = any(file.harness and each.pause_at(file.modified) for each in terms.values())
     found = changes.between(*_sorted_out(tx, before), file.drafts, closed=paused)
     stored, notes = Stored(kept_out=found.kept_out), found.standing
-    for held in found.gone:
-        memory = queries.find(tx.db, held.id or "")
-        if memory and (memory.source, memory.reason) == (file.path, IMPORTED):
-            saving.record(tx, constraints.revise(memory, tx.now, REMOVED, status="deleted"))
+    gone = [memory for held in found.gone if (memory := queries.find(tx.db, held.id or ""))]
+    marked = Levels((draft.content, markers.level_of(draft.content)) for draft in found.new)
+    classified = Levels((memory.content, memory.classification) for memory in gone)
+    for memory in gone:
+        _retire(tx, file, memory, marked.of(memory.content))
     for draft in found.new:
         if not terms[draft.folder].stores(tx.now):
             stored.kept_out += 1
             continue
         new = _drafted(tx, settings, file, draft)
+        new = replace(new, classification=classified.of(draft.content))
         if not (twin := queries.twin(tx.db, new)):
             saving.record(tx, new)
             stored.added += 1
@@ -76,6 +80,16 @@ def store(tx: Transaction, settings: Settings, file: NoteFile) -> Stored:
     if sorted(map(repr, notes)) != sorted(map(repr, before)):
         tx.emit(Read(file=key, notes=tuple(notes)))
     return stored
+
+
+def _retire(tx: Transaction, file: NoteFile, memory: Memory, marked: Classification) -> None:
+    """Its line is gone, or stands there `marked` now. What the user has changed is not deleted."""
+    level = markers.strictest(memory.classification, marked)
+    raised = replace(memory, classification=level)
+    if (memory.source, memory.reason) == (file.path, IMPORTED):
+        saving.record(tx, constraints.revise(raised, tx.now, REMOVED, status="deleted"))
+    elif level != memory.classification:
+        saving.record(tx, constraints.revise(raised, tx.now, memory.reason))
 
 
 def _left(tx: Transaction, before: Sequence[Held], now: Sequence[Held]) -> list[Held]:
