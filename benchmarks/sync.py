@@ -1,5 +1,6 @@
 """Sync through a folder, between real daemons with embeddings off."""
 
+import os
 import random
 import tempfile
 import time
@@ -23,9 +24,9 @@ _USAGE = ("requests", "bytes_sent", "bytes_received")
 def report(data):
     _delay_and_rest()
     print_table(
-        f"Sending one fact and receiving it, the median of {_FACTS}.",
-        ["entries and memories", "requests", "bytes", "milliseconds"],
-        [_one_fact(2000, 100), _one_fact(20_000, 1000)],
+        f"Sending one fact and receiving it, the mean of {_FACTS}.",
+        ["entries and memories", "requests", "bytes", "processor ms"],
+        [_one_fact(1000, 50), _one_fact(10_000, 500)],
     )
     _joining(data)
     _crowd()
@@ -74,15 +75,22 @@ def _one_fact(entries, memories):
         for number in range(memories):
             laptop.add(f"Older fact {number}")
         exchange(laptop)
-        server, costs = space.join("server"), []
+        server = space.join("server")
+        exchange(laptop, server)
+        laptop.settle()
+        server.settle()
+        before = (*_usage(laptop, server), _processor_ms(laptop, server))
         for number in range(_FACTS):
             laptop.add(f"Fact {number}")
-            before = _usage(laptop, server)
-            (ms,) = timed(lambda _: exchange(laptop, server), [None])
-            after = _usage(laptop, server)
-            costs.append((after[0] - before[0], after[1] - before[1], ms))
-    medians = (percentile(column, 0.5) for column in zip(*costs, strict=True))
-    return [f"{entries:,} and {memories:,}", *medians]
+            exchange(laptop, server)
+        after = (*_usage(laptop, server), _processor_ms(laptop, server))
+    means = (round((new - old) / _FACTS) for old, new in zip(before, after, strict=True))
+    return [f"{entries:,} and {memories:,}", *means]
+
+
+def _processor_ms(*machines):
+    stats = (Path(f"/proc/{each.process.pid}/stat").read_text().split() for each in machines)
+    return sum(int(each[13]) + int(each[14]) for each in stats) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
