@@ -52,7 +52,7 @@ def sifted(db: apsw.Connection, prompt: str, ranked: Sequence[Ranked]) -> list[R
         if each.hit.kind != "entry":
             kept.append(each)
         elif room and (sentence := _bearing_sentence(db, each, prompt)):
-            whole = len(each.hit.text) <= _WHOLE_CHARS_MAX and "…" not in each.hit.text
+            whole = _stands_alone(each.hit.text) and "…" not in each.hit.text
             if not whole and not markers.present(sentence):
                 each.hit = replace(each.hit, text=sentence)
             kept.append(each)
