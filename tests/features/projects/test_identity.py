@@ -24,7 +24,8 @@ def test_worktrees_subfolders_and_links_are_one_project_and_namesakes_two(shared
     for folder in (north, north / "web", tmp_path / "link", worktree):
         assert knows(folder) == both
     assert knows(south) == set()
-    assert "| branch fix/rounding" in shared("recall", query="otters", cwd=str(north))["text"]
+    hits = shared("recall", query="otters", cwd=str(north))["hits"]
+    assert "fix/rounding" in {hit.get("branch") for hit in hits}
 
     git(north, "worktree", "remove", worktree)
     assert knows(worktree) == both
