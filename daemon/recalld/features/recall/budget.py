@@ -15,7 +15,7 @@ from recalld_protocol.entries import Hit
 
 _SHORTENED_CHARS_MIN = 60
 # In a small block, whole requests would take more than their share.
-_SMALL_BLOCK_TOKENS, _SHORT_REQUEST_CHARS = 1000, 50
+_SMALL_BLOCK_TOKENS, _SHORT_REQUEST_CHARS = 1000, 40
 # A block with more is not worth counting whole.
 _CHARS_PER_TOKEN_MAX = 5
 # A passage is worth its chance per token. This many are added, or scraps would always win.

@@ -16,7 +16,7 @@ from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
 from recalld_protocol import limits, recall
 from recalld_protocol.memory import Memory
 
-_TOKENS_PER_HIT = 50
+_TOKENS_PER_HIT = 25
 _HITS_MAX = 60
 
 
