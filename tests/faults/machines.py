@@ -54,7 +54,7 @@ class Copy:
         self._network.maybe_fail()
 
     def delete(self, names):
-        for name in set(names) & set(self.files):
+        for name in sorted(set(names) & set(self.files)):
             self._network.maybe_fail()
             self._network.spread(self, name, None)
 

@@ -102,6 +102,24 @@ def test_a_machine_whose_pages_never_come_can_be_forgotten_by_its_id(pair, lasti
     exchange(laptop, server)
 
 
+def test_a_stretch_that_is_sent_anew_may_surround_an_older_one(pair, lasting_space):
+    laptop, server = pair
+    with server.offline():
+        before = lasting_space.objects("b")
+        record(laptop, "surrounded", "First")
+        exchange(laptop)
+        first = lasting_space.objects("b") - before
+        record(laptop, "surrounded", "Second")
+        exchange(laptop)
+        with laptop.offline():
+            lasting_space.place.delete(first)
+            record(laptop, "surrounded", "Third")
+            laptop.restart()
+        exchange(laptop)
+    exchange(server, server)
+    assert server.said("surrounded") == ["First", "Second", "Third"]
+
+
 def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(space):
     laptop, lost = space.join("laptop"), space.join("lost")
     kept, purged = lost.add("From a machine that is lost"), lost.add("GREENGAGE")

@@ -45,7 +45,7 @@ _WORDS = ("name", "branch", "tags", "extra_context")
 
 @dataclass
 class Outcome:
-    """An `early` item has entries whose parents have yet to arrive, and changed nothing.
+    """An `early` item has entries whose parents have yet to arrive, and is tried again.
 
     `outdated` are the sessions of items that hold what a purge took from another session.
     """
@@ -113,10 +113,13 @@ def apply(
     stored = sessions.find(tx.db, body.id)
     erasures = queries.erasures(tx.db, ENTRY, (each.key for each in item.entries))
     outdated = {key for key, ids in erasures.items() if not ids <= body.generation}
-    entries = _admitted(tx.db, body.id, item.entries, outdated)
-    if _is_early(tx.db, stored, entries):
+    admitted = _admitted(tx.db, body.id, item.entries, outdated)
+    entries = _placeable(tx.db, body.id, admitted)
+    if early := len(entries) < len(admitted):
+        # The others go in now: a stretch that was sent anew may both precede and follow another.
         outcome.early.add(body.name)
-        return
+        if not entries:
+            return
     if outdated:
         outcome.outdated.add(body.id)
     newer = item.mark >= queries.session_mark(tx.db, body.id)
@@ -124,8 +127,9 @@ def apply(
     if stored or entries:
         session = commands.save(tx, stored, _described(tx, stored, body, item, newer=newer))
         _append(tx, catalog, session, replace(item, entries=entries), newer=newer)
-    keys = [each.key for each in entries if each.key not in blank_there]
-    tx.emit(Holding(body=body.name, keys=keys, mark=item.mark))
+    if not early:
+        keys = [each.key for each in entries if each.key not in blank_there]
+        tx.emit(Holding(body=body.name, keys=keys, mark=item.mark))
 
 
 def _admitted(
@@ -144,9 +148,12 @@ def _admitted(
     return [replace(e, parent=None) if e.parent in erasure[ENTRIES] else e for e in kept]
 
 
-def _is_early(db: apsw.Connection, stored: Session | None, entries: list[Placed]) -> bool:
-    parents = {each.parent for each in entries if each.parent} - {each.key for each in entries}
-    return bool(parents) and not (stored and sessions.holds(db, stored.about.session, *parents))
+def _placeable(db: apsw.Connection, session: str, entries: list[Placed]) -> list[Placed]:
+    found: dict[str, Placed] = {}
+    for each in entries:
+        if not each.parent or each.parent in found or sessions.holds(db, session, each.parent):
+            found[each.key] = each
+    return list(found.values())
 
 
 def _fill_blanks(tx: Transaction, entries: list[Placed]) -> set[str]:
