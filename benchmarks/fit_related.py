@@ -10,15 +10,13 @@ and 2 for useful, 1 for related but of no use, or 0 for noise.
 import argparse
 import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import apsw
 import numpy as np
 
-from benchmarks import histories, replay
+from benchmarks import histories, opened, replay
 from benchmarks.common import print_table
-from recalld.features.embedding import embedders
 from recalld.features.episodes import prompts, queries, related
 from recalld.features.recall import automatic
 
@@ -99,14 +97,8 @@ def _replayed(db, sessions):
     return found, reachable
 
 
-@cache
-def _embedder():
-    return embedders.load(embedders.EmbeddingSettings())
-
-
-@cache
 def _direction(text):
-    vector = np.array(_embedder().embed([text], timeout=60)[0], float)
+    vector = np.array(opened.vector_of(text), float)
     return vector / np.linalg.norm(vector)
 
 

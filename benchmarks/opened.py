@@ -51,14 +51,14 @@ class _Vectors:
     calibrated = True
 
     def __init__(self, derived):
-        model = derived and f"{_embedder().name}-{_vector('any').size}"
+        model = derived and f"{_embedder().name}-{vector_of('any').size}"
         self._cache = derived and VectorCache(derived, model, [each.name for each in INDEXED])
 
     def compare_soon(self, query, sources, _among):
         future = Future()
         future.set_result(
             self._cache
-            and {each: self._cache.sets[each.name].compare(_vector(query)) for each in sources}
+            and {each: self._cache.sets[each.name].compare(vector_of(query)) for each in sources}
         )
         return future
 
@@ -69,5 +69,5 @@ def _embedder():
 
 
 @cache
-def _vector(text):
+def vector_of(text):
     return _embedder().embed([text], timeout=0)[0]

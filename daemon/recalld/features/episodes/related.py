@@ -58,6 +58,7 @@ def find(db: apsw.Connection, request: str, sessions: Sequence[int]) -> list[Mat
     words, shelf = topics.sequence(_ends(request)), _Shelf(db, sessions)
     if not words or not shelf.nums.size:
         return []
+    known = set(words)
     wanted, likeness = shelf.compare(words)
     # From the last work on the project, so that a holiday changes nothing.
     recent = 1 / (1 + (shelf.times.max() - shelf.times) / _RECENT_MICROS)
@@ -69,7 +70,7 @@ def find(db: apsw.Connection, request: str, sessions: Sequence[int]) -> list[Mat
     symbols = set(filter(_SYMBOL.search, _WORD.findall(request[:_SYMBOLS_CHARS])))
 
     def match(row: int, episode: StoredEpisode, vote: float) -> Match:
-        summary = summaries.of(episode.outline, wanted, set(words))
+        summary = summaries.of(episode.outline, wanted, known)
         shown, text = topics.of(summary.gist), summary.text()
         features = {
             "likeness": likeness[row],
@@ -88,7 +89,7 @@ def find(db: apsw.Connection, request: str, sessions: Sequence[int]) -> list[Mat
     # Being recent and having edited something is never enough.
     least = min(_SHARED_TOPICS_MIN, len(wanted))
     matches = map(match, rows, episodes, votes)
-    return [each for each in matches if len(topics.of(each.summary.text()) & set(words)) >= least]
+    return [each for each in matches if len(topics.of(each.summary.text()) & known) >= least]
 
 
 def _ends(request: str) -> str:

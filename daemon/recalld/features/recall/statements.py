@@ -107,5 +107,6 @@ def _sentences_of(db: apsw.Connection, hit: Hit) -> Iterator[tuple[str, bool]]:
     for block in content.admitted(sessions.blocks(db, entry), hit.role, session.policy):
         if isinstance(block, Text):
             level, text = markers.level_of(block.text), markers.bare(block.text)
+            alone = _stands_alone(text)
             for sentence in excerpts.sentences(text):
-                yield markers.marked(sentence, level), _stands_alone(text)
+                yield markers.marked(sentence, level), alone

@@ -50,9 +50,6 @@ class Publisher:
         self._passed = 0
         self.unfinished = False
 
-    def look_again(self) -> None:
-        self._passed = 0
-
     async def send(self, sender: Sender, unreadable: Sequence[str], *, report: bool) -> None:
         """To `report` how far this store has read, a page is written even with nothing in it."""
         edited = partial(queries.edited, limit=_STAMPS_PER_COMMIT)
