@@ -44,12 +44,14 @@ class Listener:
         listening = socket.socket(socket.AF_UNIX)
         try:
             listening.bind(self.path)
+            # Before anyone can connect, or a file put in its place at once would pass for ours.
+            file = identity_of(self.path)
             os.chmod(self.path, 0o600)
             listening.listen(limits.CONNECTIONS_MAX)
         except OSError:
             listening.close()
             raise
-        self._file, self._made_file = identity_of(self.path), True
+        self._file, self._made_file = file, True
         self.sockets.append(listening)
         return listening
 
