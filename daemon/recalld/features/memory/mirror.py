@@ -214,7 +214,7 @@ class Mirror(Service):
 
     async def _adopt_late_writes(self) -> None:
         for replaced in list(self._replaced):
-            content = os.pread(replaced.file.fileno(), rules_file.FILE_BYTES_MAX, 0)
+            content = await _settled_content(replaced)
             changed, replaced.content = content != replaced.content, content
             if replaced.until <= trio.current_time():
                 self._replaced.remove(replaced)
@@ -243,6 +243,17 @@ class Mirror(Service):
     def _later(self, seconds: float) -> None:
         self._wake_at = trio.current_time() + seconds
         self._wake.set()
+
+
+async def _settled_content(replaced: _Replaced) -> bytes:
+    """Between an editor's write and its truncation, the old text's end would pass for a rule."""
+    descriptor = replaced.file.fileno()
+    for _ in range(_SETTLE_ATTEMPTS):
+        content = os.pread(descriptor, rules_file.FILE_BYTES_MAX, 0)
+        if content == replaced.content or rules_file.age(descriptor) >= SETTLE_SECONDS:
+            break
+        await trio.sleep(SETTLE_SECONDS)
+    return content
 
 
 def _snapshot(tx: Transaction) -> tuple[int, list[Memory]]:

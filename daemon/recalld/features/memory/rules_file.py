@@ -72,8 +72,8 @@ def decoded(content: bytes) -> str:
     raise ValueError("it is not UTF-8 text, or has NUL bytes; save it as plain UTF-8")
 
 
-def age(path: Path) -> float:
+def age(path: Path | int) -> float:
     try:
-        return abs(time.time() - path.stat().st_mtime)
+        return abs(time.time() - os.stat(path).st_mtime)
     except OSError:
         return math.inf
