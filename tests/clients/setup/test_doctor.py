@@ -69,7 +69,9 @@ def test_each_fault_of_the_store_is_found(wired):
     resource.prlimit(wired.process.pid, resource.RLIMIT_FSIZE, limit)
     (wired.home / "log").chmod(0o755)
     segment = wired.segments[0]
-    segment.write_bytes(segment.read_bytes().replace(b"first", b"fyrst"))
+    # In place: the daemon stops if it sees a segment emptied, even for a moment.
+    with segment.open("r+b") as file:
+        file.write(segment.read_bytes().replace(b"first", b"fyrst"))
 
     failed = failures(wired)
     assert set(failed) == {"config", "writes", "permissions", "log"}
