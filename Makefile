@@ -6,7 +6,7 @@ DATA ?=
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
 
-.PHONY: install demo test soak test-places test-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
+.PHONY: install demo test soak test-places test-harnesses test-more-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
 
 install: .venv/installed
 
@@ -48,10 +48,15 @@ test: lint
 test-places: install
 	$(BIN)/pytest -q -m servers --ignore tests/harnesses
 
-# The real pi, Claude Code and Codex against a scripted model. .ci/harnesses installs them.
+# The real harnesses against a scripted model. .ci/harnesses installs them.
 # Also the viewer, in the Chromium on PATH.
 test-harnesses: install
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/harnesses
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/harnesses -m 'not outside_ci'
+
+# The real Droid and Cline, which CI does not run. The first run installs about 750 MB.
+test-more-harnesses: install
+	.ci/harnesses droid cline
+	$(BIN)/pytest -q tests/harnesses -m outside_ci
 
 # The shared bank against a real Hindsight server. The first run installs about 3 GB.
 test-hindsight: install

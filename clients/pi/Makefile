@@ -5,7 +5,7 @@ BIN := ../typescript/node_modules/.bin
 
 lint: install
 	$(BIN)/biome ci --error-on-warnings
-ifneq ($(wildcard ../../.cache/harnesses/pins),)
+ifneq ($(wildcard ../../.cache/harnesses/pi/pin),)
 	$(BIN)/tsc --noEmit
 else
 	@echo "SKIPPED the pi extension's type check, which needs pi's types: run .ci/harnesses"

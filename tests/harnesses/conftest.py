@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harnesses.drivers import Rig
 from tests.harnesses.pi_user import PiUser, install
+from tests.harnesses.rig import Rig
 from tests.support.daemon import Daemon
 
 
@@ -41,7 +41,7 @@ def rig_after_setup():
 
 @pytest.fixture
 def wired(rig_after_setup):
-    """All harnesses, wired by `recall setup`. The daemon is shared, and the project is new."""
+    """pi, Claude Code and Codex after `recall setup`. The daemon is shared, the project new."""
     rig = rig_after_setup
     rig.new_project()
     yield rig

@@ -65,6 +65,9 @@ def text_of(value):
 class Script:
     """A step is a text, a `Call`, a `Reply` or a `Hang`. After the last, the answer is "Done."."""
 
+    # Those without tools ask for a title or a summary.
+    skips_side_requests = False
+
     def __init__(self, steps):
         self.key = f"key-{uuid.uuid4().hex}"
         self.steps = deque(steps)
@@ -72,6 +75,8 @@ class Script:
         self.hangs = []
 
     def answer(self, body):
+        if self.skips_side_requests and not body.get("tools"):
+            return Reply("An aside.")
         self.requests.append(Request(body))
         if len(self.requests) > TURNS_MAX:
             return Refusal(400)
