@@ -1,5 +1,7 @@
 """What a harness's hooks are translated to and from. Standard library only."""
 
+import re
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -40,3 +42,9 @@ class Hooks:
     def render(self, report: Report, context: str, warning: str) -> "dict[str, Any]":
         """What the hook prints, if not empty. `context` is for the model, `warning` the user."""
         raise NotImplementedError
+
+
+def for_escaping(context: str) -> str:
+    """For a harness that turns `<` into `&lt;`, which is how the fence quotes its own tag."""
+    quoted_tag = r"(?i)&lt;(?=\s*/?\s*recalld-memory)"
+    return re.sub(quoted_tag, "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}", context)
