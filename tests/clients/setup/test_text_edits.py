@@ -8,7 +8,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalld_harnesses.shared.wiring.settings import JsonSettings, TomlSettings
+from recalld_harnesses.shared.wiring import json_text
+from recalld_harnesses.shared.wiring.settings import JsoncSettings, JsonSettings, TomlSettings
 
 texts = st.text('ab"\\{}[],: \n\u2028é🦦', max_size=5)
 values = st.recursive(
@@ -52,6 +53,56 @@ def test_json(data, indent, separators, newline, end):
     assert json.loads(added) == data
     key = ("hooks", "Stop", len(groups) - 1)
     assert edited(JsonSettings, added, blanks, lambda file: file.delete(key)) == text
+
+
+GAPS = ["", " ", "\n  ", ' // "a", }\n', "// b  \n", " /* , ] */ ", "/* c\n // */", "\n  // d\n  "]
+
+
+@st.composite
+def commented(draw, value):
+    def gap():
+        return draw(st.sampled_from(GAPS))
+
+    def written(value):
+        if isinstance(value, dict):
+            members = [f"{json.dumps(name)}:{gap()}{written(each)}" for name, each in value.items()]
+        elif isinstance(value, list):
+            members = list(map(written, value))
+        else:
+            return json.dumps(value)
+        inside = ",".join(gap() + each + gap() for each in members)
+        comma = draw(st.sampled_from(["", ","])) if members else ""
+        opening, closing = "{}" if isinstance(value, dict) else "[]"
+        return opening + inside + comma + gap() + closing
+
+    return gap() + (written(value) if value or draw(st.booleans()) else "") + gap()
+
+
+@given(
+    drawn=st.data(),
+    data=holding("hooks", holding("Stop", st.lists(st.just("http://a/*") | values, max_size=2))),
+    newline=st.sampled_from(["\n", "\r\n"]),
+)
+def test_json_with_comments(drawn, data, newline):
+    text, blanks = drawn.draw(commented(data)).replace("\n", newline), {}
+    added = edited(JsoncSettings, text, blanks, lambda file: file.append(("hooks", "Stop"), [1]))
+    groups = data.setdefault("hooks", {}).setdefault("Stop", [])
+    groups.append([1])
+    assert json.loads(json_text.plain(added)) == data
+    assert [*map(str.strip, json_text.comments(added))] == [
+        *map(str.strip, json_text.comments(text))
+    ]
+    key = ("hooks", "Stop", len(groups) - 1)
+    assert edited(JsoncSettings, added, blanks, lambda file: file.delete(key)) == text
+
+
+def test_comments_stay_beside_their_lines_and_outlast_our_entry():
+    blanks = {}
+    added = edited(JsoncSettings, '{\n  "a": 1 // One.\n}', blanks, lambda f: f.put(("ours",), 2))
+    assert added == '{\n  "a": 1, // One.\n  "ours": 2\n}'
+    later = added.replace('  "ours": 2', '  // Why.\n  "ours": 2,\n  // Three.\n  "b": 3')
+    removed = edited(JsoncSettings, later, blanks, lambda file: file.delete(("ours",)))
+    assert removed == '{\n  "a": 1, // One.\n  // Why.\n  // Three.\n  "b": 3\n}'
 
 
 PIECES = [

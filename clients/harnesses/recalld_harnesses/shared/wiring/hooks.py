@@ -1,4 +1,4 @@
-"""recalld's hooks among the user's. Claude Code and Codex write them alike."""
+"""recalld's hooks among the user's. Several harnesses write them as Claude Code does."""
 
 import os
 import shlex
@@ -43,12 +43,17 @@ class Hook(NamedTuple):
 
 
 class Hooks:
-    def __init__(self, file: JsonSettings, harness: str) -> None:
+    """`timeouts` has the events to wire, with the limit of each in the harness's own unit."""
+
+    def __init__(
+        self, file: JsonSettings, harness: str, timeouts: dict[str, int] = TIMEOUT_SECONDS
+    ) -> None:
+        self._timeouts = timeouts
         self._file = file
         self._harness = harness
 
     def __iter__(self) -> Iterator[Hook]:
-        for event in TIMEOUT_SECONDS:
+        for event in self._timeouts:
             for group in range(len(self._file.get(("hooks", event), list))):
                 yield from self._ours_in(event, group)
 
@@ -68,11 +73,11 @@ class Hooks:
         stale = [hook for hook in present if not runs(hook.program, recall)]
         for hook in stale:
             self._file.put((*hook.key, "command"), _with_program(hook, recall))
-        wanted = (each for each in TIMEOUT_SECONDS if each in tools or "ToolUse" not in each)
+        wanted = (each for each in self._timeouts if each in tools or "ToolUse" not in each)
         missing = [each for each in wanted if all(each != hook.event for hook in present)]
         for event in missing:
             matcher = {"matcher": tools[event]} if event in tools else {}
-            handler = {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS[event]}
+            handler = {"type": "command", "command": command, "timeout": self._timeouts[event]}
             self._file.append(("hooks", event), {**matcher, "hooks": [handler]})
         if stale:
             self._file.changes.append(f"point the hooks at {recall}")

@@ -116,7 +116,8 @@ class JsonSettings(SettingsFile):
             return
         blank = self.blanks.get(_label(parent))
         if not parent:
-            self._take(blank or "")
+            if json_text.comments(self._text) == json_text.comments(blank or ""):
+                self._take(blank or "")
         elif blank:
             self._take(json_text.replace(self._text, parent, blank))
         else:
@@ -128,13 +129,22 @@ class JsonSettings(SettingsFile):
             return
         if not self._data and self.exists:
             self.blanks[_label(())] = self._text
-        elif parent and not json.loads(source := json_text.source(self._text, parent)):
+        elif parent and not self._parse(source := json_text.source(self._text, parent)):
             self.blanks[_label(parent)] = source
-        text = self._text if self._text.strip() else "{}" + self._newline
+        text = self._text
+        if not json_text.plain(text).strip():
+            text = (text + self._newline if text.strip() else "") + "{}" + self._newline
         self._take(json_text.add(text, parent, name, value, self._newline))
 
     def _parse(self, text: str) -> Any:
         return json.loads(text) if text.strip() else {}
+
+
+class JsoncSettings(JsonSettings):
+    """For a harness that allows comments. Trailing commas are taken too."""
+
+    def _parse(self, text: str) -> Any:
+        return super()._parse(json_text.plain(text))
 
 
 class TomlSettings(SettingsFile):
