@@ -100,7 +100,21 @@ def _item(part):
     return call | {"type": "function_call", "arguments": json.dumps(part.arguments)}
 
 
+def generate_content(parts, input_tokens):
+    content = [
+        {"functionCall": {"name": part.name, "args": part.arguments}}
+        if isinstance(part, Call)
+        else {"text": part}
+        for part in parts
+    ]
+    candidate = {"content": {"role": "model", "parts": content}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": input_tokens, "candidatesTokenCount": 5}
+    usage["totalTokenCount"] = sum(usage.values())
+    return [f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}"]
+
+
 BY_PATH = {
+    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": generate_content,
     "/v1/chat/completions": chat_completions,
     "/v1/messages": anthropic_messages,
     "/v1/responses": responses,

@@ -42,9 +42,10 @@ class Request:
 
     def __init__(self, body):
         self.body = body
-        self.messages = body.get("messages") or body.get("input") or []
+        self.messages = body.get("messages") or body.get("input") or body.get("contents") or []
         self.tools = body.get("tools", [])
-        self.text = text_of([body.get("system"), body.get("instructions"), self.messages])
+        system = map(body.get, ("system", "instructions", "systemInstruction"))
+        self.text = text_of([*system, self.messages])
 
     def __contains__(self, words):
         return words in self.text
@@ -112,7 +113,8 @@ class Model(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        key = self.headers["X-Api-Key"] or self.headers["Authorization"] or ""
+        keys = map(self.headers.get, ("X-Api-Key", "X-Goog-Api-Key", "Authorization"))
+        key = next(filter(None, keys), "")
         script = self.server.scripts.get(key.removeprefix("Bearer "))
         dialect = dialects.BY_PATH.get(urlsplit(self.path).path)
         if not (script and dialect):
