@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import recalld_harnesses as harnesses
 from recalld_protocol.paths import Paths, daemon_pid
 from tests.support.samples import pi_header, pi_message
 
@@ -140,3 +141,21 @@ def test_a_transcript_that_is_no_longer_understood_is_named_with_its_backlog(wir
     assert str(transcript) in said
     assert "Backlog: 40 lines" in said
     assert re.search(r"Last good capture: \d{4}-", said)
+
+
+def test_an_unknown_version_is_only_a_warning(wired):
+    package = wired.root / "lib/node_modules/claude"
+    package.mkdir(parents=True)
+    (package / "claude").write_text("#!/bin/sh\necho '99.0.1 (Claude Code)'\n")
+    (package / "claude").chmod(0o755)
+    wired.environment["PATH"] += f":{package}"
+
+    def warnings():
+        checks = wired.json("doctor")["checks"]
+        return [(each["state"], each["message"]) for each in checks if "version" in each["check"]]
+
+    ((state, message),) = warnings()
+    assert state == "warn" and "Claude Code is 99.0.1" in message
+    patched = harnesses.named("claude-code").tested_version + "9"
+    (package / "package.json").write_text(json.dumps({"version": patched, "bin": "claude"}))
+    assert warnings() == []

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import recalld_harnesses as harnesses
 from recalld_cli import output
+from recalld_cli.checks import versions
 from recalld_cli.checks.findings import Finding, failure
 from recalld_harnesses.shared.wiring.harness import Wiring, located, recall_path
 from recalld_protocol import agents
@@ -21,6 +22,7 @@ def wiring() -> tuple[list[Finding], list[str]]:
             if harness.wired_paths() or harness.was_wired:
                 wired.append(kind.name)
                 findings += _faults(harness) or [Finding(kind.name, "ok", "Wired.")]
+                findings += versions.unknown(kind)
             else:
                 unwired.append(kind.name)
         except RecallError as error:

@@ -5,6 +5,7 @@ class ClaudeCode(Harness):
     name = "claude-code"
     title = "Claude Code"
     program = "claude"
+    tested_version = "2.1.358"
 
     usual_home = "~/.claude"
     home_variable = "CLAUDE_CONFIG_DIR"

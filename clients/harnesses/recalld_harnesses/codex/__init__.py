@@ -14,6 +14,7 @@ _NOT_A_TERMINAL = frozenset({"app-server", "exec", "e", "review", "mcp-server", 
 class Codex(Harness):
     name = program = "codex"
     title = "Codex"
+    tested_version = "0.177.3"
 
     usual_home = "~/.codex"
     home_variable = "CODEX_HOME"

@@ -8,6 +8,7 @@ from recalld_harnesses.shared.harness import Harness
 
 class Pi(Harness):
     name = title = program = "pi"
+    tested_version = "1.10.0"
 
     usual_home = "~/.pi/agent"
     home_variable = "PI_CODING_AGENT_DIR"

@@ -19,6 +19,8 @@ class Harness:
     name: str
     title: str
     program: str
+    # The release that its folder was checked against, if the real program was run.
+    tested_version: str | None = None
 
     usual_home: str
     home_variable: str
