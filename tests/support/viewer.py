@@ -38,3 +38,16 @@ def chromium(home):
         environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
         with playwright.chromium.launch(executable_path=program, env=environment) as browser:
             yield browser
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def field(scope, name):
+    return scope.get_by_label(name, exact=True)
+
+
+def folder(shared, name):
+    (shared.root / name).mkdir()
+    return str(shared.root / name)

@@ -1,4 +1,4 @@
-"""The viewer's server, without a browser. The page is tested in tests/harnesses/test_viewer.py."""
+"""The viewer's server, without a browser. The page is tested in tests/harnesses/viewer."""
 
 import http.client
 import json

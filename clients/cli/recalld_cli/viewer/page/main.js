@@ -10,7 +10,8 @@ import * as format from "./lib/format.js";
 import { icon } from "./lib/icons.js";
 import { onKey, showKeys } from "./lib/keys.js";
 import { complain, toasts } from "./lib/overlays.js";
-import { button, problem, prose } from "./lib/parts.js";
+import { ageTimes, button, problem, prose } from "./lib/parts.js";
+import { arrive, hold, settle } from "./lib/place.js";
 import { watch } from "./lib/pulse.js";
 import { enter, href, touches } from "./lib/route.js";
 import { liveView } from "./live/view.js";
@@ -33,6 +34,8 @@ const TABS = /** @type {const} */ (["search", "memories", "live", "context"]);
 /** @type {Record<string, string>} */
 const UNDER = { session: "search", observations: "memories" };
 
+const AGE_MS = 10_000;
+
 const nav = h("nav");
 const main = h("main", { tabindex: -1 });
 const banner = h("div", "banner");
@@ -42,8 +45,9 @@ let view;
 let wasGone = false;
 
 async function show() {
-  const { view: asked, state } = enter();
-  const name = VIEWS.has(asked) ? asked : "search";
+  document.querySelector("dialog")?.close();
+  arrive();
+  const { view: name, state } = enter((asked) => (VIEWS.has(asked) ? asked : "search"));
   const opened = (VIEWS.get(name) ?? searchView)(state);
   view = opened;
   document.title = `${format.capital(name)} · recalld`;
@@ -53,6 +57,7 @@ async function show() {
   const query = name === "search" && main.querySelector("input");
   (query || main).focus({ preventScroll: true });
   await attempt(opened, () => opened.load());
+  if (view === opened) settle();
 }
 
 /** What can no longer be read, such as a purged session, must not stay on the page.
@@ -61,7 +66,8 @@ async function attempt(shown, load) {
   try {
     await load();
   } catch (error) {
-    if (!isOutage(error)) fill(shown.element, problem(error));
+    if (isOutage(error)) gone(error);
+    else fill(shown.element, problem(error));
   }
 }
 
@@ -78,30 +84,35 @@ function tabs(open) {
   });
 }
 
-/** @param {Health} status @param {string[]} events */
-async function alive(status, events) {
+/** @param {Health} status */
+function answered(status) {
   const stock = `${format.counted(status.memories ?? 0, "memory", "memories")}, ${format.entries(status.entries ?? 0)}`;
   const [tone, state] = status.warnings.length
     ? ["warn", format.counted(status.warnings.length, "warning")]
     : ["good", status.backlog ? "Catching up" : "Running"];
   showHealth(tone, state, stock);
   update(banner, null, () => null);
+}
+
+/** @param {string[]} events */
+async function alive(events) {
   if (wasGone || touches(events, "project", "session.described")) await loadCatalog();
   const returned = wasGone;
   wasGone = false;
+  if (returned) hold();
   const shown = view;
-  if (shown) await attempt(shown, () => (returned ? shown.load() : shown.refresh?.(events)));
+  if (!shown) return;
+  await attempt(shown, () => (returned ? shown.load() : shown.refresh?.(events)));
+  if (returned && view === shown) settle();
 }
 
 /** @param {unknown} error */
 function gone(error) {
   if (!isOutage(error)) return complain(error);
-  wasGone = true;
-  const closed = failed(error, "closed");
-  const [title, advice] = closed
-    ? [error.message, error.data.hint]
-    : ["The daemon is not running.", "Run `recall start`, and this page carries on by itself."];
-  showHealth("bad", "Not connected", "What is shown may be old");
+  const silent = error.data.kind === "silent";
+  wasGone ||= !silent;
+  const [title, advice] = [error.message, error.data.hint];
+  showHealth("bad", silent ? "Not answering" : "Not connected", "What is shown may be old");
   update(banner, title, () =>
     h("div", { class: "notice bad", role: "alert" }, h("strong", {}, title), " ", prose(advice)),
   );
@@ -109,7 +120,7 @@ function gone(error) {
 
 /** @param {unknown} error */
 function isOutage(error) {
-  return failed(error, "unavailable", "closed");
+  return failed(error, "unavailable", "closed", "silent");
 }
 
 /** @param {string} tone @param {string} state @param {string} more */
@@ -145,6 +156,7 @@ document.body.append(
 );
 document.addEventListener("keydown", onKey);
 window.addEventListener("hashchange", show);
+setInterval(ageTimes, AGE_MS);
+watch(answered, alive, gone);
 await loadCatalog().catch(gone);
 show();
-watch(alive, gone);

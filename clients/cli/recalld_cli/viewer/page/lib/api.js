@@ -1,6 +1,9 @@
 /** @import { Methods } from "recalld-protocol" */
 
-/** Besides the daemon's kinds there are `unavailable` (no daemon) and `closed` (no viewer). */
+import { plainly } from "./wording.js";
+
+/** Its message and hint are in the user's words. Besides the daemon's kinds there are
+ * `unavailable` (no daemon), `closed` (no viewer) and `silent` (no answer in time). */
 export class Failure extends Error {
   /**
    * @param {string} message
@@ -13,6 +16,7 @@ export class Failure extends Error {
 }
 
 const CLOSED = { kind: "closed", hint: "Run `recall ui` again, and open the address it prints." };
+const TOO_LARGE = { kind: "limit", hint: "Shorten it." };
 
 /**
  * @template {keyof Methods} M
@@ -27,11 +31,12 @@ export async function call(method, params, signal) {
   const response = await fetch(`call/${method}`, request).catch(() => null);
   signal?.throwIfAborted();
   if (!response || response.status === 403) throw new Failure("The viewer has stopped.", CLOSED);
-  if (!response.ok) throw new Failure(await response.text(), { kind: "limit", hint: "" });
+  if (!response.ok) throw new Failure("That is too much text to send.", TOO_LARGE);
   const { result, error } = await response.json();
   signal?.throwIfAborted();
-  if (error) throw new Failure(error.message, error.data);
-  return result;
+  if (!error) return result;
+  const [message, hint] = plainly(error.message, error.data);
+  throw new Failure(message, { ...error.data, hint });
 }
 
 /**

@@ -54,8 +54,8 @@ export function update(parent, data, render) {
   shown.set(parent, key);
 }
 
-/** @param {Element} control */
-function identity(control) {
+/** What tells a control from the others, also once it is drawn again. @param {Element} control */
+export function identity(control) {
   return control.getAttribute("data-key") ?? control.getAttribute("href") ?? control.textContent;
 }
 

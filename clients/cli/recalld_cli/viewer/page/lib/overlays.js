@@ -2,6 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 import { fill, h } from "./dom.js";
+import { keepTyped } from "./drafts.js";
 import { button, problem } from "./parts.js";
 
 const TOAST_MS = 10_000;
@@ -12,7 +13,7 @@ export const toasts = h("div", { class: "toasts", role: "status" });
 export function toast(message, undo) {
   const undone = () => {
     element.remove();
-    undo?.().then(() => toast("Undone."), complain);
+    return undo?.().then(() => toast("Undone."), complain);
   };
   const offer = undo && button("Undo", undone, { class: "link", "data-shortcut": "u" });
   const element = h("div", "toast", message, offer);
@@ -31,15 +32,19 @@ function flash(element) {
 }
 
 /**
- * If `submit` fails, the dialog stays as it was typed, and `explain` says why.
+ * If `submit` fails, the dialog stays as it was typed, and `explain` says why. With `draft`, which
+ * names what is being written, the typed text is kept until it is submitted or discarded.
  * @param {string} title
  * @param {Child[]} body
- * @param {{label: string, danger?: boolean, submit(): Promise<unknown>, explain?(error: unknown): Child}} [action]
+ * @param {{label: string, danger?: boolean, draft?: string, submit(): Promise<unknown>, explain?(error: unknown): Child}} [action]
  */
 export function dialog(title, body, action) {
   const trouble = h("div");
+  // The second click of the one that opened the dialog must not confirm it.
+  const click = (/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault();
   const confirm =
-    action && h("button", { class: action.danger ? "danger solid" : "primary" }, action.label);
+    action &&
+    h("button", { class: action.danger ? "danger solid" : "primary", click }, action.label);
 
   /** @param {Event} event */
   async function submit(event) {
@@ -50,6 +55,7 @@ export function dialog(title, body, action) {
     form.ariaBusy = "true";
     try {
       await action.submit();
+      draft?.done();
       element.close();
     } catch (error) {
       fill(trouble, (action.explain ?? problem)(error));
@@ -67,7 +73,16 @@ export function dialog(title, body, action) {
   const dismiss = button(action ? "Cancel" : "Close", () => element.close());
   const footer = h("footer", "actions", dismiss, confirm);
   const form = h("form", { submit, keydown }, h("h2", {}, title), body, trouble, footer);
-  const element = h("dialog", { "aria-label": title, close: () => element.remove() }, form);
+  const draft = action?.draft ? keepTyped(form, action.draft) : null;
+  trouble.before(draft?.notice ?? "");
+
+  function close() {
+    element.remove();
+    if (draft?.isKept()) toast("What you typed is kept for when you open this again.");
+  }
+
+  const cancel = (/** @type {Event} */ event) => dismiss.disabled && event.preventDefault();
+  const element = h("dialog", { "aria-label": title, close, cancel }, form);
   document.body.append(element);
   element.showModal();
 }

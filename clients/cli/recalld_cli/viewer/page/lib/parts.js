@@ -7,12 +7,49 @@ import { fill, h } from "./dom.js";
 import * as format from "./format.js";
 import { highlighted } from "./highlight.js";
 import { icon } from "./icons.js";
+import { jot, noted } from "./place.js";
 
 const SHOWN_CHARS = 4000;
 
-/** @param {Child | Child[]} label @param {() => unknown} click @param {Attributes} more */
-export const button = (label, click, more = {}) =>
-  h("button", { type: "button", click, ...more }, label);
+/**
+ * It acts once for a double click, and not again until the promise that `act` gave has settled.
+ * @param {Child | Child[]} label @param {() => unknown} act @param {Attributes} more
+ */
+export function button(label, act, more = {}) {
+  let busy = false;
+  /** @param {MouseEvent} event */
+  async function click(event) {
+    // By the second click, another button may stand in the place of the first.
+    if (busy || event.detail > 1) return;
+    busy = true;
+    try {
+      await act();
+    } finally {
+      busy = false;
+    }
+  }
+  return h("button", { type: "button", click, ...more }, label);
+}
+
+/**
+ * How many items of a list are shown, which is part of the user's place.
+ * @param {string} name @param {number} first @param {() => unknown} load
+ */
+export function paging(name, first, load) {
+  let count = noted(name, first);
+  /** @param {number} wanted */
+  function show(wanted) {
+    count = wanted;
+    jot(name, count);
+    return load();
+  }
+  return {
+    count: () => count,
+    restart: () => show(first),
+    more: (label = "Show more") =>
+      button(label, () => show(count * 2), { class: "more", "data-row": true, "data-key": name }),
+  };
+}
 
 /** @param {string} text */
 export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
@@ -27,7 +64,15 @@ export const meta = (...items) =>
 
 /** @param {string | null | undefined} at */
 export const time = (at) =>
-  at ? h("time", { datetime: at, title: format.dateTime(at) }, format.ago(at)) : null;
+  at ? h("time", { class: "ago", datetime: at, title: format.dateTime(at) }, format.ago(at)) : null;
+
+/** "Just now" goes out of date even if nothing happens. */
+export function ageTimes() {
+  for (const element of document.querySelectorAll("time.ago")) {
+    const said = format.ago(element.getAttribute("datetime") ?? "");
+    if (element.textContent !== said) element.textContent = said;
+  }
+}
 
 /** @param {string} title @param {Children} controls */
 export const heading = (title, ...controls) =>
@@ -86,24 +131,37 @@ export function details(facts) {
   );
 }
 
-/** Stored text. A long one shows its start until asked. @param {string} text */
-export function stored(text, { query = "", whole = false, code = false } = {}) {
+/** Stored text. A long one shows its start until asked; with a `key`, it then stays whole.
+ * @param {string} text */
+export function stored(text, { query = "", whole = false, code = false, key = "" } = {}) {
   const element = h("div", code ? "stored code" : "stored");
   const expand = () => fill(element, highlighted(text, query));
-  if (whole || text.length <= SHOWN_CHARS) expand();
+  if (whole || text.length <= SHOWN_CHARS || noted(`whole ${key}`, false)) expand();
   else {
-    const rest = button(`Show all ${format.counted(text.length, "character")}`, expand, {
-      class: "link",
-    });
+    const ask = () => {
+      if (key) jot(`whole ${key}`, true);
+      expand();
+    };
+    const label = `Show all ${format.counted(text.length, "character")}`;
+    const rest = button(label, ask, { class: "link" });
     fill(element, highlighted(format.opening(text, SHOWN_CHARS), query), "\n", rest);
   }
   return element;
 }
 
-/** Its body is built when it is first opened. @param {Child[]} summary @param {() => Child | Child[]} body */
-export function fold(summary, body, { open = false, kind = "" } = {}) {
-  const inside = h("div", "inside", open && body());
-  const toggle = () => inside.hasChildNodes() || fill(inside, body());
-  const label = h("summary", { "data-row": true }, summary);
-  return h("details", { class: `fold ${kind}`, open, toggle }, label, inside);
+/**
+ * Its body is built when it is first opened. With a `key` that is unique in the view, it stays as
+ * the user left it when it is drawn again.
+ * @param {Child[]} summary @param {() => Child | Child[]} body
+ */
+export function fold(summary, body, { open = false, kind = "", key = "" } = {}) {
+  const shown = key ? noted(`fold ${key}`, open) : open;
+  const inside = h("div", "inside", shown && body());
+  function toggle() {
+    if (key) jot(`fold ${key}`, element.open);
+    if (!inside.hasChildNodes()) fill(inside, body());
+  }
+  const label = h("summary", { "data-row": true, "data-key": key || null }, summary);
+  const element = h("details", { class: `fold ${kind}`, open: shown, toggle }, label, inside);
+  return element;
 }

@@ -1,5 +1,7 @@
 // A view's whole state is in the address, so that reload, back and bookmarks work.
 
+import { moved } from "./place.js";
+
 /** @typedef {Record<string, string | null | undefined>} State */
 
 /**
@@ -17,12 +19,13 @@ export function href(view, state = {}) {
 /** @type {{view: string, state: State} | undefined} */
 let opened;
 
-/** Read the address, in order to show its view. */
-export function enter() {
+/** Read the address, in order to show its view.
+ * @param {(asked: string) => string} known Gives the view to show for the one that it names. */
+export function enter(known) {
   const [view = "", ...query] = location.hash.slice(2).split("?");
   /** @type {State} */
   const state = Object.fromEntries(new URLSearchParams(query.join("?")));
-  opened = { view, state };
+  opened = { view: known(view), state };
   return opened;
 }
 
@@ -34,7 +37,9 @@ export function enter() {
 export function remember(state, changes) {
   Object.assign(state, changes);
   // An answer can arrive after the user has gone to another view.
-  if (state === opened?.state) history.replaceState(null, "", href(opened.view || "search", state));
+  if (state !== opened?.state) return;
+  history.replaceState(history.state, "", href(opened.view, state));
+  moved();
 }
 
 /** @param {string[]} events @param {string[]} topics */

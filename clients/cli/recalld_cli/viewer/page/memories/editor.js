@@ -23,7 +23,7 @@ export function addMemory(project, saved) {
     announce(added, "Saved.", undoOf(added));
     saved(added.id);
   }
-  dialog("New memory", form.elements, { label: "Save", submit });
+  dialog("New memory", form.elements, { label: "Save", draft: "new memory", submit });
 }
 
 /** Only the fields that were touched are sent, so another's change to the rest survives.
@@ -82,7 +82,12 @@ function guarded(title, body, memory, save) {
       "Save again to apply your changes over it, or cancel to keep it.",
     );
   }
-  dialog(title, body, { label: "Save", submit: () => save(seen), explain });
+  dialog(title, body, {
+    label: "Save",
+    draft: `${title} ${memory.id}`,
+    submit: () => save(seen),
+    explain,
+  });
 }
 
 /** @param {Added} added @param {string} done @param {() => Promise<unknown>} undo */

@@ -6,7 +6,7 @@ import { harnessOptions, projectOptions, titleOf } from "../lib/catalog.js";
 import { controls } from "../lib/controls.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { button, empty, heading, problem } from "../lib/parts.js";
+import { empty, heading, paging, problem } from "../lib/parts.js";
 import { href, touches } from "../lib/route.js";
 import { aboutSession } from "../session/about.js";
 import { asked, find } from "./finding.js";
@@ -19,7 +19,7 @@ const LIMIT_MAX = 200;
 /** @param {State} state @returns {View} */
 export function searchView(state) {
   const results = h("div", "results");
-  let limit = PAGE;
+  const shown = paging("results", PAGE, () => load());
 
   const load = latest(
     async (signal) => {
@@ -36,41 +36,32 @@ export function searchView(state) {
   /** The fields may change while the answer is awaited.
    * @param {State} state @param {AbortSignal} signal */
   async function showHits(state, signal) {
-    const found = await find(state, limit, signal);
+    const found = await find(state, shown.count(), signal);
     update(results, [state, found], () => {
       if (!found.hits.length) return nothing(found, state);
       const cards = found.hits.map((hit) => hitCard(hit, state, verdicts(hit, asked(state))));
-      return [caption(summary(found, state)), ...cards, more(found.more && limit < LIMIT_MAX)];
+      return [caption(summary(found, state)), ...cards, more(found.more)];
     });
   }
 
   /** @param {AbortSignal} signal */
   async function showSessions(signal) {
     const place = { cwd: state.project || null, harness: state.harness || null };
-    const params = { ...place, subagents: Boolean(state.subagents), limit };
+    const params = { ...place, subagents: Boolean(state.subagents), limit: shown.count() };
     const { sessions, next_offset } = await call("session.list", params, signal);
     const idle = state.kind || state.from || state.to || state.day;
     const title = `Recent sessions${idle ? ". The kind and dates apply once you type a query." : ""}`;
     update(results, [sessions, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
       const list = h("div", "rows", sessions.map(sessionRow));
-      return [caption(title), list, more(Boolean(next_offset) && limit < LIMIT_MAX)];
+      return [caption(title), list, more(Boolean(next_offset))];
     });
   }
 
   /** @param {boolean} offered */
-  function more(offered) {
-    const grow = () => {
-      limit *= 2;
-      load();
-    };
-    return offered && button("Show more", grow, { class: "more", "data-row": true });
-  }
+  const more = (offered) => offered && shown.count() < LIMIT_MAX && shown.more();
 
-  const field = controls(state, () => {
-    limit = PAGE;
-    load();
-  });
+  const field = controls(state, shown.restart);
   const filters = h(
     "div",
     "filters",
