@@ -1,7 +1,6 @@
 """What every harness folder must do. docs/adding-a-harness.md describes the samples."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,11 @@ from pathlib import Path
 import pytest
 
 import recalld_harnesses as harnesses
+from recalld.features.capture.importer import transcripts as found_in
 from recalld.features.sessions.activity import Touched, files_to_edit
-from tests.support.daemon import BIN
+from recalld_harnesses.shared import stores
+from tests.support.daemon import BIN, Daemon
+from tests.support.databases import copy_sample
 from tests.support.hooks import PATIENT
 from tests.support.transcripts import done, read, said
 
@@ -21,18 +23,32 @@ every_harness = pytest.mark.parametrize("harness", harnesses.every(), ids=harnes
 every_hooked = pytest.mark.parametrize("harness", HOOKED, ids=[each.name for each in HOOKED])
 
 
+@pytest.fixture(scope="module")
+def ruled():
+    """One daemon for all hooks, apart from the one that imports the same sessions."""
+    with Daemon() as daemon:
+        daemon.start()("memory.add", content="Prices are in pence", kind="rule")
+        yield daemon
+        assert "a request failed" not in daemon.stderr
+
+
 def installed(harness, home):
-    return shutil.copytree(SAMPLES / harness.name / "home", home)
+    return copy_sample(SAMPLES / harness.name / "home", home)
 
 
 def usual_home(harness, daemon):
     return daemon.user_home / harness.usual_home.removeprefix("~/")
 
 
-def transcript(harness):
-    files = (SAMPLES / harness.name / "home").rglob("*")
-    (path,) = (each for each in files if each.name.endswith(harness.transcripts.suffixes))
-    return str(path)
+def transcript(harness, folder):
+    found = found_in([str(installed(harness, folder / "home"))])
+    (path,) = (each for each in found if recognises(harness, each))
+    return path
+
+
+def recognises(harness, path):
+    file, key = stores.split(path)
+    return harness.transcripts.is_store(file) or (not key and harness.transcripts.recognises(path))
 
 
 def payloads(harness, home):
@@ -55,14 +71,14 @@ def test_every_folder_is_listed_under_its_own_name():
 
 
 @every_harness
-def test_only_its_own_harness_recognises_a_transcript(harness):
-    path = transcript(harness)
-    assert [each for each in harnesses.every() if each.transcripts.recognises(path)] == [harness]
+def test_only_its_own_harness_recognises_a_transcript(harness, tmp_path):
+    path = transcript(harness, tmp_path)
+    assert [each for each in harnesses.every() if recognises(each, path)] == [harness]
 
 
 @every_harness
-def test_reading_goes_on_from_any_cursor(harness):
-    path, transcripts = transcript(harness), harness.transcripts
+def test_reading_goes_on_from_any_cursor(harness, tmp_path):
+    path, transcripts = transcript(harness, tmp_path), harness.transcripts
     whole = items(transcripts.read(path, None, lambda: 2**20))
     batches = list(transcripts.read(path, None, lambda: 1))
     assert len(batches) > 2
@@ -75,15 +91,18 @@ def test_reading_goes_on_from_any_cursor(harness):
 
 
 @every_harness
-def test_a_session_is_imported_once_from_a_moved_home(daemon, harness):
-    home = installed(harness, daemon.root / "moved")
+def test_a_session_is_imported_once_from_a_moved_home(shared, harness, tmp_path):
+    daemon, moved = shared, tmp_path / "moved"
+    home = installed(harness, moved / harness.home_below_variable)
     before = contents(home)
-    daemon.environment[harness.home_variable] = str(home)
-    assert daemon.json("import")["problems"] == []
+    # Without a folder for them, a harness keeps its sessions in the project.
+    named = () if harness.transcript_folder_names else (home,)
+    imported = daemon.json("import", *named, environment={harness.home_variable: str(moved)})
+    assert imported["problems"] == []
 
-    (session,) = (each["id"] for each in daemon("session.list")["sessions"])
-    about = read(daemon, session)[0]
-    assert (about["harness"], about["cwd"]) == (harness.name, "/srv/shop")
+    listed = daemon("session.list")["sessions"]
+    (session,) = (each["id"] for each in listed if each["harness"] == harness.name)
+    assert read(daemon, session)[0]["cwd"] == (str(home) if named else "/srv/shop")
     assert (said(daemon, session, "user"), said(daemon, session, "assistant")) == (
         [PROMPT],
         [ANSWER],
@@ -96,13 +115,13 @@ def test_a_session_is_imported_once_from_a_moved_home(daemon, harness):
 
 @every_harness
 def test_setup_is_repeatable_and_leaves_nothing_behind(stopped, harness):
-    home = installed(harness, usual_home(harness, stopped))
+    installed(harness, usual_home(harness, stopped))
     stopped.environment |= {"PATH": str(BIN), "RECALLD_AUTOSTART": "off"}
     before = contents(stopped.user_home)
     setup = ("setup", harness.name, "--yes", "--no-import")
     stopped.recall(*setup)
     wired = contents(stopped.user_home)
-    assert any(home in path.parents for path in wired.keys() - before.keys())
+    assert bool(wired.keys() - before.keys()) == harness.wiring.is_possible
     stopped.recall(*setup)
     assert contents(stopped.user_home) == wired
     stopped.recall("setup", harness.name, "--yes", "--remove")
@@ -122,8 +141,8 @@ def test_payloads_become_occasions_and_lifecycle_events(harness):
 
 
 @every_hooked
-def test_hooks_give_the_rules_and_have_the_session_recorded(daemon, harness):
-    daemon("memory.add", content="Prices are in pence", kind="rule")
+def test_hooks_give_the_rules_and_have_the_session_recorded(ruled, harness):
+    daemon = ruled
     sent = payloads(harness, installed(harness, usual_home(harness, daemon)))
     printed = [
         daemon.recall("hook", harness.name, input=json.dumps(each), environment=PATIENT).stdout

@@ -44,5 +44,9 @@ def process_of(name: str, pid: int, cwd: str | None) -> processes.Process | None
     return named(name).process(pid, cwd) if name in NAMES else processes.nearest(pid, name)
 
 
+def runs_extension(name: str | None) -> bool:
+    return name in NAMES and named(name).runs_extension
+
+
 def serves_many(process: processes.Process) -> bool:
     return any(each.serves_many(process) for each in every())

@@ -17,6 +17,8 @@ def wiring() -> tuple[list[Finding], list[str]]:
     """The findings, and the names of the harnesses that are wired."""
     findings, wired, unwired = [], [], []
     for kind in (each for each in harnesses.every() if each.wiring.is_installed()):
+        if not kind.wiring.is_possible:
+            continue
         try:
             harness = kind.wiring()
             if harness.wired_paths() or harness.was_wired:
@@ -47,7 +49,8 @@ def capture(status: agents.Capture, wired: list[str]) -> Iterator[Finding]:
             stall.hint,
         )
     seen = {each.harness: each for each in status.harnesses}
-    for name in dict.fromkeys([*wired, *seen]):
+    followed = (name for name in wired if harnesses.named(name).is_followed)
+    for name in dict.fromkeys([*followed, *seen]):
         if any(stall.harness == name for stall in status.stalls):
             continue
         if name in seen and (captured_at := seen[name].captured_at):

@@ -30,7 +30,7 @@ def import_(*paths: str, again: bool = False, json: Json = False) -> int:
     kept = ((*each.transcript_folders(), *each.notes.folders()) for each in harnesses.every())
     usual = list(dict.fromkeys(folder for own in kept for folder in own))
     chosen = [path if path == "-" else options.absolute(Path(path)) for path in paths] or [
-        path for path in usual if os.path.isdir(path)
+        path for path in usual if os.path.exists(path)
     ]
     if not chosen:
         raise RecallError(

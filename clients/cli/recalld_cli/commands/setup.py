@@ -164,12 +164,13 @@ def _service_step(remove: bool, *, leave: bool) -> ServiceStep:
 
 def _history(outcome: Outcome) -> list[str]:
     """Only of harnesses that are wired now: who has said no once is not asked again."""
+    wired = [harnesses.named(each.name) for each in outcome.harnesses if each.files]
     return [
         folder
-        for each in outcome.harnesses
-        if each.files
-        for folder in harnesses.named(each.name).transcript_folders()
-        if any(".jsonl" in os.path.basename(path) for path in files_in(folder))
+        for each in wired
+        for folder in each.transcript_folders()
+        if os.path.isfile(folder)
+        or any(path.endswith(each.transcripts.suffixes) for path in files_in(folder))
     ]
 
 
@@ -191,7 +192,8 @@ def _follow(folders: list[str], *, stop: bool = False) -> None:
 
 
 def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> None:
-    pi_is_new = not remove and any(each.name == "pi" and each.files for each in outcome.harnesses)
+    changed = (each.name for each in outcome.harnesses if each.files and not remove)
+    can_plan = any(map(harnesses.runs_extension, changed))
     outcome.harnesses = [
         each if each.error else _edit(each.name, remove, save=True) for each in outcome.harnesses
     ]
@@ -212,13 +214,13 @@ def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> No
         # Started now, it has its models by the first session.
         if not remove and launch.may_start():
             connection.call(admin.Status())
-        offered = list(dict.fromkeys(filter(os.path.isdir, (*outcome.history, *outcome.notes))))
+        offered = list(dict.fromkeys(filter(os.path.exists, (*outcome.history, *outcome.notes))))
         question = f"Import the existing history{_WITH_NOTES * bool(outcome.notes)}?"
         if offered and (not ask or asking.agrees(question)):
             outcome.imported = import_with_progress(offered)
             _follow(outcome.notes)
     with _noting_errors(outcome):
-        if ask and pi_is_new and not outcome.planner and not OwnSettings().value_of(_PLANNER):
+        if ask and can_plan and not outcome.planner and not OwnSettings().value_of(_PLANNER):
             outcome.planner = "managed" if asking.agrees(_MANAGED) else None
         if outcome.planner:
             own = OwnSettings()
@@ -248,8 +250,10 @@ def _render_plan(outcome: Outcome, remove: bool) -> None:
     if not outcome.harnesses:
         output.warn(f"{harnesses.none_found()} Any MCP host can run `recall mcp`.")
     for each in outcome.harnesses:
+        harness = harnesses.named(each.name)
         state = "left alone" if each.error else "not wired" if remove else "already wired"
-        output.say((harnesses.named(each.name).title, "bold"), "" if each.files else f": {state}")
+        state = state if harness.wiring.is_possible else "nothing to wire"
+        output.say((harness.title, "bold"), "" if each.files else f": {state}")
         for file in each.files:
             output.say((f"  {file.path}", "cyan"))
             for change in file.changes:

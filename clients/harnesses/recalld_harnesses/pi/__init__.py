@@ -16,6 +16,7 @@ class Pi(Harness):
     session_variable = "PI_SESSION_ID"
     has_hooks = False
     has_notes = True
+    runs_extension = True
 
     shell_tools = ("bash", "powershell")
     edit_tools = ("edit", "write")

@@ -24,7 +24,9 @@ class Harness:
 
     usual_home: str
     home_variable: str
-    # Within its home.
+    # Where its home lies in the folder that this variable names, if it is not that folder.
+    home_below_variable = ""
+    # Within its home. One may be a file, so that the credentials beside it are never opened.
     transcript_folder_names: tuple[str, ...]
 
     # Where it names the session: in its shell's environment, and in the `_meta` of an MCP call.
@@ -32,8 +34,13 @@ class Harness:
     mcp_session_field: str | None = None
     # Whether it runs `recall hook`. An extension reports to the daemon by itself.
     has_hooks = True
+    # Without hooks or an extension, its sessions are only imported.
+    is_followed = True
     # Whether its folder has a `notes.py`.
     has_notes = False
+    # Whether recalld's extension runs in it, with the settings under `[pi]`. That one can plan the
+    # context, and gives the model the tools by itself, not through MCP.
+    runs_extension = False
 
     # In lower case.
     shell_tools: tuple[str, ...] = ()
@@ -72,8 +79,12 @@ class Harness:
         return kind(self)
 
     def home(self) -> str:
-        chosen = os.environ.get(self.home_variable) or self.usual_home
+        moved = os.environ.get(self.home_variable)
+        chosen = os.path.join(moved, self.home_below_variable) if moved else self.usual_home
         return os.path.abspath(os.path.expanduser(chosen))
+
+    def settings_folder(self) -> str:
+        return self.home()
 
     def transcript_folders(self) -> list[str]:
         return [os.path.join(self.home(), name) for name in self.transcript_folder_names]

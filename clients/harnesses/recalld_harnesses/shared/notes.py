@@ -59,7 +59,8 @@ class Notes:
 
     def loaded(self, cwd: str, root: str) -> list[Path]:
         """The instructions that it reads when it starts in `cwd`, in the worktree at `root`."""
-        return self._first_in([Path(self.harness.home()), *self._searched(Path(cwd), Path(root))])
+        own = Path(self.harness.settings_folder())
+        return self._first_in([own, *self._searched(Path(cwd), Path(root))])
 
     def loads_later(self, path: Path) -> bool:
         """Whether it loads this file of a project once it works in that file's folder."""

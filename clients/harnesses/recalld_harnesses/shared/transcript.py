@@ -25,17 +25,22 @@ class Message(Struct, frozen=True):
 
     `formerly` is the identity that it had before its harness rewrote the file. `follows` is the
     id and time of the entry that words without a record of their own came with or after. What
-    keeps that entry out of the store keeps them out too.
+    keeps that entry out of the store keeps them out too. The versions of a `revisable` message
+    share its `identity`, and differ in their ids.
     """
 
     entry: Entry
     identity: str | None = None
     formerly: str | None = None
     follows: tuple[str, datetime] | None = None
+    revisable: bool = False
 
 
 class Link(Struct, frozen=True):
-    """A part of the tree that holds nothing to remember. The active branch moves to it."""
+    """A part of the tree that holds nothing to remember. The active branch moves to it.
+
+    One that is its own parent names a message, and moves the branch back to that.
+    """
 
     id: str
     parent: str | UnsetType | None = UNSET
@@ -111,8 +116,17 @@ class Transcripts(ABC):
     # Raise it when the same file gives other entries. What earlier ones read is then corrected.
     edition = 0
 
-    @abstractmethod
-    def recognises(self, path: str) -> bool: ...
+    def recognises(self, path: str) -> bool:
+        """Whether this file is one session of the harness."""
+        return False
+
+    def is_store(self, file: str) -> bool:
+        """Whether this file holds many of its sessions. `stores` says how their paths are made."""
+        return False
+
+    def sessions(self, file: str) -> list[str]:
+        """The keys of a store's sessions, parents first. Raises OSError or NotATranscript."""
+        return []
 
     @abstractmethod
     def continues(self, path: str, cursor: Cursor) -> bool:

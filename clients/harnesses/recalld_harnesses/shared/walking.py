@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 def files_in(folder: str) -> Iterator[str]:
     """Links are followed, but for those that lead back up or to a folder that was listed."""
+    if os.path.isfile(folder):
+        yield folder
     top = os.path.realpath(folder)
     seen = {top}
     for parent, folders, files in os.walk(top, followlinks=True):

@@ -10,7 +10,8 @@ from recalld.core.store import sql
 from recalld.core.store.store import Store
 from recalld.features.agents import queries
 from recalld.features.capture import sources
-from recalld.features.capture.follower import Follower, ReadFailure, size_of
+from recalld.features.capture.files import size_of
+from recalld.features.capture.follower import Follower, ReadFailure
 from recalld.features.sessions import queries as sessions
 from recalld_protocol import agents
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
+import recalld_harnesses as harnesses
 from recalld.core.config import Config
 from recalld.core.log import disk
 from recalld.core.service import Service
@@ -89,8 +90,8 @@ class Spool(Service):
                 path.unlink(missing_ok=True)
 
     async def _is_wanted(self, note: _Note) -> bool:
-        """Without a daemon to ask, pi's extension cannot know that it is switched off."""
-        if note.harness != "pi":
+        """Without a daemon to ask, an extension cannot know that it is switched off."""
+        if not harnesses.runs_extension(note.harness):
             return True
         folder, settings = await probe(note.cwd), self._config.settings
         where = await self._store.read(lambda db: callers.resolve(db, settings, None, folder))

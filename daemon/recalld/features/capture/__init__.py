@@ -18,6 +18,7 @@ from recalld.features.sessions.session_holds import Holds
 __all__ = [
     "FEATURE",
     "events",
+    "files",
     "follower",
     "importer",
     "intake",

@@ -7,7 +7,7 @@ the session ends, and when the daemon starts. So a late line or a missed hook lo
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -18,17 +18,19 @@ import trio
 import recalld_harnesses as harnesses
 from recalld.core.concurrency import Bell
 from recalld.core.config import Config
-from recalld.core.host.watch import Version, Watcher, version_of
+from recalld.core.host.watch import Watcher
 from recalld.core.service import Service
 from recalld.core.store.store import Store
 from recalld.features.capture import sources
 from recalld.features.capture.events import Followed
+from recalld.features.capture.files import Versions, size_of, versions_of
 from recalld.features.capture.intake import Intake
 from recalld.features.capture.loading import Reading
 from recalld.features.leases.events import Ended
 from recalld.features.retention import retention_terms
 from recalld.features.sessions import queries, session_holds
 from recalld.features.sessions.session_holds import Holds
+from recalld_harnesses.shared import stores
 from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_protocol.errors import Refusal
 
@@ -49,10 +51,14 @@ class ReadFailure:
 
 @dataclass(eq=False)
 class _File:
-    """`seen` is the file's version when it was last read to its end."""
+    """`seen` is the file's version when it was last read to its end.
+
+    `watched` are the files that change with it, which other sessions may share.
+    """
 
     followed: Followed
-    seen: Version | None = None
+    seen: Versions | None = None
+    watched: list[str] = field(default_factory=list)
     due: float = math.inf
     forget_at: float = math.inf
     readers: int = 0
@@ -143,6 +149,11 @@ class Follower(Service):
         file.due = min(file.due, trio.current_time() + _GATHER_SECONDS)
         self._changed.ring()
 
+    def _file_changed(self, name: str) -> None:
+        for file in self._files.values():
+            if name in file.watched:
+                self._nudge(file)
+
     def _hold_ended(self, event: Ended) -> None:
         session = session_holds.session_of(event)
         for file in self._files.values():
@@ -158,15 +169,17 @@ class Follower(Service):
             file.forget_at = math.inf
         elif file.forget_at <= trio.current_time():
             del self._files[path]
-            self._watcher.unfollow(Path(path))
+            needed = {name for other in self._files.values() for name in other.watched}
+            for name in set(file.watched) - needed:
+                self._watcher.unfollow(Path(name))
 
     async def _read(self, file: _File) -> None:
         file.due = math.inf
         file.readers += 1
         try:
             self._watch(file)
-            version = version_of(file.followed.path)
-            changed = version and version.size and version != file.seen
+            version = versions_of(file.followed.path)
+            changed = any(each and each.size for each in version) and version != file.seen
             if changed and await self._is_wanted(file.followed):
                 await self._record(file.followed)
                 file.seen = version
@@ -186,8 +199,10 @@ class Follower(Service):
             self._changed.ring()
 
     def _watch(self, file: _File) -> None:
+        file.watched = stores.files_of(file.followed.path)
         try:
-            self._watcher.follow(Path(file.followed.path), partial(self._nudge, file))
+            for name in file.watched:
+                self._watcher.follow(Path(name), partial(self._file_changed, name))
         except OSError:
             # Its folder does not exist yet, or the system has no watch left.
             file.due = trio.current_time() + _RETRY_SECONDS
@@ -205,18 +220,13 @@ class Follower(Service):
     async def _record(self, followed: Followed) -> None:
         session = None if followed.subagent else followed.session
         await self._intake.read(Reading(followed.path, live=True, session=session))
-        for path in _subagent_files(followed.path):
+        for path in await trio.to_thread.run_sync(_subagent_files, followed.path):
             if path not in self._files:
                 with suppress(NotATranscript):
                     await self._intake.read(Reading(path, live=True))
                 self.follow(
                     Followed(session=followed.session, path=path, subagent=True), held=False
                 )
-
-
-def size_of(path: str) -> int:
-    version = version_of(path)
-    return version.size if version else 0
 
 
 def _subagent_files(path: str) -> list[str]:

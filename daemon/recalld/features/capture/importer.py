@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from recalld.core.store.store import Store
 from recalld.features.capture.intake import LOAD_BYTES, Intake, RecordedSlice
 from recalld.features.capture.loading import Reading, Unreadable
 from recalld.features.sessions.late_indexer import LateIndexer
+from recalld_harnesses.shared import stores
 from recalld_harnesses.shared.transcript import NotATranscript
 from recalld_harnesses.shared.walking import files_in
 from recalld_protocol import sessions
@@ -107,6 +109,7 @@ class _Tally:
         self._files = files
         self._named = set(map(os.path.realpath, named))
         self._finished_bytes = 0
+        self._stores: set[str] = set()
 
     def add(self, result: RecordedSlice | Unreadable) -> None:
         if isinstance(result, Unreadable):
@@ -119,12 +122,14 @@ class _Tally:
             self.finish(path)
 
     def finish(self, path: str) -> None:
-        self.totals.files += 1
+        file, key = stores.split(path)
+        self.totals.files += file not in self._stores
+        self._stores |= set() if key is None else {file}
         self._finished_bytes += self._files[path]
 
     def fail(self, path: str, error: OSError | NotATranscript | Refusal) -> None:
         # Other files lie among transcripts, but one that was named must be one.
-        skipped = isinstance(error, NotATranscript) and path not in self._named
+        skipped = isinstance(error, NotATranscript) and stores.split(path)[0] not in self._named
         self.totals.skipped_files += skipped
         self.totals.failed_files += not skipped
         cause = f"{error.message} {error.hint}" if isinstance(error, Refusal) else cause_of(error)
@@ -173,17 +178,32 @@ def note(totals: Imported, problems: Sequence[Problem]) -> None:
 
 
 def transcripts(paths: Sequence[str]) -> dict[str, int]:
-    """Each file with its size. Within a folder they go by name, which puts parents before forks."""
+    """Each file with its size. Within a folder they go by name, which puts parents before forks.
+
+    A file that holds many sessions gives way to those.
+    """
     files: dict[str, int] = {}
     suffixes = tuple(suffix for each in harnesses.every() for suffix in each.transcripts.suffixes)
     for given in paths:
         path = Path(os.path.realpath(given))
-        if not os.path.exists(path):
+        if not os.path.exists(stores.split(str(path))[0]):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
         inside = (Path(each) for each in files_in(given) if each.endswith(suffixes))
         for file in sorted(inside) if path.is_dir() else [path]:
-            files[os.path.realpath(file)] = file.stat().st_size if os.path.isfile(file) else 0
+            real = os.path.realpath(file)
+            files |= _sessions_in(real) if os.path.isfile(real) else {real: 0}
     return files
+
+
+def _sessions_in(file: str) -> dict[str, int]:
+    """Each with a share of the file's size."""
+    size = os.path.getsize(file)
+    with suppress(OSError, NotATranscript):
+        for harness in harnesses.every():
+            if harness.transcripts.is_store(file):
+                keys = harness.transcripts.sessions(file)
+                return {stores.path_of(file, key): size // len(keys) for key in keys}
+    return {file: size}
 
 
 def _printable(path: str) -> str:

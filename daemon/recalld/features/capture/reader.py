@@ -16,6 +16,7 @@ from recalld.features.capture.events import SourceRead
 from recalld.features.sessions import content, placement
 from recalld.features.sessions.events import Described
 from recalld.features.sessions.placement import Arrival
+from recalld_harnesses.shared import stores
 from recalld_harnesses.shared.harness import Harness
 from recalld_harnesses.shared.transcript import (
     Batch,
@@ -70,7 +71,7 @@ class Reader:
         self, path: str, earlier: SourceRead | None, redactor: Redactor, notes: Notes = no_notes
     ) -> None:
         """Raises OSError or NotATranscript."""
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        if not stat.S_ISREG(os.stat(stores.split(path)[0]).st_mode):
             raise NotATranscript("it is not a regular file")
         self._path = path
         self._redactor = redactor
@@ -136,9 +137,8 @@ class Reader:
         clean = msgspec.structs.replace(entry, blocks=redacted(plain, self._redactor))
         recorded = content.recorded(entry, clean)
         follows = placement.identity_of(*parsed.follows) if parsed.follows else None
-        return Arrival(
-            entry.id, entry.parent, recorded, line, parsed.identity, parsed.formerly, follows
-        )
+        identities = (parsed.identity, parsed.formerly, follows)
+        return Arrival(entry.id, entry.parent, recorded, line, *identities, parsed.revisable)
 
 
 def _without_escapes(block: Block) -> Block:
@@ -156,9 +156,15 @@ def resumed(path: str, earlier: SourceRead | None) -> tuple[Harness, Cursor] | N
 
 
 def _recognised(path: str) -> Harness:
+    file, key = stores.split(path)
     for harness in harnesses.every():
-        if harness.transcripts.recognises(path):
+        if key is None and harness.transcripts.recognises(path):
             return harness
+        if harness.transcripts.is_store(file):
+            if key is not None:
+                return harness
+            # An import names the store itself only if it cannot be listed. This says why.
+            harness.transcripts.sessions(file)
     raise NotATranscript(
         f"it does not start as a UTF-8 transcript of {', '.join(harnesses.NAMES)} does,"
         " nor as recalld's export"

@@ -13,7 +13,8 @@ from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
 from recalld.features.callers import callers
 from recalld.features.capture import recording
-from recalld.features.capture.follower import Follower, size_of
+from recalld.features.capture.files import size_of
+from recalld.features.capture.follower import Follower
 from recalld.features.capture.intake import Intake
 from recalld.features.capture.loading import Reading
 from recalld.features.leases.events import Ended

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recalld.core.config import Settings
 from recalld.core.store.writer import Transaction
-from recalld.features.capture import joining, recording
+from recalld.features.capture import joining, recording, revisions
 from recalld.features.capture.events import SourceRead
 from recalld.features.capture.loading import Loaded, Reading
 from recalld.features.capture.purged import mark_copy, stays_gone, without_purged_words
@@ -53,6 +53,7 @@ def record(
     """Refuses, with no entry stored, if it cannot be told whether they may be."""
     reading, part, id = loaded.reading, loaded.part, progress.session
     bare = Described(session=id, harness=progress.format)
+    part.arrivals = revisions.told_apart(tx.db, bare, part.arrivals)
     part.arrivals = without_purged_words(tx.db, bare, part.arrivals, afresh=reading.afresh)
     original = mark_copy(tx, bare, part.arrivals)
     if not reading.live and stays_gone(tx.db, bare, part.arrivals):

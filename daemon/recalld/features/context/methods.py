@@ -13,7 +13,8 @@ from recalld.core.service import Service
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.store import Store
 from recalld.features.callers import callers as places
-from recalld.features.capture.follower import Follower, size_of
+from recalld.features.capture.files import size_of
+from recalld.features.capture.follower import Follower
 from recalld.features.capture.intake import Intake
 from recalld.features.capture.loading import Reading
 from recalld.features.compaction.methods import Compactor

@@ -21,6 +21,7 @@ class Arrival(Struct, frozen=True):
     `identity` replaces the id and time that identify it, where a harness does not keep those.
     `formerly` is the identity it had before its harness rewrote the file. `follows` is that
     of the entry which words without a record of their own came with, and whose fate they share.
+    The versions of a `revisable` entry arrive with one identity.
     """
 
     id: str
@@ -30,6 +31,7 @@ class Arrival(Struct, frozen=True):
     identity: str | None = None
     formerly: str | None = None
     follows: str | None = None
+    revisable: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ class _Placing:
     def add(self, arrival: Arrival, key: str, former_key: str) -> None:
         if arrival.content:
             self._add_entry(arrival, arrival.content, key, former_key)
+        elif arrival.parent == arrival.id and not self._is_unknown(arrival):
+            self._leaf = self._parent(arrival) or self._leaf
         elif self._is_unknown(arrival):
             parent = self._parent(arrival)
             self._keys[arrival.id] = self._aliases[arrival.id] = parent

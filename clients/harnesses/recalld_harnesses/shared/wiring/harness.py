@@ -30,9 +30,11 @@ class Wiring(ABC):
     """One reading of a harness's settings. Edits reach the disk only through `save`."""
 
     harness: ClassVar[Harness]
+    # False if the harness takes neither hooks, an extension nor MCP.
+    is_possible: ClassVar[bool] = True
 
     def __init__(self) -> None:
-        self.folder = Path(self.harness.home())
+        self.folder = Path(self.harness.settings_folder())
         self.files: list[SettingsFile] = []
         receipt = receipts.load(self.folder)
         self.was_wired = receipt is not None and not receipt.removed
@@ -41,7 +43,8 @@ class Wiring(ABC):
     @classmethod
     def is_installed(cls) -> bool:
         """An editor's extension brings the folder, but puts no program on PATH."""
-        return os.path.isdir(cls.harness.home()) or bool(shutil.which(cls.harness.program))
+        folders = (cls.harness.home(), cls.harness.settings_folder())
+        return any(map(os.path.isdir, folders)) or bool(shutil.which(cls.harness.program))
 
     def wire(self, recall: str) -> None:
         """Add what is missing, and point what is there at this installation."""
