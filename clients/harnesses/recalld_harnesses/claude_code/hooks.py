@@ -1,5 +1,6 @@
 """Claude Code's hook payloads and replies. Other harnesses have adopted their shape."""
 
+from recalld_harnesses.shared import editors
 from recalld_harnesses.shared.hooks import Hooks, Report
 
 TYPE_CHECKING = False
@@ -67,4 +68,10 @@ class ClaudeCodeHooks(Hooks):
         return "\n".join(filter(None, streams)), False
 
 
-HOOKS = ClaudeCodeHooks()
+class _OwnHooks(ClaudeCodeHooks):
+    def parse(self, payload: "dict[str, Any]") -> Report | None:
+        is_an_editors = editors.is_cursors(payload) or editors.is_vscodes(payload)
+        return None if is_an_editors else super().parse(payload)
+
+
+HOOKS = _OwnHooks()
