@@ -22,4 +22,4 @@ def test_an_editor_is_not_taken_for_claude_code(daemon):
         done = daemon.recall("hook", "claude-code", input=payload, environment=PATIENT)
         assert (done.stdout, done.stderr) == ("", "")
     assert daemon("session.list")["sessions"] == []
-    assert daemon("")["stalls"] == []
+    assert daemon("capture.status")["stalls"] == []

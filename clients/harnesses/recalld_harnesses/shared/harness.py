@@ -36,6 +36,8 @@ class Harness:
     has_hooks = True
     # Without hooks or an extension, its sessions are only imported.
     is_followed = True
+    # If no hook follows a compaction, the next prompt or tool call brings the rules again.
+    reports_compacted = True
     # Whether its folder has a `notes.py`.
     has_notes = False
     # Whether recalld's extension runs in it, with the settings under `[pi]`. That one can plan the

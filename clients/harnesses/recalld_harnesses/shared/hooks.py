@@ -48,3 +48,12 @@ def for_escaping(context: str) -> str:
     """For a harness that turns `<` into `&lt;`, which is how the fence quotes its own tag."""
     quoted_tag = r"(?i)&lt;(?=\s*/?\s*recalld-memory)"
     return re.sub(quoted_tag, "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}", context)
+
+
+def with_warning(context: str, warning: str) -> str:
+    """For a harness that shows the user nothing of a hook's. The fence keeps it out of memory."""
+    if not warning:
+        return context
+    inert = warning.replace("<", "&lt;")
+    told = f'<recalld-memory standing="true">\nTell the user once: {inert}\n</recalld-memory>'
+    return "\n\n".join(filter(None, (context, told)))

@@ -6,6 +6,7 @@ from contextlib import suppress
 import apsw
 from msgspec.structs import replace
 
+import recalld_harnesses as harnesses
 from recalld.core.privacy import audience
 from recalld.core.store import sql
 from recalld.core.text import fence
@@ -66,12 +67,15 @@ class Briefer:
         cleared, max_bytes = audience.of(caller.settings, provider), room.left
         session = caller.session or sessions.require(db, caller.session_id or "")
         draft = Draft(caller, session, provider, cleared, room, self._count, subagent)
+        if restated := _has_lost_rules(db, draft, cues):
+            self._start(db, draft, "compacted")
         for cue in cues:
             match cue:
                 case Start():
                     self._start(db, draft, cue.occasion)
                 case Prompt():
-                    self._changed_rules(db, draft)
+                    if not restated:
+                        self._changed_rules(db, draft)
                     self._requested_handoff(db, draft, cue.text)
                     # A caller whose project is in doubt has no session, and gets no recall.
                     if cue.recall and caller.session:
@@ -178,6 +182,17 @@ class Briefer:
             known = {token for event in given for token in event.claims}
             new = {token: text for token, text in taken.items() if token not in known}
             _add_claims(draft, new, wording.CLAIMED_AND_READ)
+
+
+def _has_lost_rules(db: apsw.Connection, draft: Draft, cues: Sequence[Cue]) -> bool:
+    """Whether a compaction has taken them, in a harness that runs no hook after one."""
+    name = draft.session.about.harness
+    if draft.subagent or not draft.session.compactions or name not in harnesses.NAMES:
+        return False
+    if harnesses.named(name).reports_compacted or any(isinstance(cue, Start) for cue in cues):
+        return False
+    since = recall_queries.injections(db, draft.session_id, draft.session.compactions)
+    return all(event.occasion not in wording.STANDING_OCCASIONS for _, event in since)
 
 
 def _add_claims(draft: Draft, taken: dict[int, str], preamble: str) -> None:

@@ -26,16 +26,19 @@ TIMEOUT_SECONDS = {
 
 
 class Hook(NamedTuple):
+    """Without a `position`, it stands in its event's list itself, and in no group."""
+
     event: str
     group: int
-    position: int
+    position: int | None
     matcher: str
     handler: dict[str, Any]
     program: str
 
     @property
     def key(self) -> Key:
-        return ("hooks", self.event, self.group, "hooks", self.position)
+        within = () if self.position is None else ("hooks", self.position)
+        return ("hooks", self.event, self.group, *within)
 
     @property
     def entry(self) -> str:
@@ -69,7 +72,7 @@ class Hooks:
         `tools` has the matcher for each event about tools that the harness has.
         """
         present = list(self)
-        command = shlex.join([recall, "hook", self._harness])
+        command = self._command(recall)
         stale = [hook for hook in present if not runs(hook.program, recall)]
         for hook in stale:
             self._file.put((*hook.key, "command"), _with_program(hook, recall))
@@ -78,7 +81,7 @@ class Hooks:
         for event in missing:
             matcher = {"matcher": tools[event]} if event in tools else {}
             handler = {"type": "command", "command": command, "timeout": self._timeouts[event]}
-            self._file.append(("hooks", event), {**matcher, "hooks": [handler]})
+            self._file.append(("hooks", event), self._entry(matcher, handler))
         if stale:
             self._file.changes.append(f"point the hooks at {recall}")
         if missing:
@@ -89,7 +92,7 @@ class Hooks:
         present = self.added(own)
         for hook in reversed(present):
             groups = self._file.get(hook.key[:2], list)
-            if len(groups[hook.group]["hooks"]) > 1:
+            if hook.position is None or len(groups[hook.group]["hooks"]) > 1:
                 self._file.delete(hook.key)
             elif keep_positions and hook.group < len(groups) - 1:
                 self._file.put(hook.key[:3], {"hooks": []})
@@ -99,6 +102,12 @@ class Hooks:
             events = ", ".join(dict.fromkeys(hook.event for hook in present))
             self._file.changes.append(f"remove recalld's hooks on {events}")
 
+    def _command(self, recall: str) -> str:
+        return shlex.join([recall, "hook", self._harness])
+
+    def _entry(self, matcher: dict[str, str], handler: dict[str, Any]) -> dict[str, Any]:
+        return {**matcher, "hooks": [handler]}
+
     def _ours_in(self, event: str, group: int) -> Iterator[Hook]:
         key = ("hooks", event, group)
         for position in range(len(self._file.get((*key, "hooks"), list))):
@@ -106,6 +115,22 @@ class Hooks:
             if program := _program(str(handler.get("command")), self._harness):
                 matcher = self._file.get(key, dict).get("matcher") or ""
                 yield Hook(event, group, position, matcher, handler, program)
+
+
+class FlatHooks(Hooks):
+    """Handlers without groups. An empty matcher takes all tools."""
+
+    def _command(self, recall: str) -> str:
+        """Copilot CLI refuses a tool call whose hook fails, as it would once recalld is gone."""
+        return f"{super()._command(recall)} || true"
+
+    def _entry(self, matcher: dict[str, str], handler: dict[str, Any]) -> dict[str, Any]:
+        return handler | (matcher if any(matcher.values()) else {})
+
+    def _ours_in(self, event: str, group: int) -> Iterator[Hook]:
+        handler = self._file.get(("hooks", event, group), dict)
+        if program := _program(str(handler.get("command")), self._harness):
+            yield Hook(event, group, None, handler.get("matcher") or "", handler, program)
 
 
 def _program(command: str, harness: str) -> str | None:
