@@ -9,8 +9,9 @@ from msgspec import Raw, Struct
 
 from recalld_harnesses.claude_code import replies
 from recalld_harnesses.shared import lines, markup
+from recalld_harnesses.shared.anthropic import Content, Part, decode, image, parts, text_of
 from recalld_harnesses.shared.shell import USER_SHELL, command_result
-from recalld_protocol.entries import Block, Image, Summary, Text, Thinking, ToolCall, ToolResult
+from recalld_protocol.entries import Block, Summary, Text, ToolCall, ToolResult
 
 _INJECTED = markup.Tags(
     "system-reminder",
@@ -41,30 +42,6 @@ _SUMMARY_CLOSING = re.compile(
     r"|(?:Please c|C)ontinue the conversation from where)"
 )
 _EXIT_CODE = re.compile(r"exit code (-?\d{1,9})\)?$")
-# Parts that hold nothing readable.
-_OPAQUE = frozenset({"redacted_thinking", "document", "tool_reference"})
-
-
-class _Source(Struct):
-    media_type: str = "image"
-    data: str = ""
-
-
-class Part(Struct):
-    type: str
-    text: str = ""
-    thinking: str = ""
-    id: str = ""
-    name: str = ""
-    input: Any = None
-    tool_use_id: str = ""
-    is_error: bool | None = None
-    # Their shapes depend on the type.
-    content: Raw = Raw(b"null")
-    source: Raw = Raw(b"null")
-
-
-Content = str | list[Part] | None
 
 
 class _Outcome(Struct):
@@ -75,35 +52,9 @@ class _Outcome(Struct):
     content: Content = None
 
 
-_contents: "msgspec.json.Decoder[Content]" = msgspec.json.Decoder(Content)
-_sources = msgspec.json.Decoder(_Source)
 _outcomes: "msgspec.json.Decoder[_Outcome | str | list[Any] | None]" = msgspec.json.Decoder(
     _Outcome | str | list[Any] | None
 )
-
-
-def decode(content: Raw) -> Content:
-    return lines.decode(_contents, bytes(content))
-
-
-def parts(content: Content) -> list[Part]:
-    return [Part("text", content)] if isinstance(content, str) else content or []
-
-
-def is_known(part: Part) -> bool:
-    return (
-        part.type in ("text", "thinking", "image", "tool_use", "server_tool_use")
-        or part.type.endswith("tool_result")
-        or part.type in _OPAQUE
-    )
-
-
-def answered(part: Part) -> list[Block]:
-    if part.type.endswith("tool_use"):
-        return [ToolCall(part.id, part.name, part.input)]
-    if part.thinking:
-        return [Thinking(part.thinking)]
-    return [Text(part.text)] if part.text else []
 
 
 def sent(part: Part, outcome: Raw, *, is_answer: bool = False) -> list[Block]:
@@ -114,7 +65,7 @@ def sent(part: Part, outcome: Raw, *, is_answer: bool = False) -> list[Block]:
     if part.type == "tool_result":
         return _result(part, outcome, is_answer)
     if part.type == "image":
-        return [_image(part)]
+        return [image(part)]
     if part.text.startswith(("<bash-input>", "<bash-stdout>", "<bash-stderr>")):
         return _user_shell(part.text)
     if is_plan(part):
@@ -140,7 +91,7 @@ def is_plan(part: Part) -> bool:
 
 
 def summary(content: list[Part]) -> Summary:
-    text = _SUMMARY_OPENING.sub("", _INJECTED.removed(_text(content)))
+    text = _SUMMARY_OPENING.sub("", _INJECTED.removed(text_of(content)))
     return Summary(_SUMMARY_CLOSING.split(text, maxsplit=1)[0].strip(), compaction=True)
 
 
@@ -158,19 +109,19 @@ def _plan(sent: str) -> list[Block]:
 
 def _result(part: Part, outcome: Raw, is_answer: bool) -> list[Block]:
     content = parts(decode(part.content))
-    text = _text(content)
+    text = text_of(content)
     # The model got a preview of a long output, and a subagent's report inside instructions.
     if text.startswith(("<persisted-output>", "[Subagent hand-back]")):
         own = lines.decode(_outcomes, bytes(outcome))
         if isinstance(own, _Outcome):
-            whole = (own.stdout, own.stderr, _text(parts(own.content)))
+            whole = (own.stdout, own.stderr, text_of(parts(own.content)))
             text = "\n".join(filter(None, whole)) or text
     text, words = _without_reminders(text), ""
     if part.is_error:
         text, words = replies.split_refusal(text)
     elif is_answer:
         words = replies.answers(text, outcome)
-    images = (_image(each) for each in content if each.type == "image")
+    images = (image(each) for each in content if each.type == "image")
     return [ToolResult(part.tool_use_id, text, bool(part.is_error)), *images, *_said(words)]
 
 
@@ -217,12 +168,3 @@ def _background_outcome(text: str) -> list[Block]:
     call = markup.inside(notification, "tool-use-id")
     code = _EXIT_CODE.search(markup.inside(notification, "summary") or "")
     return [command_result(call, int(code[1]), "")] if call and code else []
-
-
-def _image(part: Part) -> Image:
-    source = lines.decode(_sources, bytes(part.source))
-    return Image(source.media_type, lines.decoded_size(source.data))
-
-
-def _text(content: list[Part]) -> str:
-    return "\n".join(part.text for part in content if part.text)

@@ -18,9 +18,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from recalld_harnesses.claude_code import content, replies
-from recalld_harnesses.claude_code.content import Content, Part
 from recalld_harnesses.claude_code.queue import Queue
-from recalld_harnesses.shared import lines, markup
+from recalld_harnesses.shared import anthropic, lines, markup
+from recalld_harnesses.shared.anthropic import Content, Part
 from recalld_harnesses.shared.jsonl import AppendedJsonl, Parser, UnknownLine, lines_from
 from recalld_harnesses.shared.transcript import (
     UUID,
@@ -219,7 +219,7 @@ class _Rows(Parser):
 
     def _place(self, row: _Row, uuid: str) -> list[Message | Link]:
         message = _message(row)
-        parts = content.parts(message.content) if message else []
+        parts = anthropic.parts(message.content) if message else []
         blocks = self._blocks(row, message, parts) if message else []
         at = moment(row.timestamp) if blocks else None
         role, words = _role(row, blocks), list[Block]()
@@ -240,7 +240,7 @@ class _Rows(Parser):
             self._advance(uuid)
         self.state["rows"] = [*arrived_early, *self._rows()]
         if not at:
-            if not (all(map(content.is_known, parts)) if message else row.type in _BOOKKEEPING):
+            if not (all(map(anthropic.is_known, parts)) if message else row.type in _BOOKKEEPING):
                 raise UnknownLine(link)
             return [link]
         if message and self._is_a_programs(row, message, role, blocks, words):
@@ -258,7 +258,7 @@ class _Rows(Parser):
             self.state["asked"] = [*asked, *questions][-_QUESTIONS_MAX:]
             # The harness reports API errors as answers of this model.
             real = parts if message.model != "<synthetic>" else []
-            return [block for part in real for block in content.answered(part)]
+            return [block for part in real for block in anthropic.answered(part)]
         if row.is_meta or row.row_source in ("harness", "hook"):
             parts = [part for part in parts if part.type == "tool_result"]
         blocks = [
@@ -283,7 +283,7 @@ class _Rows(Parser):
         """
         origin, is_prompt = _origin(row, message), role == "user" and isinstance(blocks[0], Text)
         if row.entrypoint in _PROGRAMS and not self.state.keys() & {"attended", "subagent"}:
-            texts = (part.text for part in content.parts(message.content) if is_prompt)
+            texts = (part.text for part in anthropic.parts(message.content) if is_prompt)
             if words or origin == "human" or any(markup.WRAPPERS.removed(t) != t for t in texts):
                 self.state["attended"], self.header.about["subagent"] = True, False
             elif is_prompt:
@@ -318,7 +318,7 @@ class _Rows(Parser):
             line = next(lines_from(file, offset), None)
         try:
             row = lines.decode(_rows, (line and line.data) or b"")
-            parts = content.parts(content.decode(row.content))
+            parts = anthropic.parts(anthropic.decode(row.content))
         except ValueError:
             return "", None
         text = "\n".join(content.typed(part.text) for part in parts).strip()
@@ -380,7 +380,7 @@ def _message(row: _Row) -> _Message | None:
     if row.type == "attachment":
         attachment = lines.decode(_attachments, bytes(row.attachment))
         if attachment.type == "queued_command" and not attachment.is_meta:
-            return _Message(content.decode(attachment.prompt), attachment.origin)
+            return _Message(anthropic.decode(attachment.prompt), attachment.origin)
     return None
 
 
