@@ -66,7 +66,7 @@ def text_of(value):
 class Script:
     """A step is a text, a `Call`, a `Reply` or a `Hang`. After the last, the answer is "Done."."""
 
-    # Those without tools ask for a title or a summary.
+    # Those that allow no tool ask for a title or a summary.
     skips_side_requests = False
 
     def __init__(self, steps):
@@ -76,7 +76,9 @@ class Script:
         self.hangs = []
 
     def answer(self, body):
-        if self.skips_side_requests and not body.get("tools"):
+        if self.skips_side_requests and (
+            not body.get("tools") or body.get("tool_choice") == "none"
+        ):
             return Reply("An aside.")
         self.requests.append(Request(body))
         if len(self.requests) > TURNS_MAX:

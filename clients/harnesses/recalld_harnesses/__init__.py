@@ -9,6 +9,7 @@ NAMES = (
     "claude-code",
     "codex",
     "pi",
+    "copilot",
 )
 OWN_SESSION_VARIABLE = "RECALLD_SESSION"
 

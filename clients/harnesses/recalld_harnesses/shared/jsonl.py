@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, ClassVar
 import msgspec
 import zstandard
 
-from recalld_harnesses.shared import lines
+from recalld_harnesses.shared import lines, stores
 from recalld_harnesses.shared.transcript import (
     Batch,
     Cursor,
@@ -88,7 +88,7 @@ class AppendedJsonl(Transcripts):
         return False
 
     def continues(self, path: str, cursor: Cursor) -> bool:
-        with open(path, "rb") as file:
+        with open(stores.split(path)[0], "rb") as file:
             return cursor.check == _check(file, cursor.offset)
 
     def read(
@@ -96,7 +96,7 @@ class AppendedJsonl(Transcripts):
     ) -> Generator[Batch, None, None]:
         parser = self._parser(path, copy.deepcopy(cursor.state) if cursor else {})
         parser.header.session = cursor.session if cursor else None
-        with open(path, "rb") as file:
+        with open(stores.split(path)[0], "rb") as file:
             reading = _Reading(file, parser, cursor)
             while not (batch := reading.next_batch(budget())).last:
                 yield batch

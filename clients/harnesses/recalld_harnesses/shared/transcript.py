@@ -142,7 +142,10 @@ class Transcripts(ABC):
         """
 
     def subagents(self, path: str) -> list[str]:
-        """The transcripts of a session's subagents, which no hook may have named."""
+        """The transcripts of a session's subagents, which no hook may have named.
+
+        One that shares its parent's file has the path `FILE/KEY`.
+        """
         return []
 
     def ancestors(self, path: str) -> list[Ancestor]:

@@ -109,7 +109,7 @@ class _Tally:
         self._files = files
         self._named = set(map(os.path.realpath, named))
         self._finished_bytes = 0
-        self._stores: set[str] = set()
+        self._counted: set[str] = set()
 
     def add(self, result: RecordedSlice | Unreadable) -> None:
         if isinstance(result, Unreadable):
@@ -122,9 +122,9 @@ class _Tally:
             self.finish(path)
 
     def finish(self, path: str) -> None:
-        file, key = stores.split(path)
-        self.totals.files += file not in self._stores
-        self._stores |= set() if key is None else {file}
+        file = stores.split(path)[0]
+        self.totals.files += file not in self._counted
+        self._counted.add(file)
         self._finished_bytes += self._files[path]
 
     def fail(self, path: str, error: OSError | NotATranscript | Refusal) -> None:
@@ -196,14 +196,15 @@ def transcripts(paths: Sequence[str]) -> dict[str, int]:
 
 
 def _sessions_in(file: str) -> dict[str, int]:
-    """Each with a share of the file's size."""
+    """Each with a share of the file's size. A session's own file may also hold its subagents."""
     size = os.path.getsize(file)
     with suppress(OSError, NotATranscript):
         for harness in harnesses.every():
             if harness.transcripts.is_store(file):
                 keys = harness.transcripts.sessions(file)
                 return {stores.path_of(file, key): size // len(keys) for key in keys}
-    return {file: size}
+    others = (path for each in harnesses.every() for path in each.transcripts.subagents(file))
+    return {file: size} | {path: 0 for path in others if os.path.dirname(path) == file}
 
 
 def _printable(path: str) -> str:

@@ -160,6 +160,8 @@ def _recognised(path: str) -> Harness:
     for harness in harnesses.every():
         if key is None and harness.transcripts.recognises(path):
             return harness
+        if key is not None and path in harness.transcripts.subagents(file):
+            return harness
         if harness.transcripts.is_store(file):
             if key is not None:
                 return harness
