@@ -15,6 +15,13 @@ PREFIXES = (
 )
 
 
+class Untold(dict[str, str]):
+    """Stands for the variables of a launch that may have switched retention off, and does so."""
+
+    def __init__(self, known: dict[str, str] | None = None) -> None:
+        super().__init__({**(known or {}), RETAIN: "off"})
+
+
 def of_this_process() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(PREFIXES)}
 
@@ -25,7 +32,10 @@ def common_to(launches: list[dict[str, str]]) -> dict[str, str]:
     common = {
         name: value for name, value in first.items() if all(o.get(name) == value for o in others)
     }
-    return {RETAIN: "off", **common} if any(map(forbids_retention, launches)) else common
+    forbidding = list(map(forbids_retention, launches))
+    if all(forbidding):
+        return {RETAIN: "off", **common}
+    return Untold(common) if any(forbidding) else common
 
 
 def forbids_retention(launch: dict[str, str] | None) -> bool:

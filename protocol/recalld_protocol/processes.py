@@ -1,17 +1,44 @@
-"""Other processes. Without /proc, as on macOS, none is ever found."""
+"""Other processes: their identity, ancestry and environment. Hooks import this: keep it bare.
+
+Two tables answer alike: psutil, and /proc as a shortcut on Linux. What a table cannot read, it
+gives as empty.
+"""
 
 import os
 
-# A process id, and its start time: ids alone are used again.
+from recalld_protocol import system
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class _Table(Protocol):
+        def pids(self) -> list[int]: ...
+        def status(self, pid: int) -> tuple[int, int] | None:
+            """Its parent and its stamp. A zombie counts as gone."""
+
+        def user(self, pid: int) -> int | None: ...
+        def name(self, pid: int) -> str: ...
+        def arguments(self, pid: int) -> list[str]: ...
+        def environment(self, pid: int) -> dict[str, str]: ...
+        def cwd(self, pid: int) -> str: ...
+
+
+# A process id, and a stamp of its start time: ids alone are used again.
 Process = tuple[int, int]
 
 _GENERATIONS_MAX = 8
 
 
+def are_hidden() -> bool:
+    """Whether this process cannot even see its parent, as in some sandboxes."""
+    return _table().status(os.getppid() or os.getpid()) is None
+
+
 def ancestors(pid: int) -> list[Process]:
     """The process, its parent, and so on."""
     found: list[Process] = []
-    while pid > 1 and len(found) < _GENERATIONS_MAX and (status := _status(pid)):
+    while pid > 1 and len(found) < _GENERATIONS_MAX and (status := _table().status(pid)):
         found.append((pid, status[1]))
         pid = status[0]
     return found
@@ -23,28 +50,41 @@ def nearest(pid: int, program: str) -> "Process | None":
 
 
 def named(program: str) -> list[Process]:
-    pids = (int(name) for name in os.listdir("/proc") if name.isdecimal())
-    matching = (pid for pid in pids if _read(pid, "comm") == f"{program}\n")
-    return [process for pid in matching for process in ancestors(pid)[:1]]
+    """This user's processes of a native program."""
+    table = _table()
+
+    def matches(pid: int) -> bool:
+        # macOS names a process after the target of a link, such as `codex-aarch64-apple-darwin`.
+        name = table.name(pid)
+        called = table.arguments(pid)[:1] if name.startswith(f"{program}-") else []
+        return program in (name, *map(os.path.basename, called)) and table.user(pid) == os.getuid()
+
+    return [process for pid in filter(matches, table.pids()) for process in ancestors(pid)[:1]]
+
+
+def environment(process: Process) -> dict[str, str] | None:
+    """None if it is hidden. For a restricted program, macOS gives an empty one and no error."""
+    return _table().environment(process[0]) or None
 
 
 def variables(process: Process, prefixes: tuple[str, ...]) -> dict[str, str]:
-    pairs = (each.partition("=") for each in _read(process[0], "environ").split("\0"))
-    return {name: value for name, _, value in pairs if name.startswith(prefixes)}
+    found = environment(process) or {}
+    return {name: value for name, value in found.items() if name.startswith(prefixes)}
 
 
 def arguments(process: Process) -> list[str]:
-    return _read(process[0], "cmdline").split("\0")
+    return _table().arguments(process[0])
 
 
 def is_running(process: Process) -> bool:
-    status = _status(process[0])
+    status = _table().status(process[0])
     return bool(status and status[1] == process[1])
 
 
-def is_in(process: Process, folder: str) -> bool:
+def may_be_in(process: Process, folder: str) -> bool:
+    """Whether it works in this folder, or its folder is hidden."""
     try:
-        return os.path.samefile(f"/proc/{process[0]}/cwd", folder)
+        return not (cwd := _table().cwd(process[0])) or os.path.samefile(cwd, folder)
     except OSError:
         return False
 
@@ -76,21 +116,17 @@ def terminals(server: Process, cwd: "str | None" = None) -> list[Process]:
     return codex.HARNESS.terminals(server, cwd)
 
 
-def _status(pid: int) -> "tuple[int, int] | None":
-    """Its parent and its start time. A zombie counts as gone."""
-    fields = _read(pid, "stat").rpartition(")")[2].split()
-    return (int(fields[1]), int(fields[19])) if len(fields) > 19 and fields[0] != "Z" else None
-
-
 def _names(process: Process) -> list[str]:
     """An interpreter's first argument is the program."""
-    words = (_read(process[0], "comm").strip(), *arguments(process)[:2])
+    words = (_table().name(process[0]), *arguments(process)[:2])
     return [os.path.splitext(os.path.basename(word))[0] for word in words]
 
 
-def _read(pid: int, name: str) -> str:
-    try:
-        with open(f"/proc/{pid}/{name}", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
+def _table() -> "_Table":
+    if system.has_shortcuts():
+        from recalld_protocol import _procfs
+
+        return _procfs
+    from recalld_protocol import _psutil
+
+    return _psutil

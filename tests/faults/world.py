@@ -150,7 +150,7 @@ class World:
             "trio._path.run_sync": self._as_on_a_thread,
             "trio.from_thread.check_cancelled": lambda: None,
             "recalld.features.leases.Keeper": partial(Keeper, clock=self.clock.current_time),
-            "recalld.core.runtime.Watcher": _Unwatched,
+            "recalld.core.runtime.open_watcher": _Unwatched,
             "recalld.core.runtime._obey_signals": self._take_controls,
             "recalld.core.server.systemd.notify": self._notified,
             "recalld.core.store.writer.datetime": WallClock,

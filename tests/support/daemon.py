@@ -14,6 +14,7 @@ from pathlib import Path
 import zstandard
 
 from recalld_protocol.paths import Paths, daemon_pid
+from recalld_protocol.system import PORTABLE
 from tests.support.nursery import Forked
 
 BIN = Path(sys.executable).parent
@@ -116,7 +117,7 @@ class Daemon:
             **{
                 name: value
                 for name, value in os.environ.items()
-                if name.startswith(DOWNLOAD_VARIABLES)
+                if name.startswith((*DOWNLOAD_VARIABLES, PORTABLE))
             },
             **environment,
         }

@@ -10,7 +10,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 
-from recalld_client import units
+from recalld_client import launchd, units
 from recalld_protocol import overrides
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths, daemon_pid
@@ -19,6 +19,8 @@ from recalld_protocol.paths import Paths, daemon_pid
 START_SECONDS = 900
 # A running daemon makes its socket again well within this time.
 _NEW_SOCKET_SECONDS = 3
+# A daemon that launchd starts has taken the store's lock well within this time.
+_LAUNCHD_SECONDS = 3
 _POLL_SECONDS = 0.02
 _EXIT_IN_USE = 3
 _DIAGNOSTICS_BYTES_MAX = 2**20
@@ -123,9 +125,7 @@ class _Child:
     """A daemon that this client starts. It says why it fails on a pipe, which needs no disk."""
 
     def __init__(self, paths: Paths, cleanup: ExitStack) -> None:
-        with suppress(FileNotFoundError):
-            if os.path.getsize(paths.diagnostics) > _DIAGNOSTICS_BYTES_MAX:
-                os.replace(paths.diagnostics, f"{paths.diagnostics}.1")
+        _rotate_log(paths)
         reading, writing = os.pipe()
         self._failure = cleanup.enter_context(os.fdopen(reading, errors="replace"))
         with open(writing, "wb"), open(paths.diagnostics, "ab", opener=_private) as output:
@@ -150,9 +150,15 @@ class _Child:
 def _await_daemon(paths: Paths, cleanup: ExitStack) -> socket.socket:
     child: _Child | None = None
     deadline = time.monotonic() + START_SECONDS
+    asked_launchd = False
     while not (peer := try_connect(paths)):
         # The lock's holder is starting, stopping, rebuilding or about to make its socket again.
         if daemon_pid(paths) is None:
+            # Only once: launchd does not tell why a start fails, and a child of ours does.
+            if not asked_launchd:
+                asked_launchd = True
+                if _through_launchd(paths):
+                    continue
             if child and child.process.poll() not in (None, _EXIT_IN_USE):
                 raise Unavailable(
                     f"The daemon did not start. {child.cause()}",
@@ -169,6 +175,25 @@ def _await_daemon(paths: Paths, cleanup: ExitStack) -> socket.socket:
         # A client that lives on would otherwise keep a stopped daemon as a zombie.
         threading.Thread(target=child.process.wait, daemon=True).start()
     return peer
+
+
+def _rotate_log(paths: Paths) -> None:
+    with suppress(FileNotFoundError):
+        if os.path.getsize(paths.diagnostics) > _DIAGNOSTICS_BYTES_MAX:
+            os.replace(paths.diagnostics, f"{paths.diagnostics}.1")
+
+
+def _through_launchd(paths: Paths) -> bool:
+    """False if the agent is not this store's, is not loaded, or starts nothing."""
+    if not launchd.installed_for(paths):
+        return False
+    _rotate_log(paths)
+    if launchd.launchctl("kickstart", launchd.target()).returncode:
+        return False
+    deadline = time.monotonic() + _LAUNCHD_SECONDS
+    while daemon_pid(paths) is None and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    return daemon_pid(paths) is not None
 
 
 def _through_systemd(paths: Paths) -> bool:

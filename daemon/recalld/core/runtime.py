@@ -14,7 +14,8 @@ import trio
 
 from recalld.core.config import Config, Section
 from recalld.core.feature import Daemon, Feature, catalog_of
-from recalld.core.host.watch import Watcher
+from recalld.core.host import platform
+from recalld.core.host.watch import open_watcher
 from recalld.core.log.ownership import Owned
 from recalld.core.privacy.egress import Egress
 from recalld.core.privacy.gate import Privacy, with_notice
@@ -49,6 +50,7 @@ def serve(features: Sequence[Feature], paths: Paths, lock: Owned) -> None:
     """Run until stopped."""
     config = Config(Path(paths.config), sections_of(features), os.environ)
     diagnostics.announce(config)
+    platform.allow_more_open_files()
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
     # What is loaded by now stays for good, and need not be walked by each collection.
     gc.freeze()
@@ -76,7 +78,7 @@ async def run(features: Sequence[Feature], paths: Paths, config: Config, store: 
 
     router = Router(admit, with_notice, egress.screen)
     server = Server(router)
-    with closing(Watcher()) as watcher:
+    with closing(open_watcher()) as watcher:
         tokens, synonyms = TokenCounter(Path(paths.cache)), SynonymFile(Path(paths.synonyms))
         daemon = Daemon(paths, config, store, privacy, server, watcher, tokens, synonyms)
         _build(daemon, features)

@@ -7,7 +7,7 @@ import pytest
 
 from recalld_cli.hook import events
 from tests.support.daemon import eventually
-from tests.support.hooks import Harness, ask, end, start
+from tests.support.hooks import Harness, ask, end, hook, start
 from tests.support.samples import repository
 from tests.support.transcripts import ClaudeCode, Codex, said
 
@@ -142,12 +142,14 @@ def test_a_broken_payload_fails_no_turn(stopped, stdin):
     assert done.stdout == "" and "Traceback" not in done.stderr
 
 
-def test_the_hook_loads_nothing_heavy(daemon):
-    agent = Codex(daemon.user_home)
-    imports = start(daemon, agent, environment={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+@pytest.mark.parametrize(("event", "portable"), [("SessionStart", ""), ("Stop", "1")])
+def test_the_hook_loads_nothing_heavy(daemon, event, portable):
+    """On a Mac, only the start of a Codex session needs psutil."""
+    variables = {"PYTHONPROFILEIMPORTTIME": "1", "RECALLD_PORTABLE": portable}
+    imports = hook(daemon, Codex(daemon.user_home), event, variables, source="startup").stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "recalld_cli.hook" in loaded
-    assert not loaded & {"msgspec", "trio", "rich", "cyclopts", "subprocess", "typing"}
+    assert not loaded & {"msgspec", "trio", "rich", "cyclopts", "subprocess", "typing", "psutil"}
 
 
 def test_a_warning_cannot_drive_the_terminal():

@@ -6,7 +6,8 @@ from typing import Any
 
 import recalld_harnesses as harnesses
 from recalld_client.aio import AsyncClient
-from recalld_protocol import agents, sessions
+from recalld_protocol import agents, processes, sessions
+from recalld_protocol.errors import RecallError
 
 
 class Sessions:
@@ -27,6 +28,15 @@ class Sessions:
         if session == self._own and read_only and not self._own_is_open:
             return None
         if all(agent.session != session for agent in live):
+            if self._may_be_replaced(harness, live):
+                if read_only:
+                    return None
+                raise RecallError(
+                    "privacy",
+                    "It cannot be told which session this call is from, so nothing was changed.",
+                    "The user can restart the agent, or run `recall who` and then"
+                    " `recall retain off --session ID` to stop recording.",
+                )
             await self._client.call(
                 sessions.Open(
                     session=session, harness=harness, cwd=self._cwd, overrides=self._overrides
@@ -34,6 +44,15 @@ class Sessions:
             )
             self._own_is_open |= session == self._own
         return session
+
+    def _may_be_replaced(self, harness: str, live: list[agents.Agent]) -> bool:
+        """Whether the environment's session may have been cleared, unseen, for a live one."""
+        return (
+            any(agent.harness == harness and agent.cwd == self._cwd for agent in live)
+            and harness in harnesses.NAMES
+            and not (known := harnesses.named(harness)).mcp_session_field
+            and not processes.nearest(os.getpid(), known.program)
+        )
 
     def _identify(self, meta: dict[str, Any], live: list[agents.Agent]) -> tuple[str, str]:
         for each in harnesses.every():

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from recalld_cli import connection, output
+from recalld_cli import connection, managers, output
 from recalld_cli.checks.findings import Finding
-from recalld_cli.commands import service
-from recalld_client import launch, units
+from recalld_client import launch
 from recalld_protocol import __version__, admin
 from recalld_protocol.bank import Outbox
 from recalld_protocol.paths import Paths, daemon_pid
@@ -88,17 +87,18 @@ def other_warnings(health: admin.Health, found: admin.Configuration) -> Iterator
 
 
 def unit(paths: Paths) -> Finding:
-    standing = service.standing(paths)
+    manager = managers.current()
+    standing = manager.standing(paths)
     if standing in ("no_manager", "absent", "other_store"):
         return Finding("service", "ok", "None for this store: the daemon starts on demand.")
     remedy = "Run `recall service install`."
     if standing == "outdated":
-        message = f"{units.SERVICE} does not start this installation of recalld."
+        message = f"{manager.service} does not start this installation of recalld."
     elif standing == "inactive":
-        message = f"{units.SOCKET} is not active."
-    elif service.state_of(units.SERVICE) == "failed":
-        message = f"{units.SERVICE} has failed; `journalctl --user -u recalld` says why."
+        message = f"{manager.trigger} is not active."
+    elif manager.states()[manager.service] == "failed":
+        message = f"{manager.service} has failed; `journalctl --user -u recalld` says why."
         remedy = "Remove the cause, then run `recall start`."
     else:
-        return Finding("service", "ok", f"{units.SOCKET} is active.")
+        return Finding("service", "ok", f"{manager.trigger} is active.")
     return Finding("service", "fail", message, remedy)

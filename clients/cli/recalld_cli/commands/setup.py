@@ -9,8 +9,7 @@ from cyclopts import App, Parameter
 from msgspec import Struct
 
 import recalld_harnesses as harnesses
-from recalld_cli import asking, connection, groups, options, output
-from recalld_cli.commands import service
+from recalld_cli import asking, connection, groups, managers, options, output
 from recalld_cli.commands.daemon import stop_daemon
 from recalld_cli.commands.importing import import_with_progress, render_import
 from recalld_cli.commands.lessons import suggest_lessons
@@ -18,7 +17,7 @@ from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.harness_names import HarnessName
 from recalld_cli.options import Json
 from recalld_cli.own_settings import OwnSettings
-from recalld_client import launch, units
+from recalld_client import launch
 from recalld_harnesses.shared.walking import files_in
 from recalld_harnesses.shared.wiring.harness import recall_path
 from recalld_protocol import admin
@@ -33,9 +32,9 @@ _FOLLOW = "notes.follow"
 _WITH_NOTES = " and the agents' own notes, and keep following those"
 _MANAGED = "Let recalld choose what pi's model is sent, so that long sessions need no compaction?"
 _SERVICE_NOTES = {
-    "install": "install the systemd user units, which start the daemon",
-    "remove": "stop and remove the systemd user units",
-    "keep": "the systemd user units are in place",
+    "install": "install the user service, which starts the daemon",
+    "remove": "stop and remove the user service",
+    "keep": "the user service is in place",
     "none": "none; the daemon starts on demand",
 }
 
@@ -96,7 +95,7 @@ def setup(
         dry_run: Show the changes and make none.
         remove: Take recalld out of the harnesses, and stop it. The store stays.
         yes: Agree to the changes, and to importing existing history and notes.
-        no_service: Leave the systemd service as it is.
+        no_service: Leave the user service as it is.
         no_import: Do not import existing history or notes.
         planner: In pi, whether recalld chooses what the model is sent (managed) or only watches.
     """
@@ -154,9 +153,10 @@ def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:
 
 
 def _service_step(remove: bool, *, leave: bool) -> ServiceStep:
-    if units.installed_for(paths := Paths()) and (leave or remove):
+    manager, paths = managers.current(), Paths()
+    if manager.installed_for(paths) and (leave or remove):
         return "keep" if leave else "remove"
-    standing = "no_manager" if leave or remove else service.standing(paths)
+    standing = "no_manager" if leave or remove else manager.standing(paths)
     if standing in ("no_manager", "other_store"):
         return "none"
     return "keep" if standing == "active" else "install"
@@ -204,9 +204,9 @@ def _apply(outcome: Outcome, remove: bool, *, ask: bool, everywhere: bool) -> No
             _follow([folder for notes in unwired for folder in notes.folders()], stop=True)
     with _noting_errors(outcome):
         if outcome.service == "install":
-            service.install_units(Paths())
+            managers.current().install(Paths())
         elif outcome.service == "remove":
-            service.remove_units()
+            managers.current().remove()
         # Otherwise it would go on recording, and outlive the package.
         if remove and everywhere and outcome.has_changes and outcome.service != "keep":
             stop_daemon(Paths())

@@ -47,7 +47,7 @@ def _handle(harness: Harness, payload: dict[str, object]) -> None:
         from recalld_cli.hook import fallback
 
         context, warning = fallback.handle(paths, event, unanswered)
-    warning = events.warning_line(warning)
+    warning = events.warning_line(f"{event.retention_warning()} {warning}".strip())
     if answer := harness.hooks.render(report, context, warning):
         sys.stdout.buffer.write(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))
         sys.stdout.flush()

@@ -4,7 +4,7 @@ import os
 
 from recalld_harnesses.shared.harness import Harness
 from recalld_harnesses.shared.hooks import Report
-from recalld_protocol import limits
+from recalld_protocol import limits, overrides
 
 # `typing` takes longer to import than the daemon does to answer.
 TYPE_CHECKING = False
@@ -58,6 +58,15 @@ class Event:
         if self.report.lifecycle == "quit":
             warnings = [*flushed.get("blocked", ()), *warnings]
         return "\n\n".join(filter(None, texts)), warnings[0] if warnings else ""
+
+    def retention_warning(self) -> str:
+        if not isinstance(self.params["overrides"], overrides.Untold):
+            return ""
+        return (
+            "This session is not recorded, since it cannot be told whether it was launched with"
+            f" {overrides.RETAIN}=off. To record it:"
+            f" `recall retain on --session {self.report.session}`."
+        )
 
 
 def deadline(event: Event | None) -> float:

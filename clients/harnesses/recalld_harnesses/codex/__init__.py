@@ -8,6 +8,7 @@ import os
 from recalld_harnesses.shared.harness import Harness
 from recalld_protocol import overrides, processes
 
+_SHARED = "--managed-daemon"
 _NOT_A_TERMINAL = frozenset({"app-server", "exec", "e", "review", "mcp-server", "--no-daemon"})
 
 
@@ -45,35 +46,50 @@ class Codex(Harness):
         return "app-server" in processes.arguments(process)
 
     def hides_launch(self) -> bool:
-        return self.shared_server(os.getpid()) is not None
+        if not (found := processes.nearest(os.getpid(), self.program)):
+            return False
+        arguments = processes.arguments(found)
+        return not arguments or _SHARED in arguments
 
     def launch_variables(self, occasion: str, cwd: str | None) -> dict[str, str] | None:
-        if not (server := self.shared_server(os.getpid())):
-            return super().launch_variables(occasion, cwd)
-        if occasion not in ("start", "resume"):
+        own, starts = overrides.of_this_process(), occasion in ("start", "resume")
+        if not (own or starts):
+            # Nothing to report, so most hooks never load the process table.
             return None
-        found = self.terminals(server, cwd) or self.terminals(server, None)
-        launches = [processes.variables(each, overrides.PREFIXES) for each in found]
-        return overrides.common_to(launches) if launches else None
+        if not (self.hides_launch() or processes.are_hidden()):
+            return own
+        return self._of_terminals(cwd) if starts else None
+
+    def _of_terminals(self, cwd: str | None) -> dict[str, str]:
+        server = self.shared_server(os.getpid())
+        found = (self.terminals(server, cwd) or self.terminals(server, None)) if server else []
+        if not found or not all(map(processes.environment, found)):
+            return overrides.Untold()
+        return overrides.common_to([processes.variables(e, overrides.PREFIXES) for e in found])
 
     def shared_server(self, pid: int) -> processes.Process | None:
         found = processes.nearest(pid, self.program)
-        return found if found and "--managed-daemon" in processes.arguments(found) else None
+        return found if found and _SHARED in processes.arguments(found) else None
 
     def terminals(self, server: processes.Process, cwd: str | None) -> list[processes.Process]:
-        """The interactive programs that use this server; with `cwd`, those started there."""
+        """The interactive programs that may use this server; with `cwd`, from that folder."""
         home = self._home_of(server)
         return [
             each
             for each in processes.named(self.program)
-            if _NOT_A_TERMINAL.isdisjoint(processes.arguments(each))
-            and self._home_of(each) == home
-            and (not cwd or processes.is_in(each, cwd))
+            if _NOT_A_TERMINAL.isdisjoint(arguments := processes.arguments(each))
+            and (not home or self._home_of(each) in (home, None))
+            and (not cwd or processes.may_be_in(each, cwd) or _chooses_folder(arguments))
         ]
 
-    def _home_of(self, process: processes.Process) -> str:
-        homes = processes.variables(process, ("HOME", self.home_variable))
-        return os.path.realpath(homes.get(self.home_variable) or f"{homes.get('HOME')}/.codex")
+    def _home_of(self, process: processes.Process) -> str | None:
+        if not (found := processes.environment(process)):
+            return None
+        return os.path.realpath(found.get(self.home_variable) or f"{found.get('HOME')}/.codex")
+
+
+def _chooses_folder(arguments: list[str]) -> bool:
+    return any(each.startswith(("-C", "--cd")) for each in arguments)
 
 
 HARNESS = Codex()

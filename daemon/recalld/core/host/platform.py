@@ -1,13 +1,18 @@
 """Everything that differs between Linux and macOS."""
 
 import ctypes
+import errno
 import fcntl
 import os
+import resource
 import socket
 import struct
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
+
+from recalld_protocol import system
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -17,20 +22,46 @@ _STATX_BTIME = 0x800
 _STATX_BYTES = 256
 _STATX_BTIME_OFFSET = 80
 _SYS_PIDFD_OPEN = 434
+_F_FULLFSYNC = 51
+_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID = 0, 1, 2
+_XUCRED_BYTES = 76
+_QOS_CLASS_UTILITY = 0x11
+# macOS refuses more, even where the hard limit is infinite.
+_OPEN_FILES = 10240
 
 
 def sync_data(descriptor: int) -> None:
     if sys.platform == "darwin":
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        _sync_fully(descriptor)
     else:
         os.fdatasync(descriptor)
 
 
-def peer_credentials(peer: socket.socket) -> tuple[int, int]:
-    """The process id and user id at the other end of a Unix socket."""
+def sync_folder(descriptor: int) -> None:
     if sys.platform == "darwin":
-        (pid,) = struct.unpack("i", peer.getsockopt(0, 2, 4))
-        _, uid = struct.unpack_from("II", peer.getsockopt(0, 1, 76))
+        _sync_fully(descriptor)
+    else:
+        os.fsync(descriptor)
+
+
+def _sync_fully(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache. Network volumes offer no more."""
+    try:
+        fcntl.fcntl(descriptor, _F_FULLFSYNC)
+    except OSError as error:
+        if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+            raise
+        os.fsync(descriptor)
+
+
+def peer_credentials(peer: socket.socket) -> tuple[int, int]:
+    """The process id and user id at the other end of a Unix socket. The first may be 0."""
+    if sys.platform == "darwin":
+        credentials = peer.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, _XUCRED_BYTES)
+        pid, uid = 0, struct.unpack_from("II", credentials)[1]
+        # Once the peer has closed, only its user is known. What it sent is still to be read.
+        with suppress(OSError):
+            pid = peer.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
     else:
         pid, uid, _ = struct.unpack(
             "iII", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
@@ -68,7 +99,7 @@ def exit_descriptor(pid: int) -> int | None:
 
     Some builds of Python, such as conda-forge's, lack `os.pidfd_open`.
     """
-    descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0) if sys.platform == "linux" else -1
+    descriptor: int = _libc.syscall(_SYS_PIDFD_OPEN, pid, 0) if system.has_shortcuts() else -1
     return descriptor if descriptor >= 0 else None
 
 
@@ -79,6 +110,30 @@ def release_memory() -> None:
 
 
 def lower_thread_priority() -> None:
-    """Only Linux gives each thread its own niceness."""
-    if sys.platform == "linux":
+    """Only Linux gives each thread its own niceness.
+
+    macOS's lowest class would also throttle a thread while it holds the GIL.
+    """
+    if sys.platform == "darwin":
+        _libc.pthread_set_qos_class_self_np(_QOS_CLASS_UTILITY, 0)
+    else:
         os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
+
+
+def allow_more_open_files() -> None:
+    """macOS starts a process with 256, fewer than the connections that the daemon serves."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def ignores_case(folder: str) -> bool:
+    """Whether the folder's volume does, as a Mac's usually does."""
+    parent, name = os.path.split(folder)
+    if name == name.swapcase():
+        return parent != folder and ignores_case(parent)
+    try:
+        return os.path.samefile(folder, os.path.join(parent, name.swapcase()))
+    except OSError:
+        return False

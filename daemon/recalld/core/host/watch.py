@@ -1,22 +1,17 @@
-"""Learning that a file changed, without polling."""
+"""Learning that a file changed."""
 
 import os
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import trio
-from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
 
-_CHANGES: list[type[events.FileSystemEvent]] = [
-    events.FileCreatedEvent,
-    events.FileModifiedEvent,
-    events.FileMovedEvent,
-    events.FileDeletedEvent,
-    events.DirDeletedEvent,
-]
+from recalld_protocol import system
+
+_POLL_SECONDS = 0.2
 
 
 class Version(NamedTuple):
@@ -35,44 +30,54 @@ def version_of(path: str | Path) -> Version | None:
     return Version(status.st_size, status.st_mtime_ns, status.st_ino)
 
 
-class Watcher(events.FileSystemEventHandler):
-    """Watches each file's folder, since editors save by replacing the file."""
+class Watcher(Protocol):
+    def follow(self, path: Path, changed: Callable[[], None]) -> None:
+        """Call `changed` on the trio thread. Raises OSError if the file cannot be watched now."""
+
+    def unfollow(self, path: Path) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def open_watcher() -> Watcher:
+    if system.has_shortcuts():
+        from recalld.core.host.inotify import InotifyWatcher
+
+        return InotifyWatcher()
+    return PollingWatcher()
+
+
+class PollingWatcher:
+    """macOS's FSEvents reports no append until the file is closed, and agents keep theirs open."""
 
     def __init__(self) -> None:
         self._trio = trio.lowlevel.current_trio_token()
         self._callbacks: dict[Path, Callable[[], None]] = {}
-        self._folders: dict[Path, ObservedWatch] = {}
-        self._observer = Observer()
-        self._observer.start()
+        self._seen: dict[Path, Version | None] = {}
+        self._closed = threading.Event()
+        # It is never joined, since it may be stuck on a hung mount.
+        threading.Thread(target=self._poll, name="watching", daemon=True).start()
 
     def follow(self, path: Path, changed: Callable[[], None]) -> None:
-        """Call `changed` on the trio thread. Raises OSError if the system has no watch left."""
-        if path.parent not in self._folders:
-            watch = self._observer.schedule(self, str(path.parent), event_filter=_CHANGES)
-            self._folders[path.parent] = watch
+        if path not in self._callbacks:
+            self._seen[path] = version_of(path)
         self._callbacks[path] = changed
 
     def unfollow(self, path: Path) -> None:
         self._callbacks.pop(path, None)
-        needed = any(other.parent == path.parent for other in self._callbacks)
-        if not needed and (watch := self._folders.pop(path.parent, None)):
-            self._observer.unschedule(watch)
+        self._seen.pop(path, None)
 
     def close(self) -> None:
-        self._observer.stop()
-        self._observer.join()
+        self._closed.set()
 
-    def _folder_removed(self, folder: Path) -> None:
-        """Its watch is dead. Those who follow its files are told, and may `follow` them again."""
-        if watch := self._folders.pop(folder, None):
-            self._observer.unschedule(watch)
-            for path, changed in list(self._callbacks.items()):
-                if path.parent == folder:
-                    changed()
+    def _poll(self) -> None:
+        with suppress(trio.RunFinishedError):
+            while not self._closed.wait(_POLL_SECONDS):
+                for path, seen in self._seen.copy().items():
+                    if (version := version_of(path)) != seen:
+                        self._trio.run_sync_soon(self._changed, path, version)
 
-    def on_any_event(self, event: events.FileSystemEvent) -> None:
-        if isinstance(event, events.DirDeletedEvent):
-            self._trio.run_sync_soon(self._folder_removed, Path(os.fsdecode(event.src_path)))
-        for path in (event.src_path, event.dest_path):
-            if changed := self._callbacks.get(Path(os.fsdecode(path))):
-                self._trio.run_sync_soon(changed, idempotent=True)
+    def _changed(self, path: Path, version: Version | None) -> None:
+        if changed := self._callbacks.get(path):
+            self._seen[path] = version
+            changed()

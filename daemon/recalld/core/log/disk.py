@@ -27,7 +27,7 @@ def sync(descriptor: int) -> None:
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        platform.sync_folder(descriptor)
     except OSError as error:
         raise SyncFailed(f"Syncing {folder} failed: {error.strerror}") from error
     finally:

@@ -52,7 +52,7 @@ class LocalFiles:
     def sync_folder(self, folder: PurePosixPath) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            _sync(os.fsync, descriptor)
+            _sync(platform.sync_folder, descriptor)
         finally:
             os.close(descriptor)
 

@@ -137,7 +137,7 @@ class Server:
             await trio.lowlevel.wait_readable(listening)
             try:
                 self._admit(listening.accept()[0], nursery)
-            except BlockingIOError:
+            except (BlockingIOError, ConnectionAbortedError):
                 continue
             except OSError as error:
                 logger.warning("a connection was not accepted", cause=error.strerror)

@@ -45,6 +45,8 @@ def connect(path: Path, *, create: bool = True) -> apsw.Connection:
         db.set_busy_timeout(5000)
         db.pragma("journal_mode", "wal")
         db.pragma("synchronous", "normal")
+        # Only macOS heeds this. Without it, a power cut there can tear the file.
+        db.pragma("checkpoint_fullfsync", True)
         db.pragma("temp_store", "memory")
         db.pragma("journal_size_limit", 4 * 2**20)
     except BaseException:

@@ -5,7 +5,8 @@ process behind that connection, and the next daemon holds the session for as lon
 """
 
 import os
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Literal
@@ -14,7 +15,7 @@ import apsw
 import trio
 
 from recalld.core.config import Config
-from recalld.core.host import deadline
+from recalld.core.host import deadline, exits, platform
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
 from recalld.core.store.store import Store
@@ -36,7 +37,6 @@ from recalld_protocol.processes import Process
 _PREFIX = f"{RESERVED_PREFIX}claim/"
 # After a restart, a client that held its session by a connection returns when it next needs to.
 _RETURN_SECONDS = 3600
-_WATCH_SECONDS = 0.5
 
 
 class Claims(Service):
@@ -62,7 +62,7 @@ class Claims(Service):
             if not self._holds.is_held(tx.db, about.session):
                 message = f"The session {about.session} is not live, so it can claim nothing."
                 raise Refusal("conflict", message, "Open the session first.")
-            name = _name(about, params.file, params.task)
+            name = _name(tx.db, about, params.file, params.task)
             if params.task:
                 # Its name is the session's own words, and goes into the log.
                 retention_terms.check_saving(tx.db, self._config.settings, about.session, tx.now)
@@ -90,7 +90,7 @@ class Claims(Service):
                 each for each in leases.with_prefix(tx.db, _PREFIX) if each.holder == about.session
             ]
             if params.file or params.task:
-                name = _name(about, params.file, params.task)
+                name = _name(tx.db, about, params.file, params.task)
                 if not (own := [lease for lease in own if lease.name == name]):
                     message = f"This session has no claim on {params.file or params.task}."
                     raise Refusal("not_found", message, "`recall who` lists the claims.")
@@ -110,13 +110,13 @@ class Claims(Service):
         self, db: apsw.Connection, about: Described, paths: Iterable[str]
     ) -> dict[int, str]:
         """Other live sessions' claims on these files or their folders, in words and by token."""
-        files = _prefix(about, "file")
-        wanted = [f"{within(about, path)}/" for path in paths]
+        files, fold = _prefix(about, "file"), _folding(about)
+        wanted = [fold(f"{files}{within(about, path)}/") for path in paths]
         return {
             lease.token: _taken(db, lease).message
             for lease in leases.with_prefix(db, files)
             if lease.holder != about.session
-            and any(path.startswith(f"{lease.name.removeprefix(files)}/") for path in wanted)
+            and any(path.startswith(fold(f"{lease.name}/")) for path in wanted)
             and self._holds.is_held(db, lease.holder)
         }
 
@@ -137,15 +137,13 @@ class Claims(Service):
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._watch_processes)
+            for session, (_, process) in self._kept.items():
+                nursery.start_soon(self._outlive, session, process)
             await self._keep_sweeping()
 
-    async def _watch_processes(self) -> None:
-        while self._kept:
-            for session, (_, process) in list(self._kept.items()):
-                if not processes.is_running(process):
-                    self._let_go(session)
-            await trio.sleep(_WATCH_SECONDS)
+    async def _outlive(self, session: str, process: Process) -> None:
+        await exits.wait_for(process)
+        self._let_go(session)
 
     def _let_go(self, session: str) -> None:
         if kept := self._kept.pop(session, None):
@@ -185,9 +183,13 @@ class Claims(Service):
             self._changed.set()
 
 
-def _name(about: Described, file: str | None, task: str | None) -> str:
+def _name(db: apsw.Connection, about: Described, file: str | None, task: str | None) -> str:
     if file and not task:
-        return _prefix(about, "file") + within(about, file)
+        files, fold = _prefix(about, "file"), _folding(about)
+        name = files + within(about, file)
+        # A file keeps the spelling under which it is claimed already.
+        claimed = (each.name for each in leases.with_prefix(db, files))
+        return next((each for each in claimed if fold(each) == fold(name)), name)
     if task and not file:
         return _prefix(about, "task") + " ".join(task.casefold().split())
     raise Refusal("invalid_params", "A claim is on one thing.", "Give either `file` or `task`.")
@@ -203,9 +205,24 @@ def within(about: Described, path: str) -> str:
     with suppress(TimeoutError):
         whole = deadline.look(os.path.dirname(whole), partial(os.path.realpath, whole))
     for top in filter(None, (about.root, about.main)):
-        if whole.startswith(f"{top}/"):
-            return whole.removeprefix(f"{top}/")
+        *above, below = whole.split("/", top.count("/") + 1)
+        if (start := "/".join(above)) == top or (
+            _folded(start) == _folded(top) and _folding(about) is _folded
+        ):
+            return below
     return whole if about.cwd or os.path.isabs(path) else whole.removeprefix("/")
+
+
+def _folding(about: Described) -> Callable[[str], str]:
+    """Makes equal the spellings of a path that are one file where the session works."""
+    with suppress(TimeoutError):
+        if about.root and deadline.look(about.root, partial(platform.ignores_case, about.root)):
+            return _folded
+    return str
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
 
 
 def _shown(lease: HeldLease) -> agents.Claim:

@@ -11,7 +11,7 @@ import trio
 import recalld_harnesses as harnesses
 from recalld.core.concurrency import Bell
 from recalld.core.config import Config
-from recalld.core.host import platform
+from recalld.core.host import exits
 from recalld.core.server.calls import Peer
 from recalld.core.service import Service
 from recalld.core.store import rehearsal
@@ -101,10 +101,10 @@ class Presence(Service):
         awaited: set[Process] = set()
 
         async def outlive(process: Process) -> None:
-            if await _exit_of(process):
-                await self._ended(process)
-                awaited.discard(process)
-                self._changed.ring()
+            await exits.wait_for(process)
+            await self._ended(process)
+            awaited.discard(process)
+            self._changed.ring()
 
         async with trio.open_nursery() as nursery:
             while True:
@@ -155,15 +155,3 @@ def _term_ms(process: Process | None, settings: AgentSettings) -> int:
     if process and not harnesses.serves_many(process):
         return limits.LEASE_MS_MAX
     return max(1, round(settings.silence_minutes * 60_000))
-
-
-async def _exit_of(process: Process) -> bool:
-    """False if the system cannot tell, and the hold is left to expire."""
-    if (descriptor := platform.exit_descriptor(process[0])) is None:
-        return not processes.is_running(process)
-    try:
-        if processes.is_running(process):
-            await trio.lowlevel.wait_readable(descriptor)
-    finally:
-        os.close(descriptor)
-    return True
