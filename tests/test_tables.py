@@ -67,6 +67,7 @@ def use_everything(daemon):
     daemon("recall", query="a queue for the mailer", cwd=SHOP)
     daemon("reflect", query="how do invoices round")
     daemon("agent.handoff", session="live")
+    daemon("timeline")
     record(daemon, "strict", "Never push to main.", cwd=SHOP)
     daemon("lesson.accept", id=daemon("lesson.list")["lessons"][0]["id"])
     for method in ("agent.list", "agent.cost", "capture.status", "storage", "observation.list"):

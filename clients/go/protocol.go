@@ -1671,6 +1671,21 @@ func (c *Client) SyncStatus(ctx context.Context, params SyncStatusParams, option
 	return call[SpaceStatus](ctx, c, "sync.status", params, options)
 }
 
+type TimelineParams struct {
+	Provider *string    `json:"provider,omitzero"`
+	CWD      *string    `json:"cwd,omitzero"`
+	Before   *time.Time `json:"before,omitzero"`
+	// Default: 30.
+	Limit  *int64 `json:"limit,omitzero"`
+	Offset int64  `json:"offset,omitzero"`
+}
+
+// Timeline calls timeline.
+// The episodes that came to something, newest first. Without `cwd`, of every project.
+func (c *Client) Timeline(ctx context.Context, params TimelineParams, options ...CallOption) (Timeline, error) {
+	return call[Timeline](ctx, c, "timeline", params, options)
+}
+
 type ToolCallParams struct {
 	Provider     *string           `json:"provider,omitzero"`
 	RequestID    *string           `json:"request_id,omitzero"`
@@ -1725,6 +1740,13 @@ type WhyParams struct {
 // any path that ends so. `after` and `before` bound the time of the change.
 func (c *Client) Why(ctx context.Context, params WhyParams, options ...CallOption) (FileHistory, error) {
 	return call[FileHistory](ctx, c, "why", params, options)
+}
+
+// The episodes that ended in the quarter of an hour from `at`. Any zone's days add them up.
+type Activity struct {
+	At       time.Time `json:"at"`
+	Project  *string   `json:"project"`
+	Episodes int64     `json:"episodes"`
 }
 
 // What an adapter may do in one model call.
@@ -1982,6 +2004,15 @@ type Copied struct {
 type Cost struct {
 	Days     []DayCost     `json:"days"`
 	Sessions []SessionCost `json:"sessions"`
+	Cues     []CueCost     `json:"cues"`
+}
+
+// What the injections with one `occasion` came to on one day.
+type CueCost struct {
+	Day        string `json:"day"`
+	Occasion   string `json:"occasion"`
+	Injections int64  `json:"injections"`
+	Tokens     int64  `json:"tokens"`
 }
 
 // A day is a UTC day.
@@ -2016,6 +2047,20 @@ type Entry struct {
 	Role   string  `json:"role"`
 	Author *string `json:"author,omitzero"`
 	Blocks []Block `json:"blocks"`
+}
+
+// `at` is when it ended. `entry` has its conclusion. The most edited of `files` is first.
+type Episode struct {
+	Session    string    `json:"session"`
+	Entry      string    `json:"entry"`
+	At         time.Time `json:"at"`
+	Project    *string   `json:"project"`
+	Harness    string    `json:"harness"`
+	Branch     *string   `json:"branch"`
+	Request    string    `json:"request"`
+	Conclusion string    `json:"conclusion"`
+	Commits    []string  `json:"commits"`
+	Files      []string  `json:"files"`
 }
 
 // If `complete` is false the search ran out of time: no hit does not mean no match.
@@ -2954,6 +2999,13 @@ type Thinking struct {
 func (v Thinking) MarshalJSON() ([]byte, error) {
 	type plain Thinking
 	return marshalTagged(`"type": "thinking"`, plain(v))
+}
+
+// `activity` covers the half year up to the latest episode, whatever `before` is.
+type Timeline struct {
+	Episodes   []Episode  `json:"episodes"`
+	NextOffset *int64     `json:"next_offset"`
+	Activity   []Activity `json:"activity"`
 }
 
 type ToolCall struct {

@@ -156,11 +156,21 @@ class SessionCost(Struct):
     tokens: int
 
 
+class CueCost(Struct):
+    """What the injections with one `occasion` came to on one day."""
+
+    day: date
+    occasion: str
+    injections: int
+    tokens: int
+
+
 class Cost(Struct):
     """`days` come oldest first, and `sessions` costliest first."""
 
     days: list[DayCost]
     sessions: list[SessionCost]
+    cues: list[CueCost] = []
 
 
 class GetCost(Params[Cost], kw_only=True):

@@ -82,3 +82,44 @@ class Recap(Params[WorkDone], kw_only=True):
     cwd: FilePath | None = None
     limit: Positive = 40
     offset: Count = 0
+
+
+class Episode(Struct, kw_only=True):
+    """`at` is when it ended. `entry` has its conclusion. The most edited of `files` is first."""
+
+    session: str
+    entry: str
+    at: Time
+    project: str | None
+    harness: str
+    branch: str | None
+    request: str
+    conclusion: str
+    commits: list[str]
+    files: list[str]
+
+
+class Activity(Struct):
+    """The episodes that ended in the quarter of an hour from `at`. Any zone's days add them up."""
+
+    at: Time
+    project: str | None
+    episodes: int
+
+
+class Timeline(Struct, kw_only=True):
+    """`activity` covers the half year up to the latest episode, whatever `before` is."""
+
+    episodes: list[Episode]
+    next_offset: int | None
+    activity: list[Activity]
+
+
+class GetTimeline(Params[Timeline], kw_only=True):
+    """The episodes that came to something, newest first. Without `cwd`, of every project."""
+
+    method = "timeline"
+    cwd: FilePath | None = None
+    before: Time | None = None
+    limit: Positive = 30
+    offset: Count = 0

@@ -104,6 +104,7 @@ export interface Methods {
   "sync.leave": { params: SyncLeaveParams; result: SpaceStatus };
   "sync.now": { params: SyncNowParams; result: SpaceStatus };
   "sync.status": { params: SyncStatusParams; result: SpaceStatus };
+  "timeline": { params: TimelineParams; result: Timeline };
   "tool.call": { params: ToolCallParams; result: ToolOutcome };
   "tool.list": { params: ToolListParams; result: ToolNames };
   "why": { params: WhyParams; result: FileHistory };
@@ -1343,6 +1344,16 @@ export interface SyncStatusParams {
   provider?: string | null;
 }
 
+/** The episodes that came to something, newest first. Without `cwd`, of every project. */
+export interface TimelineParams {
+  provider?: string | null;
+  cwd?: string | null;
+  before?: string | null;
+  /** Default: 30. */
+  limit?: number;
+  offset?: number;
+}
+
 /**
  * Run a tool for a model. Whatever the model got wrong is an outcome, not an error.
  *
@@ -1387,6 +1398,13 @@ export interface WhyParams {
   /** Default: 20. */
   limit?: number;
   offset?: number;
+}
+
+/** The episodes that ended in the quarter of an hour from `at`. Any zone's days add them up. */
+export interface Activity {
+  at: string;
+  project: string | null;
+  episodes: number;
 }
 
 /**
@@ -1662,6 +1680,15 @@ export interface Copied {
 export interface Cost {
   days: DayCost[];
   sessions: SessionCost[];
+  cues?: CueCost[];
+}
+
+/** What the injections with one `occasion` came to on one day. */
+export interface CueCost {
+  day: string;
+  occasion: string;
+  injections: number;
+  tokens: number;
 }
 
 /** A day is a UTC day. */
@@ -1695,6 +1722,20 @@ export interface Entry {
   role: "assistant" | "tool" | "user";
   author?: string | null;
   blocks: Block[];
+}
+
+/** `at` is when it ended. `entry` has its conclusion. The most edited of `files` is first. */
+export interface Episode {
+  session: string;
+  entry: string;
+  at: string;
+  project: string | null;
+  harness: string;
+  branch: string | null;
+  request: string;
+  conclusion: string;
+  commits: string[];
+  files: string[];
 }
 
 /** If `complete` is false the search ran out of time: no hit does not mean no match. */
@@ -2655,6 +2696,13 @@ export interface TextConflict {
 export interface Thinking {
   type: "thinking";
   text: string;
+}
+
+/** `activity` covers the half year up to the latest episode, whatever `before` is. */
+export interface Timeline {
+  episodes: Episode[];
+  next_offset: number | null;
+  activity: Activity[];
 }
 
 export interface ToolCall {

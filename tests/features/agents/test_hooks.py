@@ -38,6 +38,8 @@ def test_a_session_starts_with_guidance_and_its_own_projects_rules(daemon):
     more = daemon("recall.injections", session=other.session)
     cost = daemon("agent.cost", days=2)
     assert sum(day["tokens"] for day in cost["days"]) == given["tokens"] + more["tokens"]
+    assert {each["occasion"] for each in cost["cues"]} == {"start", "compacted"}
+    assert sum(each["tokens"] for each in cost["cues"]) == given["tokens"] + more["tokens"]
     assert [tuple(each.values()) for each in cost["sessions"]] == [
         (other.session, "claude-code", 2, more["tokens"]),
         (agent.session, "codex", 1, given["tokens"]),

@@ -80,17 +80,43 @@ def test_a_forks_copy_counts_once(shop):
     assert shop.names(recap(shop)["done"]) == ["mailer", "rounding"]
 
 
+def test_the_timeline_has_each_episode_once_with_its_work_and_counts_them(shop):
+    record(shop.daemon, shop.session("fork"), *shop.rounding, cwd=str(shop.root))
+    shop.ask("Is anybody there to help with the taxes?").end("fruitless")
+    found = shop("timeline")
+    assert shop.names(found["episodes"]) == ["mailer", "rounding"]
+    mailer, rounding = found["episodes"]
+    assert [rounding[name] for name in ("request", "conclusion", "commits", "files")] == [
+        "Invoice totals are a cent off for large orders",
+        "Totals drifted because they were summed as floats.",
+        ["Sum invoice totals as decimals"],
+        ["totals.py"],
+    ]
+    assert rounding["entry"] == shop.rounding[3]["id"]
+    for quarter, episode in zip(found["activity"], (rounding, mailer), strict=True):
+        late = datetime.fromisoformat(episode["at"]) - datetime.fromisoformat(quarter["at"])
+        assert timedelta() <= late < timedelta(minutes=15) and quarter["episodes"] == 1
+    assert shop("timeline", limit=1)["next_offset"] == 1
+    for earlier in (shop("timeline", offset=1), shop("timeline", before=mailer["at"])):
+        assert earlier == {**found, "episodes": [rounding]}
+
+
 def test_what_is_kept_from_recall_is_kept_from_it(shop):
     secret = "[recalld:local-only]The vault phrase is heron and never changes.[/recalld:local-only]"
     shop.ask(f"{secret} Sign the invoices with our key.").run("make", secret, True).end("signing")
     found = recap(shop, provider="remote")
     assert "signing" in shop.names(found["open"]) and "heron" not in str(found)
+    shop.ask(f"{secret} Seal the invoices too.").append("seal.py", "x\n").answer(secret).end("seal")
+    sealed = str(shop("timeline", provider="remote"))
+    assert "seal.py" in sealed and "heron" not in sealed
+    shop.daemon("session.update", session=shop.session("seal"), excluded=True)
     shop.daemon("session.update", session=shop.session("signing"), excluded=True)
     shop.daemon("purge", session=shop.session("mailer"))
     shop.daemon("purge", text="a cent off")
     found = recap(shop)
     assert (shop.names(found["done"]), found["open"]) == (["rounding"], [])
-    assert "a cent off" not in str(found)
+    assert shop.names((listed := shop("timeline"))["episodes"]) == ["rounding"]
+    assert "a cent off" not in str([found, listed])
 
 
 @pytest.mark.parametrize(

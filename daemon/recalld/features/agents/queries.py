@@ -9,7 +9,7 @@ from recalld.features.callers.callers import IN_PROJECT, Caller
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.queries import Session
 from recalld.features.sessions.session_holds import HAS_HOLD
-from recalld_protocol.agents import Cost, DayCost, HarnessCapture, SessionCost
+from recalld_protocol.agents import Cost, CueCost, DayCost, HarnessCapture, SessionCost
 
 
 def attached(db: apsw.Connection, session: str) -> tuple[Attached, int] | None:
@@ -59,20 +59,23 @@ def latest_in_worktree(
 def cost(db: apsw.Connection, since: datetime, limit: int) -> Cost:
     given = """
         WITH given AS (
-            SELECT session, date(at / 1000000, 'unixepoch') AS day, tokens
+            SELECT session, date(at / 1000000, 'unixepoch') AS day, occasion, tokens
             FROM injection_costs WHERE at >= ?1
         )
     """
     by_day = "SELECT day, count(DISTINCT session), count(*), sum(tokens) FROM given GROUP BY day"
+    by_cue = "SELECT day, occasion, count(*), sum(tokens) FROM given GROUP BY day, occasion"
     by_session = """
         SELECT session, (SELECT harness FROM sessions WHERE id = session), count(*), sum(tokens)
         FROM given GROUP BY session ORDER BY sum(tokens) DESC, session LIMIT ?2
     """
     days = db.execute(given + by_day, (sql.micros(since),))
+    cues = db.execute(given + by_cue, (sql.micros(since),))
     costliest = db.execute(given + by_session, (sql.micros(since), limit))
     return Cost(
         [DayCost(date.fromisoformat(day), *totals) for day, *totals in days],
         [SessionCost(*row) for row in costliest],
+        [CueCost(date.fromisoformat(day), *totals) for day, *totals in cues],
     )
 
 

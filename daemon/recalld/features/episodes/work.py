@@ -104,6 +104,22 @@ def during(db: apsw.Connection, where: Caller, after: int, before: int) -> list[
     return [Span(*row) for row in rows]
 
 
+def fruitful(db: apsw.Connection, where: Caller) -> list[Span]:
+    """Those with a conclusion, a commit or an edit, the latest first. A fork's copy counts once."""
+    query = f"""
+        WITH found AS (
+            SELECT p.num, p.session, p.first, p.last, p.at,
+                row_number() OVER (PARTITION BY m.entry ORDER BY p.at DESC, s.num) AS copy
+            FROM sessions s JOIN episodes p ON p.session = s.num
+            JOIN members m ON (m.session, m.position) = (p.session, p.first)
+            WHERE NOT s.excluded AND {IN_PROJECT}
+                AND (p.topics OR CAST(p.outline AS TEXT) -> 'files' NOT NULL)
+        )
+        SELECT num, session, first, last, at FROM found WHERE copy = 1 ORDER BY at DESC, num DESC
+    """
+    return [Span(*row) for row in db.execute(query, where.bindings)]
+
+
 def turns(db: apsw.Connection, session: Session, span: Span) -> list[Turn]:
     """With what the session's subagents did meanwhile."""
     found = cutting.turns(list(tables.steps(db, session, span.first, span.last)), session.about)

@@ -17,7 +17,9 @@ CREATE TABLE injections (
 );
 CREATE INDEX injections_by_session ON injections (session, compactions);
 CREATE VIEW injection_costs AS
-    SELECT session, at, CAST(event AS TEXT) ->> 'tokens' AS tokens FROM injections;
+    SELECT session, at, CAST(event AS TEXT) ->> 'tokens' AS tokens,
+        coalesce(CAST(event AS TEXT) ->> 'occasion', 'prompt') AS occasion
+    FROM injections;
 """
 
 

@@ -12,7 +12,7 @@ from recalld.core.store import sql
 from recalld.core.store.store import Store
 from recalld.features.callers import callers
 from recalld.features.projects.methods import probe
-from recalld.features.recap import questions, wording
+from recalld.features.recap import questions, timeline, wording
 from recalld.features.recap.period import Period
 from recalld.features.sessions.session_holds import Holds
 from recalld_protocol import recall, worklog
@@ -57,6 +57,17 @@ class Recaps(Service):
                 next_offset=following,
                 latest=None if shown else sql.moment_if_any(period.latest_earlier()),
             )
+
+        return await self._store.read(query)
+
+    @serves(worklog.GetTimeline)
+    async def list_episodes(self, call: Call, params: worklog.GetTimeline) -> worklog.Timeline:
+        audience.of_listing(self._config.settings, call.provider)
+        folder = await probe(params.cwd)
+
+        def query(db: apsw.Connection) -> worklog.Timeline:
+            where = callers.resolve(db, self._config.settings, None, folder)
+            return timeline.read(db, where, params)
 
         return await self._store.read(query)
 

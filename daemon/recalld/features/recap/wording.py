@@ -34,14 +34,14 @@ def tells_something(task: Task) -> bool:
 
 def main_turn(task: Task) -> Turn:
     """The last answer mostly says "pushed". The one that came with the work says what it was."""
-    return max(task, key=lambda turn: (bool(turn.result.statements), len(_files([turn]))))
+    return max(task, key=lambda turn: (bool(turn.result.statements), len(files([turn]))))
 
 
 def weightiest(tasks: Sequence[Task], count: int) -> list[Task]:
     """In their own order. Commits count most, then edits."""
 
     def weight(at: int) -> tuple[int, int]:
-        return sum(len(turn.commits) for turn in tasks[at]), len(_files(tasks[at]))
+        return sum(len(turn.commits) for turn in tasks[at]), len(files(tasks[at]))
 
     return [tasks[at] for at in sorted(sorted(range(len(tasks)), key=weight, reverse=True)[:count])]
 
@@ -50,8 +50,8 @@ def done(tasks: Sequence[Task], room: Room) -> str:
     lines = [line for task in weightiest(tasks, room.tasks) for line in _task(task, room)]
     if (more := len(tasks) - room.tasks) > 0:
         lines.append(f"- and {more} more")
-    files = _files([turn for task in tasks for turn in task])
-    names = list(dict.fromkeys(path.rpartition("/")[2] for path, _ in files.most_common()))
+    edited = files([turn for task in tasks for turn in task])
+    names = list(dict.fromkeys(path.rpartition("/")[2] for path, _ in edited.most_common()))
     return "\n".join(lines + [f"Edited: {_some(names, _FILES_SHOWN, ', ')}"] * bool(names))
 
 
@@ -71,13 +71,13 @@ def _task(task: Task, room: Room) -> list[str]:
     made = _some([excerpts.clipped(each, _SUBJECT_CHARS) for each in subjects], room.commits, "; ")
     lines = (
         excerpts.clipped(result.request, _REQUEST_CHARS),
-        _conclusion(result, [*subjects], room.conclusion_chars),
+        conclusion(result, [*subjects], room.conclusion_chars),
         made and f"Committed: {made}",
     )
     return [f"{' ' if at else '-'} {line}" for at, line in enumerate(filter(None, lines))]
 
 
-def _conclusion(result: Result, subjects: list[str], chars: int) -> str:
+def conclusion(result: Result, subjects: list[str], chars: int) -> str:
     """The sentences nearest to what was asked and committed, as many as fit whole."""
     wanted = dict.fromkeys(topics.of(" ".join((result.request, *subjects))), _TOPIC_WEIGHT)
     first, *rest = excerpts.split(excerpts.conclusion(result.statements, wanted))
@@ -85,7 +85,7 @@ def _conclusion(result: Result, subjects: list[str], chars: int) -> str:
     return max(fitting, key=len, default=excerpts.clipped(first, chars))
 
 
-def _files(task: Task) -> Counter[str]:
+def files(task: Task) -> Counter[str]:
     return Counter(edit.path for turn in task for edit in turn.edits)
 
 
