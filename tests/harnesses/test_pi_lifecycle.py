@@ -69,6 +69,23 @@ def test_a_reload_keeps_the_claims_and_the_cache(pi_user, pi):
     assert [claim["subject"] for claim in agent["claims"]] == ["ports"]
 
 
+@pytest.mark.parametrize("stop", ["stop", "kill"])
+def test_claims_outlast_a_restart_of_the_daemon_and_end_with_pi(pi_user, pi, stop):
+    daemon, claim = pi_user.daemon, {"session": f"rival of {pi.id}", "task": "ports"}
+    take = pi_user.rig.pi.tool("recall_claim", action="claim", task="ports")
+    assert "Claimed" in pi.prompt("Take the ports.", take, "Taken.")[-1]
+    getattr(daemon, stop)()
+    rival = daemon.start().connect()
+    rival("session.open", session=claim["session"], cwd=str(pi_user.project))
+    # pi is idle, and has had no reason to connect again.
+    assert rival.refusal("claim.acquire", **claim).kind == "lease_held"
+    pi.prompt("Carry on.")
+    assert rival.refusal("claim.acquire", **claim).kind == "lease_held"
+    pi.quit()
+    assert rival("claim.acquire", **claim)["token"]
+    rival("session.event", session=claim["session"], event="quit")
+
+
 def test_a_killed_pi_is_flushed_and_its_words_reach_the_next(pi_user):
     pi = pi_user.open()
     pi.prompt("We decided that refunds are approved by the ledger service.")
