@@ -44,7 +44,7 @@ def report():
         stored = daemon.settle(600)["entries"]
         with serving(daemon) as url, chromium(daemon.user_home) as browser:
             page = browser.new_page()
-            page.goto(url)
+            page.goto(f"{url}#/search")
             page.locator(".row").first.wait_for()
             rows = []
             for name, steps in _cases(daemon).items():

@@ -3,12 +3,14 @@
 import http.client
 import json
 import re
+from typing import get_args
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from recalld_cli.viewer.server import BODY_BYTES_MAX
+from recalld_cli.viewer.switches import Switch
 from tests.support.daemon import eventually
 from tests.support.viewer import serving
 
@@ -81,6 +83,14 @@ def test_the_browser_is_started_with_an_address_that_works_once(web, opened):
 def test_only_the_methods_of_the_page_are_offered(web):
     for method in ("session.import", "log.read", "config.get", "nonsense"):
         assert call(web, method)["error"]["data"]["kind"] == "unknown_method"
+
+
+def test_only_the_switches_of_the_page_are_read_and_written(web, shared):
+    keys = {each["key"] for each in call(web, "viewer.switches")["result"]["settings"]}
+    assert keys == set(get_args(Switch))
+    refused = call(web, "viewer.switch", key="retention.enabled", on=False)
+    assert refused["error"]["data"]["kind"] == "invalid_params"
+    assert not (shared.home / "config.toml").exists()
 
 
 def test_classified_text_is_shown(web, shared):

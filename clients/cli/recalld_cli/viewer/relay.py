@@ -1,16 +1,20 @@
 """The page's calls to the daemon."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from recalld_cli.viewer import switches
+from recalld_cli.viewer.reading import pages
 from recalld_client.blocking import Client
 from recalld_protocol import (
     admin,
     agents,
     context,
     leases,
+    lessons,
     memory,
     observations,
     privacy,
@@ -19,22 +23,30 @@ from recalld_protocol import (
     ranking,
     recall,
     sessions,
+    sync,
+    tools,
     wire,
+    worklog,
 )
 from recalld_protocol.common import Params
 from recalld_protocol.errors import Refusal
 
-# No more than the page needs: nothing here reads a file of the caller's choice or runs a model.
+# No more than the page needs: nothing here returns a file's text or runs a model.
 _EXPOSED: list[type[Params[Any]]] = [
     admin.Status,
     agents.GetCapture,
+    agents.GetCost,
     agents.List,
     context.GetManifest,
     context.ListManifests,
     leases.List,
+    lessons.AcceptLesson,
+    lessons.DismissLesson,
+    lessons.ListLessons,
     memory.Add,
     memory.Delete,
     memory.Edit,
+    memory.Get,
     memory.History,
     memory.Search,
     memory.Standing,
@@ -50,8 +62,20 @@ _EXPOSED: list[type[Params[Any]]] = [
     sessions.List,
     sessions.Read,
     sessions.Search,
+    sync.Now,
+    sync.Status,
+    tools.List,
+    worklog.GetTimeline,
+    worklog.Recap,
+    worklog.Why,
 ]
-_DECODERS = {params.method: msgspec.json.Decoder(params) for params in _EXPOSED}
+# What the viewer answers itself.
+_OWN: dict[type[Params[Any]], Callable[[Client, Any], Any]] = {
+    pages.Read: pages.read,
+    switches.List: switches.listed,
+    switches.Set: switches.change,
+}
+_DECODERS = {params.method: msgspec.json.Decoder(params) for params in (*_EXPOSED, *_OWN)}
 
 
 def call(method: str, body: bytes) -> Any:
@@ -66,4 +90,6 @@ def call(method: str, body: bytes) -> Any:
     except RecursionError:
         raise wire.too_deep() from None
     with Client(autostart=False) as client:
+        if answer := _OWN.get(type(params)):
+            return answer(client, params)
         return client.call(replace(params, provider=privacy.USER))

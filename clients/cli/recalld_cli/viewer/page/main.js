@@ -3,6 +3,10 @@
 /** @import { Health } from "recalld-protocol" */
 /** @import { State, View } from "./lib/route.js" */
 import { contextView } from "./context/view.js";
+import { costView } from "./cost/view.js";
+import { fileView } from "./file/view.js";
+import { homeView } from "./home/view.js";
+import { lessonsView } from "./lessons/view.js";
 import { failed } from "./lib/api.js";
 import { loadCatalog } from "./lib/catalog.js";
 import { fill, h, update } from "./lib/dom.js";
@@ -15,6 +19,7 @@ import { arrive, hold, settle } from "./lib/place.js";
 import { watch } from "./lib/pulse.js";
 import { enter, href, touches } from "./lib/route.js";
 import { liveView } from "./live/view.js";
+import { machinesView } from "./machines/view.js";
 import { observationsView } from "./memories/observations.js";
 import { memoriesView } from "./memories/view.js";
 import { searchView } from "./search/view.js";
@@ -22,17 +27,31 @@ import { sessionView } from "./session/view.js";
 
 /** @type {Map<string, (state: State) => View>} */
 const VIEWS = new Map([
+  ["home", homeView],
+  ["file", fileView],
   ["search", searchView],
   ["session", sessionView],
   ["memories", memoriesView],
   ["observations", observationsView],
   ["live", liveView],
   ["context", contextView],
+  ["lessons", lessonsView],
+  ["cost", costView],
+  ["machines", machinesView],
 ]);
-const TABS = /** @type {const} */ (["search", "memories", "live", "context"]);
+const TABS = /** @type {const} */ ([
+  "home",
+  "search",
+  "memories",
+  "lessons",
+  "live",
+  "context",
+  "cost",
+  "machines",
+]);
 
 /** @type {Record<string, string>} */
-const UNDER = { session: "search", observations: "memories" };
+const UNDER = { file: "home", session: "search", observations: "memories" };
 
 const AGE_MS = 10_000;
 
@@ -47,8 +66,8 @@ let wasGone = false;
 async function show() {
   document.querySelector("dialog")?.close();
   arrive();
-  const { view: name, state } = enter((asked) => (VIEWS.has(asked) ? asked : "search"));
-  const opened = (VIEWS.get(name) ?? searchView)(state);
+  const { view: name, state } = enter((asked) => (VIEWS.has(asked) ? asked : "home"));
+  const opened = (VIEWS.get(name) ?? homeView)(state);
   view = opened;
   document.title = `${format.capital(name)} · recalld`;
   fill(nav, tabs(UNDER[name] ?? name));

@@ -1,4 +1,4 @@
-/** @import { Methods } from "recalld-protocol" */
+/** @import { Methods } from "./methods.js" */
 
 import { plainly } from "./wording.js";
 

@@ -23,6 +23,12 @@ export function projectName(id) {
   return projects.find((each) => each.id === id)?.name ?? id?.replace(/^name:/, "");
 }
 
+/** A folder that stands for the project in a call. @param {string | null | undefined} id */
+export function projectRoot(id) {
+  const named = (/** @type {KnownProject} */ each) => id === `name:${each.name}`;
+  return (projects.find((each) => each.id === id) ?? projects.find(named))?.root ?? null;
+}
+
 /** Two projects of one name are told apart by their folders.
  * @param {string} none @returns {Options} */
 export function projectOptions(none) {

@@ -1,4 +1,10 @@
 const PATHS = {
+  home: "M4 11l8-7l8 7v9h-5.5v-6h-5v6H4z",
+  lessons: "M9.5 21h5M9 17.5c0-3.5-3-4-3-8.5a6 6 0 0 1 12 0c0 4.5-3 5-3 8.5z",
+  cost: "M4 12a8 8 0 1 0 16 0a8 8 0 1 0-16 0M12 4v8l6 5",
+  machines: "M5 5.5h14V16H5zM2.5 19.5h19",
+  file: "M6 3h8l4 4v14H6zM14 3v4h4",
+  commit: "M8.5 12a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M3 12h5.5M15.5 12H21",
   search: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l4.5 4.5",
   memories: "M6 4h12v17l-6-4.5L6 21z",
   live: "M2.5 12h4l3-7.5l5 15l3-7.5h4",

@@ -7,11 +7,12 @@ import { href } from "./route.js";
 
 const KEYS = {
   "/": "Search",
-  "1 2 3 4": "Search, Memories, Live, Context",
+  "1–8": "Switch the view",
   "↓ ↑ j k": "Next or previous item",
   Enter: "Open the item",
   n: "New memory",
-  e: "Edit the open memory",
+  e: "Edit the open memory or lesson",
+  "r f d": "Accept the lesson as a rule or a fact, or dismiss it",
   u: "Undo, while it is offered",
   "Ctrl+Enter": "Save",
   Esc: "Leave a field, or close a dialog",
@@ -49,7 +50,8 @@ export function onKey(event) {
   } else {
     const control = all("[data-shortcut]").find((each) => each.dataset.shortcut === key);
     if (!control) return;
-    control.click();
+    // A held key would settle one lesson after another.
+    if (!event.repeat) control.click();
   }
   event.preventDefault();
 }

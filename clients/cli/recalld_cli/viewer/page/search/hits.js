@@ -9,6 +9,7 @@ import * as format from "../lib/format.js";
 import { highlighted } from "../lib/highlight.js";
 import { badge, meta, table, time } from "../lib/parts.js";
 import { href } from "../lib/route.js";
+import { fingerprint } from "../session/passage.js";
 
 /** @type {Record<string, string>} */
 const REASONS = {
@@ -68,10 +69,11 @@ export function hitCard(hit, search, verdicts) {
 }
 
 /** What came from the shared bank is not stored here. @param {Hit} hit @param {State} search */
-function placeOf({ kind, id, session, entry, labels }, { q, day }) {
+function placeOf({ kind, id, session, entry, labels, text }, { q, day }) {
   if (labels?.includes("remote")) return null;
   if (isDerived(kind)) return href("observations", { id });
-  return id ? href("memories", { id, day }) : href("session", { id: session, entry, q });
+  if (id) return href("memories", { id, day });
+  return href("session", { id: session, entry, q, passage: fingerprint(text) });
 }
 
 /** @param {string | null | undefined} kind */

@@ -1,6 +1,7 @@
 /** @import { Session } from "recalld-protocol" */
 /** @import { State, View } from "../lib/route.js" */
 /** @import { Findings } from "./finding.js" */
+import { storyOffer } from "../file/paths.js";
 import { call, latest } from "../lib/api.js";
 import { harnessOptions, projectOptions, titleOf } from "../lib/catalog.js";
 import { controls } from "../lib/controls.js";
@@ -18,11 +19,12 @@ const LIMIT_MAX = 200;
 
 /** @param {State} state @returns {View} */
 export function searchView(state) {
-  const results = h("div", "results");
+  const [story, results] = [h("div", "offer"), h("div", "results")];
   const shown = paging("results", PAGE, () => load());
 
   const load = latest(
     async (signal) => {
+      update(story, [state.q, state.project], () => storyOffer(state.q ?? "", state.project));
       results.ariaBusy = "true";
       await (state.q?.trim() ? showHits({ ...state }, signal) : showSessions(signal));
       results.ariaBusy = "false";
@@ -87,7 +89,7 @@ export function searchView(state) {
   );
   const query = field.query("Search memories and sessions");
   return {
-    element: h("div", "view", heading("Search"), query, filters, results),
+    element: h("div", "view", heading("Search"), query, filters, story, results),
     load,
     // Hits stay put under the reader's eyes while agents work.
     refresh: (events) => (state.q ? touches(events) : touches(events, "session")) && load(),

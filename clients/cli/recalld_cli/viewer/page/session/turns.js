@@ -1,34 +1,68 @@
-// A page of entries as a conversation: a call folds with its result, and so does a dead branch.
+// Entries as a conversation: a call folds with its result, and so does a dead branch.
 
-/** @import { Block, StoredEntry, ToolCall, ToolResult } from "recalld-protocol" */
+/** @import { Block, StoredEntry, ToolResult } from "recalld-protocol" */
+/** @import { Markup } from "./markup.js" */
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { badge, fold, meta, stored } from "../lib/parts.js";
+import { badge, fold, meta, note, stored } from "../lib/parts.js";
 import { href } from "../lib/route.js";
+import { rendered } from "./markup.js";
+import { gist, tool } from "./tools.js";
 
-const GIST_CHARS = 140;
-
-/** `entry` is the one that was asked for.
- * @typedef {{session: string, entry?: string | null, query: string}} Focus */
+/**
+ * `entry` is the one that was asked for. `folder` is where the session ran, and `root` where its
+ * project is. With `raw`, everything is shown as it is stored.
+ * @typedef {{session: string, entry?: string | null, query: string, raw: boolean,
+ *   folder?: string | null, root?: string | null}} Focus
+ */
 /** @typedef {{entry: StoredEntry, answers: Map<Block, {result: ToolResult, entry: string}>, forks: boolean}} Turn */
 
-/** @param {StoredEntry[]} entries @param {Focus} focus */
+/**
+ * Each part comes with a key, which is the same as long as the part would look the same.
+ * @param {StoredEntry[]} entries @param {Focus} focus
+ * @returns {[key: string, build: () => HTMLElement][]}
+ */
 export function conversation(entries, focus) {
   /** @type {Turn[][]} */
   const runs = [];
-  for (const turn of paired(entries)) {
+  for (const turn of paired(entries).filter(
+    (each, at, all) => !isPadding(each, all[at + 1], focus),
+  )) {
     const run = runs.at(-1);
     if (run?.[0]?.entry.active === turn.entry.active) run.push(turn);
     else runs.push([turn]);
   }
   return runs.flatMap((run) => {
-    const turns = () => run.map((turn, index) => article(turn, run[index - 1], focus));
-    if (run[0]?.entry.active) return turns();
+    /** @type {[string, () => HTMLElement][]} */
+    const turns = run.map((turn, index) => {
+      const { id, active, pending } = turn.entry;
+      const before = run[index - 1];
+      const key = [id, active, pending, turn.forks, turn.answers.size, before?.entry.role];
+      return [key.join(), () => article(turn, before, focus)];
+    });
+    if (run[0]?.entry.active) return turns;
     const label = [icon("branch"), `Abandoned branch, ${format.counted(run.length, "turn")}`];
-    return fold(label, turns, { open: run.some((turn) => holds(turn, focus)), kind: "branch" });
+    const how = {
+      open: run.some((turn) => holds(turn, focus)),
+      kind: "branch",
+      key: `branch ${run[0]?.entry.id}`,
+    };
+    const branch = () => fold(label, () => turns.map(([, build]) => build()), how);
+    return [[turns.map(([key]) => key).join(), branch]];
   });
 }
+
+/** Some harnesses write a blank entry before each reply.
+ * @param {Turn} turn @param {Turn | undefined} next @param {Focus} focus */
+function isPadding(turn, next, focus) {
+  const { role, blocks } = turn.entry;
+  return blocks.every(isBlank) && next?.entry.role === role && !turn.forks && !holds(turn, focus);
+}
+
+/** @param {Block} block */
+const isBlank = (block) =>
+  ["text", "thinking"].includes(block.type) && "text" in block && !block.text.trim();
 
 /** A result joins its call, unless only one of them was abandoned. @param {StoredEntry[]} entries */
 function paired(entries) {
@@ -59,7 +93,8 @@ function holds({ entry, answers }, focus) {
 function article(turn, before, focus) {
   const { entry, forks } = turn;
   const wanted = holds(turn, focus);
-  const said = entry.role === "user" || entry.blocks.some((block) => block.type === "text");
+  const said =
+    entry.role === "user" || entry.blocks.some((block) => block.type === "text" && !isBlank(block));
   const goesOn = !said && !forks && !wanted && before?.entry.role === entry.role;
   /** @param {string} id */
   const link = (id) => href("session", { id: focus.session, entry: id });
@@ -77,24 +112,29 @@ function article(turn, before, focus) {
     class: `turn by-${entry.role}${goesOn ? " goes-on" : ""}`,
     "aria-current": wanted && "true",
     "data-row": said || wanted,
+    "data-key": entry.id,
     tabindex: -1,
   };
-  const blocks = entry.blocks.map((block) => shown(block, turn, focus));
-  return h(
-    "article",
-    attributes,
-    !goesOn && about,
-    blocks.length ? blocks : h("p", "note", "Empty"),
-  );
+  const blocks = entry.blocks
+    .filter((block) => !isBlank(block))
+    .map((block, index) => shown(block, `${entry.id} ${index}`, turn, focus));
+  const nothing =
+    entry.role === "assistant" ? "The reply broke off before it had any text." : "No text.";
+  return h("article", attributes, !goesOn && about, blocks.length ? blocks : note(nothing));
 }
 
-/** @param {Block} block @param {Turn} turn @param {Focus} focus */
-function shown(block, turn, focus) {
+/** @param {Block & {markup?: Markup[]}} block @param {string} key
+ * @param {Turn} turn @param {Focus} focus */
+function shown(block, key, turn, focus) {
   const wanted = turn.entry.id === focus.entry;
-  const how = { query: focus.query, whole: wanted };
+  /** @param {string} text */
+  const said = (text) =>
+    block.markup && !focus.raw && block.markup.some(Array.isArray)
+      ? rendered(block.markup, focus)
+      : stored(text.replace(/^\s*\n/, "").trimEnd(), { query: focus.query, whole: wanted, key });
   switch (block.type) {
     case "text":
-      return stored(block.text.trim(), how);
+      return said(block.text);
     case "image":
       return h(
         "p",
@@ -103,41 +143,17 @@ function shown(block, turn, focus) {
       );
     case "tool_call": {
       const answer = turn.answers.get(block);
-      return tool(
-        block,
-        answer?.result,
-        focus.query,
-        wanted || answer?.entry === (focus.entry ?? ""),
-      );
+      return tool(block, answer?.result, {
+        ...focus,
+        key,
+        whole: wanted || answer?.entry === (focus.entry ?? ""),
+      });
     }
     case "tool_result":
-      return tool(undefined, block, focus.query, wanted);
+      return tool(undefined, block, { ...focus, key, whole: wanted });
     default: {
       const label = [h("strong", {}, format.capital(block.type)), gist(block.text)];
-      return fold(label, () => stored(block.text, how), { open: wanted });
+      return fold(label, () => said(block.text), { open: wanted, key });
     }
   }
 }
-
-/** @param {ToolCall | undefined} call @param {ToolResult | undefined} result
- * @param {string} query @param {boolean} wanted */
-function tool(call, result, query, wanted) {
-  const given = call?.arguments ?? {};
-  const fields = Object.entries(typeof given === "object" ? given : { input: given }).map(
-    ([name, value]) => ({ name, text: typeof value === "string" ? value : JSON.stringify(value) }),
-  );
-  const label = [
-    h("strong", {}, call?.name ?? result?.name ?? "Result"),
-    gist(fields[0]?.text ?? result?.text ?? ""),
-    result?.is_error && badge("failed", "bad"),
-  ];
-  const body = () =>
-    [...fields, ...(result ? [{ name: "result", text: result.text }] : [])].flatMap((field) => [
-      h("h3", {}, field.name),
-      stored(field.text, { query, whole: wanted, code: true }),
-    ]);
-  return fold(label, body, { open: wanted, kind: "call" });
-}
-
-/** @param {string} text */
-const gist = (text) => h("span", "gist", format.opening(text, GIST_CHARS));

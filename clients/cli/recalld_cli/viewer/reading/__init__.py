@@ -1,0 +1,1 @@
+"""Sessions as they read in the terminal."""

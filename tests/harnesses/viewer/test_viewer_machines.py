@@ -1,0 +1,39 @@
+"""Real daemons in a space, as one of them shows it."""
+
+from playwright.sync_api import expect
+
+from tests.support.places import new_address
+from tests.support.spaces import exchange, new_space
+from tests.support.viewer import field, press, serving
+
+
+def test_lag_conflicts_erasures_and_a_lost_place_are_shown(page, request, tmp_path):
+    with new_space(new_address(request, "folder", tmp_path / "place")) as space:
+        laptop, server = space.join("laptop"), space.join("server")
+        id, secret = laptop.add("Deploy on Monday"), laptop.add("The code is MEDLAR")
+        exchange(laptop, server)
+        with serving(laptop) as url:
+            page.goto(f"{url}#/machines")
+            main = page.get_by_role("main")
+            with laptop.offline():
+                expect(main.locator(".notice.bad")).to_be_visible()
+                laptop("memory.edit", id=id, content="Deploy on <b>Tuesday</b>")
+                server("memory.edit", id=id, content="Deploy on Friday")
+                exchange(server)
+                server.stop()
+            press(page, "Exchange now")
+            texts = field(page, "Conflicts").locator(".stored")
+            expect(texts).to_have_text(["Deploy on Friday", "Deploy on <b>Tuesday</b>"])
+            expect(main.locator(".notice")).to_have_count(0)
+            press(page, "Use this text")
+            expect(texts).to_have_count(0)
+
+            laptop("purge", memory=secret)
+            exchange(laptop)
+            expect(main).to_contain_text("server has yet to confirm 1 erasure")
+            expect(field(page, "server")).to_contain_text("from here not yet confirmed")
+            exchange(server.start(), laptop)
+            expect(main.locator(".notice")).to_have_count(0)
+            assert server.get(id)["content"] == "Deploy on <b>Tuesday</b>"
+            laptop("sync.leave")
+            expect(main).to_contain_text("This machine is on its own")
