@@ -20,7 +20,7 @@ from benchmarks.common import print_table
 from recalld.features.episodes import prompts, queries, related
 from recalld.features.recall import automatic
 
-BY_WORDS = ["likeness", "focus", "opening", "symbols", "files", "edited", "recent", "bias"]
+BY_WORDS = ["likeness", "opening", "symbols", "files", "edited", "recent", "bias"]
 BY_MEANING = ["meaning", *BY_WORDS]
 _JUDGED = Path(__file__).with_name("judged_episodes.json")
 _JUDGED_WEIGHT = 2

@@ -1,9 +1,11 @@
 """What a new task is told of related episodes, and when it is told nothing."""
 
 import random
+import re
 
 import pytest
 
+from recalld.features.episodes import paragraphs
 from tests.support import hooks
 from tests.support.project import Project
 from tests.support.samples import entry, tool_use
@@ -72,6 +74,61 @@ def test_a_task_is_told_the_request_conclusion_commit_and_files(here):
     ]
     (logged,) = here.daemon("recall.injections", session=here.session("new"))["injections"]
     assert [each["text"] for each in logged["hits"]] == [hit["text"]]
+
+
+def lines_told(project, *history):
+    project.record("refunds", entry("Find out why refund retries to the gateway fail"), *history)
+    (text,) = project.recall(TASK, auto=True)
+    return text.splitlines()[1:]
+
+
+@pytest.mark.parametrize(
+    ("answer", "told"),
+    [
+        pytest.param(
+            "## Summary\n\nRefund retries reach the payment gateway in two ways:\n\n"
+            "1. **After a timeout**, with a fresh idempotency key\n2. By hand, from the back office"
+            "\n\n## Verification\nThe refund retries of the gateway sandbox were replayed twice.",
+            "Refund retries reach the payment gateway in two ways: After a timeout, with a fresh"
+            " idempotency key; By hand, from the back office.",
+            id="a list keeps its opening",
+        ),
+        pytest.param(
+            "Refund retries after a gateway timeout can be replayed\nwith their idempotency key:\n"
+            "```sh\npython tools/billing/replay.py --same-key\n```\nShall I run it?",
+            "Refund retries after a gateway timeout can be replayed with their idempotency key:"
+            " `python tools/billing/replay.py --same-key`.",
+            id="a command stays whole",
+        ),
+        pytest.param(
+            "### Refund retries after a timeout\n| Gateway | Keeps the key |\n|---|---|\n"
+            "| Card payment gateway | ❌ drops the idempotency key |\n| Bank transfer | ✅ |",
+            "Refund retries after a timeout: Card payment gateway – ❌ drops the idempotency key;"
+            " Bank transfer – ✅.",
+            id="a table keeps its heading and its marks",
+        ),
+    ],
+)
+def test_a_result_is_a_passage_that_reads_as_it_was_written(project, answer, told):
+    assert lines_told(project, entry(answer, role="assistant")) == [f"Result: {told}"]
+
+
+def test_a_cause_found_on_the_way_goes_with_the_answer_and_never_in_its_place(project):
+    cause = (
+        "The root cause is in the scheduler: after a timeout it builds each payment anew, so the"
+        " gateway sees a fresh idempotency key, takes it for another order and charges a duplicate."
+        " The queue itself is sound."
+    )
+    answer = "Refund retries now load their stored idempotency key from the outbox table."
+    said = [entry(text, role="assistant") for text in (cause, answer)]
+    read = tool_use("Read", {"file_path": "scheduler.py"}, "pass")
+    assert lines_told(project, said[0], *read, said[1]) == [f"Found: {cause}", f"Result: {answer}"]
+
+
+def test_of_a_long_answer_the_part_on_the_new_task_is_told(project):
+    others = [f"{request}: that is done in `{path}`, as planned." for request, path in OTHER_WORK]
+    (told,) = lines_told(project, entry("\n\n".join([*others, CAUSE]), role="assistant"))
+    assert CAUSE in told and "thumbnail" not in told
 
 
 def test_follow_ups_housekeeping_and_other_subjects_get_nothing(here):
@@ -165,13 +222,14 @@ def test_the_handle_in_a_hooks_answer_leads_to_the_conclusion(daemon, tmp_path):
     earlier, new = (ClaudeCode(tmp_path, str(tmp_path)) for _ in range(2))
     earlier.prompt("Find out why refund retries to the payment gateway fail after a timeout")
     earlier.edit(f"{tmp_path}/billing/refunds.py")
-    earlier.answer(f"{CAUSE}\n\n| Attempt | Key |\n|---|---|\n| 2 | the same |")
+    trace = "\n".join(f"attempt {number} sent key {number * 7919}" for number in range(9))
+    earlier.answer(f"{CAUSE}\n\n```\n{trace}\n```")
     imported(daemon, earlier)
     context = hooks.ask(daemon, new, TASK).context
-    assert CAUSE in context and "Attempt" not in context
+    assert CAUSE in context and "7919" not in context
     heading = next(line for line in context.splitlines() if line.startswith("["))
     handle = heading.strip("[]").partition("handle ")[2].split()[0]
-    assert "| 2 | the same |" in daemon.recall("session", "show", handle).stdout
+    assert "sent key 7919" in daemon.recall("session", "show", handle).stdout
 
 
 def test_a_plain_question_gets_a_whole_sentence_and_no_lead_in_or_item_of_a_list(project):
@@ -198,3 +256,18 @@ def test_subagents_that_copy_a_history_neither_speak_for_it_nor_silence_it(daemo
     imported(daemon, parent, *children)
     (hit,) = Project(daemon, tmp_path).hits("how does the ledger round?", auto=True)
     assert (hit["text"], hit["session"]) == (decided, parent.session)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_paragraphs_of_any_markdown_are_bounded_lines_that_invent_no_word(seed):
+    chance = random.Random(seed)
+    marks = ["\n", "\n\n", "\n- ", "\n## ", "\n```\n", "\n|", "|", "**", "`", ":", ". ", "\n  "]
+    words = " ".join(request for request, _ in OTHER_WORK).split()
+    found = 0
+    for _ in range(40):
+        parts = (f" {chance.choice(words if chance.random() < 0.9 else marks)}" for _ in range(400))
+        for each in paragraphs.of("".join(parts)):
+            found += 1
+            assert "\n" not in each and len(each) <= paragraphs.RUN_CHARS + 1
+            assert set(re.findall(r"\w+", each)) <= set(words)
+    assert found > 40

@@ -9,12 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from recalld.features.episodes import excerpts, prompts, topics
+from recalld.features.episodes import excerpts, paragraphs, prompts, topics
 from recalld.features.episodes.commits import SUBJECT, Made, made
 from recalld.features.episodes.prompts import Kind
 from recalld.features.sessions import activity
@@ -33,7 +33,9 @@ _TEXT_CHARS = 1500
 _REQUESTS_CHARS = 3000
 _ANSWERS_CHARS = 4000
 _FILES_MAX = 100
-_RESULTS_MAX = 8
+_MESSAGES_MAX = 12
+_PARAGRAPHS_MAX = 10
+_FINDING_CHARS_MIN = 200
 
 
 class Step(NamedTuple):
@@ -54,10 +56,22 @@ class Result(Struct, frozen=True, array_like=True):
     cited: int
 
 
-class Outline(Struct, frozen=True, omit_defaults=True):
-    """What can be shown of an episode. The main result and the most edited file come first."""
+class Message(Struct, frozen=True, array_like=True):
+    """What the agent said to a `request`. It is `final` if it ended its turn with that."""
 
-    results: tuple[Result, ...]
+    request: str
+    paragraphs: tuple[str, ...]
+    position: int
+    final: bool
+    main: bool
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """What can be shown of an episode. The main answer and the most edited file come first."""
+
+    request: str
+    opening: int
+    messages: tuple[Message, ...] = ()
     commits: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
 
@@ -115,6 +129,7 @@ class _Exchange:
     closing: Step
     answer: tuple[str, int] = ("", 0)
     longest: tuple[str, int] = ("", 0)
+    findings: list[tuple[str, int]] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
@@ -129,6 +144,9 @@ class _Exchange:
         self.blocks += step.blocks
         for block in step.blocks if step.role == "assistant" else ():
             if isinstance(block, ToolCall):
+                text = self.answer[0]
+                if len(text) >= _FINDING_CHARS_MIN and excerpts.explains(text):
+                    self.findings.append(self.answer)
                 self.answer = ("", 0)
             elif isinstance(block, Text) and block.text.strip():
                 self.answer = (block.text, step.position)
@@ -191,24 +209,19 @@ def _exchanges(steps: Iterable[Step], about: Described) -> Iterator[_Exchange]:
 
 def _episode(group: Sequence[_Exchange]) -> Episode:
     head = max(group, key=lambda each: each.kind.value)
-    # The last answer mostly says "pushed". The one that came with the work says what it was.
-    by_work = sorted(group, key=lambda each: -len(set(each.edits)))
-    told = ((each, *each.told()) for each in by_work)
-    concluded = list(islice((each for each in told if each[1]), _RESULTS_MAX))
-    results = [Result(_request(each, head), tuple(said), at) for each, said, at in concluded]
+    messages = tuple(islice(_messages(group, head), _MESSAGES_MAX))
     edits = Counter(path for each in group for path in each.edits)
     files = sorted(edits, key=lambda path: (is_test(path), -edits[path], path))
     commits = [excerpts.clipped(text, _SUBJECT_CHARS) for each in group for text in each.commits]
-    worth = (results or commits) and (head.kind is not Kind.EMPTY or files)
-    results = results or [Result(_request(head, head), (), head.opening.position)]
-    outline = Outline(tuple(results), tuple(commits), tuple(files[:_FILES_MAX]))
-    main = concluded[0][0] if concluded else head
+    worth = (messages or commits) and (head.kind is not Kind.EMPTY or files)
+    request, opening = _request(head, head), head.opening.position
+    outline = Outline(request, opening, messages, tuple(commits), tuple(files[:_FILES_MAX]))
     return Episode(
         first=group[0].opening.position,
         last=group[-1].closing.position,
         at=group[-1].closing.at,
         outline=outline,
-        topics=_topics(group, main, outline) if worth else frozenset(),
+        topics=_topics(group, outline) if worth else frozenset(),
         made=tuple(commit for each in group for _, commit in each.commit_calls),
         shapes=frozenset(
             (shape, each.opening.entry)
@@ -217,6 +230,19 @@ def _episode(group: Sequence[_Exchange]) -> Episode:
             if shape is not None
         ),
     )
+
+
+def _messages(group: Sequence[_Exchange], head: _Exchange) -> Iterator[Message]:
+    """The answers, then what was found out on the way, the latest first."""
+    # The last answer mostly says "pushed". The one that came with the work says what it was.
+    by_work = sorted(group, key=lambda each: -len(set(each.edits)))
+    answers = ((each, each.answer, True) for each in by_work)
+    findings = ((each, found, False) for each in group[::-1] for found in each.findings[::-1])
+    main = True
+    for exchange, (text, position), final in chain(answers, findings):
+        if said := tuple(paragraphs.of(text)[:_PARAGRAPHS_MAX]):
+            yield Message(_request(exchange, head), said, position, final, main)
+            main = False
 
 
 def turns(steps: Sequence[Step], about: Described) -> list[Turn]:
@@ -253,15 +279,14 @@ def _request(exchange: _Exchange, head: _Exchange) -> str:
     return line if len(topics.of(line)) >= _SHOWN_TOPICS_MIN or asked.startswith("#") else ""
 
 
-def _topics(group: Sequence[_Exchange], main: _Exchange, outline: Outline) -> frozenset[str]:
+def _topics(group: Sequence[_Exchange], outline: Outline) -> frozenset[str]:
     requests = "\n".join(each.request[:_TEXT_CHARS] for each in group)
-    answers = (each.answer[0][:_TEXT_CHARS] for each in (main, *group))
+    answers = (" ".join(each.paragraphs)[:_TEXT_CHARS] for each in outline.messages)
     names = (" ".join(os.path.splitext(path)[0].split("/")[-2:]) for path in outline.files)
     texts = (
         requests[:_REQUESTS_CHARS],
-        "\n".join((*outline.commits, *dict.fromkeys(answers)))[:_ANSWERS_CHARS],
+        "\n".join((*outline.commits, *answers))[:_ANSWERS_CHARS],
         *names,
-        outline.results[0].request,
-        excerpts.conclusion(outline.results[0].statements),
+        outline.request,
     )
     return frozenset(topics.sequence("\n".join(texts)))

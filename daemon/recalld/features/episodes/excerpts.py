@@ -1,7 +1,7 @@
 """Drawing lines that can be understood alone from a request and from an answer. Pure."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 
 from recalld.core.text.stopwords import STOPWORDS
 from recalld.features.episodes import topics
@@ -15,14 +15,16 @@ _STATEMENTS_MAX = 14
 _STATEMENT_WORDS_MIN = 6
 _CONCLUSION_SENTENCES = 3
 _BEARING_MAX = 3
-_NEW_TOPICS_MIN = 2
 _PROSE_SHARE = 0.65
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _LINK = re.compile(r"\[([^\][]+)\]\([^()]*\)")
-_MARKUP = re.compile(r"^\s*(?:(?:\*\*)?(?:#+|[-*•>❯]|\d+[.)])\s+)+|\*\*|[✅❌✓⚠️🎉]")
-_LONG_PATH = re.compile(r"(?<![\w:/.@-])(?:[\w.@-]*+/){2,}+([\w-]+\.\w+)")
+_MARKUP = re.compile(r"^\s*(?:(?:\*\*)?(?:#+|[-*•>❯✅✓⚠️]+|\d+[.)])\s+)+|\*\*|🎉")
+# A command keeps its paths, or it would not run.
+_LONG_PATH = re.compile(
+    r"(`[^`\s]++ [^`]*+`(?!\w))|(?<![\w:/.@}-])(?:[\w.@-]*+/){2,}+([\w-]+\.\w+)"
+)
 _PLAIN_WORD = re.compile(r"""[("']?[^\W\d_][\w'’-]*+[)"'.,:;?!]*""")
 _NO_PROSE = re.compile(r"[$|+\[{/]|::")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z`])")
@@ -67,14 +69,14 @@ def request_line(request: str, chars: int = REQUEST_CHARS) -> str:
     """A plan's heading, or else the first prose. Of a pasted log, its first error."""
     request = request[:_READ_CHARS]
     heading = _HEADING.match(request)
-    if heading and topics.of(title := _SAYS_PLAN.sub("", _plain(heading[1]))):
+    if heading and topics.of(title := _SAYS_PLAN.sub("", plain(heading[1]))):
         return clipped(title, chars)
-    lines = [_plain(line) for line in _FENCED.sub("\n", request).splitlines() if line.strip()]
+    lines = [plain(line) for line in _FENCED.sub("\n", request).splitlines() if line.strip()]
     kept = list(filter(is_prose, lines))
     if len(topics.of(" ".join(kept))) < 3:
-        errors = [_plain(line) for line in request.splitlines() if _ERROR.search(line)]
+        errors = [plain(line) for line in request.splitlines() if _ERROR.search(line)]
         kept += [line for line in errors[:1] if line not in kept]
-    sentences = [each for line in kept or lines or [_plain(request)] for each in split(line)]
+    sentences = [each for line in kept or lines or [plain(request)] for each in split(line)]
     first = next((at for at, each in enumerate(sentences) if topics.of(each)), 0)
     return clipped(" ".join(sentences[first:]), chars)
 
@@ -83,7 +85,7 @@ def sentences(text: str) -> Iterator[str]:
     """Those of its prose, without Markdown. Code, tables and headings are left out."""
     for line in _FENCED.sub("\n", text[:_READ_CHARS]).splitlines():
         if line.strip() and not line.lstrip().startswith(("#", "|")):
-            yield from filter(is_prose, split(_plain(line)))
+            yield from filter(is_prose, split(plain(line)))
 
 
 def statements(answer: str) -> list[str]:
@@ -97,8 +99,12 @@ def statements(answer: str) -> list[str]:
     return found
 
 
+def is_told(sentence: str) -> bool:
+    return not (sentence.endswith("?") or _STATUS.match(sentence) or _LEAD_IN.match(sentence))
+
+
 def states_something(sentence: str) -> bool:
-    if sentence.endswith("?") or _STATUS.match(sentence) or _LEAD_IN.match(sentence):
+    if not is_told(sentence):
         return False
     size = len(topics.of(sentence))
     if sentence.endswith(":"):
@@ -106,27 +112,35 @@ def states_something(sentence: str) -> bool:
     return size >= 2
 
 
-def conclusion(
-    said: Sequence[str], wanted: Mapping[str, float] | None = None, known: Set[str] = frozenset()
-) -> str:
-    """The best few `statements`, in their own order.
+def explains(text: str) -> bool:
+    return bool(_EXPLAINS.search(text))
 
-    `wanted` weighs the topics that matter. A sentence of `known` topics alone tells nothing new.
-    """
+
+def leans(text: str) -> bool:
+    """Whether it opens by pointing to what came before."""
+    return bool(_LEANS.match(text))
+
+
+def tests_named(text: str) -> int:
+    return len(_ON_TESTS.findall(text))
+
+
+def conclusion(said: Sequence[str], wanted: Mapping[str, float] | None = None) -> str:
+    """The best few `statements`, in their own order. `wanted` weighs the topics that matter."""
 
     def worth(index: int) -> float:
         sentence = said[index]
         about = topics.of(sentence)
         bearing = sum(weight for word, weight in (wanted or {}).items() if word in about)
         return (
-            bool(_EXPLAINS.search(sentence))
+            explains(sentence)
             + 0.4 * ("`" in sentence)
             + 0.1 * min(len(about), 10)
-            + min(_BEARING_MAX, bearing) * (1 if len(about - known) >= _NEW_TOPICS_MIN else -1)
+            + min(_BEARING_MAX, bearing)
             - 0.2 * index
-            - bool(_LEANS.match(sentence))
+            - leans(sentence)
             - 1.5 * (sentence.count("`") > 8)
-            - 1.5 * bool(_ON_TESTS.search(sentence))
+            - 1.5 * bool(tests_named(sentence))
         )
 
     chosen, room = list[int](), CONCLUSION_CHARS
@@ -145,6 +159,6 @@ def is_prose(line: str) -> bool:
     return sum(map(bool, map(_PLAIN_WORD.fullmatch, words))) >= _PROSE_SHARE * len(words)
 
 
-def _plain(line: str) -> str:
+def plain(line: str) -> str:
     line = _MARKUP.sub("", _LINK.sub(r"\1", line[:_LINE_CHARS_MAX]))
-    return " ".join((_LONG_PATH.sub(r"\1", line) if "/" in line else line).rstrip("\\").split())
+    return " ".join((_LONG_PATH.sub(r"\1\2", line) if "/" in line else line).rstrip("\\").split())

@@ -74,7 +74,6 @@ def find(db: apsw.Connection, request: str, sessions: Sequence[int]) -> list[Mat
         shown, text = topics.of(summary.gist), summary.text()
         features = {
             "likeness": likeness[row],
-            "focus": len(shown.intersection(wanted)) / (len(shown) + _USUAL_TOPICS),
             "opening": sum(wanted[word] for word in opening if word in shown)
             / (sum(wanted[word] for word in opening) + 1),
             "symbols": math.log1p(sum(symbol in text for symbol in symbols)),

@@ -122,4 +122,6 @@ def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes)
         db.execute("INSERT INTO episode_topics (rowid, topics) VALUES (?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {Flushed: _cut_again, Moved: _cut_again, Corrected: _corrected})
+PROJECTION = Projection(
+    _SCHEMA, {Flushed: _cut_again, Moved: _cut_again, Corrected: _corrected}, revision=2
+)

@@ -25,29 +25,27 @@ from recalld_protocol.entries import Hit
 
 # An episode is named from a score of 0. `python -m benchmarks.fit_related` makes both tables.
 BY_WORDS = {
-    "likeness": 1.0,
-    "focus": 1.62,
-    "opening": 1.35,
-    "symbols": 0.32,
-    "files": 3.62,
-    "edited": 0.46,
-    "recent": 0.88,
-    "bias": -1.58,
+    "likeness": 2.62,
+    "opening": 0.91,
+    "symbols": 0.39,
+    "files": 3.45,
+    "edited": 0.33,
+    "recent": 0.51,
+    "bias": -1.53,
 }
 BY_MEANING = {
-    "meaning": 1.95,
-    "likeness": 0.82,
-    "focus": 0.61,
-    "opening": 1.15,
-    "symbols": 0.3,
-    "files": 3.53,
-    "edited": 0.54,
-    "recent": 0.83,
-    "bias": -2.26,
+    "meaning": 2.54,
+    "likeness": 1.8,
+    "opening": 0.71,
+    "symbols": 0.28,
+    "files": 3.33,
+    "edited": 0.41,
+    "recent": 0.48,
+    "bias": -2.53,
 }
 # Once a session has had a task, most prompts go on with it.
 _LATER_TASK_SCORE_MIN = 0.8
-_SECOND_EPISODE_MARGIN = 0.2
+_SECOND_EPISODE_MARGIN = 0.1
 _SHORTLISTED = 4
 _SHORTLIST_SCORE_MIN = -0.8
 EMBEDDED_CHARS = 600
