@@ -7,12 +7,17 @@ import recalld_harnesses as harnesses
 
 def main() -> None:
     arguments = sys.argv[1:]
-    # A hook runs with every prompt, and cannot afford to load the other commands.
+    # Agents wait for a hook and for the MCP server, so those do not load the other commands.
     is_hook = arguments in (["hook", name] for name in harnesses.NAMES)
     if is_hook and (harness := harnesses.named(arguments[1])).has_hooks:
         from recalld_cli import hook
 
         hook.run(harness)
+        os._exit(0)
+    if arguments == ["mcp"]:
+        from recalld_cli.bridge.server import serve
+
+        serve()
         os._exit(0)
     # Importing makes no garbage, and what it loads need not be walked again.
     gc.disable()

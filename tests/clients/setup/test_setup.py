@@ -104,10 +104,16 @@ def test_removal_keeps_what_the_user_changed_meanwhile(user):
     }
 
 
-def test_codex_is_given_time_for_the_server_unless_the_user_has_chosen(user):
+def test_codex_loses_the_waiting_time_that_release_1_set_and_keeps_the_users(user):
     config, grace = user.user_home / ".codex/config.toml", "mcp_optional_startup_grace_ms"
     user.recall("setup", "--yes", "codex")
-    assert read(user, ".codex/config.toml")[grace] == 5000
+    assert grace not in read(user, ".codex/config.toml")
+    config.write_text(f"{grace} = 5000\n{config.read_text()}")
+    receipts = json.loads((user.home / "setup.json").read_text())
+    receipts[str(config.parent)]["added"] = {grace: 5000}
+    (user.home / "setup.json").write_text(json.dumps(receipts))
+    user.recall("setup", "--yes", "codex")
+    assert grace not in read(user, ".codex/config.toml")
     user.recall("setup", "--yes", "--remove")
     config.write_text(f"{grace} = 5000\n")
     user.recall("setup", "--yes", "codex")

@@ -287,6 +287,40 @@ def test_what_the_harnesses_really_send(stopped, launch, project, harness):
     assert [each["session"] for each in stopped("agent.list")["agents"]] == [thread] * bool(thread)
 
 
-def test_other_commands_do_not_import_the_sdk():
-    check = "import sys, recalld_cli.app; sys.exit('mcp' in sys.modules)"
+def test_bad_lines_get_errors_and_the_next_call_is_answered(daemon, launch):
+    host = launch().greet()
+    for line in (b"{not json", b"[]", b"\xff", b"[" * 100_000):
+        host.process.stdin.write(line + b"\n")
+        host.process.stdin.flush()
+        assert host.receive()["error"]["code"] == -32700
+    future = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2031-01-01"}}
+    for method, params, code in (
+        ("prompts/list", {}, -32601),
+        ("tools/call", {"arguments": {}}, -32602),
+        ("tools/call", {"name": "recall_search", "_meta": 3}, -32602),
+        ("server/discover", future, -32022),
+    ):
+        host.send({"id": method, "method": method, "params": params})
+        reply = host.receive()
+        assert (reply["id"], reply["error"]["code"]) == (method, code)
+    host("recall_remember", content="the label printer is cut off here \ud83d")
+    assert "label printer" in host("recall_search", query="printer")
+
+
+def test_a_question_holds_up_no_call_and_a_cancelled_one_changes_nothing(daemon, launch, project):
+    host = launch().greet(elicitation={})
+    call = {"name": "recall_remember", "arguments": RULE}
+    host.send({"id": 2, "method": "tools/call", "params": call})
+    question = host.receive()
+    host("recall_remember", content="prices are in cents")
+    host.send({"method": "notifications/cancelled", "params": {"requestId": 2}})
+    host.send({"id": question["id"], "result": {"action": "accept", "content": {"allow": True}}})
+    assert "prices are in cents" in host("recall_search", query="prices")
+    assert host.hang_up() == 0 and host.process.stdout.read() == b""
+    assert rules(daemon, project) == []
+
+
+def test_the_server_loads_nothing_that_is_slow_to_import():
+    slow = "{'mcp', 'trio', 'cyclopts', 'rich'} & set(sys.modules)"
+    check = f"import sys, recalld_cli.bridge.server; sys.exit(str({slow} or '') or 0)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -5,25 +5,25 @@ import uuid
 from typing import Any
 
 import recalld_harnesses as harnesses
-from recalld_client.aio import AsyncClient
+from recalld_client import Client
 from recalld_protocol import agents, processes, sessions
 from recalld_protocol.errors import RecallError
 
 
 class Sessions:
-    def __init__(self, client: AsyncClient, cwd: str, overrides: dict[str, str] | None) -> None:
+    def __init__(self, client: Client, cwd: str, overrides: dict[str, str] | None) -> None:
         self._client = client
         self._cwd = cwd
         self._overrides = overrides
         self._own = f"mcp-{uuid.uuid4()}"
         self._own_is_open = False
 
-    async def of_call(self, meta: dict[str, Any], *, read_only: bool) -> str | None:
+    def of_call(self, meta: dict[str, Any], *, read_only: bool) -> str | None:
         """The session, held by this connection if nothing else holds it.
 
         A host that only reads gets no session of the bridge's own, and so leaves none behind.
         """
-        live = (await self._client.call(agents.List())).agents
+        live = self._client.call(agents.List()).agents
         session, harness = self._identify(meta, live)
         if session == self._own and read_only and not self._own_is_open:
             return None
@@ -37,7 +37,7 @@ class Sessions:
                     "The user can restart the agent, or run `recall who` and then"
                     " `recall retain off --session ID` to stop recording.",
                 )
-            await self._client.call(
+            self._client.call(
                 sessions.Open(
                     session=session, harness=harness, cwd=self._cwd, overrides=self._overrides
                 )

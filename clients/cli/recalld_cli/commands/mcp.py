@@ -7,7 +7,6 @@ from recalld_cli import groups
 
 def mcp() -> None:
     """Serve the memory tools to an MCP host, on stdin and stdout."""
-    # The SDK takes about a second to import, which no other command should pay.
     from recalld_cli.bridge.server import serve
 
     serve()

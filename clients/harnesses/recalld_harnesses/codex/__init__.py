@@ -22,6 +22,8 @@ class Codex(Harness):
     transcript_folder_names = ("archived_sessions", "sessions")
     session_variable = "CODEX_THREAD_ID"
     mcp_session_field = "threadId"
+    # It begins a turn without the tools of a server that is not ready within a second.
+    mcp_client, mcp_listing_seconds = "codex-mcp-client", 0.3
     has_notes = True
 
     shell_tools = ("shell", "shell_command", "exec_command", "bash")

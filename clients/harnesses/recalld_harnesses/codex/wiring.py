@@ -35,9 +35,8 @@ _FORWARDED = [
     "HF_HOME",
     "HF_HUB_CACHE",
 ]
-# Codex begins a turn without the tools of a server that has not started within a second, which
-# is what importing the MCP SDK takes. Marking ours `required` would let it block Codex.
-_GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 5000
+# Release 1 set this, since its server was slow to start.
+_GRACE = "mcp_optional_startup_grace_ms"
 _DEFAULT_TIMEOUT_SECONDS = 600
 
 
@@ -69,12 +68,7 @@ class CodexWiring(Wiring):
             )
         self._hooks.wire(recall, {"PreToolUse": "apply_patch", "PostToolUse": "Bash"})
         self._server.wire(recall)
-        if _GRACE not in self._config.get((), dict) and _GRACE not in self.receipt.added:
-            self._config.put((_GRACE,), _GRACE_MS)
-            self._config.changes.append(
-                f"set {_GRACE} = {_GRACE_MS}, so a first turn has the tools"
-            )
-            self.receipt.added[_GRACE] = _GRACE_MS
+        self._remove_grace()
 
     def _unwire(self, own: set[str]) -> None:
         states = map(self._state, self._hooks.added(own))
@@ -84,7 +78,10 @@ class CodexWiring(Wiring):
             self._config.changes.append("forget the trust in recalld's hooks")
         self._hooks.unwire(own, keep_positions=True)
         self._server.unwire(own)
-        if (_GRACE, self.receipt.added.get(_GRACE)) in self._config.get((), dict).items():
+        self._remove_grace()
+
+    def _remove_grace(self) -> None:
+        if (_GRACE, self.receipt.added.pop(_GRACE, None)) in self._config.get((), dict).items():
             self._config.delete((_GRACE,))
             self._config.changes.append(f"remove {_GRACE}")
 

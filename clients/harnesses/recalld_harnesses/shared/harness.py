@@ -32,6 +32,9 @@ class Harness:
     # Where it names the session: in its shell's environment, and in the `_meta` of an MCP call.
     session_variable: str | None = None
     mcp_session_field: str | None = None
+    # Its name as an MCP host, and how long the list of tools may wait for a daemon that starts.
+    mcp_client: str | None = None
+    mcp_listing_seconds = 3.0
     # Whether it runs `recall hook`. An extension reports to the daemon by itself.
     has_hooks = True
     # Without hooks or an extension, its sessions are only imported.
