@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import corpus, histories
 from benchmarks.common import percentile, print_table, timed
-from recalld.features.sync.member import REST_AFTER_SECONDS
+from recalld.features.sync.rounds import REST_AFTER_SECONDS
 from tests.support.daemon import eventually
 from tests.support.places import Address
 from tests.support.spaces import exchange, new_space

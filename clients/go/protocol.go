@@ -1568,7 +1568,7 @@ type StatusParams struct {
 // Status calls status.
 // The daemon's state. `backlog` is the background work left, 0 when settled.
 // It counts only work on this machine. What waits for the shared bank is under `bank`.
-// `space` is the place that this store syncs through.
+// `space` is the place that this store syncs through, and `teams` counts those that it is in.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
 }
@@ -1669,6 +1669,166 @@ type SyncStatusParams struct {
 // What is known of the space. It makes no request to the place.
 func (c *Client) SyncStatus(ctx context.Context, params SyncStatusParams, options ...CallOption) (SpaceStatus, error) {
 	return call[SpaceStatus](ctx, c, "sync.status", params, options)
+}
+
+type TeamAcceptParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+}
+
+// TeamAccept calls team.accept.
+// Put an offer into force. Errors `not_found`, also once its text has changed; `rules_full`.
+func (c *Client) TeamAccept(ctx context.Context, params TeamAcceptParams, options ...CallOption) (Added, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Added](ctx, c, "team.accept", params, options)
+}
+
+type TeamCreateParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       string  `json:"cwd"`
+	Place     string  `json:"place"`
+}
+
+// TeamCreate calls team.create.
+// Make a space for the team of the project at `cwd`, or prepare its place again.
+// Errors `conflict`, `unavailable`.
+func (c *Client) TeamCreate(ctx context.Context, params TeamCreateParams, options ...CallOption) (SpaceKey, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceKey](ctx, c, "team.create", params, options)
+}
+
+type TeamDeclineParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+}
+
+// TeamDecline calls team.decline.
+// Drop an offer. Its next text is offered again. Error `not_found`.
+func (c *Client) TeamDecline(ctx context.Context, params TeamDeclineParams, options ...CallOption) (Team, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Team](ctx, c, "team.decline", params, options)
+}
+
+type TeamJoinParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       string  `json:"cwd"`
+	Place     string  `json:"place"`
+	Key       string  `json:"key"`
+}
+
+// TeamJoin calls team.join.
+// Join a team's space, or enter its new key.
+// Errors `not_found`, `forbidden` for a wrong key, `conflict`, `unavailable`.
+func (c *Client) TeamJoin(ctx context.Context, params TeamJoinParams, options ...CallOption) (Team, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Team](ctx, c, "team.join", params, options)
+}
+
+type TeamLeaveParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       string  `json:"cwd"`
+}
+
+// TeamLeave calls team.leave.
+// Stop exchanging with a team, and remove its key. The store keeps what it has.
+func (c *Client) TeamLeave(ctx context.Context, params TeamLeaveParams, options ...CallOption) (Teams, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Teams](ctx, c, "team.leave", params, options)
+}
+
+type TeamNowParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	// Default: 3600000.
+	WaitMs *int64 `json:"wait_ms,omitzero"`
+}
+
+// TeamNow calls team.now.
+// Exchange with every team's space, and reply once that is applied.
+func (c *Client) TeamNow(ctx context.Context, params TeamNowParams, options ...CallOption) (Teams, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Teams](ctx, c, "team.now", params, options)
+}
+
+type TeamPreviewParams struct {
+	Provider *string `json:"provider,omitzero"`
+	CWD      string  `json:"cwd"`
+	Offset   int64   `json:"offset,omitzero"`
+}
+
+// TeamPreview calls team.preview.
+// What sharing the project's episodes sends, oldest session first.
+func (c *Client) TeamPreview(ctx context.Context, params TeamPreviewParams, options ...CallOption) (Conclusions, error) {
+	return call[Conclusions](ctx, c, "team.preview", params, options)
+}
+
+type TeamRemoveParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       string  `json:"cwd"`
+	Member    string  `json:"member"`
+}
+
+// TeamRemove calls team.remove.
+// Shut out a member, given by name, or one machine, given by id. Replies with the new key.
+func (c *Client) TeamRemove(ctx context.Context, params TeamRemoveParams, options ...CallOption) (SpaceKey, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[SpaceKey](ctx, c, "team.remove", params, options)
+}
+
+type TeamShareParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	ID        string  `json:"id"`
+	CWD       *string `json:"cwd,omitzero"`
+	Undo      bool    `json:"undo,omitzero"`
+}
+
+// TeamShare calls team.share.
+// Put a memory into its project's team space, or with `undo` erase it there.
+// For a memory that has no project, `cwd` chooses the team. Errors `not_found`, `privacy`.
+func (c *Client) TeamShare(ctx context.Context, params TeamShareParams, options ...CallOption) (Team, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Team](ctx, c, "team.share", params, options)
+}
+
+type TeamShareEpisodesParams struct {
+	Provider  *string `json:"provider,omitzero"`
+	RequestID *string `json:"request_id,omitzero"`
+	Lease     *Fence  `json:"lease,omitzero"`
+	CWD       string  `json:"cwd"`
+	Undo      bool    `json:"undo,omitzero"`
+}
+
+// TeamShareEpisodes calls team.share_episodes.
+// Share the requests and conclusions of the project's episodes, past and future.
+// With `undo`, stop, and erase those that were shared.
+func (c *Client) TeamShareEpisodes(ctx context.Context, params TeamShareEpisodesParams, options ...CallOption) (Team, error) {
+	params.RequestID = requestID(params.RequestID, params)
+	return call[Team](ctx, c, "team.share_episodes", params, options)
+}
+
+type TeamStatusParams struct {
+	Provider *string `json:"provider,omitzero"`
+}
+
+// TeamStatus calls team.status.
+// What is known of the teams that this store is in. It makes no request to a place.
+func (c *Client) TeamStatus(ctx context.Context, params TeamStatusParams, options ...CallOption) (Teams, error) {
+	return call[Teams](ctx, c, "team.status", params, options)
 }
 
 type TimelineParams struct {
@@ -1982,6 +2142,19 @@ type CompactionStep struct {
 	Tokens   int64    `json:"tokens"`
 }
 
+// All that goes of one exchange of an episode.
+type Conclusion struct {
+	Session    string    `json:"session"`
+	At         time.Time `json:"at"`
+	Request    string    `json:"request"`
+	Conclusion string    `json:"conclusion"`
+}
+
+type Conclusions struct {
+	Conclusions []Conclusion `json:"conclusions"`
+	NextOffset  *int64       `json:"next_offset"`
+}
+
 type Configuration struct {
 	Path     string    `json:"path"`
 	Settings []Setting `json:"settings"`
@@ -2161,6 +2334,7 @@ type Health struct {
 	WriteFailure *string `json:"write_failure"`
 	Bank         *Outbox `json:"bank"`
 	Space        *string `json:"space"`
+	Teams        int64   `json:"teams"`
 }
 
 // An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
@@ -2386,6 +2560,7 @@ type Limits struct {
 // `written_at` is when it last wrote to the space, by its own clock.
 // `behind` counts this machine's changes that it had not seen by then, and `waiting` its own
 // that have yet to be applied here. It has yet to confirm the erasures in `unconfirmed`.
+// In a team's space, `member` says whose it is.
 type Machine struct {
 	ID          string    `json:"id"`
 	Name        string    `json:"name"`
@@ -2394,6 +2569,7 @@ type Machine struct {
 	Behind      int64     `json:"behind"`
 	Waiting     int64     `json:"waiting"`
 	Unconfirmed []string  `json:"unconfirmed"`
+	Member      *string   `json:"member"`
 }
 
 // Why a plan is as it is. In observer mode it describes the plan that was not applied.
@@ -2448,6 +2624,7 @@ type Manifests struct {
 
 // One revision of a memory. `session` and `entry` say where it was written.
 // If its project has a local name, `folder` is the id that the project has without it.
+// It has an `author` if a teammate shared it.
 // `notices` come only in the reply to a change, and say what else that did.
 type Memory struct {
 	ID        string    `json:"id"`
@@ -2479,6 +2656,7 @@ type Memory struct {
 	Classification string   `json:"classification"`
 	Reason         *string  `json:"reason"`
 	SupersededBy   *string  `json:"superseded_by"`
+	Author         *string  `json:"author"`
 	Notices        []string `json:"notices"`
 }
 
@@ -2526,6 +2704,14 @@ type Offer struct {
 	Assignment *Assignment `json:"assignment"`
 	Open       int64       `json:"open"`
 	Enabled    bool        `json:"enabled"`
+}
+
+// A teammate's rule or pin, which has no effect yet. Each new text of it has another `id`.
+// `memory` has the text and its `author`. `replaces` is its earlier text, if that is in force.
+type OfferedRule struct {
+	ID       string  `json:"id"`
+	Memory   Memory  `json:"memory"`
+	Replaces *Memory `json:"replaces"`
 }
 
 // `token` is that of the shared lease `recalld/session/<session>`.
@@ -2852,10 +3038,12 @@ type SpaceKey struct {
 
 // Without a `place`, this store is in no space.
 // `undeleted` counts the objects with erased text that are still in the place. `requests` and
-// the bytes are counted from the daemon's start.
+// the bytes are counted from the daemon's start. `repaired_at` is when, since then, it last found
+// the place emptied or rolled back.
 type SpaceStatus struct {
 	Place         *string        `json:"place"`
 	ExchangedAt   *time.Time     `json:"exchanged_at"`
+	RepairedAt    *time.Time     `json:"repaired_at"`
 	Machines      []Machine      `json:"machines"`
 	Conflicts     []TextConflict `json:"conflicts"`
 	Undeleted     int64          `json:"undeleted"`
@@ -2975,6 +3163,31 @@ type Tally struct {
 	New     int64 `json:"new"`
 	Updated int64 `json:"updated"`
 	Known   int64 `json:"known"`
+}
+
+// Each of its `machines` has a `member`, and their `unconfirmed` erasures are this store's.
+// `project` is the project's name, and `root` its folder. `shared` counts the memories and
+// sessions that this store has put into the space. `offers` await a decision.
+type Team struct {
+	Place          *string        `json:"place"`
+	ExchangedAt    *time.Time     `json:"exchanged_at"`
+	RepairedAt     *time.Time     `json:"repaired_at"`
+	Machines       []Machine      `json:"machines"`
+	Conflicts      []TextConflict `json:"conflicts"`
+	Undeleted      int64          `json:"undeleted"`
+	Problems       []SyncProblem  `json:"problems"`
+	Requests       int64          `json:"requests"`
+	BytesSent      int64          `json:"bytes_sent"`
+	BytesReceived  int64          `json:"bytes_received"`
+	Project        string         `json:"project"`
+	Root           string         `json:"root"`
+	SharesEpisodes bool           `json:"shares_episodes"`
+	Shared         int64          `json:"shared"`
+	Offers         []OfferedRule  `json:"offers"`
+}
+
+type Teams struct {
+	Teams []Team `json:"teams"`
 }
 
 type Text struct {

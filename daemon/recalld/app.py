@@ -47,6 +47,7 @@ NAMES = (
     "admin",
     "purge",
     "sync",
+    "teams",
 )
 
 FEATURES: list[Feature] = [import_module(f"recalld.features.{name}").FEATURE for name in NAMES]

@@ -33,13 +33,14 @@ class Health(Struct, kw_only=True):
     write_failure: str | None = None
     bank: Outbox | None = None
     space: str | None = None
+    teams: int = 0
 
 
 class Status(Params[Health]):
     """The daemon's state. `backlog` is the background work left, 0 when settled.
 
     It counts only work on this machine. What waits for the shared bank is under `bank`.
-    `space` is the place that this store syncs through.
+    `space` is the place that this store syncs through, and `teams` counts those that it is in.
     """
 
     method = "status"

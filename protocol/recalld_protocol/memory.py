@@ -44,6 +44,7 @@ class Memory(Struct, kw_only=True, frozen=True):
     """One revision of a memory. `session` and `entry` say where it was written.
 
     If its project has a local name, `folder` is the id that the project has without it.
+    It has an `author` if a teammate shared it.
     `notices` come only in the reply to a change, and say what else that did.
     """
 
@@ -67,6 +68,7 @@ class Memory(Struct, kw_only=True, frozen=True):
     classification: Classification = "normal"
     reason: str | None = None
     superseded_by: str | None = None
+    author: str | None = None
     notices: Notices = UNSET
 
 

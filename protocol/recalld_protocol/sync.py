@@ -22,6 +22,7 @@ class Machine(Struct, kw_only=True):
 
     `behind` counts this machine's changes that it had not seen by then, and `waiting` its own
     that have yet to be applied here. It has yet to confirm the erasures in `unconfirmed`.
+    In a team's space, `member` says whose it is.
     """
 
     id: str
@@ -31,6 +32,7 @@ class Machine(Struct, kw_only=True):
     behind: int
     waiting: int
     unconfirmed: list[str]
+    member: str | None = None
 
 
 class TextConflict(Struct):
@@ -44,11 +46,13 @@ class SpaceStatus(Struct, kw_only=True):
     """Without a `place`, this store is in no space.
 
     `undeleted` counts the objects with erased text that are still in the place. `requests` and
-    the bytes are counted from the daemon's start.
+    the bytes are counted from the daemon's start. `repaired_at` is when, since then, it last found
+    the place emptied or rolled back.
     """
 
     place: str | None = None
     exchanged_at: Time | None = None
+    repaired_at: Time | None = None
     machines: list[Machine] = []
     conflicts: list[TextConflict] = []
     undeleted: int = 0

@@ -39,12 +39,12 @@ class Past:
     purged: bool = False
 
 
-def run(seed):
+def run(seed, story=None):
     with scratch() as folder:
         world = World(folder, seed)
         with world.running():
             try:
-                trio.run(Story(world).tell)
+                trio.run((story or Story)(world).tell)
             except BaseExceptionGroup as group:
                 group.exceptions[0].add_note(f"seed {seed}")
                 raise group.exceptions[0] from None

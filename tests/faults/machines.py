@@ -24,6 +24,7 @@ from recalld.core.store.store import Store
 from recalld.core.store.writer import Writer
 from recalld.features.purge.methods import Purger
 from recalld.features.sync.member import Member
+from recalld.features.teams.memberships import Memberships
 from recalld_protocol.paths import Paths
 
 _SKEWS = (timedelta(), timedelta(seconds=-30), timedelta(days=365), timedelta(days=-365))
@@ -111,7 +112,11 @@ class Machine:
         world.network.copies.append(self.copy)
         Path(self.paths.data).mkdir()
         self.store = Store(Writer(self.paths, app.CATALOG))
-        self.config = Config(Path(self.paths.config), app.SECTIONS, {"RECALLD_SYNC_MACHINE": name})
+        self.config = Config(
+            Path(self.paths.config),
+            app.SECTIONS,
+            dict.fromkeys(("RECALLD_SYNC_MACHINE", "RECALLD_SYNC_NAME"), name),
+        )
         self.forget_the_unlogged()
 
     def forget_the_unlogged(self):
@@ -120,15 +125,18 @@ class Machine:
         self.purger = Purger(store, config, privacy, self.paths, AsyncMock(), [])
         carry_out = partial(self.purger.carry_out, "sync")
         self.member = Member(store, config, privacy, self.paths, carry_out, _NO_VECTORS)
+        self.teams = Memberships(store, config, privacy, self.paths, carry_out)
 
     @property
     def db(self):
         return self.store.writer.model.db
 
-    async def exchange(self, *, asked=False):
-        await self.member.attempt(asked=asked)
-        kinds = {problem.kind for problem in self.member.problems}
-        assert kinds <= {"place", "waiting", "damaged", "clock"}, self.member.problems
+    async def exchange(self, *, asked=False, team=None):
+        member = self.teams.of(team) if team else self.member
+        await member.attempt(asked=asked)
+        kinds = {problem.kind for problem in member.problems}
+        expected = {"place", "waiting", "damaged", "clock"} | ({"key"} if team else set())
+        assert kinds <= expected, member.problems
         return kinds - {"clock"}
 
     async def purge(self, params):
@@ -164,7 +172,8 @@ class World:
             "recalld.core.store.writer.datetime": Clock,
             "recalld.core.store.rewriting.datetime": Clock,
             "recalld.features.sync.exchange.datetime": Clock,
-            "recalld.features.sync.member.open_place": lambda *_, **__: self._current.copy,
+            "recalld.features.teams.exchange.datetime": Clock,
+            "recalld.features.sync.rounds.open_place": lambda *_, **__: self._current.copy,
         }
         with ExitStack() as stack:
             for name, replacement in replacements.items():

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlsplit
 
 import zstandard
+from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from tests.support.daemon import Daemon
@@ -17,6 +18,7 @@ class Machine(Daemon):
 
     def __init__(self, name, address, stack, **environment):
         super().__init__(RECALLD_SYNC_MACHINE=name, **address.environment, **environment)
+        self.address = address
         self._folder, self._link = address.folder, self.root / "place"
         if address.folder:
             self.way = str(address).replace(str(address.folder), str(self._link))
@@ -30,7 +32,7 @@ class Machine(Daemon):
     def offline(self):
         self._set_cut(True)
         # An exchange that was under way has ended after this one.
-        assert self.problems() == ["place"]
+        assert "place" in self.problems()
         yield
         self._set_cut(False)
 
@@ -43,7 +45,24 @@ class Machine(Daemon):
             self._link.symlink_to(self._folder)
 
     def problems(self):
-        return [each["kind"] for each in self("sync.now")["problems"]]
+        spaces = [self("sync.now")] if self("status")["space"] else []
+        spaces += self("team.now")["teams"]
+        return [each["kind"] for space in spaces for each in space["problems"]]
+
+    def team(self):
+        (found,) = self("team.status")["teams"]
+        return found
+
+    def share(self, content, **more):
+        id = self.add(content, cwd=self.cwd, **more)
+        self("team.share", id=id)
+        return id
+
+    def find(self, word):
+        """The project's active memory that has it."""
+        hits = self("memory.search", query=word, cwd=self.cwd)["hits"]
+        assert len(hits) <= 1
+        return hits[0] if hits else None
 
     def add(self, content, **more):
         return self("memory.add", content=content, **more)["id"]
@@ -76,6 +95,21 @@ class Space:
     def machine(self, name, **environment):
         return self._stack.enter_context(Machine(name, self.address, self._stack, **environment))
 
+    def member(self, name, project="shop"):
+        """It is in the team of its clone at `cwd`."""
+        machine = self.machine(f"{name}-laptop", RECALLD_SYNC_NAME=name).start()
+        self.admit(machine, project)
+        return machine
+
+    def admit(self, machine, project="shop"):
+        machine.cwd = getattr(machine, "cwd", None) or str(machine.clone(project))
+        way = machine.way if machine.address == self.address else str(self.address)
+        if self.key:
+            machine("team.join", place=way, key=self.key, cwd=machine.cwd)
+        else:
+            self.key = machine("team.create", place=way, cwd=machine.cwd)["key"]
+        meet(machine)
+
     def join(self, name, **environment):
         machine = self.machine(name, **environment).start()
         if self.key:
@@ -92,9 +126,12 @@ class Space:
         found = {name: self.place.get(name) for name in self._names()}
         return {name: data for name, data in found.items() if data is not None}
 
-    def holds(self, text):
+    def holds(self, text, *keys):
+        """For one who has these keys, or else the space's."""
         return any(
-            text.encode() in opened(self.key, data) for data in self.contents().values() if data
+            text.encode() in opened(key, data)
+            for data in self.contents().values()
+            for key in keys or [self.key]
         )
 
     def roll_back(self, contents):
@@ -117,7 +154,15 @@ def exchange(*machines):
         assert machine("sync.now")["problems"] == [], machine.stderr
 
 
+def meet(*members):
+    for member in members:
+        assert member("team.now")["teams"][0]["problems"] == [], member.stderr
+
+
 def opened(key, data):
-    """An object's JSON, read as docs/sync.md describes it."""
-    plain = Aead(bytes.fromhex(key.removeprefix("recalld-key-"))).decrypt(data)
+    """An object's JSON, read as docs/sync.md describes it. Nothing if the key does not fit."""
+    try:
+        plain = Aead(bytes.fromhex(key.rpartition("-")[2])).decrypt(data)
+    except CryptoError:
+        return b""
     return zstandard.decompress(plain[32 + 64 + 1 :].partition(b"\n")[2])

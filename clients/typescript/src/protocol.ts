@@ -104,6 +104,17 @@ export interface Methods {
   "sync.leave": { params: SyncLeaveParams; result: SpaceStatus };
   "sync.now": { params: SyncNowParams; result: SpaceStatus };
   "sync.status": { params: SyncStatusParams; result: SpaceStatus };
+  "team.accept": { params: TeamAcceptParams; result: Added };
+  "team.create": { params: TeamCreateParams; result: SpaceKey };
+  "team.decline": { params: TeamDeclineParams; result: Team };
+  "team.join": { params: TeamJoinParams; result: Team };
+  "team.leave": { params: TeamLeaveParams; result: Teams };
+  "team.now": { params: TeamNowParams; result: Teams };
+  "team.preview": { params: TeamPreviewParams; result: Conclusions };
+  "team.remove": { params: TeamRemoveParams; result: SpaceKey };
+  "team.share": { params: TeamShareParams; result: Team };
+  "team.share_episodes": { params: TeamShareEpisodesParams; result: Team };
+  "team.status": { params: TeamStatusParams; result: Teams };
   "timeline": { params: TimelineParams; result: Timeline };
   "tool.call": { params: ToolCallParams; result: ToolOutcome };
   "tool.list": { params: ToolListParams; result: ToolNames };
@@ -162,6 +173,15 @@ export const WRITES: ReadonlySet<string> = new Set([
   "sync.join",
   "sync.leave",
   "sync.now",
+  "team.accept",
+  "team.create",
+  "team.decline",
+  "team.join",
+  "team.leave",
+  "team.now",
+  "team.remove",
+  "team.share",
+  "team.share_episodes",
   "tool.call",
 ]);
 
@@ -1276,7 +1296,7 @@ export interface SessionUpdateParams {
  * The daemon's state. `backlog` is the background work left, 0 when settled.
  *
  * It counts only work on this machine. What waits for the shared bank is under `bank`.
- * `space` is the place that this store syncs through.
+ * `space` is the place that this store syncs through, and `teams` counts those that it is in.
  */
 export interface StatusParams {
   provider?: string | null;
@@ -1341,6 +1361,114 @@ export interface SyncNowParams {
 
 /** What is known of the space. It makes no request to the place. */
 export interface SyncStatusParams {
+  provider?: string | null;
+}
+
+/** Put an offer into force. Errors `not_found`, also once its text has changed; `rules_full`. */
+export interface TeamAcceptParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
+}
+
+/**
+ * Make a space for the team of the project at `cwd`, or prepare its place again.
+ *
+ * Errors `conflict`, `unavailable`.
+ */
+export interface TeamCreateParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd: string;
+  place: string;
+}
+
+/** Drop an offer. Its next text is offered again. Error `not_found`. */
+export interface TeamDeclineParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
+}
+
+/**
+ * Join a team's space, or enter its new key.
+ *
+ * Errors `not_found`, `forbidden` for a wrong key, `conflict`, `unavailable`.
+ */
+export interface TeamJoinParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd: string;
+  place: string;
+  key: string;
+}
+
+/** Stop exchanging with a team, and remove its key. The store keeps what it has. */
+export interface TeamLeaveParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd: string;
+}
+
+/** Exchange with every team's space, and reply once that is applied. */
+export interface TeamNowParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  /** Default: 3600000. */
+  wait_ms?: number;
+}
+
+/** What sharing the project's episodes sends, oldest session first. */
+export interface TeamPreviewParams {
+  provider?: string | null;
+  cwd: string;
+  offset?: number;
+}
+
+/** Shut out a member, given by name, or one machine, given by id. Replies with the new key. */
+export interface TeamRemoveParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd: string;
+  member: string;
+}
+
+/**
+ * Put a memory into its project's team space, or with `undo` erase it there.
+ *
+ * For a memory that has no project, `cwd` chooses the team. Errors `not_found`, `privacy`.
+ */
+export interface TeamShareParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  id: string;
+  cwd?: string | null;
+  undo?: boolean;
+}
+
+/**
+ * Share the requests and conclusions of the project's episodes, past and future.
+ *
+ * With `undo`, stop, and erase those that were shared.
+ */
+export interface TeamShareEpisodesParams {
+  provider?: string | null;
+  request_id?: string | null;
+  lease?: Fence | null;
+  cwd: string;
+  undo?: boolean;
+}
+
+/** What is known of the teams that this store is in. It makes no request to a place. */
+export interface TeamStatusParams {
   provider?: string | null;
 }
 
@@ -1658,6 +1786,19 @@ export interface CompactionStep {
   tokens: number;
 }
 
+/** All that goes of one exchange of an episode. */
+export interface Conclusion {
+  session: string;
+  at: string;
+  request: string;
+  conclusion: string;
+}
+
+export interface Conclusions {
+  conclusions: Conclusion[];
+  next_offset: number | null;
+}
+
 export interface Configuration {
   path: string;
   settings: Setting[];
@@ -1836,6 +1977,7 @@ export interface Health {
   write_failure?: string | null;
   bank?: Outbox | null;
   space?: string | null;
+  teams?: number;
 }
 
 /**
@@ -2068,6 +2210,7 @@ export interface Limits {
  *
  * `behind` counts this machine's changes that it had not seen by then, and `waiting` its own
  * that have yet to be applied here. It has yet to confirm the erasures in `unconfirmed`.
+ * In a team's space, `member` says whose it is.
  */
 export interface Machine {
   id: string;
@@ -2077,6 +2220,7 @@ export interface Machine {
   behind: number;
   waiting: number;
   unconfirmed: string[];
+  member?: string | null;
 }
 
 /**
@@ -2135,6 +2279,7 @@ export interface Manifests {
  * One revision of a memory. `session` and `entry` say where it was written.
  *
  * If its project has a local name, `folder` is the id that the project has without it.
+ * It has an `author` if a teammate shared it.
  * `notices` come only in the reply to a change, and say what else that did.
  */
 export interface Memory {
@@ -2163,6 +2308,7 @@ export interface Memory {
   classification?: "internal" | "local-only" | "normal" | "sensitive";
   reason?: string | null;
   superseded_by?: string | null;
+  author?: string | null;
   notices?: string[];
 }
 
@@ -2211,6 +2357,17 @@ export interface Offer {
   assignment: Assignment | null;
   open: number;
   enabled: boolean;
+}
+
+/**
+ * A teammate's rule or pin, which has no effect yet. Each new text of it has another `id`.
+ *
+ * `memory` has the text and its `author`. `replaces` is its earlier text, if that is in force.
+ */
+export interface OfferedRule {
+  id: string;
+  memory: Memory;
+  replaces?: Memory | null;
 }
 
 /** `token` is that of the shared lease `recalld/session/<session>`. */
@@ -2561,11 +2718,13 @@ export interface SpaceKey {
  * Without a `place`, this store is in no space.
  *
  * `undeleted` counts the objects with erased text that are still in the place. `requests` and
- * the bytes are counted from the daemon's start.
+ * the bytes are counted from the daemon's start. `repaired_at` is when, since then, it last found
+ * the place emptied or rolled back.
  */
 export interface SpaceStatus {
   place?: string | null;
   exchanged_at?: string | null;
+  repaired_at?: string | null;
   machines?: Machine[];
   conflicts?: TextConflict[];
   undeleted?: number;
@@ -2680,6 +2839,34 @@ export interface Tally {
   new?: number;
   updated?: number;
   known?: number;
+}
+
+/**
+ * Each of its `machines` has a `member`, and their `unconfirmed` erasures are this store's.
+ *
+ * `project` is the project's name, and `root` its folder. `shared` counts the memories and
+ * sessions that this store has put into the space. `offers` await a decision.
+ */
+export interface Team {
+  place?: string | null;
+  exchanged_at?: string | null;
+  repaired_at?: string | null;
+  machines?: Machine[];
+  conflicts?: TextConflict[];
+  undeleted?: number;
+  problems?: SyncProblem[];
+  requests?: number;
+  bytes_sent?: number;
+  bytes_received?: number;
+  project: string;
+  root: string;
+  shares_episodes: boolean;
+  shared: number;
+  offers: OfferedRule[];
+}
+
+export interface Teams {
+  teams: Team[];
 }
 
 export interface Text {

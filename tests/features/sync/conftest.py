@@ -27,3 +27,10 @@ def pair(lasting_space):
     machines = lasting_space.join("laptop"), lasting_space.join("server")
     yield machines
     assert not any("failed" in machine.stderr for machine in machines)
+
+
+@pytest.fixture(scope="module")
+def team(lasting_space):
+    members = lasting_space.member("first"), lasting_space.member("second")
+    yield members
+    assert not any("failed" in member.stderr for member in members)

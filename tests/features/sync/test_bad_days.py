@@ -134,6 +134,8 @@ def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(s
     with laptop.offline():
         space.roll_back(snapshot)
     exchange(laptop)
+    assert laptop("sync.status")["repaired_at"]
+    assert not laptop.restart()("sync.now")["repaired_at"]
     assert space.holds("After the snapshot") and not space.holds("GREENGAGE")
 
     with laptop.offline():
@@ -146,6 +148,7 @@ def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(s
         assert "recall sync create" in laptop("sync.now")["problems"][0]["remedy"]
         assert laptop("sync.create", place=laptop.way)["key"] == space.key
     exchange(laptop)
+    assert "was found emptied or rolled back" in laptop.recall("doctor", check=False).stdout
     fresh = space.join("fresh")
     assert fresh.get(kept) and fresh.get(later) and fresh.said("last") == ["Its last words"]
     exchange(lost.start())
@@ -190,4 +193,4 @@ def test_without_a_space_nothing_of_it_is_loaded(stopped):
     script = "import json, sys, recalld.app; print(json.dumps(list(sys.modules)))"
     loaded = set(json.loads(stopped.run(sys.executable, "-c", script).stdout))
     assert "recalld.features.sync" in loaded
-    assert not loaded & {"nacl", "recalld.core.places", "recalld.features.sync.member"}
+    assert not loaded & {"nacl", "recalld.core.places", "recalld.features.sync.rounds"}

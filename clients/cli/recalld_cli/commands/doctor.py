@@ -9,7 +9,7 @@ from recalld_cli.checks import agents, daemon, space, store
 from recalld_cli.checks.findings import Finding, failure
 from recalld_cli.options import Json
 from recalld_client.blocking import Client
-from recalld_protocol import admin, bank, sync
+from recalld_protocol import admin, bank, sync, teams
 from recalld_protocol.agents import GetCapture
 from recalld_protocol.errors import RecallError
 from recalld_protocol.paths import Paths
@@ -50,6 +50,8 @@ def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:
                 yield daemon.bank(client.call(bank.Status(probe=True)))
             if health.space:
                 yield from space.findings(client.call(sync.Status()))
+            for team in client.call(teams.Status()).teams if health.teams else ():
+                yield from space.findings(team)
             yield from agents.capture(client.call(GetCapture()), wired)
     except RecallError as error:
         yield failure("daemon", error)

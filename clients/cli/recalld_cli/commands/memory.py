@@ -290,6 +290,7 @@ def _render(shown: Memory) -> None:
         f"priority {shown.priority}": shown.kind != "fact",
         f"key {shown.key}": shown.key,
         shown.classification: shown.classification != "normal",
+        f"shared by {shown.author}": shown.author,
         f"from {shown.source}": shown.source,
         " ".join(f"#{tag}" for tag in shown.tags): shown.tags,
     }

@@ -48,7 +48,7 @@ def latest_in_worktree(
         WHERE num IN (
             SELECT num FROM sessions WHERE root = ?1 AND updated_at >= ?2 AND machine IS NULL
             UNION ALL
-            SELECT num FROM sessions WHERE updated_at >= ?2 AND machine NOT NULL
+            SELECT num FROM sessions WHERE updated_at >= ?2 AND machine NOT NULL AND author IS NULL
                 AND project IN (SELECT value FROM json_each(?4))
         ) AND size AND spawner IS NULL
         ORDER BY updated_at DESC, num DESC LIMIT ?3
@@ -83,7 +83,8 @@ def captures(db: apsw.Connection) -> list[HarnessCapture]:
     rows = db.execute(
         """
         SELECT s.harness, max(a.at), max(s.recorded_at)
-        FROM sessions s LEFT JOIN agents a ON a.session = s.id GROUP BY s.harness
+        FROM sessions s LEFT JOIN agents a ON a.session = s.id
+        WHERE s.machine IS NULL GROUP BY s.harness
         """
     )
     return [

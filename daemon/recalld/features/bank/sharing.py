@@ -35,11 +35,11 @@ def document_id(store: str, item: str) -> str:
 def is_shared(memory: Memory) -> bool:
     """Rules and pins are orders to this user's agents, and mean nothing to another's."""
     lasting = memory.scope in ("global", "project")
-    return memory.kind == "fact" and memory.status == "active" and lasting
+    return memory.kind == "fact" and memory.status == "active" and lasting and not memory.author
 
 
 def is_kept_back(about: Described) -> bool:
-    return about.excluded or about.retained is False
+    return about.excluded or about.retained is False or bool(about.author)
 
 
 def shown_of(about: Described) -> tuple[object, ...]:

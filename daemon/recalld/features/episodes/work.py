@@ -92,11 +92,11 @@ def committing(db: apsw.Connection, where: Caller) -> list[tuple[str, str, bool,
 
 
 def during(db: apsw.Connection, where: Caller, after: int, before: int) -> list[Span]:
-    """The project's episodes that reach into this time, the latest first."""
+    """The user's episodes in the project that reach into this time, the latest first."""
     query = f"""
         SELECT p.num, p.session, p.first, p.last, p.at
         FROM sessions s JOIN episodes p ON p.session = s.num
-        WHERE s.updated_at >= :after AND NOT s.excluded AND {IN_PROJECT}
+        WHERE s.updated_at >= :after AND NOT s.excluded AND s.author IS NULL AND {IN_PROJECT}
             AND p.at >= :after AND {_BEGAN} < :before
         ORDER BY p.at DESC, s.num
     """

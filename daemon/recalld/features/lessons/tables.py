@@ -48,6 +48,8 @@ def _corrected(db: apsw.Connection, event: Corrected, _: Stamp) -> None:
 
 def _catch_up(db: apsw.Connection, session: Session, *, anew: bool = False) -> None:
     """An episode with the same ends has the same entries, since an entry has one parent."""
+    if session.about.author:
+        return
     policy, num = msgspec.json.encode(session.policy), session.num
     query = "SELECT first, last FROM episode_spans WHERE session = ?"
     cut = {(first, last, policy) for first, last in db.execute(query, (num,))}

@@ -77,6 +77,18 @@ def check_active(current: Memory) -> None:
         raise conflict(f"{current.id} is {current.status}.", hint, current)
 
 
+def check_author(current: Memory, following: Memory) -> None:
+    """What bears a teammate's name stays as they shared it, but for tags and priority."""
+    level = markers.strictest(current.classification, following.classification)
+    own = {"tags": following.tags, "priority": following.priority, "classification": level}
+    if current.author and following != replace(current, **own):
+        raise Refusal(
+            "forbidden",
+            f"{current.id} was shared by {current.author}, who alone can change that.",
+            f"Save a memory of your own that supersedes {current.id}.",
+        )
+
+
 def conflict(message: str, hint: str, current: Memory) -> Refusal:
     return Refusal("conflict", message, hint, current=current)
 

@@ -102,6 +102,7 @@ class Memories(Service):
                 changed["tags"] = tuple(tag for tag in current.tags if tag != memory.ARCHIVE_TAG)
             if params.scope:
                 changed |= self._moved(tx, current, params, folder)
+            constraints.check_author(current, replace(current, **changed))
             return changed
 
         return await self._change(call, params, changes)

@@ -16,7 +16,7 @@ from recalld_protocol.observations import Citation
 
 # What the entry `e` says, as the member `m` of the session `s`, may be drawn on.
 STANDS = f"""
-    m.active AND m.position <= s.flushed AND NOT s.excluded AND NOT EXISTS (
+    m.active AND m.position <= s.flushed AND NOT s.excluded AND s.author IS NULL AND NOT EXISTS (
         SELECT 1 FROM filtered f
         WHERE f.session = s.num AND f.role = e.role AND f.content = {Content.TEXT:d}
     )

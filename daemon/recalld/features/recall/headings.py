@@ -18,6 +18,7 @@ def quoted(hit: Hit, after: Hit | None = None) -> str:
         about = [f"{day}{speaker}, handle {hit.handle}"]
     else:
         about = [when, f"{hit.kind} {hit.id}"]
+        about += [f"shared by {hit.author}"] if hit.author else []
         about += [f"support {hit.support}"] if hit.support else []
     about += [f"note: {hit.context}"] if hit.context and not after else []
     about += hit.labels

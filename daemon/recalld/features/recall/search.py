@@ -223,6 +223,7 @@ def memory_hit(db: apsw.Connection, memory: Memory, text: str) -> Hit:
         kind=memory.kind,
         at=memory.updated_at,
         id=memory.id,
+        author=memory.author,
         project=project,
         classification=markers.level_within(
             text, memory.content, memories.classification(db, memory)

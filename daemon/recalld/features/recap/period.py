@@ -107,7 +107,7 @@ class Period:
     def latest_earlier(self) -> int | None:
         query = f"""
             SELECT max(p.at) FROM sessions s JOIN episode_spans p ON p.session = s.num
-            WHERE p.at < :after AND NOT s.excluded AND {IN_PROJECT}
+            WHERE p.at < :after AND NOT s.excluded AND s.author IS NULL AND {IN_PROJECT}
         """
         at: int | None = self._db.execute(query, {**self._where.bindings, "after": self._after}).get
         return at

@@ -38,6 +38,7 @@ class Described(Event, tag="session.described", kw_only=True):
     A session stays in its first project. While it is `visiting` another, that one's retention
     applies too. It is also found from the projects that it has `visited`.
     One that came from another `machine` has that one's paths, which are never opened here.
+    One with an `author` is what a teammate shared of a session: requests and conclusions.
     """
 
     session: str
@@ -66,6 +67,7 @@ class Described(Event, tag="session.described", kw_only=True):
     visited: tuple[Visit, ...] = ()
     home: Home | None = None
     machine: str | None = None
+    author: str | None = None
 
     def blanked(self) -> Self:
         return replace(self, name=None, branch=None, tags=(), extra_context=None)

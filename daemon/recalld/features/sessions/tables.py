@@ -31,6 +31,7 @@ CREATE TABLE session_rows (
     spawner TEXT,
     visited TEXT,
     machine TEXT,
+    author TEXT,
     about BLOB NOT NULL,
     size INTEGER NOT NULL DEFAULT 0,
     flushed INTEGER NOT NULL DEFAULT 0,
@@ -79,7 +80,7 @@ CREATE TABLE member_id_rows (
 _VIEWS = """
 CREATE VIEW sessions AS
     SELECT num, id, project, folder, harness, excluded, root, spawner, about, size, flushed,
-        compactions, started_at, updated_at, recorded_at, visited, machine
+        compactions, started_at, updated_at, recorded_at, visited, machine, author
     FROM session_rows;
 CREATE VIEW entries AS SELECT num, key, at, role, author, chars, prose, traits FROM entry_rows;
 CREATE VIEW members AS SELECT session, position, entry, id, line, active, path FROM member_rows;
@@ -99,11 +100,11 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
     db.execute(
         """
         INSERT INTO session_rows
-            (id, project, folder, harness, excluded, about, root, spawner, visited, machine)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            (id, project, folder, harness, excluded, about, root, spawner, visited, machine, author)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
         ON CONFLICT (id) DO UPDATE
         SET project = ?2, folder = ?3, harness = ?4, excluded = ?5, about = ?6,
-            root = ?7, spawner = ?8, visited = ?9, machine = ?10
+            root = ?7, spawner = ?8, visited = ?9, machine = ?10, author = ?11
         """,
         (
             event.session,
@@ -116,6 +117,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
             (event.parent or "") if event.subagent else None,
             sql.as_json(visited) if visited else None,
             event.machine,
+            event.author,
         ),
     )
 

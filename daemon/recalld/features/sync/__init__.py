@@ -8,7 +8,7 @@ from recalld.features.sync import erasing, tables
 from recalld.features.sync.methods import Sync
 from recalld.features.sync.settings import SyncSettings
 
-__all__ = ["FEATURE"]
+__all__ = ["FEATURE", "keys", "queries", "reports", "rounds", "sealing", "settings", "shelf"]
 
 
 FEATURE = Feature(

@@ -1,6 +1,6 @@
 """One exchange with the space. With no news on either side, it is one request."""
 
-from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -13,30 +13,31 @@ from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.sync import queries, repairing
 from recalld.features.sync.linking import Sender
 from recalld.features.sync.receiving import News, Purge, Receiver
-from recalld.features.sync.sealing import Unreadable
 from recalld.features.sync.sending import Publisher
 from recalld.features.sync.settings import SyncSettings
-from recalld.features.sync.shelf import Absent, Shelf
+from recalld.features.sync.shelf import Cloned, Complaints, Shelf
 
-# An object that is absent is most often on its way.
-_PATIENCE_EXCHANGES = 30
 _REPORT_MICROS = 60 * 10**6
 
 
-class Cloned(Exception):
-    """A copy of this store writes under the same origin."""
-
-
 class Exchanger:
-    def __init__(self, store: Store, shelf: Shelf, purge: Purge, embeddings: Embeddings) -> None:
+    def __init__(
+        self,
+        store: Store,
+        shelf: Shelf,
+        purge: Purge,
+        embeddings: Embeddings,
+        repaired: Callable[[], None],
+    ) -> None:
         self.shelf = shelf
         self.publisher = Publisher(store, shelf, embeddings)
-        self.audit_due = True
+        self.audit_due = False
         self.bells: dict[str, int] = {}
         self._store = store
         self._purge = purge
+        self._repaired = repaired
         self._embeddings = embeddings
-        self._failures: Counter[str] = Counter()
+        self._complaints = Complaints()
         self._doubted: set[str] = set()
 
     async def run(
@@ -61,23 +62,17 @@ class Exchanger:
         await repairing.delete_doomed(store, shelf)
         self.audit_due |= self.publisher.unfinished or bells.get(own, 0) < read.get(own, 0)
         if self.audit_due:
-            await repairing.audit(store, shelf, bells)
+            if await repairing.audit(store, shelf, bells, interrupted=self.publisher.unfinished):
+                self._repaired()
             self.audit_due = self.publisher.unfinished = False
         await repairing.check(store, shelf, self._doubted)
         self._doubted = set()
         sender = Sender(own, settings, muted, sql.micros(datetime.now(UTC)))
         report = await store.read(partial(_owes_report, sender, asked), background=True)
-        await self.publisher.send(sender, self._to_ask_for(news, asked), report=report)
+        await self.publisher.send(
+            sender, self._complaints.due(news.faults, asked=asked), report=report
+        )
         return news
-
-    def _to_ask_for(self, news: News, asked: bool) -> list[str]:
-        self._failures = Counter({name: self._failures[name] + 1 for name in news.faults})
-        turns = {Unreadable: 1, Absent: _PATIENCE_EXCHANGES}
-        return [
-            name
-            for name, fault in news.faults.items()
-            if type(fault) in turns and (asked or self._failures[name] == turns[type(fault)])
-        ]
 
 
 def _owes_report(sender: Sender, asked: bool, db: apsw.Connection) -> bool:

@@ -1,49 +1,33 @@
-"""This store as a member of a space: joining, leaving, and when to exchange."""
+"""This store as a member of a space: joining, leaving, and its origin there."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
-import structlog
 import trio
 from msgspec.structs import replace
 
-from recalld.core.concurrency import Bell
 from recalld.core.config import Config
-from recalld.core.places import Place, PlaceError, open_place
 from recalld.core.privacy.gate import Privacy
 from recalld.core.privacy.settings import PrivacySettings
 from recalld.core.store.events import Event
 from recalld.core.store.store import Store
 from recalld.features.embedding.embeddings import Embeddings
-from recalld.features.sync import keys, queries, reports, sealing
+from recalld.features.sync import keys, queries, reports, rounds, sealing
 from recalld.features.sync.events import Joined, Left, Noticed
-from recalld.features.sync.exchange import Cloned, Exchanger
+from recalld.features.sync.exchange import Exchanger
 from recalld.features.sync.keys import Keys
 from recalld.features.sync.pages import Farewell
 from recalld.features.sync.receiving import ACTOR, Purge
+from recalld.features.sync.rounds import Rounds, Stopped
 from recalld.features.sync.sealing import Unreadable
-from recalld.features.sync.settings import SyncSettings
-from recalld.features.sync.shelf import Absent, Shelf, blocking
-from recalld_protocol.errors import Kind, Refusal
+from recalld.features.sync.shelf import Absent, Cloned, Shelf, blocking
+from recalld_protocol.errors import Refusal
 from recalld_protocol.paths import Paths
 from recalld_protocol.sync import SpaceStatus, SyncProblem
 
-logger = structlog.get_logger()
-
-BUSY_SECONDS = 1.5
-REST_SECONDS = 60
-# It is at rest once nothing has been written to the store for this long.
-REST_AFTER_SECONDS = 120
 _PAGES_TRIED_FOR_KEY = 3
 
 
-class _Stopped(Exception):
-    def __init__(self, problem: SyncProblem) -> None:
-        self.problem = problem
-
-
-class Member:
+class Member(Rounds):
     def __init__(
         self,
         store: Store,
@@ -53,64 +37,25 @@ class Member:
         purge: Purge,
         embeddings: Embeddings,
     ) -> None:
-        self._store = store
-        self._config = config
+        super().__init__(store, config, paths)
         self._privacy = privacy
-        self._paths = paths
         self._purge = purge
         self._embeddings = embeddings
-        self._turn = trio.Lock()
         self._exchanger: Exchanger | None = None
-        self._exchanging = trio.CancelScope()
-        self._reopen = False
-        self._wake = trio.Event()
-        self._exchanged = Bell()
-        self._asked = self._answered = 0
-        self._exchanged_at: datetime | None = None
-        self.problems: list[SyncProblem] = []
-
-    async def run(self) -> None:
-        seq, busy_at, failures = self._store.seq, -float("inf"), 0
-        try:
-            while True:
-                self._wake, asked = trio.Event(), self._asked
-                async with self._turn:
-                    with trio.CancelScope() as self._exchanging:
-                        worked = await self.attempt(asked=asked > self._answered)
-                        failures = 0 if worked else failures + 1
-                if self._exchanging.cancelled_caught:
-                    continue
-                self._answered = asked
-                self._exchanged.ring()
-                if seq != self._store.seq:
-                    seq, busy_at = self._store.seq, trio.current_time()
-                resting = trio.current_time() - busy_at > REST_AFTER_SECONDS
-                await self._pause(failures, resting=resting)
-        finally:
-            self._close()
-
-    def reconfigure(self) -> None:
-        """Nothing more may go by the settings that were in force."""
-        self._reopen = True
-        self._exchanging.cancel()
-        self._wake.set()
 
     async def now(self, seconds: float) -> SpaceStatus:
         await self._require_space()
         with trio.move_on_after(seconds):
-            self._asked = ticket = self._asked + 1
-            self._wake.set()
-            while self._answered < ticket:
-                await self._exchanged.wait()
+            await self.next_exchange()
             return await self.status()
-        hint = "It goes on, and `recall sync status` shows how far it is."
-        raise Refusal("unavailable", "The exchange has not finished yet.", hint)
+        raise rounds.unfinished()
 
     async def status(self) -> SpaceStatus:
         space = await self._store.read(reports.space)
         if self._exchanger:
             space = replace(space, **vars(self._exchanger.shelf.place.usage))
-        return replace(space, exchanged_at=self._exchanged_at, problems=self.problems)
+        times = {"exchanged_at": self.exchanged_at, "repaired_at": self.repaired_at}
+        return replace(space, problems=self.problems, **times)
 
     async def create(self, address: str) -> str:
         async with self._turn:
@@ -118,7 +63,7 @@ class Member:
             if joined and not own:
                 raise _already_joined(joined)
             mine = own if joined and own else self._fresh(sealing.new_key())
-            with self._visit(address) as place:
+            with rounds.visit(address, self._config) as place:
                 if joined and joined.place != place.address:
                     raise _already_joined(joined)
                 await blocking(place.create)
@@ -132,13 +77,16 @@ class Member:
         return mine.key
 
     async def join(self, address: str, key: str) -> None:
+        if sealing.is_key(key, sealing.TEAM):
+            hint = "Add `--project DIR`, with your clone of the team's project."
+            raise Refusal("invalid_params", "That is the key of a team's space.", hint)
         if not sealing.is_key(key):
             hint = "It is the last line that `recall sync create` printed: recalld-key-…"
             raise Refusal("invalid_params", "That is not the key of a space.", hint)
         async with self._turn:
             joined, own = await self._store.read(queries.joined), keys.load(self._paths)
             mine = own if joined and own and own.key == key else self._fresh(key)
-            with self._visit(address) as place:
+            with rounds.visit(address, self._config) as place:
                 await _check_key(Shelf(place, mine.seal()))
                 if joined and joined.space != mine.seal().space:
                     raise _already_joined(joined)
@@ -162,7 +110,7 @@ class Member:
         await self._emit(Noticed(notice=others[0]))
         if self._exchanger:
             self._exchanger.audit_due = True
-        self._wake.set()
+        self.wake()
 
     async def leave(self) -> None:
         self._exchanging.cancel()
@@ -171,51 +119,12 @@ class Member:
                 await self._emit(Left())
             await trio.to_thread.run_sync(keys.remove, self._paths)
             self._close()
-            self.problems, self._exchanged_at = [], None
+            self.problems, self.exchanged_at, self.repaired_at = [], None, None
 
-    async def _pause(self, failures: int, *, resting: bool) -> None:
-        async def wake_on_commit(seq: int) -> None:
-            if self._store.seq == seq:
-                await self._store.committed.wait()
-            self._wake.set()
-
-        seconds = REST_SECONDS if resting else BUSY_SECONDS * 2 ** min(failures, 6)
-        with trio.move_on_after(min(seconds, REST_SECONDS)):
-            async with trio.open_nursery() as nursery:
-                if resting:
-                    nursery.start_soon(wake_on_commit, self._store.seq)
-                await self._wake.wait()
-                nursery.cancel_scope.cancel()
-
-    async def attempt(self, *, asked: bool) -> bool:
-        """No failure here may stop the daemon."""
-        try:
-            if joined := await self._store.read(queries.joined, background=True):
-                await self._exchange(joined, asked=asked)
-            return True
-        except _Stopped as stopped:
-            problem = stopped.problem
-        except PlaceError as error:
-            problem = SyncProblem("place", error.message, error.remedy)
-            if error.kind == "missing":
-                again = " If it was emptied, `recall sync create` with the same place refills it."
-                problem = replace(problem, remedy=error.remedy + again)
-        except Refusal as refusal:
-            problem = SyncProblem("failed", refusal.message, refusal.hint)
-        except Exception as error:
-            message = f"The exchange failed with {type(error).__name__}."
-            problem = SyncProblem("failed", message, f"See {self._paths.diagnostics}.")
-            if self.problems != [problem]:
-                logger.exception("an exchange failed")
-        self.problems = [problem]
-        return False
-
-    async def _exchange(self, joined: Joined, *, asked: bool) -> None:
-        settings, redactor = self._config[SyncSettings], self._privacy.redactor()
-        if mistake := self._config.settings.closed.get(SyncSettings.table):
-            message = f"Nothing is exchanged while the sync settings are wrong: {mistake}."
-            remedy = "Correct them, then run `recall config --reload`."
-            raise _Stopped(SyncProblem("settings", message, remedy))
+    async def _exchange(self, *, asked: bool) -> None:
+        if not (joined := await self._store.read(queries.joined, background=True)):
+            return
+        settings, redactor = self._settings(), self._privacy.redactor()
         muted = self._config[PrivacySettings].default_classification == "local-only"
         exchanger = await self._open(joined)
         try:
@@ -224,8 +133,8 @@ class Member:
             exchanger = await self._open(joined, cloned=True)
             news = await exchanger.run(settings, redactor, muted=muted, asked=asked)
         origins = await self._store.read(queries.origins, background=True)
-        self._exchanged_at = datetime.now(UTC)
-        self.problems = list(reports.problems(news, origins, self._exchanged_at))
+        self.exchanged_at = datetime.now(UTC)
+        self.problems = list(reports.problems(news.faults, origins, self.exchanged_at))
 
     async def _open(self, joined: Joined, *, cloned: bool = False) -> Exchanger:
         if self._exchanger and not (cloned or self._reopen):
@@ -235,14 +144,16 @@ class Member:
         if not own or own.seal().space != joined.space:
             message = f"The key of the space is not in {keys.path_of(self._paths)}."
             remedy = f"Run `recall sync join {joined.place}`, and give it the key."
-            raise _Stopped(SyncProblem("key", message, remedy))
+            raise Stopped(SyncProblem("key", message, remedy))
         copied = cloned or own.folder != keys.folder_mark(self._paths)
         if copied or own.epoch != self._store.log.epoch or own.seal().origin != joined.origin:
             own = self._fresh(own.key)
             await self._enter(joined.place, own)
         self._reopen = False
-        shelf = Shelf(self._place(joined.place), own.seal())
-        self._exchanger = Exchanger(self._store, shelf, self._purge, self._embeddings)
+        shelf = Shelf(rounds.place_at(joined.place, self._config), own.seal())
+        self._exchanger = Exchanger(
+            self._store, shelf, self._purge, self._embeddings, self._note_repair
+        )
         return self._exchanger
 
     async def _enter(self, address: str, mine: Keys) -> None:
@@ -264,18 +175,6 @@ class Member:
 
     def _fresh(self, key: str) -> Keys:
         return keys.fresh(self._paths, key, self._store.log.epoch)
-
-    def _place(self, address: str) -> Place:
-        return open_place(address, endpoint=self._config[SyncSettings].endpoint)
-
-    @contextmanager
-    def _visit(self, address: str) -> Iterator[Place]:
-        try:
-            with closing(self._place(address)) as place:
-                yield place
-        except PlaceError as error:
-            kind: Kind = "invalid_params" if error.kind == "invalid" else "unavailable"
-            raise Refusal(kind, error.message, error.remedy) from error
 
     def _close(self) -> None:
         if self._exchanger:

@@ -13,11 +13,15 @@ from recalld.features.sync import queries
 from recalld.features.sync.events import Marked
 from recalld.features.sync.queries import Origin
 from recalld.features.sync.receiving import ACTOR
-from recalld.features.sync.shelf import Shelf, page_name, page_of
+from recalld.features.sync.shelf import Shelf, page_name, page_of, pages_lacking, was_lost
 
 
-async def audit(store: Store, shelf: Shelf, bells: dict[str, int]) -> None:
-    """Compare the names in the place with those that should be there. It reads no object."""
+async def audit(store: Store, shelf: Shelf, bells: dict[str, int], *, interrupted: bool) -> bool:
+    """Compare the names in the place with those that should be there. It reads no object.
+
+    Returns whether the place had lost pages of this store's.
+    """
+    lost = False
     origins = await store.read(queries.origins, background=True)
     own = shelf.seal.origin
     origins.setdefault(own, Origin(own))
@@ -25,8 +29,9 @@ async def audit(store: Store, shelf: Shelf, bells: dict[str, int]) -> None:
         there, rung = set(await shelf.names(origin.id)), bells.get(origin.id, 0)
         bodies = await store.read(partial(queries.bodies_of, origin=origin.id), background=True)
         if origin.id == own:
-            pages = (page_name(own, number) for number in range(1, origin.pages + 1))
-            await _put_pages(store, shelf, [name for name in pages if name not in there])
+            lacking = pages_lacking(own, origin.pages, there)
+            lost = was_lost(lacking, own, origin.pages, interrupted=interrupted)
+            await _put_pages(store, shelf, lacking)
             reachable = origin.pages
         else:
             gap = next(n for n in count(1) if page_name(origin.id, n) not in there)
@@ -40,6 +45,7 @@ async def audit(store: Store, shelf: Shelf, bells: dict[str, int]) -> None:
         await shelf.delete(unwanted)
         if origin.id == own and rung < origin.pages:
             await shelf.ring(origin.pages)
+    return lost
 
 
 async def check(store: Store, shelf: Shelf, doubted: Collection[str]) -> None:

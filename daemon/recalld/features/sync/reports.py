@@ -1,7 +1,7 @@
 """What `status` says of a space."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 import apsw
@@ -10,7 +10,6 @@ from recalld.core.store import sql
 from recalld.core.store.events import Misfit
 from recalld.features.sync import queries
 from recalld.features.sync.queries import Origin
-from recalld.features.sync.receiving import News
 from recalld.features.sync.sealing import Newer, Unreadable
 from recalld.features.sync.shelf import Absent, origin_of
 from recalld_protocol.sync import Machine, SpaceStatus, SyncProblem, TextConflict
@@ -45,14 +44,17 @@ def space(db: apsw.Connection) -> SpaceStatus:
     )
 
 
-def problems(news: News, origins: dict[str, Origin], now: datetime) -> Iterator[SyncProblem]:
-    counts = Counter((origin_of(name), type(fault)) for name, fault in news.faults.items())
+def problems(
+    faults: Mapping[str, Exception], origins: Mapping[str, Origin], now: datetime, option: str = ""
+) -> Iterator[SyncProblem]:
+    """`option` is what makes a command apply to this space."""
+    counts = Counter((origin_of(name), type(fault)) for name, fault in faults.items())
     for (origin, fault), count in counts.items():
         machine = origins[origin].machine if origin in origins else origin[:ID_CHARS]
         what = f"{count} of {machine}'s objects"
         again = (
             f"Run `recall sync now` here and then on {machine}, which writes them again."
-            f" If that machine is gone, run `recall sync forget {origin[:ID_CHARS]}`."
+            f" If that machine is gone, run `recall sync forget {origin[:ID_CHARS]}{option}`."
         )
         yield {
             Absent: SyncProblem("waiting", f"The place lacks {what} so far.", again),

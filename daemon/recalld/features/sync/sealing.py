@@ -9,6 +9,8 @@ object cannot be passed off as another, or as another machine's. Even the format
 import hashlib
 import re
 import secrets
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -20,7 +22,10 @@ from nacl.signing import SigningKey, VerifyKey
 FORMAT = 1
 ORIGIN_CHARS = 32
 
-_KEY = re.compile(r"recalld-key-([0-9a-f]{64})")
+# How keys begin. The two differ, so that nobody sends a whole store to a team by mistake.
+PERSONAL, TEAM = "recalld-key-", "recalld-team-"
+
+_UNPACKED_BYTES_MAX = 256 * 2**20
 _PUBLIC_KEY_BYTES = 32
 
 
@@ -32,48 +37,85 @@ class Newer(Exception):
     """It is genuine, and this version does not understand it."""
 
 
-def new_key() -> str:
-    return f"recalld-key-{secrets.token_hex(Aead.KEY_SIZE)}"
+def new_key(kind: str = PERSONAL) -> str:
+    return kind + secrets.token_hex(Aead.KEY_SIZE)
 
 
 def new_seed() -> str:
     return secrets.token_hex(32)
 
 
-def is_key(text: str) -> bool:
-    return bool(_KEY.fullmatch(text))
+def is_key(text: str, kind: str = PERSONAL) -> bool:
+    return bool(re.fullmatch(kind + "[0-9a-f]{64}", text))
+
+
+def derived(key: str, purpose: str, size: int) -> str:
+    return hashlib.blake2b(purpose.encode(), key=_secret(key), digest_size=size).hexdigest()
+
+
+def voucher(seed: str, origin: str) -> bytes:
+    """Says, for the signing key from `seed`, that this origin speaks for it."""
+    signer = SigningKey(bytes.fromhex(seed))
+    return bytes(signer.verify_key) + signer.sign(origin.encode())
+
+
+def vouched_by(data: bytes, origin: str) -> str:
+    """The id of the key that signed a `voucher`."""
+    signer, message = _verified(data)
+    if message != origin.encode():
+        raise Unreadable
+    return signer
 
 
 class Seal:
-    def __init__(self, key: str, seed: str) -> None:
-        secret = bytes.fromhex(key.rpartition("-")[2])
-        self._box = Aead(secret)
+    """It also opens what was closed with an `earlier` key."""
+
+    def __init__(self, key: str, seed: str, earlier: Sequence[str] = ()) -> None:
+        self._boxes = [Aead(_secret(each)) for each in (key, *earlier)]
         self._signer = SigningKey(bytes.fromhex(seed))
         self.origin = _origin(bytes(self._signer.verify_key))
-        self.space = hashlib.blake2b(b"space", key=secret, digest_size=8).hexdigest()
+        self.space = derived(key, "space", 8)
 
     def close(self, name: str, value: msgspec.Struct) -> bytes:
         signed = self._signer.sign(
             bytes([FORMAT]) + name.encode() + b"\n" + zstandard.compress(msgspec.json.encode(value))
         )
-        return bytes(self._box.encrypt(bytes(self._signer.verify_key) + signed))
+        return bytes(self._boxes[0].encrypt(bytes(self._signer.verify_key) + signed))
 
     def open(self, name: str, data: bytes, kind: Any) -> Any:
-        try:
-            plain = self._box.decrypt(data)
-            public, signed = plain[:_PUBLIC_KEY_BYTES], plain[_PUBLIC_KEY_BYTES:]
-            message = VerifyKey(public).verify(signed)
-        except CryptoError as error:
-            raise Unreadable from error
-        if message[0] > FORMAT:
+        signer, message = _verified(self._decrypted(data))
+        if message[:1] > bytes([FORMAT]):
             raise Newer
         own_name, _, packed = message[1:].partition(b"\n")
-        if own_name != name.encode() or not name.startswith(f"{_origin(public)}/"):
+        if own_name != name.encode() or not name.startswith(f"{signer}/"):
             raise Unreadable
         try:
+            if not 0 <= zstandard.frame_content_size(packed) <= _UNPACKED_BYTES_MAX:
+                raise Unreadable
             return msgspec.json.decode(zstandard.decompress(packed), type=kind)
         except msgspec.ValidationError as error:
             raise Newer from error
+        except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Unreadable from error
+
+    def _decrypted(self, data: bytes) -> bytes:
+        for box in self._boxes:
+            with suppress(CryptoError):
+                return box.decrypt(data)
+        raise Unreadable
+
+
+def _verified(data: bytes) -> tuple[str, bytes]:
+    """The signer's id, and the message."""
+    public = data[:_PUBLIC_KEY_BYTES]
+    try:
+        return _origin(public), VerifyKey(public).verify(data[_PUBLIC_KEY_BYTES:])
+    except CryptoError as error:
+        raise Unreadable from error
+
+
+def _secret(key: str) -> bytes:
+    return bytes.fromhex(key.rpartition("-")[2])
 
 
 def _origin(public_key: bytes) -> str:

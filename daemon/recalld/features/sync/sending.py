@@ -48,7 +48,7 @@ class Publisher:
         self._shelf = shelf
         # What was due by this commit, and is due still, may not travel.
         self._passed = 0
-        self.unfinished = False
+        self.unfinished = True
 
     async def send(self, sender: Sender, unreadable: Sequence[str], *, report: bool) -> None:
         """To `report` how far this store has read, a page is written even with nothing in it."""

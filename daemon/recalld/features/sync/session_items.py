@@ -56,7 +56,7 @@ class Outcome:
 
 def outgoing(db: apsw.Connection, id: str, sender: Sender) -> Iterator[SessionItem]:
     session = sessions.find(db, id)
-    if not session or not session.flushed or sender.muted:
+    if not session or not session.flushed or session.about.author or sender.muted:
         return
     about, mark = session.about, queries.session_mark(db, id)
     ids = [about.folder, *(visit.project for visit in about.visited)]

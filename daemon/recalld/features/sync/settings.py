@@ -1,4 +1,6 @@
+import getpass
 import os
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from recalld.core.config import Section
@@ -12,11 +14,18 @@ class SyncSettings(Section):
 
     leave_out: tuple[str, ...] = ()
     machine: Note = ""
+    name: Note = ""
     endpoint: str = ""
 
     @property
     def machine_name(self) -> str:
         return self.machine or os.uname().nodename
+
+    @property
+    def member_name(self) -> str:
+        with suppress(KeyError, OSError):
+            return self.name or getpass.getuser()
+        return self.machine_name
 
     def leaves_out(self, *names: str) -> bool:
         """Given a project's names and folders."""

@@ -9,11 +9,13 @@ A bell is only a hint, and so is not signed.
 
 import re
 import secrets
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 import trio
+from msgspec import Struct
 
 from recalld.core.places import Place, PlaceError
 from recalld.features.sync.items import Item
@@ -30,7 +32,30 @@ class Absent(Exception):
     """It has yet to arrive, or has been lost."""
 
 
+class Cloned(Exception):
+    """A copy of this store writes under the same origin."""
+
+
 Fault = Absent | Unreadable | Newer
+
+# An object that is absent is most often on its way.
+_PATIENCE_EXCHANGES = 30
+
+
+class Complaints:
+    """When to ask the writer of an object that cannot be read to write it again."""
+
+    def __init__(self) -> None:
+        self._failures: Counter[str] = Counter()
+
+    def due(self, faults: Mapping[str, Exception], *, asked: bool) -> list[str]:
+        self._failures = Counter({name: self._failures[name] + 1 for name in faults})
+        turns = {Unreadable: 1, Absent: _PATIENCE_EXCHANGES}
+        return [
+            name
+            for name, fault in faults.items()
+            if type(fault) in turns and (asked or self._failures[name] == turns[type(fault)])
+        ]
 
 
 def page_name(origin: str, number: int) -> str:
@@ -44,6 +69,16 @@ def origin_of(name: str) -> str:
 def page_of(name: str) -> tuple[str, int] | None:
     found = _PAGE.fullmatch(name)
     return (found[1], int(found[2])) if found else None
+
+
+def pages_lacking(origin: str, pages: int, there: Collection[str]) -> list[str]:
+    names = (page_name(origin, number) for number in range(1, pages + 1))
+    return [name for name in names if name not in there]
+
+
+def was_lost(lacking: list[str], origin: str, pages: int, *, interrupted: bool) -> bool:
+    """If writing was `interrupted`, the last page may have been logged and never put."""
+    return bool(lacking) and not (interrupted and lacking == [page_name(origin, pages)])
 
 
 async def blocking(work: Callable[[], T]) -> T:
@@ -80,28 +115,32 @@ class Shelf:
         return await blocking(partial(self.place.list, f"{prefix}/"))
 
     async def page(self, origin: str, number: int) -> Page | Fault:
-        found: Page | Fault = await blocking(partial(self._read, page_name(origin, number), Page))
+        found: Page | Fault = await self.read(page_name(origin, number), Page)
         return found
 
     async def item(self, name: str) -> Item | Fault:
-        found: Item | Fault = await blocking(partial(self._read, name, Item))
+        found: Item | Fault = await self.read(name, Item)
         return found
 
-    async def put(self, objects: Sequence[tuple[str, Page | Item]]) -> None:
+    async def read(self, name: str, kind: Any, seal: Seal | None = None) -> Any:
+        """The object, or its `Fault`."""
+        return await blocking(partial(self._read, name, kind, seal or self.seal))
+
+    async def put(self, objects: Sequence[tuple[str, Struct]], seal: Seal | None = None) -> None:
         for name, value in objects:
-            await blocking(partial(self._write, name, value))
+            await blocking(partial(self._write, name, value, seal or self.seal))
 
     async def delete(self, names: Collection[str]) -> None:
         if names:
             await blocking(partial(self.place.delete, sorted(names)))
 
-    def _write(self, name: str, value: Page | Item) -> None:
-        self.place.put(name, self.seal.close(name, value))
+    def _write(self, name: str, value: Struct, seal: Seal) -> None:
+        self.place.put(name, seal.close(name, value))
 
-    def _read(self, name: str, kind: Any) -> Any:
+    def _read(self, name: str, kind: Any, seal: Seal) -> Any:
         try:
             data = self.place.get(name)
-            return Absent() if data is None else self.seal.open(name, data, kind)
+            return Absent() if data is None else seal.open(name, data, kind)
         except (Unreadable, Newer) as fault:
             return fault
         except PlaceError as error:

@@ -85,8 +85,10 @@ def _due(db: apsw.Connection, things: Iterable[tuple[str, str]], stamp: Stamp) -
 
 
 def _saved(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
-    row = (event.memory.id, event.memory.revision, sql.micros(stamp.at))
-    db.execute("INSERT OR REPLACE INTO sync_edits VALUES (?, ?, ?)", row)
+    """A teammate's memory gets no stamp, and so stays out of this space."""
+    if not event.memory.author:
+        row = (event.memory.id, event.memory.revision, sql.micros(stamp.at))
+        db.execute("INSERT OR REPLACE INTO sync_edits VALUES (?, ?, ?)", row)
 
 
 def _changed(

@@ -25,6 +25,7 @@ def memory(found: Memory, text: str, labels: Sequence[str] = ()) -> str:
     about = (
         f"{found.kind} {found.id}",
         f"revision {found.revision}",
+        found.author and f"shared by {found.author}",
         f"project {found.project}" if found.scope == "project" else found.scope,
         f"tags {', '.join(found.tags)}" if found.tags else None,
         found.status if found.status != "active" else None,

@@ -23,7 +23,7 @@ SHAPES = (
     rf"(?:glpat-|xox[abeprs]-|xapp-|pypi-AgE|GOCSPX-|AGE-SECRET-KEY-|hv[sb]\.|ya29\.|dckr_pat_)"
     rf"(?:{_TAIL}|\.{_TAIL}){{16,}}",
     rf"AIza{_TAIL}{{30,}}",
-    r"recalld-key-[0-9a-f]{64}",
+    r"recalld-(?:key|team)-[0-9a-f]{64}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
     rf"SG\.{_TAIL}{{16,}}\.{_TAIL}{{16,}}",
     rf"\d{{8,10}}:AA{_TAIL}{{30,}}",
