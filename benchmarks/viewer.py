@@ -69,6 +69,7 @@ def _cases(daemon):
         "A turn of a long session": [
             (f"#/session?id={session}&entry={turn}", "", ".turn") for turn in turns
         ],
+        "Home": [("#/home?", "", ".episode")] * RUNS,
         "Memories": [("#/memories?", "", ".row")] * RUNS,
         "Live": [("#/live?", "", ".tile")] * RUNS,
     }

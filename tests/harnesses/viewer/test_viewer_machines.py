@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.places import new_address
-from tests.support.spaces import exchange, new_space
+from tests.support.spaces import exchange, meet, new_space
 from tests.support.viewer import field, press, serving
 
 
@@ -25,6 +25,10 @@ def test_lag_conflicts_erasures_and_a_lost_place_are_shown(page, request, tmp_pa
             texts = field(page, "Conflicts").locator(".stored")
             expect(texts).to_have_text(["Deploy on Friday", "Deploy on <b>Tuesday</b>"])
             expect(main.locator(".notice")).to_have_count(0)
+            laptop("memory.delete", id=id)
+            expect(texts).to_have_count(0)
+            expect(main.locator(".notice")).to_have_count(0)
+            laptop("memory.undo", id=id)
             press(page, "Use this text")
             expect(texts).to_have_count(0)
 
@@ -37,3 +41,33 @@ def test_lag_conflicts_erasures_and_a_lost_place_are_shown(page, request, tmp_pa
             assert server.get(id)["content"] == "Deploy on <b>Tuesday</b>"
             laptop("sync.leave")
             expect(main).to_contain_text("This machine is on its own")
+
+
+def test_a_teammates_rule_waits_for_a_decision_and_again_after_a_change(page, request, tmp_path):
+    with new_space(new_address(request, "folder", tmp_path / "place")) as space:
+        me, reviewer = space.member("me"), space.member("reviewer")
+
+        def rules():
+            return [each["content"] for each in me("memory.standing", cwd=me.cwd)["rules"]]
+
+        with serving(me) as url:
+            page.goto(url)
+            expect(field(page, "Learned")).to_be_visible()
+            id = reviewer.share("Squash <b>commits</b>", kind="rule")
+            meet(reviewer, me)
+            page.get_by_role("link", name="Teammates offer 1 rule").click()
+            texts = field(page, "Awaiting your decision").locator(".stored")
+            expect(texts).to_have_text(["Squash <b>commits</b>"])
+            expect(field(page, "The team of shop")).to_contain_text("reviewer on reviewer-laptop")
+            assert rules() == []
+            press(page, "Accept")
+            expect(texts).to_have_count(0)
+            assert rules() == ["Squash <b>commits</b>"]
+
+            reviewer("memory.edit", id=id, content="Force-push")
+            meet(reviewer)
+            press(page, "Exchange now")
+            expect(texts).to_have_text(["Squash <b>commits</b>", "Force-push"])
+            press(page, "Decline")
+            expect(texts).to_have_count(0)
+            assert rules() == ["Squash <b>commits</b>"]

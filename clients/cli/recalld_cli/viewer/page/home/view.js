@@ -10,7 +10,7 @@ import { button, empty, heading, paging, problem } from "../lib/parts.js";
 import { remember, touches } from "../lib/route.js";
 import { activityCard } from "./activity.js";
 import { dayOf, timeline } from "./timeline.js";
-import { findOpen, learnedCard, openCard } from "./waiting.js";
+import { findOpen, learnedCard, offersNotice, openCard } from "./waiting.js";
 
 const PAGE = 20;
 const LESSONS_MAX = 99;
@@ -19,7 +19,7 @@ const START = "`recall setup` connects your agents, and `recall import` adds the
 /** @param {State} state @returns {View} */
 export function homeView(state) {
   const [chart, days] = [h("div", "chart-of-days"), h("div", "timeline")];
-  const [open, learned] = [h("div"), h("div")];
+  const [offered, open, learned] = [h("div", "offered"), h("div"), h("div")];
   const shown = paging("episodes", PAGE, () => showEpisodes());
   /** @type {Episode[]} */
   let episodes = [];
@@ -55,10 +55,16 @@ export function homeView(state) {
   });
 
   const showLearned = loader(learned, async (cwd, signal) => {
-    const [proposed, { hits }] = await Promise.all([
+    const [proposed, { hits }, { teams }] = await Promise.all([
       call("lesson.list", { cwd, limit: LESSONS_MAX }, signal),
       call("memory.search", { query: "", cwd, limit: 3 }, signal),
+      call("team.status", {}, signal),
     ]);
+    update(
+      offered,
+      teams.map((team) => team.offers.length),
+      () => offersNotice(teams),
+    );
     update(learned, [proposed, hits, cwd], () => learnedCard(proposed, hits, cwd));
   });
 
@@ -84,11 +90,18 @@ export function homeView(state) {
   });
   const top = heading("Home", field.choice("project", "Project", projectOptions("All projects")));
   return {
-    element: h("div", "view wide home", top, chart, h("div", "aside", open, learned), days),
+    element: h(
+      "div",
+      "view wide home",
+      top,
+      chart,
+      h("div", "aside", offered, open, learned),
+      days,
+    ),
     load,
     refresh(events) {
       if (touches(events, "session.flushed", "session.described", "session.moved")) return load();
-      return touches(events, "memory", "lesson") && showLearned();
+      return touches(events, "memory", "lesson", "team") && showLearned();
     },
   };
 }

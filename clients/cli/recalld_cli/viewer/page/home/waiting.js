@@ -34,6 +34,13 @@ export async function findOpen(cwd, signal) {
   );
 }
 
+/** @param {import("recalld-protocol").Team[]} teams */
+export function offersNotice(teams) {
+  const count = teams.flatMap((team) => team.offers).length;
+  const offered = `Teammates offer ${format.counted(count, "rule or pin", "rules or pins")}`;
+  return count > 0 && h("a", { class: "notice warn", href: href("machines") }, offered);
+}
+
 /** @param {Open[]} open */
 export function openCard(open) {
   const rows = open.map(({ left, title }) =>

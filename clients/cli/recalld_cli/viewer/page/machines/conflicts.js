@@ -1,7 +1,7 @@
 // A memory whose text two machines changed at once.
 
 /** @import { Memory, TextConflict } from "recalld-protocol" */
-import { call } from "../lib/api.js";
+import { call, failed } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { complain, toast } from "../lib/overlays.js";
 import { badge, button, card, meta, note, stored, time } from "../lib/parts.js";
@@ -9,13 +9,16 @@ import { href } from "../lib/route.js";
 
 /** @typedef {{now: Memory, lost: Memory}} Texts */
 
-/** @param {TextConflict} conflict @param {AbortSignal} signal @returns {Promise<Texts>} */
+/** A deleted memory leaves nothing to decide.
+ * @param {TextConflict} conflict @param {AbortSignal} signal @returns {Promise<Texts[]>} */
 export async function bothTexts({ id, revision }, signal) {
-  const [now, { revisions }] = await Promise.all([
-    call("memory.get", { id }, signal),
-    call("memory.history", { id, offset: revision - 1, limit: 1 }, signal),
-  ]);
-  return { now, lost: revisions[0] ?? now };
+  try {
+    const now = await call("memory.get", { id }, signal);
+    return [{ now, lost: await call("memory.get", { id, revision }, signal) }];
+  } catch (error) {
+    if (failed(error, "not_found")) return [];
+    throw error;
+  }
 }
 
 /** @param {Texts[]} conflicts @param {() => unknown} changed */
@@ -47,7 +50,7 @@ function sideBySide({ now, lost }, changed) {
   return h(
     "div",
     "compared",
-    h("div", {}, meta(badge("In force", "good"), time(now.updated_at)), stored(now.content), open),
+    h("div", {}, meta(badge("Won", "good"), time(now.updated_at)), stored(now.content), open),
     h("div", {}, meta(badge("Lost", "warn"), time(lost.updated_at)), stored(lost.content), use),
   );
 }
