@@ -101,6 +101,7 @@ def _item(part):
 
 
 def generate_content(parts, input_tokens):
+    """One document, and no stream."""
     content = [
         {"functionCall": {"name": part.name, "args": part.arguments}}
         if isinstance(part, Call)
@@ -110,11 +111,16 @@ def generate_content(parts, input_tokens):
     candidate = {"content": {"role": "model", "parts": content}, "finishReason": "STOP"}
     usage = {"promptTokenCount": input_tokens, "candidatesTokenCount": 5}
     usage["totalTokenCount"] = sum(usage.values())
-    return [f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}"]
+    return {"candidates": [candidate], "usageMetadata": usage}
+
+
+def stream_generate_content(parts, input_tokens):
+    return [f"data: {json.dumps(generate_content(parts, input_tokens))}"]
 
 
 BY_PATH = {
-    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": generate_content,
+    "/v1beta/models/gemini-2.5-pro:generateContent": generate_content,
+    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": stream_generate_content,
     "/v1/chat/completions": chat_completions,
     "/v1/messages": anthropic_messages,
     "/v1/responses": responses,

@@ -123,16 +123,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
         elif isinstance(reply := script.answer(json.loads(body)), Refusal):
             self.send_error(reply.status)
+        elif isinstance(answer := dialect(reply.parts, reply.input_tokens), dict):
+            self._send("application/json", json.dumps(answer))
         else:
-            self._stream(dialect(reply.parts, reply.input_tokens))
+            self._send("text/event-stream", "".join(f"{event}\n\n" for event in answer))
 
-    def _stream(self, events):
+    def _send(self, kind, text):
         # The harness may have been killed while it waited.
         with suppress(ConnectionError):
             self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Content-Type", kind)
             self.end_headers()
-            self.wfile.write("".join(f"{event}\n\n" for event in events).encode())
+            self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

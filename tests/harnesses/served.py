@@ -8,6 +8,7 @@ from tests.support.transcripts import done, said
 
 RULE = "Never push on Fridays."
 _FACT = "The pallet scanner needs firmware 4.2."
+_PRIVATE = "The vault opens at dawn."
 _UNFINISHED = "Add a night rate to the tariff."
 _CHECK = "test -e ready || { echo 'error: the tariff table is missing' >&2; exit 3; }"
 
@@ -71,6 +72,15 @@ class Served:
         states = {each["check"]: each["state"] for each in checks if name in each["check"]}
         assert states == {name: "ok", f"{name} capture": "ok"}
         return session
+
+    def look_from_shell(self):
+        """A step that asks for what no remote model may see, and sets the session's retention."""
+        self.rig.ask("memory.add", content=_PRIVATE, classification="local-only", scope="project")
+        return self.harness.shell("recall search vault; recall retain on")
+
+    def check_shell(self, request, session):
+        assert (_PRIVATE in request, "Nothing found" in request) == (False, True)
+        assert self.rig.daemon("retention.get", session=session)["decided_by"] == "session"
 
     def check_removal(self):
         self.rig.daemon.recall("setup", self.harness.name, "--yes", "--remove")

@@ -12,7 +12,16 @@ from msgspec.structs import replace
 import recalld_harnesses as harnesses
 from recalld_cli import output
 from recalld_client.blocking import Client
-from recalld_protocol import __version__, admin, ids, overrides, privacy, retention, sessions
+from recalld_protocol import (
+    __version__,
+    admin,
+    agents,
+    ids,
+    overrides,
+    privacy,
+    retention,
+    sessions,
+)
 from recalld_protocol.common import Fence, Params, Write
 from recalld_protocol.errors import RecallError
 
@@ -31,8 +40,7 @@ def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] 
 
     What a harness's shell prints goes to its model, whose provider is not known here.
     """
-    for_model = harnesses.current_session() and not sys.stdout.isatty()
-    params = replace(params, provider="unknown" if for_model else privacy.USER)
+    params = replace(params, provider="unknown" if _is_for_a_model() else privacy.USER)
     name, token = os.environ.get("RECALLD_LEASE_NAME"), os.environ.get("RECALLD_LEASE_TOKEN", "")
     if isinstance(params, Write) and name and token.isdecimal():
         params = replace(params, lease=Fence(name, int(token)))
@@ -47,11 +55,24 @@ def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
     return result
 
 
+@cache
+def _is_for_a_model() -> bool:
+    is_captured = bool(harnesses.current_session()) and not sys.stdout.isatty()
+    return is_captured or harnesses.is_in_a_shell()
+
+
+def current_session() -> str | None:
+    """That of the harness whose shell this is. If no variable names it, its hooks have."""
+    if (named := harnesses.current_session()) or not harnesses.is_in_a_shell():
+        return named
+    return next((each.session for each in call(agents.List()).agents if each.own), None)
+
+
 def session_or_latest(session: str | None) -> str:
     """The one named, else that of the harness whose shell this is, else the last active."""
     if session:
         return call(ids.Resolve(id=session, kind="session")).id
-    if session := harnesses.current_session():
+    if session := current_session():
         return session
     if latest := call(sessions.List(limit=1, subagents=False)).sessions:
         return latest[0].id
@@ -60,7 +81,7 @@ def session_or_latest(session: str | None) -> str:
 
 def retained_session() -> str | None:
     """The recorded session whose shell this is. Its retention holds here as for its tools."""
-    if not (session := harnesses.current_session()):
+    if not (session := current_session()):
         return None
     try:
         retained = call(retention.Get(session=session)).retained

@@ -10,6 +10,9 @@ NAMES = (
     "codex",
     "pi",
     "copilot",
+    "gemini",
+    "qwen",
+    "droid",
 )
 OWN_SESSION_VARIABLE = "RECALLD_SESSION"
 
@@ -38,6 +41,11 @@ def current_session() -> str | None:
     """The session of the harness whose shell this is."""
     variables = (OWN_SESSION_VARIABLE, *session_variables())
     return next(filter(None, map(os.environ.get, variables)), None)
+
+
+def is_in_a_shell() -> bool:
+    """Of a harness that `current_session` and a look at stdout would not give away."""
+    return any(each.is_own_shell() for each in every())
 
 
 def process_of(name: str, pid: int, cwd: str | None) -> processes.Process | None:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-import recalld_harnesses as harnesses
 from recalld_cli import connection, groups, ids, options, output
 from recalld_cli.connection import show
 from recalld_cli.options import Json, Limit
@@ -220,7 +219,7 @@ def register(app: App) -> None:
 def _manifest(which: str | None) -> context.GetManifest:
     if which and which.startswith("p_"):
         return context.GetManifest(id=which)
-    return context.GetManifest(session=ids.session_if_any(which) or harnesses.current_session())
+    return context.GetManifest(session=ids.session_if_any(which) or connection.current_session())
 
 
 def _show(which: str | None, json: bool, render: Callable[[Manifest], None]) -> None:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-import recalld_harnesses as harnesses
 from recalld_cli import groups, ids, options, output
-from recalld_cli.connection import call, show
+from recalld_cli.connection import call, current_session, show
 from recalld_cli.options import Json, Moment, Where
 from recalld_protocol import ranking, sessions
 from recalld_protocol.entries import HitKind
@@ -41,7 +40,7 @@ def feedback(
         tag: As the search had it.
     """
     place = options.place(where)
-    if not query and not place.setdefault("session", harnesses.current_session()):
+    if not query and not place.setdefault("session", current_session()):
         hint = "Add --query for a search, or --session for an injection."
         raise options.usage("It is not clear where this hit was shown.", hint)
     try:

@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter, validators
 from msgspec.structs import replace
 
-import recalld_harnesses as harnesses
 from recalld_cli import asking, connection, groups, options, output
 from recalld_cli.commands.purge import amount, erase
 from recalld_cli.connection import show
@@ -43,7 +42,7 @@ def retain(
         purge_: When switching off, erase what is stored, memories included.
     """
     place = options.place(where, changing=bool(state)) or options.given(
-        session=harnesses.current_session()
+        session=connection.current_session()
     )
     if len(place) > 1 or (state and not place):
         raise options.usage("Which retention is meant?", "Give either --session ID or --here.")

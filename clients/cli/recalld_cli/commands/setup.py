@@ -169,8 +169,7 @@ def _history(outcome: Outcome) -> list[str]:
         folder
         for each in wired
         for folder in each.transcript_folders()
-        if os.path.isfile(folder)
-        or any(path.endswith(each.transcripts.suffixes) for path in files_in(folder))
+        if os.path.isfile(folder) or any(map(each.transcripts.may_be_named, files_in(folder)))
     ]
 
 

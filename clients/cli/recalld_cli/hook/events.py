@@ -24,7 +24,7 @@ class Event:
     def __init__(self, harness: Harness, report: Report) -> None:
         self.harness = harness
         self.report = report
-        self.starts_session = report.occasion in _STARTS
+        self.starts_session = report.occasion in _STARTS or report.opens
         cwd = _path(report.cwd)
         self.params: dict[str, Any] = {
             "session": report.session,

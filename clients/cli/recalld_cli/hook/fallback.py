@@ -27,7 +27,7 @@ def handle(paths: Paths, event: events.Event, why: Unanswered) -> tuple[str, str
         launch.start_in_background(paths)
     occasion = event.report.occasion
     # A daemon that is only busy has given the rules before, and a prompt can do without recall.
-    if occasion in ("activity", "tool", "result") or (occasion == "prompt" and why.late):
+    if occasion in ("activity", "tool", "result") or (why.late and not event.starts_session):
         return "", ""
     lines = [
         _UNAVAILABLE.format(_inert(why.cause[:300])),

@@ -160,6 +160,10 @@ class _Rows(Parser):
         kind = record.get("type")
         id = "leafUuid" if kind == "summary" else "sessionId"
         id = "messageId" if kind == "file-history-snapshot" else id
+        # Other harnesses have the same ids around messages of another shape.
+        message = record.get("message")
+        if "systemPayload" in record or (isinstance(message, dict) and "parts" in message):
+            return False
         return isinstance(kind, str) and isinstance(record.get(id), str)
 
     def parse(self, data: bytes) -> Sequence[Message | Link]:

@@ -3,7 +3,7 @@
 import json
 import os
 
-from recalld_harnesses.claude_code.hooks import ClaudeCodeHooks
+from recalld_harnesses.shared.claude_hooks import ClaudeCodeHooks
 from recalld_harnesses.shared.hooks import Report
 
 TYPE_CHECKING = False

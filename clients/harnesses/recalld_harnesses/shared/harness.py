@@ -41,6 +41,8 @@ class Harness:
     is_followed = True
     # If no hook follows a compaction, the next prompt or tool call brings the rules again.
     reports_compacted = True
+    # Whether what a new session is told waits for its first prompt.
+    is_briefed_at_prompt = False
     # Whether its folder has a `notes.py`.
     has_notes = False
     # Whether recalld's extension runs in it, with the settings under `[pi]`. That one can plan the
@@ -97,6 +99,10 @@ class Harness:
     def process(self, pid: int, cwd: str | None) -> processes.Process | None:
         """The process that started `pid`, and whose end is the end of its session."""
         return processes.nearest(pid, self.program)
+
+    def is_own_shell(self) -> bool:
+        """Whether this process runs in its shell, if that names no session or is a terminal."""
+        return False
 
     def serves_many(self, process: processes.Process) -> bool:
         """Whether this is a server of the harness that outlives its sessions."""

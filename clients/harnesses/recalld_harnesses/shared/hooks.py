@@ -8,14 +8,16 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """One run of a hook. The fields are those of `agent.report`, but for two.
+    """One run of a hook. The fields are those of `agent.report`, but for three.
 
     `lifecycle` is the `session.event` that follows the report. `event` is the harness's own
-    name for the hook, which only its `render` reads.
+    name for the hook, which only its `render` reads. A prompt that `opens` its session is given
+    the time of a start.
     """
 
     occasion = "activity"
     lifecycle: str | None = None
+    opens = False
     cwd: str | None = None
     transcript: str | None = None
     subagent: str | None = None

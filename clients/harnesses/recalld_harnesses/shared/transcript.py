@@ -116,6 +116,10 @@ class Transcripts(ABC):
     # Raise it when the same file gives other entries. What earlier ones read is then corrected.
     edition = 0
 
+    def may_be_named(self, path: str) -> bool:
+        """Whether an import that meets this file in a folder should open it."""
+        return path.endswith(self.suffixes)
+
     def recognises(self, path: str) -> bool:
         """Whether this file is one session of the harness."""
         return False

@@ -71,6 +71,8 @@ class Briefer:
             self._start(db, draft, "compacted")
         for cue in cues:
             match cue:
+                case Start("start") if _is_briefed_at_prompt(session):
+                    pass
                 case Start():
                     self._start(db, draft, cue.occasion)
                 case Prompt():
@@ -125,7 +127,7 @@ class Briefer:
     def _changed_rules(self, db: apsw.Connection, draft: Draft) -> None:
         logged = _logged(db, draft)
         if (known := wording.known_standing(logged)) is None:
-            # The hook at the session's start did not get through.
+            # The hook at the session's start did not get through, or was told nothing.
             self._start(db, draft, "resume" if logged or draft.session.flushed else "start")
         else:
             in_force = memories.cleared(db, draft.caller, draft.audience)
@@ -182,6 +184,11 @@ class Briefer:
             known = {token for event in given for token in event.claims}
             new = {token: text for token, text in taken.items() if token not in known}
             _add_claims(draft, new, wording.CLAIMED_AND_READ)
+
+
+def _is_briefed_at_prompt(session: Session) -> bool:
+    name = session.about.harness
+    return name in harnesses.NAMES and harnesses.named(name).is_briefed_at_prompt
 
 
 def _has_lost_rules(db: apsw.Connection, draft: Draft, cues: Sequence[Cue]) -> bool:

@@ -11,6 +11,8 @@ from typing import Any
 from recalld_protocol.entries import Block, ToolCall, ToolResult
 
 _CREATED = re.compile(r"Task #(\w+) created")
+_WRITTEN = re.compile(r"\[(?P<status>pending|in_progress|completed)\] *(?P<content>.*\S)")
+_TEXT = ("content", "step", "description")
 _GONE = ("deleted", "cancelled")
 
 
@@ -41,11 +43,14 @@ class TodoList:
         return [each for each in self.items.values() if each.status == "completed"]
 
     def _apply(self, arguments: dict[str, Any], result: str) -> bool:
-        if isinstance(listed := arguments.get("todos", arguments.get("plan")), list):
+        listed = arguments.get("todos", arguments.get("plan"))
+        if isinstance(written := arguments.get("todos"), str):
+            listed = [found.groupdict() for found in _WRITTEN.finditer(written)]
+        if isinstance(listed, list):
             self.items = {
                 str(number): Item(str(text), str(each.get("status")))
                 for number, each in enumerate(listed)
-                if isinstance(each, dict) and (text := each.get("content") or each.get("step"))
+                if isinstance(each, dict) and (text := next(filter(None, map(each.get, _TEXT)), ""))
             }
         elif "subject" in arguments and (created := _CREATED.match(result)):
             if not self.open():

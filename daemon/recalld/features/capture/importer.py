@@ -183,12 +183,14 @@ def transcripts(paths: Sequence[str]) -> dict[str, int]:
     A file that holds many sessions gives way to those.
     """
     files: dict[str, int] = {}
-    suffixes = tuple(suffix for each in harnesses.every() for suffix in each.transcripts.suffixes)
+    readers = [each.transcripts for each in harnesses.every()]
     for given in paths:
         path = Path(os.path.realpath(given))
         if not os.path.exists(stores.split(str(path))[0]):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
-        inside = (Path(each) for each in files_in(given) if each.endswith(suffixes))
+        inside = (
+            Path(each) for each in files_in(given) if any(r.may_be_named(each) for r in readers)
+        )
         for file in sorted(inside) if path.is_dir() else [path]:
             real = os.path.realpath(file)
             files |= _sessions_in(real) if os.path.isfile(real) else {real: 0}

@@ -89,7 +89,7 @@ def files_to_edit(tool: str, arguments: Any) -> list[str]:
     """The paths that a call is about to change, from a transcript or from a hook's payload."""
     if tool.lower() in _EDITORS:
         return _named_file(arguments)
-    if tool in _PATCHERS:
+    if tool.lower() in _PATCHERS:
         patch = _field(arguments, "command", "input", "patch")
     elif _PATCH_COMMAND.search(patch := command_of(tool, arguments)) is None:
         return []

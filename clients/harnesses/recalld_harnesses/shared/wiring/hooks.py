@@ -34,11 +34,12 @@ class Hook(NamedTuple):
     matcher: str
     handler: dict[str, Any]
     program: str
+    under: Key = ("hooks",)
 
     @property
     def key(self) -> Key:
         within = () if self.position is None else ("hooks", self.position)
-        return ("hooks", self.event, self.group, *within)
+        return (*self.under, self.event, self.group, *within)
 
     @property
     def entry(self) -> str:
@@ -46,18 +47,26 @@ class Hook(NamedTuple):
 
 
 class Hooks:
-    """`timeouts` has the events to wire, with the limit of each in the harness's own unit."""
+    """`timeouts` has the events to wire, with the limit of each in the harness's own unit.
+
+    `under` is where the events stand in the file.
+    """
 
     def __init__(
-        self, file: JsonSettings, harness: str, timeouts: dict[str, int] = TIMEOUT_SECONDS
+        self,
+        file: JsonSettings,
+        harness: str,
+        timeouts: dict[str, int] = TIMEOUT_SECONDS,
+        under: Key = ("hooks",),
     ) -> None:
+        self._under = under
         self._timeouts = timeouts
         self._file = file
         self._harness = harness
 
     def __iter__(self) -> Iterator[Hook]:
         for event in self._timeouts:
-            for group in range(len(self._file.get(("hooks", event), list))):
+            for group in range(len(self._file.get((*self._under, event), list))):
                 yield from self._ours_in(event, group)
 
     def entries(self) -> set[str]:
@@ -81,7 +90,7 @@ class Hooks:
         for event in missing:
             matcher = {"matcher": tools[event]} if event in tools else {}
             handler = {"type": "command", "command": command, "timeout": self._timeouts[event]}
-            self._file.append(("hooks", event), self._entry(matcher, handler))
+            self._file.append((*self._under, event), self._entry(matcher, handler))
         if stale:
             self._file.changes.append(f"point the hooks at {recall}")
         if missing:
@@ -91,13 +100,14 @@ class Hooks:
         """With `keep_positions`, an empty group stands in for one that the user's own follow."""
         present = self.added(own)
         for hook in reversed(present):
-            groups = self._file.get(hook.key[:2], list)
+            group = (*self._under, hook.event, hook.group)
+            groups = self._file.get(group[:-1], list)
             if hook.position is None or len(groups[hook.group]["hooks"]) > 1:
                 self._file.delete(hook.key)
             elif keep_positions and hook.group < len(groups) - 1:
-                self._file.put(hook.key[:3], {"hooks": []})
+                self._file.put(group, {"hooks": []})
             else:
-                self._file.delete(hook.key[:3])
+                self._file.delete(group)
         if present:
             events = ", ".join(dict.fromkeys(hook.event for hook in present))
             self._file.changes.append(f"remove recalld's hooks on {events}")
@@ -109,12 +119,12 @@ class Hooks:
         return {**matcher, "hooks": [handler]}
 
     def _ours_in(self, event: str, group: int) -> Iterator[Hook]:
-        key = ("hooks", event, group)
+        key = (*self._under, event, group)
         for position in range(len(self._file.get((*key, "hooks"), list))):
             handler = self._file.get((*key, "hooks", position), dict)
             if program := _program(str(handler.get("command")), self._harness):
                 matcher = self._file.get(key, dict).get("matcher") or ""
-                yield Hook(event, group, position, matcher, handler, program)
+                yield Hook(event, group, position, matcher, handler, program, self._under)
 
 
 class FlatHooks(Hooks):
@@ -128,9 +138,11 @@ class FlatHooks(Hooks):
         return handler | (matcher if any(matcher.values()) else {})
 
     def _ours_in(self, event: str, group: int) -> Iterator[Hook]:
-        handler = self._file.get(("hooks", event, group), dict)
+        handler = self._file.get((*self._under, event, group), dict)
         if program := _program(str(handler.get("command")), self._harness):
-            yield Hook(event, group, None, handler.get("matcher") or "", handler, program)
+            yield Hook(
+                event, group, None, handler.get("matcher") or "", handler, program, self._under
+            )
 
 
 def _program(command: str, harness: str) -> str | None:
