@@ -33,6 +33,7 @@ ifneq ($(wildcard .cache/toolchains/pins),)
 	$(MAKE) -C clients/typescript lint
 	$(MAKE) -C clients/pi lint
 	$(MAKE) -C clients/cli lint
+	$(MAKE) -C clients/harnesses lint
 	$(MAKE) -C clients/go lint
 else
 	@echo 'SKIPPED the TypeScript and Go linters: run .ci/toolchains'

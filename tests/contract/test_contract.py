@@ -97,7 +97,8 @@ def test_a_session_is_imported_once_from_a_moved_home(shared, harness, tmp_path)
     before = contents(home)
     # Without a folder for them, a harness keeps its sessions in the project.
     named = () if harness.transcript_folder_names else (home,)
-    imported = daemon.json("import", *named, environment={harness.home_variable: str(moved)})
+    variables = {} if named else {harness.home_variable: str(moved)}
+    imported = daemon.json("import", *named, environment=variables)
     assert imported["problems"] == []
 
     listed = daemon("session.list")["sessions"]

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import apsw
 
@@ -17,3 +18,8 @@ def copy_sample(sample, target):
         execute(script.with_suffix(""), script.read_text())
         script.unlink()
     return target
+
+
+def sample(harness, target):
+    """A harness's home, with the contract's one session."""
+    return copy_sample(Path(__file__).parents[1] / "contract/samples" / harness / "home", target)

@@ -13,6 +13,10 @@ NAMES = (
     "gemini",
     "qwen",
     "droid",
+    "opencode",
+    "aider",
+    "goose",
+    "zed",
 )
 OWN_SESSION_VARIABLE = "RECALLD_SESSION"
 

@@ -19,11 +19,13 @@ class Harness:
     name: str
     title: str
     program: str
+    # If other programs have that name, only its folders tell that it is installed.
+    program_is_ambiguous = False
     # The release that its folder was checked against, if the real program was run.
     tested_version: str | None = None
 
     usual_home: str
-    home_variable: str
+    home_variable = ""
     # Where its home lies in the folder that this variable names, if it is not that folder.
     home_below_variable = ""
     # Within its home. One may be a file, so that the credentials beside it are never opened.
@@ -54,6 +56,9 @@ class Harness:
     edit_tools: tuple[str, ...] = ()
     patch_tools: tuple[str, ...] = ()
     read_tools: tuple[str, ...] = ()
+    # Where those name their file or hold their patch, besides the usual arguments.
+    path_arguments: tuple[str, ...] = ()
+    patch_arguments: tuple[str, ...] = ()
     # How the result of a command begins if another result follows when it ends.
     still_running: tuple[str, ...] = ()
     # Patterns for how the error of a call begins that was refused, or ended without an outcome.
@@ -118,3 +123,8 @@ class Harness:
 
     def _part(self, module: str) -> "Any":
         return __import__(f"{type(self).__module__}.{module}", fromlist=["__name__"])
+
+
+def xdg_config_folder(name: str) -> str:
+    parent = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return os.path.abspath(os.path.join(parent, name))

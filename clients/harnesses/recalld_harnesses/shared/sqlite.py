@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import apsw
 
@@ -53,6 +53,14 @@ def read(file: str, tables: Collection[str], query: Callable[[apsw.Connection], 
 def columns(db: apsw.Connection, table: str) -> set[str]:
     """Empty if there is no such table."""
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def row(db: apsw.Connection, table: str, id: str, wanted: Collection[str]) -> dict[str, Any] | None:
+    """Those of the `wanted` columns that this version of the table has."""
+    if not (names := sorted(columns(db, table) & set(wanted))):
+        return None
+    found = db.execute(f"SELECT {', '.join(names)} FROM {table} WHERE id = ?", (id,)).fetchone()
+    return dict(zip(names, found, strict=True)) if found else None
 
 
 def _connect(file: str, tables: Collection[str], *, logged: bool) -> apsw.Connection:

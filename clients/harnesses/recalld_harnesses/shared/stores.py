@@ -1,17 +1,17 @@
 """Files that hold many sessions. One of those has the path `FILE/KEY`, which no file can have."""
 
 import os
-from urllib.parse import quote, unquote
 
 
 def path_of(file: str, key: str) -> str:
-    return os.path.join(file, quote(key, safe=":"))
+    return os.path.join(file, key.replace("%", "%25").replace("/", "%2F"))
 
 
 def split(path: str) -> tuple[str, str | None]:
     """The file, and the session's key if the file holds many."""
     file, key = os.path.split(path)
-    return (file, unquote(key)) if os.path.isfile(file) else (path, None)
+    key = key.replace("%2F", "/").replace("%25", "%")
+    return (file, key) if os.path.isfile(file) else (path, None)
 
 
 def files_of(path: str) -> list[str]:

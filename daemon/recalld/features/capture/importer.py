@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from recalld.features.capture.intake import LOAD_BYTES, Intake, RecordedSlice
 from recalld.features.capture.loading import Reading, Unreadable
 from recalld.features.sessions.late_indexer import LateIndexer
 from recalld_harnesses.shared import stores
-from recalld_harnesses.shared.transcript import NotATranscript
+from recalld_harnesses.shared.transcript import NotATranscript, Transcripts
 from recalld_harnesses.shared.walking import files_in
 from recalld_protocol import sessions
 from recalld_protocol.errors import Refusal
@@ -64,11 +65,10 @@ class Importer(Service):
             lambda: set(filter(reader.recognises, files)) if reader else set(),
             abandon_on_cancel=True,
         )
-        markdown = [
-            path
-            for path in files
-            if self._notes and self._notes.recognises(path) and path not in exports
+        others = [
+            each for each in files if each not in exports and not _is_named_as_transcript(each)
         ]
+        markdown = [path for path in others if self._notes and self._notes.recognises(path)]
         files = {path: size for path, size in files.items() if path not in markdown}
         tally = _Tally(files, call.sent.paths)
 
@@ -183,29 +183,35 @@ def transcripts(paths: Sequence[str]) -> dict[str, int]:
     A file that holds many sessions gives way to those.
     """
     files: dict[str, int] = {}
-    readers = [each.transcripts for each in harnesses.every()]
     for given in paths:
         path = Path(os.path.realpath(given))
         if not os.path.exists(stores.split(str(path))[0]):
             raise Refusal("not_found", f"There is no file or folder {given}.", "Check the path.")
-        inside = (
-            Path(each) for each in files_in(given) if any(r.may_be_named(each) for r in readers)
-        )
+        inside = map(Path, filter(_is_named_as_transcript, files_in(given)))
         for file in sorted(inside) if path.is_dir() else [path]:
             real = os.path.realpath(file)
             files |= _sessions_in(real) if os.path.isfile(real) else {real: 0}
     return files
 
 
+def _is_named_as_transcript(path: str) -> bool:
+    return any(reader.may_be_named(path) for reader in _readers())
+
+
+@cache
+def _readers() -> list[Transcripts]:
+    return [each.transcripts for each in harnesses.every()]
+
+
 def _sessions_in(file: str) -> dict[str, int]:
     """Each with a share of the file's size. A session's own file may also hold its subagents."""
     size = os.path.getsize(file)
     with suppress(OSError, NotATranscript):
-        for harness in harnesses.every():
-            if harness.transcripts.is_store(file):
-                keys = harness.transcripts.sessions(file)
+        for reader in _readers():
+            if reader.is_store(file):
+                keys = reader.sessions(file)
                 return {stores.path_of(file, key): size // len(keys) for key in keys}
-    others = (path for each in harnesses.every() for path in each.transcripts.subagents(file))
+    others = (path for reader in _readers() for path in reader.subagents(file))
     return {file: size} | {path: 0 for path in others if os.path.dirname(path) == file}
 
 

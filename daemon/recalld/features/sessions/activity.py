@@ -19,6 +19,8 @@ _SHELLS = frozenset(tool for each in harnesses.every() for tool in each.shell_to
 _EDITORS = frozenset(tool for each in harnesses.every() for tool in each.edit_tools)
 _PATCHERS = frozenset(tool for each in harnesses.every() for tool in each.patch_tools)
 _READERS = frozenset(tool for each in harnesses.every() for tool in each.read_tools)
+_PATHS = tuple(name for each in harnesses.every() for name in each.path_arguments)
+_PATCHES = tuple(name for each in harnesses.every() for name in each.patch_arguments)
 _STILL_RUNNING = tuple(text for each in harnesses.every() for text in each.still_running)
 _DECLINED = re.compile("|".join(text for each in harnesses.every() for text in each.declined))
 _CANCELLED = re.compile("|".join(text for each in harnesses.every() for text in each.cancelled))
@@ -90,7 +92,7 @@ def files_to_edit(tool: str, arguments: Any) -> list[str]:
     if tool.lower() in _EDITORS:
         return _named_file(arguments)
     if tool.lower() in _PATCHERS:
-        patch = _field(arguments, "command", "input", "patch")
+        patch = _field(arguments, "command", "input", "patch", *_PATCHES)
     elif _PATCH_COMMAND.search(patch := command_of(tool, arguments)) is None:
         return []
     return list(dict.fromkeys(_PATCHED.findall(patch)))
@@ -172,7 +174,7 @@ def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touche
 
 
 def _named_file(arguments: Any) -> list[str]:
-    path = _field(arguments, "file_path", "notebook_path", "path")
+    path = _field(arguments, "file_path", "notebook_path", "path", *_PATHS)
     return [path] if path else []
 
 

@@ -11,10 +11,11 @@ from typing import Any, ClassVar, TypeVar
 
 from recalld_harnesses.shared.harness import Harness
 from recalld_harnesses.shared.wiring import receipts
+from recalld_harnesses.shared.wiring.json_text import Key
 from recalld_harnesses.shared.wiring.settings import (
-    JsonSettings,
     SettingsFile,
     TomlSettings,
+    TreeSettings,
     Untouchable,
 )
 from recalld_protocol.errors import RecallError
@@ -44,7 +45,8 @@ class Wiring(ABC):
     def is_installed(cls) -> bool:
         """An editor's extension brings the folder, but puts no program on PATH."""
         folders = (cls.harness.home(), cls.harness.settings_folder())
-        return any(map(os.path.isdir, folders)) or bool(shutil.which(cls.harness.program))
+        on_path = not cls.harness.program_is_ambiguous and shutil.which(cls.harness.program)
+        return any(map(os.path.isdir, folders)) or bool(on_path)
 
     def wire(self, recall: str) -> None:
         """Add what is missing, and point what is there at this installation."""
@@ -111,15 +113,20 @@ class Wiring(ABC):
 
 
 class McpServer:
-    """The entry for `recall mcp`, in a table of servers."""
+    """The entry for `recall mcp`, in a table of servers. An option that is None is left out."""
 
-    def __init__(self, file: JsonSettings | TomlSettings, table: str, **options: Any) -> None:
+    # Where an entry has the program.
+    program_key: ClassVar[Key] = ("command",)
+
+    def __init__(self, file: TreeSettings, table: str, **options: Any) -> None:
         self._file = file
-        self._options = {"args": ["mcp"], **options}
+        options = {"args": ["mcp"], **options}
+        self._options = {name: value for name, value in options.items() if value is not None}
         self._key = (table, SERVER)
 
     def programs(self) -> list[str]:
-        command = self._file.get((*self._key, "command"), str)
+        present = self._file.get(self._key, dict).get(self.program_key[0])
+        command = self._file.get((*self._key, *self.program_key), str) if present else ""
         return [command] if os.path.basename(command) == COMMAND else []
 
     def entries(self) -> set[str]:
@@ -128,20 +135,28 @@ class McpServer:
         present = self._options.keys() & self._file.get(self._key, dict)
         return {_SERVER_ENTRY, *(f"{_SERVER_ENTRY}/{name}" for name in present)}
 
+    def obstacles(self, harness: str) -> Iterator[RecallError]:
+        if self._file.get(self._key, dict).get("enabled") is False:
+            message = f"{harness} has {_SERVER_ENTRY} switched off."
+            yield RecallError("settings", message, f"Set its `enabled` in {self._file.path}.")
+
     def wire(self, recall: str) -> None:
         """Options that the user has changed stay so."""
         file, present = self._file, self._file.get(self._key, dict)
-        entry = {"command": recall, **self._options}
+        entry = self._entry(recall)
         if not present:
-            (file.put if isinstance(file, JsonSettings) else file.add_table)(self._key, entry)
+            (file.add_table if isinstance(file, TomlSettings) else file.put)(self._key, entry)
             file.changes.append(f"add the MCP server {SERVER}: {recall} mcp")
             return
         if not self.programs():
             raise Untouchable(
                 file.path, f"has another MCP server named {SERVER}", "Rename or remove it."
             )
+        if not runs(self.programs()[0], recall):
+            file.put((*self._key, *self.program_key), recall)
+            file.changes.append(f"set {self.program_key[0]} of the MCP server {SERVER}")
         for name, value in entry.items():
-            if name not in present or (name == "command" and not runs(present[name], recall)):
+            if name not in present:
                 file.put((*self._key, name), value)
                 file.changes.append(f"set {name} of the MCP server {SERVER}")
 
@@ -156,6 +171,9 @@ class McpServer:
         elif self.programs():
             self._file.delete(self._key)
             self._file.changes.append(f"remove the MCP server {SERVER}")
+
+    def _entry(self, recall: str) -> dict[str, Any]:
+        return {str(self.program_key[0]): recall, **self._options}
 
 
 def recall_path() -> str:

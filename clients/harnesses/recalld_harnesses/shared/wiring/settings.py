@@ -72,7 +72,7 @@ class SettingsFile(ABC):
     def save(self) -> None:
         content = (codecs.BOM_UTF8 if self.has_bom else b"") + self._text.encode()
         try:
-            if not self.exists or self._text or _label(()) in self.blanks:
+            if not self.exists or self._text or label(()) in self.blanks:
                 write_through(self.path, content)
             elif self.path.stat().st_nlink > 1:
                 # Deleting one name would leave the wiring under the others.
@@ -82,6 +82,14 @@ class SettingsFile(ABC):
         except OSError as error:
             raise Untouchable(self.path, f"cannot be written: {error.strerror}") from error
 
+    @property
+    def _lines(self) -> str:
+        return self._text + self._missing_newline
+
+    @property
+    def _missing_newline(self) -> str:
+        return self._newline if self._text and not self._text.endswith("\n") else ""
+
     def _take(self, text: str) -> None:
         self._data = self._parse(text)
         self._text = text
@@ -90,7 +98,17 @@ class SettingsFile(ABC):
     def _parse(self, text: str) -> Any: ...
 
 
-class JsonSettings(SettingsFile):
+class TreeSettings(SettingsFile):
+    """One that has values under keys."""
+
+    @abstractmethod
+    def put(self, key: Key, value: Any) -> None: ...
+
+    @abstractmethod
+    def delete(self, key: Key) -> None: ...
+
+
+class JsonSettings(TreeSettings):
     language = "JSON"
     empty = b"{}\n"
 
@@ -106,7 +124,7 @@ class JsonSettings(SettingsFile):
         self._add(key, None, value)
 
     def was_blank(self, key: Key) -> bool:
-        return _label(key) in self.blanks
+        return label(key) in self.blanks
 
     def delete(self, key: Key) -> None:
         """What this leaves empty goes too, unless it was there before."""
@@ -114,7 +132,7 @@ class JsonSettings(SettingsFile):
         parent = key[:-1]
         if json_text.source(self._text, parent) not in ("{}", "[]"):
             return
-        blank = self.blanks.get(_label(parent))
+        blank = self.blanks.get(label(parent))
         if not parent:
             if json_text.comments(self._text) == json_text.comments(blank or ""):
                 self._take(blank or "")
@@ -128,9 +146,9 @@ class JsonSettings(SettingsFile):
             self._add(parent[:-1], str(parent[-1]), [value] if name is None else {name: value})
             return
         if not self._data and self.exists:
-            self.blanks[_label(())] = self._text
+            self.blanks[label(())] = self._text
         elif parent and not self._parse(source := json_text.source(self._text, parent)):
-            self.blanks[_label(parent)] = source
+            self.blanks[label(parent)] = source
         text = self._text
         if not json_text.plain(text).strip():
             text = (text + self._newline if text.strip() else "") + "{}" + self._newline
@@ -147,13 +165,13 @@ class JsoncSettings(JsonSettings):
         return super()._parse(json_text.plain(text))
 
 
-class TomlSettings(SettingsFile):
+class TomlSettings(TreeSettings):
     language = "TOML"
     empty = b""
 
     def add_table(self, key: Key, values: dict[str, Any]) -> None:
         if self.exists and not self._text:
-            self.blanks[_label(())] = ""
+            self.blanks[label(())] = ""
         whole = self.get(key, dict) | values
         self._edit(key, whole, toml_text.add_table(self._lines, key, values, self._newline))
 
@@ -168,14 +186,6 @@ class TomlSettings(SettingsFile):
         self._edit(key, None, toml_text.remove(self._lines, key))
         if key[:-1] and not self.get(key[:-1], dict):
             self.delete(key[:-1])
-
-    @property
-    def _lines(self) -> str:
-        return self._text + self._missing_newline
-
-    @property
-    def _missing_newline(self) -> str:
-        return self._newline if self._text and not self._text.endswith("\n") else ""
 
     def _edit(self, key: Key, value: Any, text: str) -> None:
         with suppress(ValueError):
@@ -203,5 +213,5 @@ def _read(path: Path) -> bytes | None:
         raise Untouchable(path, f"cannot be read: {error.strerror}") from error
 
 
-def _label(key: Key) -> str:
+def label(key: Key) -> str:
     return "/" + "/".join(map(str, key))
