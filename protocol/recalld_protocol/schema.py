@@ -15,7 +15,8 @@ from recalld_protocol.common import Params, Write, result_type
 METHODS: dict[str, type[Params[Any]]] = {
     member.method: member
     for module in pkgutil.iter_modules(recalld_protocol.__path__)
-    if module.name != "schema"
+    # The private ones are for one operating system each.
+    if module.name != "schema" and not module.name.startswith("_")
     for member in vars(importlib.import_module(f"recalld_protocol.{module.name}")).values()
     if inspect.isclass(member) and issubclass(member, Params) and hasattr(member, "method")
 }
