@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     answers,
+    first_hour,
     hidden,
     imports,
     plans,
@@ -29,6 +30,7 @@ PLAIN = {
 }
 LABELLED = {
     "answers": answers.report,
+    "first-hour": first_hour.report,
     "replay": replay.report,
     "quality": quality.report,
     "plans": plans.report,
@@ -36,6 +38,7 @@ LABELLED = {
 }
 ORDER = (
     "writes",
+    "first-hour",
     "answers",
     "replay",
     "quality",
