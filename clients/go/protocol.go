@@ -1568,6 +1568,7 @@ type StatusParams struct {
 // Status calls status.
 // The daemon's state. `backlog` is the background work left, 0 when settled.
 // It counts only work on this machine. What waits for the shared bank is under `bank`.
+// `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
 // `space` is the place that this store syncs through, and `teams` counts those that it is in.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
@@ -2325,9 +2326,10 @@ type Health struct {
 	Leases         int64     `json:"leases"`
 	// One of "loading", "off", "ready", "unavailable".
 	// Default: "off".
-	Semantic string `json:"semantic"`
-	Embedded int64  `json:"embedded"`
-	ToEmbed  int64  `json:"to_embed"`
+	Semantic         string `json:"semantic"`
+	Embedded         int64  `json:"embedded"`
+	ToEmbed          int64  `json:"to_embed"`
+	EmbeddingSeconds *int64 `json:"embedding_seconds"`
 	// One of "estimated", "exact", "loading".
 	// Default: "estimated".
 	TokenCounts  string  `json:"token_counts"`

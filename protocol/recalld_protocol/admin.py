@@ -29,6 +29,7 @@ class Health(Struct, kw_only=True):
     semantic: SemanticState = "off"
     embedded: int = 0
     to_embed: int = 0
+    embedding_seconds: int | None = None
     token_counts: Literal["exact", "estimated", "loading"] = "estimated"
     write_failure: str | None = None
     bank: Outbox | None = None
@@ -40,6 +41,7 @@ class Status(Params[Health]):
     """The daemon's state. `backlog` is the background work left, 0 when settled.
 
     It counts only work on this machine. What waits for the shared bank is under `bank`.
+    `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
     `space` is the place that this store syncs through, and `teams` counts those that it is in.
     """
 

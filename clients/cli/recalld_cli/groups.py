@@ -2,8 +2,8 @@
 
 from cyclopts import Group
 
-START = Group("Getting started", sort_key=0)
-MEMORY = Group("Remember and recall", sort_key=1)
+MOST_USED = Group("Most used", sort_key=0)
+MEMORY = Group("More on memory", sort_key=1)
 SESSIONS = Group("Sessions", sort_key=2)
 AGENTS = Group("Agents", sort_key=3)
 RETENTION = Group("What is stored", sort_key=4)

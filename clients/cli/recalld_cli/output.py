@@ -94,6 +94,14 @@ def entries(number: int) -> str:
     return counted(number, "entry", "entries")
 
 
+def time_left(seconds: int | None) -> str:
+    if not seconds:
+        return ""
+    return (
+        f", about {counted(round(seconds / 60), 'minute')}" if seconds > 60 else ", under a minute"
+    )
+
+
 def bank_backlog(outbox: Outbox) -> str:
     parts = {
         "being processed": outbox.processing,

@@ -1296,6 +1296,7 @@ export interface SessionUpdateParams {
  * The daemon's state. `backlog` is the background work left, 0 when settled.
  *
  * It counts only work on this machine. What waits for the shared bank is under `bank`.
+ * `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
  * `space` is the place that this store syncs through, and `teams` counts those that it is in.
  */
 export interface StatusParams {
@@ -1972,6 +1973,7 @@ export interface Health {
   semantic?: "loading" | "off" | "ready" | "unavailable";
   embedded?: number;
   to_embed?: number;
+  embedding_seconds?: number | null;
   /** Default: "estimated". */
   token_counts?: "estimated" | "exact" | "loading";
   write_failure?: string | null;

@@ -12,7 +12,7 @@ import pytest
 from recalld.features.embedding import embedders, retries
 from tests.support.daemon import eventually
 from tests.support.loopback import serving
-from tests.support.samples import record, texts
+from tests.support.samples import entry, record, texts
 
 TOPICS = (("car", "automobile"), ("lunch", "meal"))
 
@@ -124,7 +124,10 @@ def test_only_a_remote_endpoint_is_reached_through_a_proxy(stopped):
 
 
 def test_progress_shows_and_what_has_no_vector_yet_is_found(daemon):
-    record(daemon, "s", *(f"turn {number}" for number in range(40)))
+    older, newer = ([entry(f"turn {each}") for each in part] for part in (range(8), range(8, 40)))
+    # What is stored last need not be the newest.
+    record(daemon, "newer", *newer)
+    record(daemon, "older", *older)
     proceed = threading.Event()
 
     def slowly(request):
@@ -139,7 +142,9 @@ def test_progress_shows_and_what_has_no_vector_yet_is_found(daemon):
         found = daemon("recall", query="turn 3")
         proceed.set()
         assert (status["embedded"], status["to_embed"], texts(found)[0]) == (32, 8, "turn 3")
-        assert daemon.settle()["embedded"] == 40
+        assert status["embedding_seconds"] >= 1
+        settled = daemon.settle()
+        assert (settled["embedded"], settled["embedding_seconds"]) == (40, None)
 
 
 def test_whatever_an_endpoint_answers_keywords_still_work(daemon):

@@ -99,7 +99,8 @@ def log(
 
 
 def register(app: App) -> None:
-    for command in (status, start, stop, restart, config, log):
+    app.command(status, group=groups.MOST_USED)
+    for command in (start, stop, restart, config, log):
         app.command(command, group=groups.DAEMON)
 
 
@@ -138,6 +139,7 @@ def _commits(after: int, through: int) -> Iterator[admin.Commit]:
 def _render_health(health: admin.Health) -> None:
     embedding = (
         f", {health.embedded:,} passages done, {health.to_embed:,} to go"
+        f"{output.time_left(health.embedding_seconds)}"
         if health.semantic == "ready"
         else ""
     )

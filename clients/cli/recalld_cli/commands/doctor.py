@@ -33,7 +33,7 @@ def doctor(*, json: Json = False) -> int:
 
 
 def register(app: App) -> None:
-    app.command(doctor, group=groups.START)
+    app.command(doctor, group=groups.MOST_USED)
 
 
 def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:

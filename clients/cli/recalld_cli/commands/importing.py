@@ -14,10 +14,11 @@ from recalld_cli import connection, groups, options, output
 from recalld_cli.commands.lessons import suggest_lessons
 from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.options import Json
-from recalld_protocol import sessions
+from recalld_protocol import admin, sessions
 from recalld_protocol.errors import RecallError
 
 _PROBLEMS_SHOWN = 10
+_PASSAGES_WORTH_A_NOTE = 1000
 
 
 def import_(*paths: str, again: bool = False, json: Json = False) -> int:
@@ -41,6 +42,7 @@ def import_(*paths: str, again: bool = False, json: Json = False) -> int:
     result = (_import_with_stdin if "-" in chosen else import_with_progress)(chosen, again=again)
     (output.print_json if json else render_import)(result)
     if result.entries and not json:
+        _note_embedding()
         suggest_merges()
         suggest_lessons()
     return 1 if result.failed_files else 0
@@ -60,6 +62,15 @@ def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.I
         return connection.call(
             sessions.Import(paths=paths, progress=True, again=again),
             lambda step: bar.update(task, completed=step.done_bytes, total=step.total_bytes),
+        )
+
+
+def _note_embedding() -> None:
+    health = connection.call(admin.Status())
+    if health.to_embed >= _PASSAGES_WORTH_A_NOTE:
+        output.note(
+            f"Search works now, and gets better as {health.to_embed:,} passages are embedded"
+            f"{output.time_left(health.embedding_seconds)}. `recall status` shows the progress."
         )
 
 
@@ -104,4 +115,4 @@ def render_import(result: sessions.Imported) -> None:
 
 
 def register(app: App) -> None:
-    app.command(import_, name="import", group=groups.SESSIONS)
+    app.command(import_, name="import", group=groups.MOST_USED)

@@ -12,7 +12,7 @@ _EVIDENCE_SHOWN = 3
 commands = App(
     name="lessons",
     help="List what past sessions suggest keeping, and accept or dismiss it.",
-    group=groups.MEMORY,
+    group=groups.MOST_USED,
 )
 
 

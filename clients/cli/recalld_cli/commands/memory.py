@@ -16,7 +16,7 @@ from recalld_protocol.memory import Memory
 from recalld_protocol.paths import Paths
 
 commands = App(
-    name="memory", help="Save, find and correct facts, rules and pins.", group=groups.MEMORY
+    name="memory", help="Save, find and correct facts, rules and pins.", group=groups.MOST_USED
 )
 
 

@@ -86,7 +86,7 @@ def migrate(
 
 
 def register(app: App) -> None:
-    app.command(migrate, group=groups.START)
+    app.command(migrate, group=groups.DATA)
 
 
 def _project_folders(roots: list[str]) -> list[Path]:

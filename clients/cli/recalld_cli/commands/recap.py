@@ -43,4 +43,4 @@ def _render(found: worklog.WorkDone) -> None:
 
 
 def register(app: App) -> None:
-    app.command(recap, group=groups.MEMORY)
+    app.command(recap, group=groups.MOST_USED)

@@ -83,4 +83,4 @@ def search(
 
 
 def register(app: App) -> None:
-    app.command(search, group=groups.MEMORY)
+    app.command(search, group=groups.MOST_USED)

@@ -131,7 +131,7 @@ def setup(
 
 
 def register(app: App) -> None:
-    app.command(setup, group=groups.START)
+    app.command(setup, group=groups.MOST_USED)
 
 
 def _edit(name: str, remove: bool, *, save: bool) -> HarnessChanges:

@@ -42,4 +42,4 @@ def ui(*, no_open: bool = False, port: Port = 0) -> None:
 
 
 def register(app: App) -> None:
-    app.command(ui, group=groups.MEMORY)
+    app.command(ui, group=groups.MOST_USED)

@@ -68,4 +68,4 @@ def _render(found: worklog.FileHistory) -> None:
 
 
 def register(app: App) -> None:
-    app.command(why, group=groups.MEMORY)
+    app.command(why, group=groups.MOST_USED)

@@ -55,6 +55,15 @@ def embeddable(db: apsw.Connection, source: Source, after: int) -> Ids:
     return columns.select(db, ("id", "digest"), clauses, (after,))
 
 
+def dated(db: apsw.Connection, source: Source, ids: Ids) -> Ids:
+    """The ids of those of these passages that still exist, and the times of their owners."""
+    clauses = f"""
+        FROM json_each(?) CROSS JOIN {source.index.passages} p ON p.id = value
+        CROSS JOIN {source.owners} o ON o.num = p.owner
+    """
+    return columns.select(db, ("p.id", "o.at"), clauses, (sql.as_json(ids.tolist()),))
+
+
 def passage_texts(
     db: apsw.Connection, source: Source, ids: list[int], audience: Audience
 ) -> dict[int, str]:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,8 +32,9 @@ from recalld.features.corpus.columns import Floats, Ids
 from recalld.features.corpus.sources import ENTRIES, INDEXED, Source
 from recalld.features.embedding import embedders
 from recalld.features.embedding.embedders import Embedder, EmbeddingSettings, EndpointError
-from recalld.features.embedding.retries import Rejection, backoff, rejection
+from recalld.features.embedding.retries import backoff, rejection
 from recalld.features.embedding.vectors import Similarities, VectorCache, prune
+from recalld.features.embedding.waiting import Pace, Queue
 from recalld.features.memory import events as memory_events
 from recalld.features.observations.events import Observed
 from recalld.features.sessions.events import Appended, Corrected
@@ -58,22 +59,6 @@ _QUIET_SECONDS = 0.02
 _QUIET_WAIT_SECONDS_MAX = 1
 
 
-@dataclass
-class _Queue:
-    """The passages of one source that lack a vector, oldest first."""
-
-    scanned: int = 0
-    ids: Ids = field(default_factory=lambda: np.empty(0, np.int64))
-    rejected: dict[int, Rejection] = field(default_factory=dict)
-
-    def retry_at(self) -> float:
-        return min((each.retry_at for each in self.rejected.values()), default=math.inf)
-
-    def take_back(self, now: float) -> None:
-        due = [id for id, each in self.rejected.items() if each.retry_at <= now]
-        self.ids = np.concatenate([np.array(due, np.int64), self.ids])
-
-
 @dataclass(frozen=True)
 class _Model:
     embedder: Embedder
@@ -90,7 +75,7 @@ class Embeddings(Service):
         self._worker = ThreadPoolExecutor(1, "embedding", platform.lower_thread_priority)
         self._comparers = ThreadPoolExecutor(READERS_MAX, "comparing")
         self._model: _Model | None = None
-        self._queues: dict[Source, _Queue] = {}
+        self._queues: dict[Source, Queue] = {}
         # By model and digest, vectors from another machine for passages that wait in a queue.
         self._offered: dict[str, dict[int, bytes]] = {}
         self._new_text = trio.Event()
@@ -98,6 +83,7 @@ class Embeddings(Service):
         self._wanted = self._choice()
         self._problem: str | None = None
         self._failures = 0
+        self._pace = Pace()
         self._slice = _SLICE_PASSAGES[0]
         self.state: SemanticState = "loading" if self._wanted[0].enabled else "off"
         for kind in (Appended, Corrected, memory_events.Added, memory_events.Revised, Observed):
@@ -210,7 +196,12 @@ class Embeddings(Service):
     def health(self, db: apsw.Connection) -> dict[str, Any]:
         model = self._model
         embedded = sum(map(len, model.cache.sets.values())) if model else 0
-        return {"semantic": self.state, "embedded": embedded, "to_embed": self._waiting()}
+        return {
+            "semantic": self.state,
+            "embedded": embedded,
+            "to_embed": (waiting := self._waiting()),
+            "embedding_seconds": None if self._problem else self._pace.seconds_for(waiting),
+        }
 
     def _audience(self, model: _Model) -> Audience:
         """An endpoint goes by the rules for the provider `embedding`."""
@@ -264,7 +255,7 @@ class Embeddings(Service):
         names = [source.name for source in INDEXED]
         cache = await self._offload(partial(VectorCache, self._folder, model, names))
         self._model = _Model(embedder, cache, settings)
-        self._queues = {source: _Queue() for source in INDEXED}
+        self._queues = {source: Queue() for source in INDEXED}
         self._new_text.set()
         self.state, self._problem = "ready", None
 
@@ -311,7 +302,9 @@ class Embeddings(Service):
             ids, digests = await self._store.read(query, background=True)
             if ids.size:
                 lacking = ids[model.cache.sets[source.name].lacks(digests)]
-                queue.ids, queue.scanned = np.concatenate([queue.ids, lacking]), int(ids[-1])
+                dated = partial(corpus.dated, source=source, ids=lacking)
+                queue.add(*await self._store.read(dated, background=True))
+                queue.scanned = int(ids[-1])
         if seq == self._store.seq:
             self._new_text = trio.Event()
 
@@ -326,10 +319,11 @@ class Embeddings(Service):
                     queue.rejected[id] = rejection(
                         queue.rejected.get(id), str(own), busy=own.busy, now=trio.current_time()
                     )
-        quick = trio.current_time() - started < _MOMENT_SECONDS and not model.settings.url
+        self._pace.note(len(chosen), seconds := trio.current_time() - started)
+        quick = seconds < _MOMENT_SECONDS and not model.settings.url
         wanted = len(chosen) * 2 if quick else self._slice // 2
         self._slice = max(_SLICE_PASSAGES[0], min(_SLICE_PASSAGES[1], wanted))
-        queue.ids = queue.ids[: -len(chosen)]
+        queue.remove_newest(len(chosen))
 
     async def _embed_or_blame(
         self, model: _Model, source: Source, ids: list[int]
