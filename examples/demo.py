@@ -1,52 +1,67 @@
-"""Two agents and one memory, in a scratch home: the first is killed, and the second recalls."""
+"""Two scripted agents and one memory, in a scratch home. The second avoids the first's mistake."""
 
 import os
+import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from recalld_client import Client
-from recalld_protocol import admin, leases, memory, recall, sessions
+from recalld_protocol import admin, recall, sessions
 from recalld_protocol.entries import Entry, Text
 
-CONVERSATION = [
-    ("user", "The nightly invoice export is a cent off again. Can you find out why?"),
-    (
-        "assistant",
-        "Totals were summed as floats and rounded at the end. I moved export.py to Decimal.",
-    ),
-    ("user", "Good. Leave vendor/ alone, it is regenerated on every release."),
-]
+LESSON = (
+    "The invoices table has rows, so SQLite refuses a required column unless it has a DEFAULT."
+    " The currency column now defaults to 'EUR'."
+)
+
+
+def alter(project, column):
+    """Whether the database took the new column."""
+    statement = f"ALTER TABLE invoices ADD {column}"
+    with closing(sqlite3.connect(Path(project, "billing.db"))) as database:
+        try:
+            database.execute(statement)
+        except sqlite3.OperationalError as error:
+            print(f"  runs: {statement}\n  fails: {error}")
+            return False
+    print(f"  runs: {statement}\n  works")
+    return True
 
 
 def first_agent(project):
+    task = "Add a required currency column to the invoices table"
+    print(f"Monday, one agent: {task}")
     client = Client()
     client.call(sessions.Open(session="monday", cwd=project, harness="first-agent"))
-    client.call(leases.Acquire(name="export.py", ttl_ms=600_000, holder="the first agent"))
-    for number, (role, text) in enumerate(CONVERSATION):
-        entry = Entry(id=str(number), at=datetime.now(UTC), role=role, blocks=[Text(text)])
-        client.call(sessions.Append(session="monday", entries=[entry]))
-    client.call(memory.Add(content="Invoices round half to even, in Decimal.", session="monday"))
-    print("ready", flush=True)
-    sys.stdin.read()
+    if not alter(project, "currency TEXT NOT NULL"):
+        alter(project, "currency TEXT NOT NULL DEFAULT 'EUR'")
+    said = [
+        Entry(id=role, at=datetime.now(UTC), role=role, blocks=[Text(text)])
+        for role, text in (("user", task), ("assistant", LESSON))
+    ]
+    client.call(sessions.Append(session="monday", entries=said))
+    print("  is killed, and saves nothing\n", flush=True)
+    signal.raise_signal(signal.SIGKILL)
 
 
 def second_agent(project):
+    task = "Add a required region column to the invoices table"
+    print(f"Tuesday, another agent: {task}")
     with Client() as client:
         client.call(sessions.Open(session="tuesday", cwd=project, harness="second-agent"))
-        grant = client.call(leases.Acquire(name="export.py", ttl_ms=60_000, wait_ms=10_000))
-        print(f"It gets the lease on export.py at once, with fencing token {grant.token}.")
-        while client.call(admin.Status()).backlog:
+        while (status := client.call(admin.Status())).backlog or status.pending_entries:
             time.sleep(0.1)
-        question = "why were the invoice totals wrong, and how do we round?"
-        print(f"It asks: {question}\n")
-        found = client.call(recall.Recall(query=question, session="tuesday"))
-        print(found.text)
-        if not any("floats" in hit.text for hit in found.hits):
-            sys.exit("The second agent did not recall what the first had learned.")
+        # A hook does this with every prompt.
+        told = client.call(recall.Recall(query=task, session="tuesday", auto=True)).text
+    print("  is told, unasked:", *(f"    {line}" for line in told.splitlines()[3:-1]), sep="\n")
+    if not alter(project, "region TEXT NOT NULL" + " DEFAULT 'EU'" * ("DEFAULT" in told)):
+        sys.exit("The second agent repeated the mistake.")
 
 
 def main():
@@ -55,17 +70,12 @@ def main():
         os.environ["RECALLD_HOME"] = f"{scratch}/store"
         project = Path(scratch, "billing")
         project.mkdir()
-        agent = [sys.executable, __file__]
+        with closing(sqlite3.connect(project / "billing.db")) as database:
+            database.executescript("CREATE TABLE invoices AS SELECT 1999 AS cents")
+        print("The daemon starts, and fetches a 23 MB model once.\n", file=sys.stderr)
         try:
-            print("A first agent starts. That starts the daemon, which fetches a 23 MB model once.")
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            with subprocess.Popen([*agent, "first", project], **pipes) as first:
-                first.stdout.readline()
-                print(*(f"  {role}: {text}" for role, text in CONVERSATION), sep="\n")
-                first.kill()
-            print("It is killed with SIGKILL, holding a lease and without saying goodbye.\n")
-            print("A second agent starts in the same project.", flush=True)
-            subprocess.run([*agent, "second", project], check=True)
+            subprocess.run([sys.executable, __file__, "first", project])
+            subprocess.run([sys.executable, __file__, "second", project], check=True)
         finally:
             subprocess.run([sys.executable, "-m", "recalld_cli", "stop"], stdout=subprocess.DEVNULL)
 

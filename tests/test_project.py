@@ -17,10 +17,9 @@ def test_the_schema_is_current_and_lists_what_the_daemon_serves(daemon):
     assert set(daemon("hello")["methods"]) == set(published["methods"])
 
 
-def test_the_demo_recalls_what_a_killed_agent_learned(stopped):
+def test_the_demo_prints_what_the_readme_shows(stopped):
     printed = stopped.run(sys.executable, ROOT / "examples/demo.py").stdout
-    assert "> Totals were summed as floats" in printed
-    assert "> Invoices round half to even" in printed
+    assert f"```text\n{printed}```" in (ROOT / "README.md").read_text()
     assert os.listdir(stopped.home) == []
 
 
