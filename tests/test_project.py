@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import sys
 import zipfile
 from pathlib import Path
 
+import recalld_harnesses as harnesses
 from recalld_protocol import schema
 
 ROOT = Path(__file__).parent.parent
@@ -15,6 +17,13 @@ def test_the_schema_is_current_and_lists_what_the_daemon_serves(daemon):
     published = json.loads((ROOT / "protocol/schema.json").read_text())
     assert published == json.loads(json.dumps(schema.schema())), "run `make schema`"
     assert set(daemon("hello")["methods"]) == set(published["methods"])
+
+
+def test_doctor_knows_the_versions_that_the_tests_install():
+    pins = dict(re.findall(r"\[([\w-]+)\]=\S+@(\S+)", (ROOT / ".ci/harnesses").read_text()))
+    tested = {each.name: each.tested_version for each in harnesses.every() if each.name in pins}
+    assert "gemini" in tested
+    assert tested == {name: pins[name] for name in tested}
 
 
 def test_the_demo_prints_what_the_readme_shows(stopped):
