@@ -41,6 +41,7 @@ def wire(name, recall):
         ("goose", "extensions: {}  # none\nGOOSE_MODEL: a\n"),
         ("goose", "extensions:\n\n# The model\nGOOSE_MODEL: a\n"),
         ("goose", OTHER),
+        ("goose", "extensions:\n  other:\n    enabled:\n"),
         ("goose", f"\ufeff{OTHER}\n# Modèle\nGOOSE_MODEL: a".replace("\n", "\r\n")),
         ("zed", '// Zed settings\n{\n  "theme": "One", // dark\n}\n'),
         ("opencode", '{\n  // mine\n  "mcp": {"other": {"type": "remote"},},\n}'),
@@ -73,6 +74,7 @@ def test_removal_works_after_goose_has_rewritten_its_file():
     ("name", "file", "text", "cause"),
     [
         ("goose", None, "extensions: {other: {cmd: x}}\n", "cannot be edited safely"),
+        ("goose", None, "a: 1\rb: 2\r", "CR alone"),
         ("goose", None, "a: 1\n\tb: 2\n", "not valid YAML.*line 2"),
         ("goose", None, "extensions:\n  - other\n", "extensions must be an object"),
         ("zed", None, '{"context_servers": {"recalld": {"url": "x"}}}', "another MCP server"),
@@ -83,4 +85,4 @@ def test_a_file_that_cannot_take_it_is_left_alone(name, file, text, cause):
     path = written(name, text, file)
     with pytest.raises(RecallError, match=cause):
         wire(name, "/bin/recall")
-    assert path.read_text() == text
+    assert path.read_bytes() == text.encode()

@@ -114,8 +114,8 @@ class Follower(Service):
             held = set(self._holds.held(db))
             return [
                 (followed, followed.session in held)
-                for followed, offset in sources.followed(db)
-                if followed.session in held or size_of(followed.path) not in (0, offset)
+                for followed, offset, quiet in sources.followed(db)
+                if followed.session in held or _may_have_grown(followed.path, offset, quiet)
             ]
 
         for followed, held in await self._store.read(query):
@@ -227,6 +227,11 @@ class Follower(Service):
                 self.follow(
                     Followed(session=followed.session, path=path, subagent=True), held=False
                 )
+
+
+def _may_have_grown(path: str, offset: int, quiet: bool) -> bool:
+    """A file of many sessions changes with any of them, which must not wake all that ever were."""
+    return size_of(path) not in (0, offset) and not (quiet and stores.split(path)[1])
 
 
 def _subagent_files(path: str) -> list[str]:

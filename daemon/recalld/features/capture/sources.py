@@ -9,6 +9,7 @@ from recalld.core.store import sql
 from recalld.core.store.events import Projection, Stamp
 from recalld.features.capture.events import Followed, SourceRead
 
+_QUIET_MICROS = 3600 * 10**6
 _SCHEMA = """
 CREATE TABLE sources (
     path TEXT PRIMARY KEY,
@@ -39,12 +40,18 @@ def is_followed(db: apsw.Connection, event: Followed) -> bool:
     return bool(db.execute(query, (event.session, event.path)).get)
 
 
-def followed(db: apsw.Connection) -> Iterator[tuple[Followed, int]]:
-    """Each with the number of its bytes that have been read."""
-    for path, session, subagent, offset in db.execute(
-        "SELECT path, session, subagent, offset FROM followed LEFT JOIN sources USING (path)"
+def followed(db: apsw.Connection) -> Iterator[tuple[Followed, int, bool]]:
+    """Each with the number of its bytes that have been read, and whether it has long been quiet."""
+    for path, session, subagent, offset, quiet in db.execute(
+        "SELECT path, session, subagent, offset, read_at < (SELECT max(read_at) FROM sources) - ?"
+        " FROM followed LEFT JOIN sources USING (path)",
+        (_QUIET_MICROS,),
     ):
-        yield Followed(session=session, path=path, subagent=bool(subagent)), offset or 0
+        yield (
+            Followed(session=session, path=path, subagent=bool(subagent)),
+            offset or 0,
+            bool(quiet),
+        )
 
 
 def misunderstood(db: apsw.Connection, lines: int, since: int) -> list[SourceRead]:

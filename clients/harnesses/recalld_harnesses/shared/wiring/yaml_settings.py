@@ -53,8 +53,10 @@ class YamlSettings(TreeSettings):
         expected = copy.deepcopy(self._data)
         parent = reduce(lambda each, name: each[name], key[:-1], expected)
         parent[key[-1]] = value
+        if value is None:
+            del parent[key[-1]]
         with suppress(ValueError):
-            if self._parse(text) == _without_empty(expected):
+            if self._parse(text) == expected:
                 self._take(text.removesuffix(self._missing_newline))
                 return
         raise Untouchable(
@@ -64,6 +66,8 @@ class YamlSettings(TreeSettings):
         )
 
     def _parse(self, text: str) -> Any:
+        if "\r" in text.replace("\r\n", ""):
+            raise Untouchable(self.path, "has lines that end in CR alone", "Save it with LF.")
         try:
             return _without_empty(yaml.safe_load(text) or {})
         except yaml.MarkedYAMLError as error:
@@ -74,10 +78,10 @@ class YamlSettings(TreeSettings):
 
 
 def _without_empty(data: Any) -> Any:
-    """A name without a value counts as absent."""
+    """At the top, a name without a value counts as absent."""
     if not isinstance(data, dict):
         return data
-    return {name: _without_empty(value) for name, value in data.items() if value not in (None, {})}
+    return {name: value for name, value in data.items() if value not in (None, {})}
 
 
 def _find(text: str, key: Key) -> tuple[Any, Any] | None:
