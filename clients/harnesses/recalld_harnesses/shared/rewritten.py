@@ -28,8 +28,9 @@ from recalld_harnesses.shared.transcript import (
 )
 from recalld_protocol.sessions import Problem
 
-# Ids outlive a purge, so a tag is too short to give a text away.
 _TAG_MASK = 0xFFFF
+# Ids outlive a purge, so a tag knows a text only by its length and by too little to confirm a PIN.
+_CONTENT_MASK = 0xFF
 
 
 class UnknownKind(Exception):
@@ -131,7 +132,8 @@ def _steps(document: Document) -> list[_Step]:
         for message in (each for each in record.items if isinstance(each, Message)):
             entry = message.entry
             content = msgspec.json.encode((entry.id, entry.role, entry.blocks))
-            tag = zlib.crc32(content, tag) & _TAG_MASK
+            known = (entry.id, len(content), zlib.crc32(content) & _CONTENT_MASK)
+            tag = zlib.crc32(msgspec.json.encode(known), tag) & _TAG_MASK
             tagged = replace(entry, id=f"{entry.id}~{tag:04x}", parent=parent)
             identity = message.identity or f"{entry.id}\0{entry.at.isoformat()}"
             items.append(Message(tagged, identity, revisable=True))
