@@ -44,6 +44,20 @@ def test_a_handoff_lasts_until_its_work_is_taken_up(shared, shop, today, prompt,
     assert is_offered(shared, shop) != taken
 
 
+def test_a_task_survives_agents_that_were_only_told_to_go_on(shared, shop, today):
+    first = ClaudeCode(shared.user_home, shop).prompt("Port the tariff table. Never touch vendor/.")
+    end(shared, first.edit(shop / "tariff.py"))
+    for file in ("day.py", "night.py"):
+        agent = Codex(shared.user_home, shop)
+        start(shared, agent)
+        end(shared, agent.prompt("Go on with the task.").edit(shop / file))
+    brief = shared("agent.handoff", cwd=str(shop))["text"]
+    assert "Goal: Port the tariff table." in brief
+    assert "constraints: Never touch vendor/." in brief
+    assert "Files edited: night.py, day.py, tariff.py" in brief
+    assert "Go on" not in brief
+
+
 def test_stale_work_waits_to_be_asked_for(shared, shop):
     leave_unfinished(shared, shop)
     agent = Codex(shared.user_home, shop)

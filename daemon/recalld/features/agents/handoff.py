@@ -1,13 +1,14 @@
 """Finding the work that a session left unfinished in a worktree, and that nobody has taken up."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import apsw
 
 from recalld.core.store import sql
 from recalld.features.agents import queries
-from recalld.features.briefs import briefs
+from recalld.features.briefs import brief, briefs
 from recalld.features.briefs.brief import Material
 from recalld.features.callers.callers import Caller
 from recalld.features.episodes import queries as episodes
@@ -77,7 +78,7 @@ class Handoffs:
             # The asker's own prompt may be the very request for it.
             later = [each for each in recent[:index] if each.about.session != asker]
             if material.unfinished and not is_taken_up(db, session, material, later):
-                return session, material
+                return session, _with_inherited(db, session, material, recent[index + 1 :])
             self._settled.add(state)
         return None
 
@@ -106,6 +107,22 @@ def is_taken_up(db: apsw.Connection, left: Session, work: Material, later: list[
         if _same_task(work, own) or (given and _goes_on(own)):
             return True
     return False
+
+
+def _with_inherited(
+    db: apsw.Connection, session: Session, own: Material, earlier: list[Session]
+) -> Material:
+    """A session that began with "go on" does not name the task. The one before it does."""
+    if not is_asked_for(own.goal.partition(" (after ")[0], opens_session=True):
+        return own
+    for index, each in enumerate(earlier):
+        if each.flushed and not each.about.excluded and was_given(db, each, session.about.session):
+            material = briefs.material(db, each, each.policy, each.flushed)
+            before = _with_inherited(db, each, material, earlier[index + 1 :])
+            if not _ONLY_GO_ON.fullmatch(own.goal):
+                own = replace(own, requests=[*own.requests, own.goal])
+            return brief.continued(before, own)
+    return own
 
 
 def _goes_on(successor: Material) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from recalld.features.briefs import constraints, outcomes
@@ -145,6 +145,21 @@ def gather(entries: Sequence[Said], folder: str | None = None) -> Material:
         last_answer=one_line(" ".join(_NO_PROSE.sub("", answer).split()) or answer, _ANSWER_CHARS),
         mid_turn=mid_turn,
         unfinished=mid_turn or bool(began and (ran.failing or (left and not tasks_since_todos))),
+    )
+
+
+def continued(before: Material, own: Material) -> Material:
+    """Of a session that went on with another's work. Earlier commands would be stale."""
+    return replace(
+        own,
+        goal=before.goal,
+        task=own.task or before.task,
+        requests=_unique([*own.requests, *before.requests]),
+        constraints=_unique([*own.constraints, *before.constraints]),
+        open=own.open or before.open,
+        outdated=own.outdated if own.open else before.outdated or bool(own.edited),
+        done=_unique([*own.done, *before.done]),
+        edited=_unique([*own.edited, *before.edited]),
     )
 
 
