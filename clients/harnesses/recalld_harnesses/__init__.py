@@ -17,6 +17,9 @@ NAMES = (
     "aider",
     "goose",
     "zed",
+    "cline",
+    "cursor",
+    "vscode",
 )
 OWN_SESSION_VARIABLE = "RECALLD_SESSION"
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recalld_harnesses.shared.notes import Block, Note, Notes, text_of
+from recalld_harnesses.shared.walking import folder_named
 
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 _IMPORT = re.compile(r"(?<!\S)@([\w~./-]*\w)")
@@ -24,7 +25,7 @@ class ClaudeCodeNotes(Notes):
         memory = Path(path).parent
         name = memory.parent.name
         named = (each for each in known if _is_named(each, name))
-        if not (folder := next(named, None) or next(_on_disk("/", name), None)):
+        if not (folder := next(named, None) or folder_named(name, _encoded, _is_named)):
             raise LookupError("its project's folder is gone, and no recorded session names it")
         for block in blocks:
             pointer = _INDEX_LINE.fullmatch(block.text)
@@ -63,16 +64,6 @@ def _encoded(path: str) -> str:
 def _is_named(folder: str, name: str) -> bool:
     own = _encoded(folder)
     return own == name or (len(own) > _NAME_CHARS_MAX and name.startswith(own[:_NAME_CHARS_MAX]))
-
-
-def _on_disk(folder: str, name: str) -> Iterator[str]:
-    """A dash may stand for a slash, a dot or a space, so only the file system can tell."""
-    with suppress(OSError):
-        for child in (os.path.join(folder, each) for each in sorted(os.listdir(folder))):
-            if _is_named(child, name) and os.path.isdir(child):
-                yield child
-            elif name.startswith(f"{_encoded(child)}-"):
-                yield from _on_disk(child, name)
 
 
 NOTES = ClaudeCodeNotes

@@ -1,7 +1,13 @@
-"""Cursor and VS Code also run the hooks of other harnesses, with payloads of their own.
+"""What Cursor and VS Code have in common.
 
-Those hooks leave them alone: an editor is served once, through the hooks that setup gives it.
+They also run the hooks of other harnesses, with payloads of their own. Those hooks leave them
+alone: an editor is served once, through the hooks that setup gives it.
 """
+
+import sys
+
+from recalld_harnesses.shared.harness import Harness
+from recalld_protocol import processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,6 +15,27 @@ if TYPE_CHECKING:
 
 # The folder of VS Code's extension, in a workspace's storage.
 COPILOT_CHAT = "github.copilot-chat"
+
+# Arguments of the process that runs a window's extensions, here and on a remote machine.
+_EXTENSION_HOSTS = ("--type=utility", "--type=extensionHost")
+SETTINGS = "~/Library/Application Support" if sys.platform == "darwin" else "~/.config"
+
+
+class Editor(Harness):
+    """Its home is its `User` folder."""
+
+    home_variable = "" if sys.platform == "darwin" else "XDG_CONFIG_HOME"
+
+    def process(self, pid: int, cwd: str | None) -> processes.Process | None:
+        return next(filter(self._is_own, processes.ancestors(pid)[1:]), None)
+
+    def serves_many(self, process: processes.Process) -> bool:
+        """Electron may rewrite its arguments as one."""
+        words = " ".join(processes.arguments(process)).split()
+        return any(each in words for each in _EXTENSION_HOSTS)
+
+    def _is_own(self, process: processes.Process) -> bool:
+        return self.serves_many(process)
 
 
 def is_cursors(payload: "dict[str, Any]") -> bool:

@@ -121,6 +121,11 @@ class Harness:
         """recalld's variables of the launch that a hook runs in. None keeps those known so far."""
         return overrides.of_this_process()
 
+    def _folders_below(self, top: str, name: str) -> list[str]:
+        """Those at `top/*/name`. What lies beside them is no transcript."""
+        listed = sorted(os.listdir(top)) if os.access(top, os.R_OK) and os.path.isdir(top) else []
+        return list(filter(os.path.isdir, (os.path.join(top, each, name) for each in listed)))
+
     def _part(self, module: str) -> "Any":
         return __import__(f"{type(self).__module__}.{module}", fromlist=["__name__"])
 

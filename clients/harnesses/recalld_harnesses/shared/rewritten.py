@@ -4,6 +4,7 @@ Each message's id gets a tag, made of its content and the tag before it. So a re
 message changes the ids from there on, and the session rewinds to the last one that is unchanged.
 """
 
+import codecs
 import os
 import zlib
 from abc import abstractmethod
@@ -11,23 +12,28 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from recalld_harnesses.shared import stores
+from recalld_harnesses.shared import lines, stores
 from recalld_harnesses.shared.transcript import (
     Batch,
     Cursor,
     Header,
     Link,
     Message,
+    NotATranscript,
     Record,
     Transcripts,
     why_broken,
 )
 from recalld_protocol.sessions import Problem
 
+T = TypeVar("T")
+
+_DOCUMENT_BYTES_MAX = 256 * 2**20
 _TAG_MASK = 0xFFFF
 # Ids outlive a purge, so a tag knows a text only by its length and by too little to confirm a PIN.
 _CONTENT_MASK = 0xFF
@@ -112,6 +118,20 @@ class Rewritten(Transcripts):
                 yield batch
                 batch = Batch(document.header)
         yield _last_batch(batch, document, steps, earlier, Cursor(session, size), stamp)
+
+
+def whole_json(path: str, decoder: "msgspec.json.Decoder[T]") -> T:
+    """A session that is one document. Raises OSError or NotATranscript."""
+    if os.path.getsize(path) > _DOCUMENT_BYTES_MAX:
+        raise NotATranscript(f"it is over the limit of {_DOCUMENT_BYTES_MAX:,} bytes")
+    with open(path, "rb") as file:
+        data = file.read().removeprefix(codecs.BOM_UTF8)
+    try:
+        return lines.decode(decoder, data)
+    except msgspec.ValidationError as error:
+        raise NotATranscript("it has an unknown shape") from error
+    except (ValueError, RecursionError) as error:
+        raise NotATranscript(why_broken(error)) from error
 
 
 @dataclass(frozen=True)

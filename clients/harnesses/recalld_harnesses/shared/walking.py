@@ -1,7 +1,8 @@
 """Listing a folder of transcripts. Dotfile managers and second disks leave links in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 
 def files_in(folder: str) -> Iterator[str]:
@@ -17,3 +18,20 @@ def files_in(folder: str) -> Iterator[str]:
             if real in seen or top.startswith(f"{real.rstrip('/')}/"):
                 folders.remove(name)
             seen.add(real)
+
+
+def folder_named(
+    name: str, encoded: Callable[[str], str], is_named: Callable[[str, str], bool], top: str = "/"
+) -> str | None:
+    """The folder whose path a harness has made into this name.
+
+    A dash may stand for a slash, a dot or a space, so only the file system can tell.
+    """
+    with suppress(OSError):
+        for child in (os.path.join(top, each) for each in sorted(os.listdir(top))):
+            if is_named(child, name) and os.path.isdir(child):
+                return child
+            may_hold = name.startswith(f"{encoded(child)}-")
+            if may_hold and (found := folder_named(name, encoded, is_named, child)):
+                return found
+    return None

@@ -174,6 +174,8 @@ def _effects(call: ToolCall, result: ToolResult | None) -> Iterator[Ran | Touche
 
 
 def _named_file(arguments: Any) -> list[str]:
+    if isinstance(arguments, dict) and isinstance(several := arguments.get("paths"), list):
+        return [path for path in several if isinstance(path, str)]
     path = _field(arguments, "file_path", "notebook_path", "path", *_PATHS)
     return [path] if path else []
 
