@@ -118,7 +118,7 @@ def test_a_session_is_imported_once_from_a_moved_home(shared, harness, tmp_path)
 def test_setup_is_repeatable_and_leaves_nothing_behind(stopped, harness):
     installed(harness, usual_home(harness, stopped))
     stopped.environment |= {"PATH": str(BIN), "RECALLD_AUTOSTART": "off"}
-    before = contents(stopped.user_home)
+    before, names = contents(stopped.user_home), set(stopped.user_home.rglob("*"))
     setup = ("setup", harness.name, "--yes", "--no-import")
     stopped.recall(*setup)
     wired = contents(stopped.user_home)
@@ -127,6 +127,7 @@ def test_setup_is_repeatable_and_leaves_nothing_behind(stopped, harness):
     assert contents(stopped.user_home) == wired
     stopped.recall("setup", harness.name, "--yes", "--remove")
     assert contents(stopped.user_home) == before
+    assert set(stopped.user_home.rglob("*")) == names
 
 
 @every_hooked

@@ -108,7 +108,8 @@ def test_an_old_chat_gets_its_folder_from_its_workspace_and_is_read_once(shared,
 
 def test_the_command_lines_transcript_is_found_and_dated(shared):
     (folder := shared.root / "night.rates").mkdir()
-    prompt = "<timestamp>Monday, Jan 5, 2026, 12:30 AM (UTC+5:30)</timestamp>\n<user_query>\nGo\n</user_query>"
+    time = "Monday, Jan 5, 2026, 12:30 AM (UTC+5:30)"
+    prompt = f"<timestamp>{time}</timestamp>\n<user_query>\nGo\n</user_query>"
     live, old = new_id(), new_id()
     transcript(shared.user_home, folder, live, prompt, "Gone.\n\n[REDACTED]")
     hook(shared, live, "2026.02.13-41ac335", folder)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
@@ -262,11 +263,21 @@ def _render_plan(outcome: Outcome, remove: bool) -> None:
     if outcome.planner:
         output.say(("Planner", "bold"), f": {outcome.planner} in pi, set in {Paths().config}")
     if outcome.history:
-        output.say(("History", "bold"), f": can be imported from {', '.join(outcome.history)}")
+        output.say(("History", "bold"), f": can be imported from {_listed(outcome.history)}")
     if outcome.notes:
         output.say(
             ("Notes", "bold"), f": can be imported and followed in {', '.join(outcome.notes)}"
         )
+
+
+def _listed(folders: list[str]) -> str:
+    """An editor has one for each workspace, and those are named as one pattern."""
+    alike: dict[Path, list[str]] = {}
+    for folder in map(Path, folders):
+        among = folder.parent.parent
+        pattern = folder if among == Path.home() else among / "*" / folder.name
+        alike.setdefault(pattern, []).append(str(folder))
+    return ", ".join(str(pattern) if each[1:] else each[0] for pattern, each in alike.items())
 
 
 def _render_end(outcome: Outcome, remove: bool) -> None:

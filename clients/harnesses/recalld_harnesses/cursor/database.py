@@ -57,7 +57,7 @@ _listed = msgspec.json.Decoder(_Listed)
 
 
 class Chats(Database):
-    suffixes = ("/globalStorage/state.vscdb",)
+    suffixes: tuple[str, ...] = ("/globalStorage/state.vscdb",)
     tables = ("cursorDiskKV",)
     signatures: ClassVar = {"cursorDiskKV": {"key", "value"}}
 
@@ -81,8 +81,8 @@ class Chats(Database):
         header, parent = document.header, (chat.subagent_info or _Named()).parent_composer_id
         header.session = key
         header.cwd = workspaces.path_of((chat.workspace_identifier or _Named()).uri)
-        about = {"name": chat.name, "branch": chat.created_on_branch, "parent": parent}
-        about |= {"subagent": True} if parent else {}  # type: ignore[dict-item]
+        about: dict[str, Any] = {"name": chat.name, "branch": chat.created_on_branch}
+        about |= {"parent": parent, "subagent": bool(parent)}
         header.about = {name: value for name, value in about.items() if value}
         _add_messages(document, db, key, chat)
         header.cwd = header.cwd or _folder_that_lists(stores.split(document.path)[0], parent or key)

@@ -106,7 +106,7 @@ def _folder_of(transcript: Path) -> str | None:
     if not project:
         return None
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return os.fspath(json.loads(text_of(project / ".workspace-trusted"))["workspacePath"])
+        return str(Path(json.loads(text_of(project / ".workspace-trusted"))["workspacePath"]))
     return folder_named(project.name, project_name, lambda path, name: project_name(path) == name)
 
 

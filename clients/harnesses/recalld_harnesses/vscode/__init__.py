@@ -18,7 +18,7 @@ class VsCode(Editor):
     transcript_folder_names = ("globalStorage/emptyWindowChatSessions",)
     reports_compacted = False
 
-    # Its hooks name a tool as the model does. Its store has other names, and an `edit` for each file.
+    # Its hooks name a tool as the model does. Its store has other names.
     shell_tools = ("run_in_terminal",)
     edit_tools = ("edit", "create_file", "replace_string_in_file", "insert_edit_into_file")
     patch_tools = ("apply_patch",)

@@ -2,7 +2,7 @@
 
 import os
 
-from recalld_harnesses.claude_code.hooks import ClaudeCodeHooks
+from recalld_harnesses.shared.claude_hooks import ClaudeCodeHooks
 from recalld_harnesses.shared.hooks import Report
 from recalld_harnesses.vscode import HARNESS
 

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -82,10 +83,15 @@ class Wiring(ABC):
     def save(self, *, wired: bool) -> None:
         files = self.changed()
         if wired:
+            above = (each for file in files for each in file.path.parents)
+            self.receipt.folders |= {str(each) for each in above if not os.path.lexists(each)}
             receipts.store(self.folder, self.receipt)
         for file in files:
             file.save()
         if not wired:
+            for folder in sorted(self.receipt.folders, reverse=True):
+                with suppress(OSError):
+                    os.rmdir(folder)
             left = receipts.Receipt(removed=True) if self.receipt.own else None
             receipts.store(self.folder, left)
 

@@ -15,10 +15,13 @@ class Receipt(msgspec.Struct, omit_defaults=True):
 
     `own` names the entries for recalld that the user had before setup, which removal leaves.
     Release 1 did not record them. A `removed` receipt is kept only for their sake.
+
+    `folders` are those that setup made. Removal takes the ones that are empty.
     """
 
     blanks: dict[str, dict[str, str]] = {}
     added: dict[str, str | int] = {}
+    folders: set[str] = set()
     own: set[str] | None = None
     removed: bool = False
 
