@@ -44,9 +44,9 @@ def hub(rig):
             os.kill(process[0], signal.SIGKILL)
 
 
-def test_in_the_hub_each_terminal_keeps_its_own_retention(rig, hub):
+def test_in_the_hub_each_terminal_keeps_its_own_retention_and_project(rig, hub):
     cline = rig.add("cline")
-    rig.set_up("cline").ask("memory.add", content=RULE, kind="rule")
+    rig.set_up("cline").ask("memory.add", content=RULE, kind="rule", scope="global")
     cline.launch(Run, ["hub", "start"], environment=hub).finish()
     hang, off = Hang(), {**hub, "RECALLD_RETAIN": "off"}
     private = cline.start("Plan the surprise.", hang, flags=["--act"], environment=off).reach(hang)
@@ -55,10 +55,15 @@ def test_in_the_hub_each_terminal_keeps_its_own_retention(rig, hub):
     hang.released.set()
     private.finish()
 
+    rig.new_project()
     task = {"systemPrompt": "You count.", "task": "Count the herons."}
-    steps = (Call("spawn_agent", task), "There are four herons.", "The pond is counted.")
+    saving = cline.tool("recall_remember", content="Herons are grey.")
+    steps = (Call("spawn_agent", task), "There are four herons.", saving, "The pond is counted.")
     run = cline.run("Delegate it.", *steps, flags=["--act", "--auto-approve=true"], environment=hub)
-    assert [request.text.count(RULE) for request in run.requests] == [1, 1, 1]
+    assert [request.text.count(RULE) for request in run.requests] == [1] * 4
+    assert rig.ask("memory.search", query="grey")["hits"]
+    assert "mcp" not in {each["harness"] for each in rig.daemon("session.list")["sessions"]}
+    assert "recalldSession" not in run.requests[-1]
     (parent,) = eventually(lambda: rig.said("pond is counted"))
     (child,) = eventually(lambda: rig.said("four herons", role="assistant"))
     assert read(rig.daemon, child["session"])[0]["parent"] == parent["session"]

@@ -1,4 +1,4 @@
-"""Cursor and VS Code run Claude Code's hooks too."""
+"""Cursor and VS Code as hosts of hooks and tools."""
 
 import json
 
@@ -23,3 +23,14 @@ def test_an_editor_is_not_taken_for_claude_code(daemon):
         assert (done.stdout, done.stderr) == ("", "")
     assert daemon("session.list")["sessions"] == []
     assert daemon("capture.status")["stalls"] == []
+
+
+def test_cursor_runs_its_hook_with_the_payload_appended(daemon):
+    daemon("memory.add", content="Prices are in pence", kind="rule")
+    daemon.recall("setup", "cursor", "--yes", "--no-import", "--no-service")
+    wired = json.loads((daemon.user_home / ".cursor/hooks.json").read_text())
+    (handler,) = wired["hooks"]["sessionStart"]
+    payload = json.dumps({"hook_event_name": "sessionStart", "conversation_id": "chat"})
+    script = f"{handler['command']} <<'END'\n{payload}\nEND"
+    printed = daemon.run("sh", "-c", script, input="", environment=PATIENT).stdout
+    assert "Prices are in pence" in json.loads(printed)["additional_context"]

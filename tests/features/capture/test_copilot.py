@@ -115,3 +115,12 @@ def test_the_rules_come_again_once_after_a_compaction(shared, copilot):
     assert hook(prompt="Yes", timestamp="2026-01-05T09:00:00Z") == "", "that is VS Code's"
     assert hook(prompt="Yes").count("in pence") == 1
     assert hook(prompt="Yes") == ""
+
+
+def test_its_hooks_refuse_no_tool_once_recalld_is_gone(stopped):
+    stopped.environment["RECALLD_AUTOSTART"] = "off"
+    stopped.recall("setup", "copilot", "--yes", "--no-import", "--no-service")
+    wired = json.loads((stopped.user_home / ".copilot/hooks/recalld.json").read_text())
+    (handler,) = wired["hooks"]["preToolUse"]
+    done = stopped.run("sh", "-c", f"/gone{handler['command']}", check=False)
+    assert (done.returncode, "not found" in done.stderr) == (0, True)

@@ -324,3 +324,21 @@ def test_the_server_loads_nothing_that_is_slow_to_import():
     slow = "{'mcp', 'trio', 'cyclopts', 'rich'} & set(sys.modules)"
     check = f"import sys, recalld_cli.bridge.server; sys.exit(str({slow} or '') or 0)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_cursors_tools_work_in_its_workspace_wherever_it_starts_them(daemon, launch):
+    till = repository(daemon.root / "till")
+    launch(WORKSPACE_FOLDER_PATHS=f"{till},/srv/other").greet()("recall_remember", content="Grey.")
+    assert daemon("memory.search", query="grey", cwd=str(till))["hits"]
+
+
+def test_clines_hook_tells_the_tools_whose_call_it_is(daemon, launch):
+    till, about = repository(daemon.root / "till"), {"name": "@cline/core", "version": "0"}
+    daemon("session.open", session="in-hub", harness="cline", cwd=str(till))
+    call = {"name": "recalld__recall_claim", "input": {"action": "claim", "file": "cart.py"}}
+    sent = {"hookName": "tool_call", "sessionContext": {"rootSessionId": "in-hub"}}
+    printed = daemon.recall("hook", "cline", input=json.dumps({**sent, "tool_call": call})).stdout
+    host = launch()
+    host.ask("initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=about)
+    host("recall_claim", **json.loads(printed)["overrideInput"])
+    assert claims(daemon) == {"cart.py": "in-hub"}

@@ -45,7 +45,7 @@ class _Bridge:
     def __init__(self) -> None:
         self._client = Client()
         self._turn = threading.Lock()
-        self._cwd = os.getcwd()
+        self._cwd = _folder()
         # Codex hides the launch's variables from us. An empty set would replace its hooks' own.
         is_of_launch = not any(each.hides_launch() for each in harnesses.every())
         self._overrides = (overrides.of_this_process() or None) if is_of_launch else None
@@ -60,9 +60,8 @@ class _Bridge:
             with suppress(RecallError), Client() as client:
                 names[:] = client.call(tools.List(cwd=self._cwd, overrides=self._overrides)).names
 
-        host = next((e for e in harnesses.every() if e.mcp_client == request.host), Harness)
         (asking := threading.Thread(target=ask, daemon=True)).start()
-        asking.join(host.mcp_listing_seconds)
+        asking.join(_host(request).mcp_listing_seconds)
         usable = tools.usable(list(names), planned=False)
         offered = (tools.offer(tool) for name, tool in tools.TOOLS.items() if name in usable)
         return {"tools": list(map(_offered, offered))}
@@ -70,14 +69,17 @@ class _Bridge:
     def call_tool(self, request: Request) -> Json:
         call = msgspec.convert(request.params, _Call)
         answer = (call.input_responses or {}).get(_ANSWER)
-        outcome = self._call(call, request.meta, call.request_state if _accepts(answer) else None)
+        meta, host = request.meta, _host(request)
+        if host.mcp_session_is_argument and (field := host.mcp_session_field):
+            meta = {**meta, field: (call.arguments or {}).pop(field, None)}
+        outcome = self._call(call, meta, call.request_state if _accepts(answer) else None)
         while outcome.confirm and request.shows_forms and (answer is None or _accepts(answer)):
             form = {"mode": "form", "message": outcome.confirm.question, "requestedSchema": _FORM}
             if request.stateless:
                 return _input_required(form, outcome.confirm.token)
             if not _accepts(answer := request.ask("elicitation/create", form)):
                 break
-            outcome = self._call(call, request.meta, outcome.confirm.token)
+            outcome = self._call(call, meta, outcome.confirm.token)
         return {"content": [{"type": "text", "text": outcome.text}], "isError": outcome.is_error}
 
     def _call(self, asked: _Call, meta: Json, confirmation: str | None) -> tools.ToolOutcome:
@@ -112,6 +114,15 @@ class _Bridge:
         except RecallError as error:
             text = f"Memory is unavailable for this call: {error.message} {error.hint}"
             return tools.ToolOutcome(text=text, is_error=True)
+
+
+def _host(request: Request) -> Harness:
+    return next((e for e in harnesses.every() if e.mcp_client == request.host), Harness())
+
+
+def _folder() -> str:
+    listed = (os.environ.get(each.mcp_folder_variable, "") for each in harnesses.every())
+    return next(filter(os.path.isdir, (each.partition(",")[0] for each in listed)), os.getcwd())
 
 
 def _offered(tool: tools.Definition) -> Json:

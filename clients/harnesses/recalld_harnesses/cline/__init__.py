@@ -15,6 +15,10 @@ class Cline(Served):
     usual_home = "~/.cline"
     home_variable = "CLINE_DIR"
     transcript_folder_names = ("data/sessions",)
+    # The hub starts every session's MCP servers in its own folder, and tells them nothing.
+    mcp_client = "@cline/core"
+    mcp_session_field = "recalldSession"
+    mcp_session_is_argument = True
 
     shell_tools = (COMMANDS,)
     edit_tools = ("editor",)

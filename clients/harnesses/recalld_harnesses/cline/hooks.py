@@ -1,4 +1,4 @@
-"""The payloads of Cline's tool hook, and those in their shape that recalld's plugin sends.
+"""The payloads of Cline's tool hooks, and those in their shape that recalld's plugin sends.
 
 What Cline's own hooks print at a start or a prompt does not reach the model.
 """
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _OCCASIONS = {"agent_start": "start", "prompt_submit": "prompt"}
+_OWN_TOOLS = "recalld__"
 # A session's file begins with a few short fields.
 _OPENING_BYTES = 4096
 
@@ -25,6 +26,10 @@ class ClineHooks(Hooks):
         if not (session := (payload.get("sessionContext") or {}).get("rootSessionId")):
             return None
         report = Report(payload["hookName"], session)
+        if call := payload.get("tool_call"):
+            if not call["name"].startswith(_OWN_TOOLS):
+                return None
+            report.arguments = {**(call.get("input") or {}), HARNESS.mcp_session_field: session}
         folder = os.path.join(HARNESS.transcript_folders()[0], session)
         report.transcript = os.path.join(folder, f"{session}.messages.json")
         report.occasion = _OCCASIONS.get(report.event, "activity")
@@ -43,12 +48,14 @@ class ClineHooks(Hooks):
         return report
 
     def render(self, report: Report, context: str, warning: str) -> "dict[str, Any]":
+        if report.event == "tool_call":
+            return {"overrideInput": report.arguments}
         text = with_warning(context, warning)
         return {"contextModification": text} if text and report.occasion != "activity" else {}
 
 
 def _add_tool(report: Report, call: "dict[str, Any]") -> None:
-    """Text from before a tool would arrive with its result anyway, so one hook serves for both."""
+    """Text from before an edit would arrive with its result anyway."""
     report.tool, steps = call["name"], content.steps(call["name"], call.get("input"))
     done = list(zip(steps, content.outcomes(call.get("output")), strict=False))
     if report.tool == COMMANDS and done:

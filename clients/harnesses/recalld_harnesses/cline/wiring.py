@@ -1,4 +1,4 @@
-"""Cline: a plugin for starts and prompts, a hook after tools, and the MCP server.
+"""Cline: a plugin for starts and prompts, hooks around tools, and the MCP server.
 
 With hooks on tools, a plugin makes Cline print a warning of its own in every session.
 """
@@ -24,14 +24,16 @@ class ClineWiring(Wiring):
         super().__init__()
         self._plugin = self._open(Script, self.folder / "plugins" / f"{SERVER}.js")
         # It runs every file of the event's name. The user's own will hardly have this ending.
-        self._hook = self._open(Script, self.folder / "hooks/PostToolUse.bash")
+        paths = (self.folder / f"hooks/{event}.bash" for event in ("PreToolUse", "PostToolUse"))
+        self._hooks = [self._open(Script, path) for path in paths]
         usual = Path(HARNESS.data(), "settings/cline_mcp_settings.json")
         moved = os.environ.get("CLINE_MCP_SETTINGS_PATH")
         self._servers = self._open(JsonSettings, Path(moved or usual))
         self._server = McpServer(self._servers, "mcpServers")
 
     def wired_paths(self) -> list[str]:
-        return [*self._plugin.programs(), *self._hook.programs(), *self._server.programs()]
+        parts: tuple[Script | McpServer, ...] = (self._plugin, *self._hooks, self._server)
+        return [program for each in parts for program in each.programs()]
 
     def obstacles(self) -> Iterator[RecallError]:
         if self._servers.get(("mcpServers", SERVER), dict).get("disabled"):
@@ -39,19 +41,20 @@ class ClineWiring(Wiring):
             yield RecallError("settings", f"Cline has the MCP server {SERVER} switched off.", hint)
 
     def _entries(self) -> set[str]:
-        scripts = {_PLUGIN: self._plugin, _HOOK: self._hook}
-        return self._server.entries() | {name for name, each in scripts.items() if each.programs()}
+        return self._server.entries() | ({_PLUGIN} if self._plugin.programs() else set())
 
     def _wire(self, recall: str) -> None:
         self._plugin.wire(recall, _PLUGIN, plugin_loader(Path(__file__).with_name("plugin.js")))
-        self._hook.wire(recall, _HOOK, lambda path: f"{shlex.quote(path)} hook cline || true\n")
+        for hook in self._hooks:
+            hook.wire(recall, _HOOK, lambda path: f"{shlex.quote(path)} hook cline || true\n")
         self._server.wire(recall)
 
     def _unwire(self, own: set[str]) -> None:
-        # Only setup writes these.
-        own -= {_PLUGIN, _HOOK}
+        # Only setup writes that file.
+        own.discard(_PLUGIN)
         self._plugin.unwire(_PLUGIN)
-        self._hook.unwire(_HOOK)
+        for hook in self._hooks:
+            hook.unwire(_HOOK)
         self._server.unwire(own)
 
 

@@ -29,6 +29,8 @@ class CopilotWiring(FlatWiring):
 
     def __init__(self) -> None:
         super().__init__()
+        # It refuses a tool call whose hook fails, as this one would once recalld is gone.
+        self._hooks.ending = " || true"
         servers = self._open(JsoncSettings, self.folder / "mcp-config.json")
         self._server = McpServer(servers, "mcpServers", type="local", tools=["*"])
 

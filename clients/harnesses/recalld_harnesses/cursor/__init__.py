@@ -18,6 +18,7 @@ class Cursor(Editor):
     home_below_variable = "Cursor/User"
     usual_home = f"{SETTINGS}/{home_below_variable}"
     transcript_folder_names = ("globalStorage/state.vscdb",)
+    mcp_folder_variable = "WORKSPACE_FOLDER_PATHS"
 
     shell_tools = ("shell", "run_terminal_cmd", "run_terminal_command_v2")
     edit_tools = ("write", "strreplace", "edit_file", "edit_file_v2", "search_replace", "multiedit")

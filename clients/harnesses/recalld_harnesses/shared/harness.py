@@ -34,6 +34,10 @@ class Harness:
     # Where it names the session: in its shell's environment, and in the `_meta` of an MCP call.
     session_variable: str | None = None
     mcp_session_field: str | None = None
+    # Whether that field is among a call's arguments instead, where its hook has put it.
+    mcp_session_is_argument = False
+    # If it starts MCP servers outside the project, the variable that lists the project's folders.
+    mcp_folder_variable = ""
     # Its name as an MCP host, and how long the list of tools may wait for a daemon that starts.
     mcp_client: str | None = None
     mcp_listing_seconds = 3.0

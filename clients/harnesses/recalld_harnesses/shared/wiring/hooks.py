@@ -52,6 +52,9 @@ class Hooks:
     `under` is where the events stand in the file.
     """
 
+    # Shell code after the command.
+    ending = ""
+
     def __init__(
         self,
         file: JsonSettings,
@@ -81,7 +84,7 @@ class Hooks:
         `tools` has the matcher for each event about tools that the harness has.
         """
         present = list(self)
-        command = self._command(recall)
+        command = shlex.join([recall, "hook", self._harness]) + self.ending
         stale = [hook for hook in present if not runs(hook.program, recall)]
         for hook in stale:
             self._file.put((*hook.key, "command"), _with_program(hook, recall))
@@ -112,9 +115,6 @@ class Hooks:
             events = ", ".join(dict.fromkeys(hook.event for hook in present))
             self._file.changes.append(f"remove recalld's hooks on {events}")
 
-    def _command(self, recall: str) -> str:
-        return shlex.join([recall, "hook", self._harness])
-
     def _entry(self, matcher: dict[str, str], handler: dict[str, Any]) -> dict[str, Any]:
         return {**matcher, "hooks": [handler]}
 
@@ -129,10 +129,6 @@ class Hooks:
 
 class FlatHooks(Hooks):
     """Handlers without groups. An empty matcher takes all tools."""
-
-    def _command(self, recall: str) -> str:
-        """Copilot CLI refuses a tool call whose hook fails, as it would once recalld is gone."""
-        return f"{super()._command(recall)} || true"
 
     def _entry(self, matcher: dict[str, str], handler: dict[str, Any]) -> dict[str, Any]:
         return handler | (matcher if any(matcher.values()) else {})
