@@ -90,6 +90,15 @@ def test_a_rewind_goes_on_in_a_new_file(shared, codex):
     assert len(said(shared, codex.session)) == 7
 
 
+def test_a_compressed_rollout_that_was_cut_off_gives_its_whole_frames(shared, tmp_path):
+    codex = Codex(tmp_path).prompt("one").answer("yes").prompt("two")
+    frames = list(map(zstandard.compress, codex.path.read_bytes().splitlines(keepends=True)))
+    codex.path.unlink()
+    codex.path.with_suffix(".jsonl.zst").write_bytes(b"".join(frames) + frames[-1][:20])
+    shared("session.import", paths=[str(tmp_path / ".codex")])
+    assert said(shared, codex.session) == ["one", "yes", "two"]
+
+
 def test_compressed_rollouts_are_read_as_plain_ones_are(shared, tmp_path):
     first = Codex(tmp_path).prompt("one").answer("yes").prompt("two")
     second = first.rewind(first.turns[1]).prompt("three")

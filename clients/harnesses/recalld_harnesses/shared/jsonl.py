@@ -1,17 +1,16 @@
 """Transcripts that are JSON Lines and only grow. A harness provides the parser of one line."""
 
 import copy
-import io
 import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, BinaryIO, ClassVar
 
 import msgspec
-import zstandard
 
 from recalld_harnesses.shared import lines, stores
 from recalld_harnesses.shared.transcript import (
@@ -26,6 +25,7 @@ from recalld_harnesses.shared.transcript import (
     why_broken,
 )
 from recalld_protocol import limits
+from recalld_protocol.compression import zstd
 from recalld_protocol.sessions import Problem
 
 OPENING_LINES_MAX = 20
@@ -160,12 +160,12 @@ def lines_from(file: BinaryIO, offset: int) -> Iterator[lines.RawLine]:
         yield from lines.read(file)
         return
     file.seek(0)
-    codec = zstandard.ZstdDecompressor()
     try:
-        with codec.stream_reader(file, read_across_frames=True, closefd=False) as plain:
+        # A file that was cut off gives the lines that it has.
+        with zstd.ZstdFile(file) as plain, suppress(EOFError):
             plain.seek(offset)
-            yield from lines.read(io.BufferedReader(plain))
-    except zstandard.ZstdError as error:
+            yield from lines.read(plain)
+    except zstd.ZstdError as error:
         raise NotATranscript("it does not decompress") from error
 
 

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
+from io import BufferedIOBase
 from typing import BinaryIO, TypeVar
 
 import msgspec
@@ -27,7 +28,7 @@ class RawLine(msgspec.Struct, frozen=True):
     finished: bool
 
 
-def read(file: BinaryIO) -> Iterator[RawLine]:
+def read(file: BinaryIO | BufferedIOBase) -> Iterator[RawLine]:
     while first := file.readline(_CHUNK_BYTES):
         if first.endswith(b"\n"):
             yield RawLine(first.strip(_PADDING), len(first), True)
@@ -35,7 +36,7 @@ def read(file: BinaryIO) -> Iterator[RawLine]:
             yield _long_line(file, first)
 
 
-def _long_line(file: BinaryIO, chunk: bytes) -> RawLine:
+def _long_line(file: BinaryIO | BufferedIOBase, chunk: bytes) -> RawLine:
     """Chunks of nothing but base64 lie inside one string, and all but the first can go."""
     kept, size, dropped, in_run, finished = bytearray(), 0, 0, False, False
     while chunk:

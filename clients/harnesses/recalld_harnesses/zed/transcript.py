@@ -6,7 +6,6 @@ from typing import Any
 
 import apsw
 import msgspec
-import zstandard
 from msgspec import Raw, Struct
 
 from recalld_harnesses.shared import lines, sqlite
@@ -14,6 +13,7 @@ from recalld_harnesses.shared.database import Database
 from recalld_harnesses.shared.rewritten import Document
 from recalld_harnesses.shared.transcript import Header, Message, NotATranscript, moment
 from recalld_harnesses.zed import content
+from recalld_protocol.compression import zstd
 from recalld_protocol.entries import Entry
 
 _THREAD_BYTES_MAX = 256 * 2**20
@@ -72,14 +72,14 @@ def _decoded(row: dict[str, Any]) -> tuple[_Thread, datetime, datetime]:
     data = row["data"].encode() if isinstance(row["data"], str) else row["data"]
     try:
         if row["data_type"] == "zstd":
-            with zstandard.open(io.BytesIO(data)) as plain:
+            with zstd.open(io.BytesIO(data)) as plain:
                 data = plain.read(_THREAD_BYTES_MAX + 1)
         if len(data) > _THREAD_BYTES_MAX:
             raise NotATranscript(f"it is over the limit of {_THREAD_BYTES_MAX:,} bytes")
         times = (row.get("created_at") or row["updated_at"], row["updated_at"])
         began, saved = (moment(datetime.fromisoformat(each)) for each in times)
         return lines.decode(_threads, data), began, saved
-    except (zstandard.ZstdError, ValueError, TypeError, RecursionError) as error:
+    except (zstd.ZstdError, EOFError, ValueError, TypeError, RecursionError) as error:
         raise NotATranscript("the thread is damaged, or of an unknown version") from error
 
 

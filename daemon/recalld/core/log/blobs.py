@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 from recalld.core.log import disk
 from recalld.core.log.errors import Damaged
 from recalld.core.log.lines import Line
+from recalld_protocol.compression import zstd
 
 INLINE_BYTES_MAX = 16 * 1024
 
@@ -32,7 +32,7 @@ class Blobs:
         if len(event) <= INLINE_BYTES_MAX:
             return event
         digest = hashlib.sha256(event).hexdigest()
-        disk.write_file(self.path(digest), zstandard.compress(bytes(event), 3))
+        disk.write_file(self.path(digest), zstd.compress(bytes(event), 3))
         return msgspec.Raw(msgspec.json.encode(_Stub(_stubs.decode(event).type, digest)))
 
     def fetch(self, event: msgspec.Raw) -> msgspec.Raw:
@@ -42,10 +42,10 @@ class Blobs:
             return event
         path = self.path(digest)
         try:
-            content = zstandard.ZstdDecompressor().decompressobj().decompress(path.read_bytes())
+            content = zstd.decompress(path.read_bytes())
         except FileNotFoundError:
             raise Damaged(path, 0, "the blob is missing") from None
-        except zstandard.ZstdError:
+        except zstd.ZstdError:
             raise Damaged(path, 0, "the blob does not decompress") from None
         if hashlib.sha256(content).hexdigest() != digest:
             raise Damaged(path, 0, "the blob does not match its hash")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import apsw
-import zstandard
 
 from recalld.core.log import disk
 from recalld.core.store.erasure import Needle
 from recalld_protocol import limits
+from recalld_protocol.compression import zstd
 from recalld_protocol.paths import Paths
 
 _CHUNK_BYTES = 2**20
@@ -39,7 +39,7 @@ def holding(paths: Paths, needle: Needle) -> list[Path]:
 def _holds(path: Path, needle: Needle) -> bool:
     window = ""
     # A draft may be gone by now, or not be whole yet.
-    with suppress(FileNotFoundError, apsw.CantOpenError, zstandard.ZstdError):
+    with suppress(FileNotFoundError, EOFError, apsw.CantOpenError, zstd.ZstdError):
         for text in codecs.iterdecode(_chunks(path), "utf-8", "replace"):
             window = window[-_OVERLAP_CHARS:] + text
             if needle.within(window):
@@ -58,6 +58,6 @@ def _chunks(path: Path) -> Iterator[bytes]:
         finally:
             database.xClose()
     elif path.suffix != ".db-shm":
-        with zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
+        with zstd.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk

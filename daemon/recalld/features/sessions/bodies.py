@@ -5,12 +5,12 @@ A row is a pack: a line of JSON for its `first` entry, and one for each entry th
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import apsw
 import msgspec
-import zstandard
 
+from recalld_protocol.compression import zstd
 from recalld_protocol.entries import Block
 
 SCHEMA = "CREATE TABLE bodies (first INTEGER PRIMARY KEY, pack BLOB NOT NULL);"
@@ -22,13 +22,14 @@ _OPEN_PACKS = 32
 _blocks = msgspec.json.Decoder(list[Block])
 
 
-class _Codecs(threading.local):
+class _Codec(threading.local):
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
+        self.compress = partial(
+            zstd.ZstdCompressor(1).compress, mode=zstd.ZstdCompressor.FLUSH_FRAME
+        )
 
 
-_codecs = _Codecs()
+_codec = _Codec()
 
 
 def add(db: apsw.Connection, first: int, bodies: Iterable[list[Block]]) -> None:
@@ -37,7 +38,7 @@ def add(db: apsw.Connection, first: int, bodies: Iterable[list[Block]]) -> None:
     for lines in _packs(map(msgspec.json.encode, bodies)):
         plain = b"\n".join(lines)
         rows.append(
-            (first, plain if len(plain) < _COMPRESSED_BYTES_MIN else _codecs.compress(plain))
+            (first, plain if len(plain) < _COMPRESSED_BYTES_MIN else _codec.compress(plain))
         )
         first += len(lines)
     db.executemany("INSERT INTO bodies VALUES (?, ?)", rows)
@@ -50,10 +51,10 @@ def blocks(db: apsw.Connection, entry: int) -> list[Block]:
         if pack.startswith(b"["):
             lines = pack.split(b"\n")
         else:
-            small = zstandard.frame_content_size(pack) <= _PACK_BYTES_MAX
+            small = (zstd.get_frame_info(pack).decompressed_size or 0) <= _PACK_BYTES_MAX
             lines = (_recently_opened if small else _opened)(pack)
         return _blocks.decode(lines[entry - first])
-    except (zstandard.ZstdError, ValueError, IndexError) as error:
+    except (zstd.ZstdError, ValueError, IndexError) as error:
         raise apsw.CorruptError("An entry's body cannot be read") from error
 
 
@@ -80,7 +81,7 @@ def _packs(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
 
 
 def _opened(pack: bytes) -> list[bytes]:
-    return _codecs.decompress(pack).split(b"\n")
+    return zstd.decompress(pack).split(b"\n")
 
 
 _recently_opened = lru_cache(_OPEN_PACKS)(_opened)

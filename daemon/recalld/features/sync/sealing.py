@@ -14,10 +14,11 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-import zstandard
 from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 from nacl.signing import SigningKey, VerifyKey
+
+from recalld_protocol.compression import zstd
 
 FORMAT = 1
 ORIGIN_CHARS = 32
@@ -78,7 +79,7 @@ class Seal:
 
     def close(self, name: str, value: msgspec.Struct) -> bytes:
         signed = self._signer.sign(
-            bytes([FORMAT]) + name.encode() + b"\n" + zstandard.compress(msgspec.json.encode(value))
+            bytes([FORMAT]) + name.encode() + b"\n" + zstd.compress(msgspec.json.encode(value))
         )
         return bytes(self._boxes[0].encrypt(bytes(self._signer.verify_key) + signed))
 
@@ -90,12 +91,14 @@ class Seal:
         if own_name != name.encode() or not name.startswith(f"{signer}/"):
             raise Unreadable
         try:
-            if not 0 <= zstandard.frame_content_size(packed) <= _UNPACKED_BYTES_MAX:
+            codec = zstd.ZstdDecompressor()
+            unpacked = codec.decompress(packed, _UNPACKED_BYTES_MAX)
+            if not codec.eof:
                 raise Unreadable
-            return msgspec.json.decode(zstandard.decompress(packed), type=kind)
+            return msgspec.json.decode(unpacked, type=kind)
         except msgspec.ValidationError as error:
             raise Newer from error
-        except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except (zstd.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Unreadable from error
 
     def _decrypted(self, data: bytes) -> bytes:
