@@ -27,7 +27,7 @@ _JUDGED_WEIGHT = 2
 _WORTH = (0, 0.35, 1)
 _SHRINKAGE = 0.03
 # The fitted log-odds from which an episode is named. It trades reach for precision.
-_CUT = -1.15
+_CUT = -1.18
 
 
 @dataclass

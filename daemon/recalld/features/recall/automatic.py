@@ -25,23 +25,23 @@ from recalld_protocol.entries import Hit
 
 # An episode is named from a score of 0. `python -m benchmarks.fit_related` makes both tables.
 BY_WORDS = {
-    "likeness": 2.62,
-    "opening": 0.91,
-    "symbols": 0.39,
-    "files": 3.45,
-    "edited": 0.33,
-    "recent": 0.51,
-    "bias": -1.53,
+    "likeness": 2.6,
+    "opening": 0.9,
+    "symbols": 0.4,
+    "files": 3.84,
+    "edited": 0.31,
+    "recent": 0.52,
+    "bias": -1.5,
 }
 BY_MEANING = {
-    "meaning": 2.54,
-    "likeness": 1.8,
-    "opening": 0.71,
-    "symbols": 0.28,
-    "files": 3.33,
-    "edited": 0.41,
-    "recent": 0.48,
-    "bias": -2.53,
+    "meaning": 2.47,
+    "likeness": 1.81,
+    "opening": 0.7,
+    "symbols": 0.29,
+    "files": 3.69,
+    "edited": 0.39,
+    "recent": 0.49,
+    "bias": -2.47,
 }
 # Once a session has had a task, most prompts go on with it.
 _LATER_TASK_SCORE_MIN = 0.8
