@@ -1146,12 +1146,14 @@ type PurgeParams struct {
 	Text      *string    `json:"text,omitzero"`
 	Preview   bool       `json:"preview,omitzero"`
 	Secrets   bool       `json:"secrets,omitzero"`
+	Expected  *string    `json:"expected,omitzero"`
 }
 
 // Purge calls purge.
 // Erase exactly one of these, and reply when the bytes are gone.
 // `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
 // `secrets` stands for all stored text that would be redacted if it were written today.
+// With a preview's `extent` as `expected`, it erases no more than that named: error `conflict`.
 func (c *Client) Purge(ctx context.Context, params PurgeParams, options ...CallOption) (Purged, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Purged](ctx, c, "purge", params, options)
@@ -1232,6 +1234,18 @@ type RankingTrainParams struct {
 func (c *Client) RankingTrain(ctx context.Context, params RankingTrainParams, options ...CallOption) (Ranking, error) {
 	params.RequestID = requestID(params.RequestID, params)
 	return call[Ranking](ctx, c, "ranking.train", params, options)
+}
+
+type RankingVerdictsParams struct {
+	Provider *string `json:"provider,omitzero"`
+	Query    *string `json:"query,omitzero"`
+	Session  *string `json:"session,omitzero"`
+}
+
+// RankingVerdicts calls ranking.verdicts.
+// The verdicts that stand on the hits of `query`, or else on what `session` was given.
+func (c *Client) RankingVerdicts(ctx context.Context, params RankingVerdictsParams, options ...CallOption) (Verdicts, error) {
+	return call[Verdicts](ctx, c, "ranking.verdicts", params, options)
 }
 
 type RecallParams struct {
@@ -1532,10 +1546,12 @@ type SessionSearchParams struct {
 	Offset int64  `json:"offset,omitzero"`
 	// Default: 20000.
 	TimeoutMs *int64 `json:"timeout_ms,omitzero"`
+	Prefix    bool   `json:"prefix,omitzero"`
 }
 
 // SessionSearch calls session.search.
 // Search all entries, on all branches, pending ones too. `after` is inclusive.
+// With `prefix`, a literal query is sought only where a word begins, which takes no scan.
 func (c *Client) SessionSearch(ctx context.Context, params SessionSearchParams, options ...CallOption) (Evidence, error) {
 	return call[Evidence](ctx, c, "session.search", params, options)
 }
@@ -1924,7 +1940,8 @@ type AdapterTerms struct {
 }
 
 // `created` is false if the same memory existed. `displaced` lists rules that became facts.
-// `scope` is where it holds.
+// `scope` is where it holds. It is `revised` if the one that existed took on tags, a key or a
+// stricter classification.
 type Added struct {
 	ID        string   `json:"id"`
 	Revision  int64    `json:"revision"`
@@ -1932,7 +1949,17 @@ type Added struct {
 	Displaced []string `json:"displaced"`
 	Notices   []string `json:"notices"`
 	// One of "branch", "global", "project", "session".
-	Scope *string `json:"scope"`
+	Scope   *string `json:"scope"`
+	Revised *bool   `json:"revised"`
+}
+
+// The ids of what goes whole, and of what stays but loses entries or the text.
+// Each list has at most the first hundred.
+type Affected struct {
+	Memories        []string `json:"memories"`
+	Sessions        []string `json:"sessions"`
+	AlteredMemories []string `json:"altered_memories"`
+	AlteredSessions []string `json:"altered_sessions"`
 }
 
 // `own` marks the agent whose process the caller descends from. `doing` is its last request.
@@ -2420,6 +2447,7 @@ type InForce struct {
 
 // `occasion` says why it was given, and each hit's `parts` why that hit was.
 // A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+// Its text is the part that was given, unless it is `approximate`: then that is no longer known.
 // With the id of a `subagent`, it went to that one and not to the session's own model.
 type Injection struct {
 	At       time.Time `json:"at"`
@@ -2472,6 +2500,12 @@ type Jobs struct {
 	Open        int64   `json:"open"`
 	Jobs        []Job   `json:"jobs"`
 	Spend       []Spend `json:"spend"`
+}
+
+type Judgement struct {
+	Hit Cited `json:"hit"`
+	// One of "irrelevant", "none", "useful".
+	Verdict string `json:"verdict"`
 }
 
 // `root` is where it was last seen, and serves as a `cwd` for it.
@@ -2603,7 +2637,8 @@ type Manifest struct {
 
 // One item, or the `count` entries from `entry` `through` another. It holds no text.
 // `session` is set for another session's entry, and `source` names a file's lines or a summary.
-// `tokens` is an estimate for what was left out as `older`.
+// `tokens` is an estimate for what was left out as `older`. A line that cites nothing sums up
+// `count` items that are too many to list.
 type ManifestLine struct {
 	// One of "code", "history", "memory", "overhead", "pins", "recent", "request", "summaries".
 	Category string `json:"category"`
@@ -2822,14 +2857,17 @@ type ProjectWork struct {
 // What was erased, or in a preview would be. `unreachable` names copies that remain.
 // `removed_files` had been set aside in the store. `remaining` are the store's files in which
 // the closing check still found it. A purge of `secrets` lists them.
+// The counts include what is only altered. `extent` is a digest of all that is `affected`.
 type Purged struct {
-	Memories     int64    `json:"memories"`
-	Sessions     int64    `json:"sessions"`
-	Entries      int64    `json:"entries"`
-	RemovedFiles []string `json:"removed_files"`
-	Remaining    []string `json:"remaining"`
-	Unreachable  []string `json:"unreachable"`
-	Secrets      []Secret `json:"secrets"`
+	Memories     int64     `json:"memories"`
+	Sessions     int64     `json:"sessions"`
+	Entries      int64     `json:"entries"`
+	RemovedFiles []string  `json:"removed_files"`
+	Remaining    []string  `json:"remaining"`
+	Unreachable  []string  `json:"unreachable"`
+	Secrets      []Secret  `json:"secrets"`
+	Affected     *Affected `json:"affected"`
+	Extent       *string   `json:"extent"`
 }
 
 type Quality struct {
@@ -3281,6 +3319,10 @@ type Trusted struct {
 type Variant struct {
 	Model    Model          `json:"model"`
 	Settings map[string]any `json:"settings,omitzero"`
+}
+
+type Verdicts struct {
+	Verdicts []Judgement `json:"verdicts"`
 }
 
 // `latest` is when the last work before the period ended, if the period itself has none.

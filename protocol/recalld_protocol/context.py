@@ -94,7 +94,8 @@ class ManifestLine(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """One item, or the `count` entries from `entry` `through` another. It holds no text.
 
     `session` is set for another session's entry, and `source` names a file's lines or a summary.
-    `tokens` is an estimate for what was left out as `older`.
+    `tokens` is an estimate for what was left out as `older`. A line that cites nothing sums up
+    `count` items that are too many to list.
     """
 
     category: Category

@@ -75,7 +75,8 @@ class Memory(Struct, kw_only=True, frozen=True):
 class Added(Struct):
     """`created` is false if the same memory existed. `displaced` lists rules that became facts.
 
-    `scope` is where it holds.
+    `scope` is where it holds. It is `revised` if the one that existed took on tags, a key or a
+    stricter classification.
     """
 
     id: str
@@ -84,6 +85,7 @@ class Added(Struct):
     displaced: tuple[str, ...] = ()
     notices: Notices = UNSET
     scope: Scope | None = None
+    revised: bool | UnsetType = UNSET
 
 
 class Add(Write[Added], kw_only=True):

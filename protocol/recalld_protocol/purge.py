@@ -20,11 +20,24 @@ class Secret(Struct, kw_only=True):
     session: str | None = None
 
 
+class Affected(Struct, kw_only=True):
+    """The ids of what goes whole, and of what stays but loses entries or the text.
+
+    Each list has at most the first hundred.
+    """
+
+    memories: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    altered_memories: tuple[str, ...] = ()
+    altered_sessions: tuple[str, ...] = ()
+
+
 class Purged(Struct, kw_only=True):
     """What was erased, or in a preview would be. `unreachable` names copies that remain.
 
     `removed_files` had been set aside in the store. `remaining` are the store's files in which
     the closing check still found it. A purge of `secrets` lists them.
+    The counts include what is only altered. `extent` is a digest of all that is `affected`.
     """
 
     memories: int = 0
@@ -34,6 +47,8 @@ class Purged(Struct, kw_only=True):
     remaining: tuple[str, ...] = ()
     unreachable: tuple[str, ...] = ()
     secrets: tuple[Secret, ...] | UnsetType = UNSET
+    affected: Affected | UnsetType = UNSET
+    extent: str | UnsetType = UNSET
 
 
 class Purge(Write[Purged], kw_only=True):
@@ -41,6 +56,7 @@ class Purge(Write[Purged], kw_only=True):
 
     `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
     `secrets` stands for all stored text that would be redacted if it were written today.
+    With a preview's `extent` as `expected`, it erases no more than that named: error `conflict`.
     """
 
     method = "purge"
@@ -53,6 +69,7 @@ class Purge(Write[Purged], kw_only=True):
     ) = None
     preview: bool = False
     secrets: bool = False
+    expected: Name | None = None
 
     def waits(self) -> bool:
         return True

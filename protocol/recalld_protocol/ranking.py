@@ -57,6 +57,23 @@ class Feedback(Write[Labels], kw_only=True):
             raise ValueError("give the `query`, or the `session` that the hit was injected into")
 
 
+class Judgement(Struct):
+    hit: Cited
+    verdict: Verdict
+
+
+class Verdicts(Struct):
+    verdicts: list[Judgement]
+
+
+class ListVerdicts(Params[Verdicts], kw_only=True):
+    """The verdicts that stand on the hits of `query`, or else on what `session` was given."""
+
+    method = "ranking.verdicts"
+    query: Query | None = None
+    session: Name | None = None
+
+
 class GateCheck(Struct, kw_only=True, frozen=True):
     """`shipped` and `learned` score the two sets of weights on `cases`, from 0 to 1."""
 

@@ -62,6 +62,7 @@ class Injection(Struct):
     """`occasion` says why it was given, and each hit's `parts` why that hit was.
 
     A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+    Its text is the part that was given, unless it is `approximate`: then that is no longer known.
     With the id of a `subagent`, it went to that one and not to the session's own model.
     """
 

@@ -211,7 +211,10 @@ class Evidence(Struct):
 
 
 class Search(Params[Evidence], kw_only=True):
-    """Search all entries, on all branches, pending ones too. `after` is inclusive."""
+    """Search all entries, on all branches, pending ones too. `after` is inclusive.
+
+    With `prefix`, a literal query is sought only where a word begins, which takes no scan.
+    """
 
     method = "session.search"
     query: Query
@@ -225,6 +228,7 @@ class Search(Params[Evidence], kw_only=True):
     limit: Positive = 20
     offset: Count = 0
     timeout_ms: Annotated[int, Meta(ge=0, le=limits.SCAN_MS_MAX)] = 20_000
+    prefix: bool = False
 
 
 class Problem(Struct):

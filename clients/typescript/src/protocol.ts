@@ -77,6 +77,7 @@ export interface Methods {
   "ranking.promote": { params: RankingPromoteParams; result: Ranking };
   "ranking.status": { params: RankingStatusParams; result: Ranking };
   "ranking.train": { params: RankingTrainParams; result: Ranking };
+  "ranking.verdicts": { params: RankingVerdictsParams; result: Verdicts };
   "recall": { params: RecallParams; result: Recalled };
   "recall.injections": { params: RecallInjectionsParams; result: Injections };
   "recap": { params: RecapParams; result: WorkDone };
@@ -985,6 +986,7 @@ export interface ProjectUnmergeParams {
  *
  * `project` is any folder of it. `text` is taken out wherever it occurs, in any case.
  * `secrets` stands for all stored text that would be redacted if it were written today.
+ * With a preview's `extent` as `expected`, it erases no more than that named: error `conflict`.
  */
 export interface PurgeParams {
   provider?: string | null;
@@ -997,6 +999,7 @@ export interface PurgeParams {
   text?: string | null;
   preview?: boolean;
   secrets?: boolean;
+  expected?: string | null;
 }
 
 /** Go back to the shipped weights. */
@@ -1046,6 +1049,13 @@ export interface RankingTrainParams {
   provider?: string | null;
   request_id?: string | null;
   lease?: Fence | null;
+}
+
+/** The verdicts that stand on the hits of `query`, or else on what `session` was given. */
+export interface RankingVerdictsParams {
+  provider?: string | null;
+  query?: string | null;
+  session?: string | null;
 }
 
 /**
@@ -1255,7 +1265,11 @@ export interface SessionReadParams {
   offset?: number;
 }
 
-/** Search all entries, on all branches, pending ones too. `after` is inclusive. */
+/**
+ * Search all entries, on all branches, pending ones too. `after` is inclusive.
+ *
+ * With `prefix`, a literal query is sought only where a word begins, which takes no scan.
+ */
 export interface SessionSearchParams {
   provider?: string | null;
   query: string;
@@ -1272,6 +1286,7 @@ export interface SessionSearchParams {
   offset?: number;
   /** Default: 20000. */
   timeout_ms?: number;
+  prefix?: boolean;
 }
 
 /**
@@ -1554,7 +1569,8 @@ export interface AdapterTerms {
 /**
  * `created` is false if the same memory existed. `displaced` lists rules that became facts.
  *
- * `scope` is where it holds.
+ * `scope` is where it holds. It is `revised` if the one that existed took on tags, a key or a
+ * stricter classification.
  */
 export interface Added {
   id: string;
@@ -1563,6 +1579,19 @@ export interface Added {
   displaced?: string[];
   notices?: string[];
   scope?: "branch" | "global" | "project" | "session" | null;
+  revised?: boolean;
+}
+
+/**
+ * The ids of what goes whole, and of what stays but loses entries or the text.
+ *
+ * Each list has at most the first hundred.
+ */
+export interface Affected {
+  memories?: string[];
+  sessions?: string[];
+  altered_memories?: string[];
+  altered_sessions?: string[];
 }
 
 /**
@@ -2064,6 +2093,7 @@ export interface InForce {
  * `occasion` says why it was given, and each hit's `parts` why that hit was.
  *
  * A hit's labels say if it was `omitted` for lack of room, `withdrawn`, or is a `brief`.
+ * Its text is the part that was given, unless it is `approximate`: then that is no longer known.
  * With the id of a `subagent`, it went to that one and not to the session's own model.
  */
 export interface Injection {
@@ -2114,6 +2144,11 @@ export interface Jobs {
   open: number;
   jobs: Job[];
   spend: Spend[];
+}
+
+export interface Judgement {
+  hit: Cited;
+  verdict: "irrelevant" | "none" | "useful";
 }
 
 /** `root` is where it was last seen, and serves as a `cwd` for it. */
@@ -2257,7 +2292,8 @@ export interface Manifest {
  * One item, or the `count` entries from `entry` `through` another. It holds no text.
  *
  * `session` is set for another session's entry, and `source` names a file's lines or a summary.
- * `tokens` is an estimate for what was left out as `older`.
+ * `tokens` is an estimate for what was left out as `older`. A line that cites nothing sums up
+ * `count` items that are too many to list.
  */
 export interface ManifestLine {
   category: "code" | "history" | "memory" | "overhead" | "pins" | "recent" | "request" | "summaries";
@@ -2487,6 +2523,7 @@ export interface ProjectWork {
  *
  * `removed_files` had been set aside in the store. `remaining` are the store's files in which
  * the closing check still found it. A purge of `secrets` lists them.
+ * The counts include what is only altered. `extent` is a digest of all that is `affected`.
  */
 export interface Purged {
   memories?: number;
@@ -2496,6 +2533,8 @@ export interface Purged {
   remaining?: string[];
   unreachable?: string[];
   secrets?: Secret[];
+  affected?: Affected;
+  extent?: string;
 }
 
 export interface Quality {
@@ -2949,6 +2988,10 @@ export interface Trusted {
 export interface Variant {
   model: Model;
   settings?: { [key: string]: unknown };
+}
+
+export interface Verdicts {
+  verdicts: Judgement[];
 }
 
 /** `latest` is when the last work before the period ended, if the period itself has none. */

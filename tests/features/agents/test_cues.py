@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.hooks import ask, end, hook, start
-from tests.support.samples import git, repository
+from tests.support.samples import git, repository, texts
 from tests.support.transcripts import REFUSED, ClaudeCode, Codex, Pi, imported
 
 NO_DRIVER = "ModuleNotFoundError: No module named 'tariffdb'"
@@ -29,6 +29,7 @@ def agent(request, shared, shop):
 
 def given(daemon, agent):
     listed = daemon("recall.injections", session=agent.session)["injections"]
+    assert not any("approximate" in hit.get("labels", ()) for e in listed for hit in e["hits"])
     return [(each["occasion"], each.get("subagent")) for each in listed]
 
 
@@ -310,6 +311,8 @@ def test_a_file_gets_one_short_note_at_its_first_read_if_that_is_switched_on(sha
     assert read(shared, agent, "cart.py") == ""
     assert UNDONE in read(shared, agent, "cart.py", agent_id="a1")
     assert given(shared, agent)[1:] == [("file", None), ("file", "a1")]
+    last = shared("recall.injections", session=agent.session)["injections"][-1]
+    assert texts(last) == [UNDONE]
     assert shared("recall.injections", session=agent.session)["injections"][-1]["tokens"] <= 80
 
 

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from tests.support.samples import entry, record, texts, tool_use
 
 
@@ -144,3 +146,13 @@ def test_all_of_a_huge_entry_is_found_by_keywords(daemon):
     assert found("merlin") == ["huge"]
     daemon.rebuild().settle()
     assert found("merlin") == ["huge"]
+
+
+@pytest.mark.parametrize(
+    "said", ["PaletteChooser", "the palette migrations", "hoping", "snake_cased_name", "résumés"]
+)
+def test_a_prefix_search_finds_a_text_at_every_key_that_is_typed(project, said):
+    project.record("typed", f"We use {said} here", "Something else")
+    for size in range(3, len(said) + 1):
+        found = project.daemon("session.search", query=said[:size], prefix=True, cwd=project.cwd)
+        assert texts(found) == [f"We use {said} here"], said[:size]

@@ -108,6 +108,16 @@ def test_place_and_typed_text_outlast_back_a_reload_and_a_restart(page):
         expect(field(page, "Text")).to_have_value("")
 
 
+def test_a_draft_outlasts_the_viewer(page, stopped):
+    stopped.start()
+    for expected in ("a", "aa"):
+        with serving(stopped) as url:
+            page.goto(f"{url}#/memories")
+            press(page, "New memory")
+            page.keyboard.type("a")
+            expect(field(page, "Text")).to_have_value(expected)
+
+
 def test_a_frozen_daemon_is_reported_and_times_age(page, url, shared):
     shared("memory.add", content="The stork has landed")
     page.clock.install()

@@ -16,8 +16,8 @@ def test_live_follows_agents_leases_and_flushes(page, url, shared):
     lease = page.get_by_role("row", name="millrace").get_by_role("cell")
     expect(lease).to_contain_text(["millrace", "first agent", "next"])
     expect(field(page, "Activity")).to_contain_text("Lease granted")
-    press(field(page, "Pending flushes").get_by_role("row", name="busy"), "Flush now")
-    expect(field(page, "Pending flushes")).not_to_contain_text("busy")
+    press(field(page, "Pending flushes").get_by_role("row", name="Grease"), "Flush now")
+    expect(field(page, "Pending flushes")).not_to_contain_text("Grease")
     assert shared("recall", query="millstone")["hits"]
     first.close()
     expect(lease).to_contain_text(["millrace", "next", "Nobody"])

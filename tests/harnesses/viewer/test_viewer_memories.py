@@ -1,6 +1,7 @@
+import pytest
 from playwright.sync_api import expect
 
-from tests.support.samples import entry, record
+from tests.support.samples import entry, record, texts
 from tests.support.viewer import field, folder, press
 
 
@@ -119,6 +120,103 @@ def test_an_observation_shows_its_sources_and_leads_to_them(page, url, shared):
     expect(page.locator(".observation").filter(has_text=said)).to_contain_text("2 sources")
     page.goto(f"{url}#/search?q=pelican&kind=observation")
     page.locator(".hit").filter(has_text="2 sources").get_by_role("link").click()
-    expect(page.locator(".observation .hit")).to_contain_text(["second time", "first time"])
-    page.get_by_role("link", name="first time").click()
+    expect(page.locator(".observation .hit")).to_contain_text([said, said])
+    expect(page.locator(".observation")).not_to_contain_text("first time")
+    page.locator(".observation .hit a").last.click()
     expect(page.locator(".turn[aria-current]")).to_contain_text("first time")
+    page.go_back()
+    press(page, "Dismiss…")
+    press(page, "Dismiss for good")
+    expect(page.get_by_text("No observations here")).to_be_visible()
+    assert shared("observation.list", cwd=cwd)["observations"] == []
+
+
+def opened(page, url, shared, content, **params):
+    id = shared("memory.add", content=content, **params)["id"]
+    page.goto(f"{url}#/memories?id={id}")
+    expect(page.locator(".detail > .stored")).to_have_text(content)
+    return id
+
+
+def said(page, words):
+    expect(page.locator(".toasts")).to_contain_text(words)
+
+
+@pytest.mark.parametrize("fate", ["superseded", "deleted"])
+def test_an_edit_of_a_memory_that_an_agent_retires_is_not_lost(page, url, shared, fate):
+    id = opened(page, url, shared, f"{fate} kiln: 900 degrees")
+    press(page, "Edit")
+    field(page, "Text").fill(typed := f"{fate} kiln: 950 degrees")
+    page.keyboard.press("Escape")
+    if fate == "deleted":
+        shared("memory.delete", id=id)
+    else:
+        shared("memory.add", content=f"{fate} kiln: 920 degrees", supersedes=id)
+    press(page, "Open what you typed")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("new memory" if fate == "deleted" else "920")
+    press(page, "Save")
+    expect(page.locator(".detail > .stored")).to_have_text(typed)
+    assert texts(shared("memory.search", query=f"{fate} kiln", mode="all")) == [typed]
+
+
+def test_an_agents_change_of_tags_is_shown_and_merged(page, url, shared):
+    id = opened(page, url, shared, "Glaze twice", tags=["old", "clay"])
+    press(page, "Edit")
+    field(page, "Tags").fill("clay, mine")
+    shared("memory.edit", id=id, tags=["old", "clay", "theirs"])
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("Tags: old, clay, theirs")
+    expect(field(page, "Tags")).to_have_value("clay, theirs, mine")
+    press(page, "Save")
+    said(page, "Saved.")
+    assert shared("memory.get", id=id)["tags"] == ["clay", "theirs", "mine"]
+
+
+def test_restore_unpin_delete_and_a_move_do_what_they_say(page, url, shared):
+    other = shared("memory.add", content="Sweep up", cwd=folder(shared, "pottery"), scope="project")
+    id = opened(page, url, shared, "Wedge the clay", kind="rule", priority=90)
+    shared("memory.expire", id=id)
+    shared("memory.delete", id=id)
+    expect(page.locator(".detail .badge.warn")).to_have_text("deleted")
+    for action in ("Restore", "Pin", "Unpin", "Edit"):
+        press(page, action)
+    field(page, "Applies to").select_option(label="pottery")
+    press(page, "Save")
+    expect(page.locator(".history li").first).to_contain_text("Applies to: pottery")
+    now, there = shared("memory.get", id=id), shared("memory.get", id=other["id"])["project"]
+    assert (now["status"], now["kind"], now["project"]) == ("active", "rule", there)
+
+    page.get_by_role("button", name="Delete").dblclick(delay=300)
+    said(page, "Deleted.")
+    assert shared("memory.history", id=id)["revisions"][-1]["revision"] == now["revision"] + 1
+
+
+def test_supersede_lowers_privacy_and_clears_tags_and_a_changed_twin_has_undo(page, url, shared):
+    opened(page, url, shared, "Slip is thin", tags=["wet"], classification="sensitive")
+    press(page, "Supersede")
+    field(page, "Text").fill("Slip is thick")
+    field(page, "Tags").fill("")
+    field(page, "Privacy").select_option("normal")
+    press(page, "Save")
+    said(page, "Superseded.")
+    (now,) = shared("memory.search", query="slip")["hits"]
+    assert (now["content"], now["tags"], now["classification"]) == ("Slip is thick", [], "normal")
+
+    press(page, "New memory")
+    field(page, "Text").fill("Slip is thick")
+    field(page, "Tags").fill("again")
+    press(page, "Save")
+    said(page, "It now has your tags")
+    press(page, "Undo")
+    said(page, "Undone.")
+    assert shared("memory.get", id=now["id"])["tags"] == []
+
+
+def test_at_half_width_a_memory_far_down_the_list_opens_in_view(page, url, shared):
+    for number in range(30):
+        shared("memory.add", content=f"Tile {number} is fired")
+    page.set_viewport_size({"width": 960, "height": 700})
+    page.goto(f"{url}#/memories?q=tile")
+    page.locator(".list .row").nth(29).click()
+    expect(page.locator(".detail > .stored")).to_be_in_viewport()

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.samples import entry, record
-from tests.support.viewer import field, folder, press
+from tests.support.viewer import field, folder, press, serving
 
 
 def test_search_narrows_by_project_harness_kind_and_local_day(page, url, shared):
@@ -58,3 +58,36 @@ def test_a_verdict_is_recorded_and_can_be_taken_back(page, url, shared):
         press(page, name)
         expect(page.get_by_role("button", name=name, pressed=bool(pressed))).to_be_visible()
         assert counts() == stand
+
+
+def test_marks_and_open_reasons_outlast_a_reload_a_filter_and_new_hits(page, url, shared):
+    shared("memory.add", content="The puffin nests in June")
+    page.goto(f"{url}#/search?q=puffin")
+    hit = page.locator(".hit").filter(has_text="June")
+    press(hit, "Useful")
+    marked = hit.get_by_role("button", name="Useful", pressed=True)
+    expect(marked).to_be_visible()
+    hit.locator("summary").click()
+    expect(hit.locator("table")).to_be_visible()
+    shared("memory.add", content="Puffin, puffin")
+    page.reload()
+    expect(page.locator(".hit")).to_have_count(2)
+    expect(hit.locator("table")).to_be_visible()
+    field(page, "Kind").select_option("fact")
+    marked.click()
+    expect(marked).to_have_count(0)
+    assert shared("ranking.verdicts", query="puffin")["verdicts"] == []
+
+
+def test_with_embeddings_a_half_typed_word_finds_its_turns_and_nonsense_nothing(page, semantic):
+    record(semantic, "ui", *(f"ThemeSelector broke in build {n}" for n in range(3)))
+    record(semantic, "other", *(f"The theme of talk {n} was selling" for n in range(30)))
+    semantic.settle()
+    with serving(semantic) as url:
+        page.goto(f"{url}#/search?q=ThemeSel")
+        expect(page.get_by_role("main")).to_contain_text("3 results with this exact text")
+        for hit in range(3):
+            expect(page.locator(".hit").nth(hit)).to_contain_text("ThemeSelector")
+        page.get_by_role("searchbox").fill("zzqqxx")
+        expect(page.get_by_text("Nothing found")).to_be_visible()
+        expect(page.locator(".hit")).to_have_count(0)

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 
 from recalld_cli import asking, connection, groups, ids, options, output
 from recalld_cli.options import Json, Moment
-from recalld_protocol.purge import Purge, Purged, Secret
+from recalld_protocol.purge import Affected, Purge, Purged, Secret
+
+_NAMED_MAX = 20
 
 
 def purge(
@@ -54,6 +56,7 @@ def purge(
         else:
             _list(found.secrets or ())
             output.say(f"This would erase {_extent(params, found)}.")
+            _name(found.affected or Affected())
             for path in found.removed_files:
                 output.say(f"It would remove {path}, which was set aside.")
             for copy in found.unreachable:
@@ -63,6 +66,7 @@ def purge(
         if json or not asking.offer("Erase it? That cannot be undone."):
             output.warn("Nothing was erased. --yes erases without asking.")
             return 1
+        params = replace(params, expected=found.extent or None)
     done = erase(params, quiet=json)
     if json:
         output.print_json(done)
@@ -107,6 +111,17 @@ def _extent(params: Purge, found: Purged) -> str:
     }
     target = "".join(f" ({name})" for name, given in named.items() if given)
     return f"{'text in ' * bool(params.text)}{amount(found)}{target}"
+
+
+def _name(affected: Affected) -> None:
+    named = {
+        "Whole": (*affected.sessions, *affected.memories),
+        "In part": (*affected.altered_sessions, *affected.altered_memories),
+    }
+    for how, names in named.items():
+        if names:
+            more = " and more" * (len(names) > _NAMED_MAX)
+            output.say(f"  {how}: {', '.join(names[:_NAMED_MAX])}{more}")
 
 
 def _list(secrets: Sequence[Secret]) -> None:

@@ -18,14 +18,14 @@ def ui(*, no_open: bool = False, port: Port = 0) -> None:
 
     Args:
         no_open: Do not start a browser.
-        port: The port on 127.0.0.1. By default any free one.
+        port: The port on 127.0.0.1. By default the same as last time, if it is free.
     """
     import webbrowser
 
     from recalld_cli.viewer.server import Viewer
 
     try:
-        viewer = Viewer(port)
+        viewer = Viewer(port) if port else Viewer.on_usual_port()
     except OSError as error:
         message = f"Cannot listen on port {port}: {error.strerror}."
         raise RecallError("unavailable", message, "Choose another --port.") from error

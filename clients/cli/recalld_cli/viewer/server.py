@@ -1,11 +1,14 @@
 """HTTP. Under /TOKEN/ are the page's files, `call/METHOD` and the stream `changes`."""
 
+import os
 import socketserver
 import threading
+import zlib
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
@@ -13,11 +16,14 @@ from recalld_cli.viewer import access, relay
 from recalld_cli.viewer.changes import Changes
 from recalld_protocol import limits
 from recalld_protocol.errors import RecallError
+from recalld_protocol.paths import Paths
 
 # The longest memory, with every character escaped.
 BODY_BYTES_MAX = 20 * limits.MEMORY_CHARS_MAX
 # Only a write shows that a page has closed.
 _HEARTBEAT_SECONDS = 15
+# Below those that the system hands out.
+_USUAL_PORTS = range(20_000, 30_000)
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -43,6 +49,14 @@ class Viewer(socketserver.ThreadingTCPServer):
             for path in _PAGE.rglob("*")
             if path.suffix in _MEDIA_TYPES
         }
+
+    @classmethod
+    def on_usual_port(cls) -> Self:
+        """A browser keeps drafts and places for one port, so each store has its own."""
+        try:
+            return cls(_USUAL_PORTS[zlib.crc32(os.fsencode(Paths().socket)) % len(_USUAL_PORTS)])
+        except OSError:
+            return cls(0)
 
     def run(self, seq: int) -> None:
         """The pages are told of every commit that follows `seq`."""

@@ -29,6 +29,7 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SYMBOL_NAMES = re.compile(r"[+#](?<=\b([a-z]).)(?:(?<=#)|\+)")
 _SYMBOLS = {"++": "plusplus", "#": "sharp"}
 _IDENTIFIER_CHARS_MAX = 64
+_ENDING_CHARS_MAX = 6
 # The vowel and tone marks from Hebrew to Khmer. The tokenizer keeps them within a word.
 _MARKS = "".join(
     mark for mark in map(chr, range(0x0483, 0x2000)) if unicodedata.category(mark) in ("Mn", "Mc")
@@ -129,6 +130,18 @@ def required(query: str, mode: str, synonyms: Synonyms) -> list[str]:
         ]
     terms = loose_terms(query, synonyms) or loose_terms(query, synonyms, keep_stopwords=True)
     return [" OR ".join(term.expression for term in terms)] if terms else []
+
+
+def begun(query: str) -> list[str]:
+    """FTS5 expressions that all match where the query stands, even with its last word cut short."""
+    *finished, last = query.split() or [""]
+    choices = []
+    for form in _forms(last)[0]:
+        # The index has stems, and more than the stem may have been typed.
+        size = len(form.rpartition(" ")[2])
+        stems = (form[:-cut] for cut in range(1, min(_ENDING_CHARS_MAX, (size - 1) // 2) + 1))
+        choices += [f'"{form}"*', *(f'"{stem}{end}"' for stem in stems for end in ("", "e"))]
+    return [*required(" ".join(finished), "all", {}), " OR ".join(choices)] if choices else []
 
 
 def _forms(chunk: str) -> tuple[tuple[str, ...], list[str]]:

@@ -16,11 +16,11 @@ from recalld.features.agents.cues import Cue, Edit, Failure, Prompt, Read, Start
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.handoff import Handoffs
 from recalld.features.agents.settings import AgentSettings
-from recalld.features.briefs import briefs
+from recalld.features.briefs import brief, briefs
 from recalld.features.briefs.brief import Material
 from recalld.features.callers.callers import Caller
 from recalld.features.memory import queries as memories
-from recalld.features.recall import injections
+from recalld.features.recall import injections, quotes
 from recalld.features.recall import queries as recall_queries
 from recalld.features.recall.budget import Room
 from recalld.features.recall.events import Given, Injected
@@ -237,5 +237,6 @@ def _add_brief(
 ) -> None:
     at = sql.moment(of.updated_at or 0)
     key = sessions.at_position(db, of, of.size)[1]
-    block = wording.brief_block(draft.room, preamble, of.about, at, material)
-    draft.add(occasion, block, [Given(key=key, brief=of.about.session)])
+    block, text = wording.brief_block(draft.room, preamble, of.about, at, material)
+    quote = quotes.of(text, brief.render(material))
+    draft.add(occasion, block, [Given(key=key, brief=of.about.session, quote=quote)])

@@ -20,7 +20,7 @@ from recalld.features.precedents.file_notes import Note
 from recalld.features.precedents.queries import Source
 from recalld.features.precedents.remedies import Attempt
 from recalld.features.precedents.runs import Run
-from recalld.features.recall import injections
+from recalld.features.recall import injections, quotes
 from recalld.features.recall import queries as recall
 from recalld.features.recall.events import Given
 from recalld.features.recall.settings import AutoRecallSettings
@@ -43,9 +43,9 @@ def failure(db: apsw.Connection, draft: Draft, cue: Failure) -> None:
         if remedy := remedies.best((attempt for attempt, _ in known), run):
             source = next(source for attempt, source in known if attempt is remedy)
             if not (_has_seen(db, draft, source) or _is_obvious(db, known)):
-                text = f"{excerpts.clipped(line.text, _ERROR_CHARS)}\n{remedy.text}"
+                lead = f"{excerpts.clipped(line.text, _ERROR_CHARS)}\n"
                 harness = sessions.by_number(db, source.session).about.harness
-                _add(db, draft, "failure", wording.MENDED, source, [harness], text)
+                _add(db, draft, "failure", wording.MENDED, source, [harness], remedy.text, lead)
             return
 
 
@@ -118,11 +118,14 @@ def _add(
     source: Source,
     about: list[str],
     text: str,
+    lead: str = "",
 ) -> None:
+    """The `lead` is the agent's own output, of which the log keeps nothing."""
     caveat = wording.caveat(sessions.by_number(db, source.session).about)
     heading = " | ".join(
         (f"{sql.moment(source.at):%Y-%m-%d}", *about, *caveat, handles.of(db, source.entry))
     )
-    block = fence.block([fence.item(heading, text)], preamble)
+    block = fence.block([fence.item(heading, lead + text)], preamble)
     if draft.room.take(block):
-        draft.add(occasion, block, [Given(key=source.key)])
+        quote = quotes.of(text, queries.wording(db, source.key))
+        draft.add(occasion, block, [Given(key=source.key, quote=quote)])

@@ -57,15 +57,15 @@ def known_standing(logged: Sequence[Injected]) -> Mapping[str, Given] | None:
 
 def brief_block(
     room: Room, preamble: str, about: Described, at: datetime, material: brief.Material
-) -> str:
-    """The fullest version that fits, or nothing."""
+) -> tuple[str, str]:
+    """The fullest version that fits, or nothing: its block, and the brief in it."""
     heading = " | ".join((f"{at:%Y-%m-%d %H:%M}Z", *_whereabouts(about), *caveat(about)))
     for items in _BRIEF_SIZES:
         text = brief.render(material, items)
         block = fence.block([fence.item(heading, text)], preamble) if text else ""
         if block and room.take(block):
-            return block
-    return ""
+            return block, text
+    return "", ""
 
 
 def peers_block(room: Room, peers: Sequence[tuple[Described, Sequence[Claim]]]) -> str:

@@ -103,9 +103,12 @@ def plain(blocks: list[Block]) -> list[Block]:
     return screened
 
 
-def cited(db: apsw.Connection, id: str, key: str) -> Hit:
-    """The session's brief as it was when the entry with this key was its last."""
+def cited(db: apsw.Connection, id: str, key: str, *, own: bool) -> Hit:
+    """The session's brief as it was when the entry with this key was its last.
+
+    Its `own` brief also has what its policy keeps from other sessions.
+    """
     session = queries.require(db, id)
     position = tables.position_by_key(db, session.num, key)
-    text = brief.render(material(db, session, session.policy, position))
+    text = brief.render(material(db, session, None if own else session.policy, position))
     return replace(evidence.cite(db, session, position, text, text), labels=["brief"])

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalld.core.log import disk
 from recalld.features.context import profiles
 from recalld_protocol import limits
-from recalld_protocol.context import Calibration, Manifest, Model
+from recalld_protocol.context import Calibration, Category, Manifest, ManifestLine, Model, Reason
 
 _PROFILES_MAX = 256
 
@@ -90,15 +90,29 @@ def without_lines(manifest: Manifest) -> Manifest:
 
 
 def _bounded(manifest: Manifest) -> Manifest:
-    """The totals stay exact. Of too many lines, those of ordinary recent messages go first."""
-    most = limits.MANIFEST_LINES_MAX
-    if len(manifest.included) <= most and len(manifest.excluded) <= most:
+    if max(len(manifest.included), len(manifest.excluded)) <= limits.MANIFEST_LINES_MAX:
         return manifest
-    telling = sorted(
-        enumerate(manifest.included), key=lambda each: (each[1].reason != "recent", each[0])
-    )
-    included = [line for _, line in sorted(telling[-most:], key=lambda each: each[0])]
-    return replace(manifest, detailed=False, included=included, excluded=manifest.excluded[:most])
+    included, excluded = _fewer(manifest.included), _fewer(manifest.excluded)
+    return replace(manifest, detailed=False, included=included, excluded=excluded)
+
+
+def _fewer(lines: list[ManifestLine]) -> list[ManifestLine]:
+    """The sums stay exact: a line that cites nothing stands for those of its kind that go.
+
+    The lines of ordinary recent messages go first.
+    """
+    if len(lines) <= limits.MANIFEST_LINES_MAX:
+        return lines
+    room = limits.MANIFEST_LINES_MAX - len({(each.category, each.reason) for each in lines})
+    order = sorted(range(len(lines)), key=lambda at: lines[at].reason != "recent")
+    sums: dict[tuple[Category, Reason], ManifestLine] = {}
+    for line in (lines[at] for at in order[:-room]):
+        none = ManifestLine(category=line.category, reason=line.reason, tokens=0, count=0)
+        so_far = sums.get((line.category, line.reason), none)
+        sums[line.category, line.reason] = replace(
+            so_far, tokens=so_far.tokens + line.tokens, count=so_far.count + line.count
+        )
+    return [*sums.values(), *(lines[at] for at in sorted(order[-room:]))]
 
 
 def _profile(model: Model, estimator: str) -> str:

@@ -15,7 +15,7 @@ from recalld.features.context import parts
 from recalld.features.context.messages import MESSAGE_TOKENS, Count
 from recalld.features.context.parts import Part
 from recalld.features.memory import queries as memories
-from recalld.features.recall import budget, outdated
+from recalld.features.recall import budget, hit_order, outdated
 from recalld.features.recall.budget import Room
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.methods import Recall
@@ -80,16 +80,19 @@ class Retriever:
 
     def retrieve(self, db: apsw.Connection, where: Caller, need: Need) -> list[Part]:
         """Memory, history and code. Spare room is never padded."""
-        ranked = self._ranked(db, where, need)
+        ranked, withheld = self._ranked(db, where, need)
         return [
-            self._quoted("memory", [each for each in ranked if each.hit.id], where, need),
-            self._quoted("history", [each for each in ranked if not each.hit.id], where, need),
+            self._quoted("memory", ranked, withheld, where, need),
+            self._quoted("history", ranked, withheld, where, need),
             self._code(where, need),
         ]
 
-    def _ranked(self, db: apsw.Connection, where: Caller, need: Need) -> list[Ranked]:
+    def _ranked(
+        self, db: apsw.Connection, where: Caller, need: Need
+    ) -> tuple[list[Ranked], list[Ranked]]:
+        """What the provider may be sent, and the best of what it may not."""
         if not need.caps["memory"] and not need.caps["history"]:
-            return []
+            return [], []
         # With automatic recall off, a session still gets its own history back.
         only_own = not where.settings[AutoRecallSettings].enabled
         asked = recall.Recall(
@@ -101,16 +104,28 @@ class Retriever:
             kinds=["entry"] if only_own else None,
             tags=["{session}"] if only_own else None,
         )
-        found, _ = self._recaller.ranked(db, where, asked, dropped_through=need.dropped_through)
+        found, search = self._recaller.ranked(
+            db, where, asked, dropped_through=need.dropped_through
+        )
         outdated.mark(db, where, None, found, hurried=True)
         for each in found:
             # A flush must not change the plan.
             each.hit = replace(each.hit, labels=[x for x in each.hit.labels if x != "pending"])
-        return [each for each in found if each.hit.entry != need.request_id]
+        found = [each for each in found if each.hit.entry != need.request_id]
+        return found, hit_order.by_owner(search.withheld, _HITS_MAX)[:_HITS_MAX]
 
     def _quoted(
-        self, category: Category, ranked: Sequence[Ranked], where: Caller, need: Need
+        self,
+        category: Category,
+        ranked: Sequence[Ranked],
+        withheld: Sequence[Ranked],
+        where: Caller,
+        need: Need,
     ) -> Part:
+        ranked, withheld = (
+            [each for each in hits if bool(each.hit.id) == (category == "memory")]
+            for hits in (ranked, withheld)
+        )
         fitted = budget.fit(ranked, need.caps[category] - MESSAGE_TOKENS, self._count)
 
         def line(each: Ranked, reason: Reason) -> ManifestLine:
@@ -128,7 +143,8 @@ class Retriever:
             fitted.text,
             lambda _: fitted.tokens,
             [line(each, "relevant") for each in fitted.kept],
-            [line(each, "no_room") for each in ranked if each not in fitted.kept],
+            [line(each, "no_room") for each in ranked if each not in fitted.kept]
+            + [line(each, "privacy") for each in withheld],
         )
 
     def _code(self, where: Caller, need: Need) -> Part:

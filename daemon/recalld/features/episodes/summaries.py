@@ -56,6 +56,13 @@ class Summary:
         return "\n".join(f"{label}: {line}" for label, line in lines if line)
 
 
+def all_wording(outline: Outline) -> str:
+    """What every summary of it is put together from."""
+    headings = Summary(" ", (("Result", " "), ("Found", " ")), " ", (" ",), 0).text()
+    said = (" ".join((each.request, *each.paragraphs)) for each in outline.messages)
+    return "\n".join((headings, outline.request, *said, *outline.commits, *outline.files))
+
+
 def of(outline: Outline, wanted: Mapping[str, float], known: Set[str] = frozenset()) -> Summary:
     """With the passage of an answer that bears most on the `wanted` topics, and perhaps one more.
 

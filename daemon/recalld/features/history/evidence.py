@@ -76,17 +76,15 @@ def cite(db: apsw.Connection, session: Session, position: int, text: str, whole:
     )
 
 
-def opening_of(db: apsw.Connection, key: str) -> Hit:
-    """The start of the entry with this key, as the first session to hold it has it."""
+def whole_entry(db: apsw.Connection, key: str) -> Hit:
+    """All the text of the entry with this key, as the first session to hold it has it."""
     entry, num, position = db.execute(
         "SELECT entry, session, position FROM entries JOIN members ON entry = num"
         " WHERE key = ? ORDER BY session LIMIT 1",
         (bytes.fromhex(key),),
     ).get
     text = "\n".join(piece.text for piece in content.pieces(queries.blocks(db, entry)))
-    return cite(
-        db, queries.by_number(db, num), position, passages.around(text, 0, 0, EXCERPT_CHARS), text
-    )
+    return cite(db, queries.by_number(db, num), position, text, text)
 
 
 class EvidenceSearch:
@@ -149,9 +147,13 @@ class EvidenceSearch:
     def _literal(self) -> Iterator[_Match]:
         """Newest first. An empty query matches every entry."""
         needle = passages.caseless(self._params.query)
+        among, bindings = "entries e", dict[str, str]()
+        if self._params.prefix and (required := terms.begun(self._params.query)):
+            matching, bindings = INDEX.matching(required)
+            among = f"({matching}) CROSS JOIN entries e ON e.num = owner"
         rows = self._db.execute(
-            f"SELECT e.num FROM entries e WHERE {_WANTED} ORDER BY e.at DESC, e.num DESC",
-            self._bindings,
+            f"SELECT e.num FROM {among} WHERE {_WANTED} ORDER BY e.at DESC, e.num DESC",
+            {**self._bindings, **bindings},
         )
         for (entry,) in rows:
             if self._out_of_time():

@@ -57,10 +57,10 @@ def reuse(tx: Transaction, twin: Memory, new: Memory) -> protocol.Added:
         "tags": tuple(dict.fromkeys((*twin.tags, *new.tags)))[: limits.TAGS_MAX],
         "classification": markers.strictest(twin.classification, new.classification),
     }
-    if replace(twin, **added) != twin:
-        twin = constraints.revise(twin, new.updated_at, new.reason, **added)
-        record(tx, twin)
-    return protocol.Added(twin.id, twin.revision, False)
+    if replace(twin, **added) == twin:
+        return protocol.Added(twin.id, twin.revision, False)
+    record(tx, twin := constraints.revise(twin, new.updated_at, new.reason, **added))
+    return protocol.Added(twin.id, twin.revision, False, revised=True)
 
 
 def archive(tx: Transaction, rule: Memory, at: datetime) -> None:

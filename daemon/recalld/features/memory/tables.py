@@ -68,6 +68,10 @@ SELECT id FROM memory_rows m WHERE CASE WHEN :before IS NOT NULL THEN at < :befo
     ) IN (SELECT value FROM json_each(:entries))
 END
 """
+_SAVED_FROM = """
+SELECT DISTINCT s.id FROM memory_rows m JOIN sessions s ON s.id = m.session
+WHERE m.id = ? AND s.size > 0
+"""
 _TYPED = "id IN (SELECT value FROM json_each(?)) AND CAST(record AS TEXT) ->> 'reason' = ?"
 
 
@@ -111,6 +115,11 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         "entries": sql.as_json(erasure[ENTRIES]),
     }
     erasure[MEMORIES] |= {id for (id,) in db.execute(_PURGED, bindings)}
+    for (session,) in db.execute(_SAVED_FROM, (target.memory,)):
+        erasure.unreachable.append(
+            f"The session {session}, from which it was saved, is not changed."
+            " A purge of the text erases the same words there."
+        )
     typed = f"SELECT id FROM memory_rows WHERE revision = 1 AND {_TYPED}"
     found = db.execute(typed, (sql.as_json(erasure[MEMORIES]), constraints.BY_HAND))
     erasure[TYPED_RULES] = {id for (id,) in found}

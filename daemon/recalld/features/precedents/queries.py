@@ -38,6 +38,18 @@ def attempts(db: apsw.Connection, where: Caller, error: int) -> Iterator[tuple[A
         yield attempt, Source(session, entry, key.hex(), at)
 
 
+def wording(db: apsw.Connection, key: str) -> str:
+    """All the remedies and notes that cite the entry with this key."""
+    query = """
+        SELECT DISTINCT t.text FROM entries e JOIN members m ON m.entry = e.num JOIN (
+            SELECT session, cited, text FROM attempts
+            UNION ALL SELECT session, cited, text FROM file_notes
+        ) t ON (t.session, t.cited) = (m.session, m.position)
+        WHERE e.key = unhex(?) ORDER BY 1
+    """
+    return "\n".join(text for (text,) in db.execute(query, (key,)))
+
+
 def notes(db: apsw.Connection, where: Caller, path: str) -> Iterator[tuple[Note, Source]]:
     """What was said of this file of the caller's project, newest first."""
     query = _FOUND.format(table="file_notes", condition="t.path = :path")

@@ -25,7 +25,7 @@ from recalld.features.callers import callers
 from recalld.features.capture.follower import Follower
 from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.projects.methods import probe
-from recalld.features.purge import files
+from recalld.features.purge import extent, files
 from recalld.features.purge.secrets import Scan
 from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS
 from recalld.features.tombstones import tombstones
@@ -70,13 +70,19 @@ class Purger(Service):
         # Its receipt must not hash the text.
         request = repeatable(replace(params, text=params.text and "text"), Purged)
 
+        under_way = False
+
         def survey(db: apsw.Connection) -> Erasure:
+            nonlocal under_way
             if params.lease and self._store.check_fence:
                 self._store.check_fence(db, params.lease)
             ids = callers.project_ids(db, self._config.settings, folder) if folder else ()
             named = Target(projects=ids) if ids else target
-            erasure = Erasure(named, text)
-            return self._store.writer.catalog.survey(db, erasure)
+            erasure = self._store.writer.catalog.survey(db, Erasure(named, text))
+            if params.expected:
+                extent.check(params.expected, extent.of(erasure, removed), under_way=under_way)
+            under_way = True
+            return erasure
 
         def intent(erasure: Erasure) -> tuple[Erased, Receipt | None]:
             outcome = msgspec.Raw(msgspec.json.encode(_counted(erasure)))
@@ -108,6 +114,8 @@ class Purger(Service):
             remaining=tuple(map(str, remaining)),
             unreachable=_shortened(erasure.unreachable),
             secrets=tuple(scan.found()) if scan else msgspec.UNSET,
+            affected=extent.affected(erasure),
+            extent=extent.of(erasure, removed),
         )
 
     async def carry_out(self, actor: str, find: Callable[[apsw.Connection], Erasure]) -> None:

@@ -28,6 +28,7 @@ __all__ = [
     "outdated",
     "queries",
     "question",
+    "quotes",
     "ranker",
     "remote_source",
     "requests",

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Dated
-from recalld.features.memory.events import MEMORIES
-from recalld.features.sessions.erasable import ENTRIES, SESSIONS
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
+from recalld.features.recall.quotes import Quote
+from recalld.features.sessions.erasable import ALTERED_ENTRIES, ENTRIES, SESSIONS
 
 State = Literal["given", "omitted", "withdrawn"]
 # What the ranker saw of one candidate, less the zeros. A penalty that applies is 1.
@@ -18,6 +19,7 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
 
     With `brief`, it is that session's brief up to the entry. `remote` is a hit's id in the bank.
     With `episode_of`, it is that session's episode which the entry concludes.
+    `quote` says which part of it was given.
     """
 
     id: str | None = None
@@ -30,6 +32,7 @@ class Given(Struct, kw_only=True, frozen=True, omit_defaults=True):
     state: State = "given"
     parts: dict[str, float] = {}
     features: Features = {}
+    quote: Quote | None = None
 
 
 class Injected(Dated, tag="recall.injected", kw_only=True):
@@ -54,8 +57,9 @@ class Injected(Dated, tag="recall.injected", kw_only=True):
     def erased(self, erasure: Erasure) -> Self | None:
         if self.session in erasure[SESSIONS]:
             return None
+        altered = erasure[ALTERED_MEMORIES], erasure[ALTERED_ENTRIES]
         items = [
-            item
+            replace(item, quote=None) if item.id in altered[0] or item.key in altered[1] else item
             for item in self.items
             if item.id not in erasure[MEMORIES]
             and item.key not in erasure[ENTRIES]

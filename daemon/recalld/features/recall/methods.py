@@ -30,6 +30,7 @@ from recalld.features.recall import (
     direct,
     injections,
     outdated,
+    quotes,
     remote_source,
     requests,
     statements,
@@ -58,6 +59,7 @@ class Found:
     """What one snapshot gave for a request. `params` have the settings filled in.
 
     `earlier` is what the session has been given, and `remote` may still be under way.
+    `sources` are the texts that hits which may be injected are quoted from.
     """
 
     where: Caller
@@ -67,6 +69,7 @@ class Found:
     semantic: bool = False
     earlier: list[Injected] = field(default_factory=list)
     remote: RemoteQuery | None = None
+    sources: dict[Ranked, str] = field(default_factory=dict)
 
 
 class Recall(Service):
@@ -173,6 +176,7 @@ class Recall(Service):
             found.earlier = [*injections.in_context(db, where), *unlogged]
             found.ranked = self._unasked(db, requests.resolve(where, params), found)
             found.runners_up = _runners_up(search, ranked) if found.ranked or remote else []
+            found.sources = {each: injections.source_of(db, each.identity) for each in found.ranked}
         outdated.mark(db, where, folder, found.ranked, hurried=params.auto)
         return found
 
@@ -230,7 +234,14 @@ class Recall(Service):
         if not (params.auto and params.session and kept):
             return None, recalled
         items = [
-            replace(each.identity, parts=_rounded(each.parts, 2), features=each.features)
+            replace(
+                each.identity,
+                parts=_rounded(each.parts, 2),
+                features=each.features,
+                quote=quotes.of(each.hit.text, found.sources[each])
+                if each in found.sources
+                else None,
+            )
             for each in kept
         ]
         return Injected(

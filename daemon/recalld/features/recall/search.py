@@ -61,6 +61,8 @@ class Search:
         self._terms: list[Term] = []
         self._field: Field | None = None
         self.semantic = False
+        # What would have been a hit, if the audience were allowed it.
+        self.withheld: list[Ranked] = []
 
     def run(self) -> list[Ranked]:
         found = [each for query in self._request.queries if (each := self._scored(query))]
@@ -154,9 +156,10 @@ class Search:
                 return None
             hit = memory_hit(self._db, memory, self._shown(memory.content, found.start, found.stop))
             identity = Given(id=memory.id, revision=memory.revision)
-        if not (cleared := self._request.audience.hit(hit)):
-            return None
         relevant = found.relevant and not (self._request.auto and found.penalised)
+        if not (cleared := self._request.audience.hit(hit)):
+            self.withheld += [Ranked(hit, identity, found.score)] * relevant
+            return None
         ranked = Ranked(cleared, identity, found.score, relevant, found.parts, found.features, span)
         self._found[ranked] = found
         return ranked

@@ -172,3 +172,25 @@ def test_a_purge_takes_verdicts_with_their_hits_and_leaves_the_model(daemon):
     status = daemon.rebuild()("ranking.status")
     assert (status["in_use"], status["labels"]["useful"]) == ("learned", len(TOPICS) - 1)
     assert "words_before" in judgements(daemon)[0]["hit"]["features"]
+
+
+def test_a_verdict_is_found_and_taken_back_after_the_hits_have_changed(project):
+    daemon = project.daemon
+    hit = {"id": project.add("the lighthouse is white")}
+    before = daemon("ranking.status")["labels"]
+    daemon("ranking.feedback", verdict="useful", hit=hit, query="lighthouse", cwd=project.cwd)
+    project.add("lighthouse, lighthouse")
+    standing = daemon("ranking.verdicts", query=" Lighthouse")["verdicts"]
+    assert standing == [{"hit": hit, "verdict": "useful"}]
+    assert daemon("ranking.verdicts", query="white")["verdicts"] == []
+    assert daemon("ranking.feedback", verdict="none", hit=hit, query="lighthouse") == before
+    assert daemon("ranking.verdicts", query="lighthouse")["verdicts"] == []
+
+
+def test_the_last_of_two_hundred_hits_can_be_judged(project):
+    project.record("flock", *(f"gannet {number} dives" for number in range(260)))
+    last = project.hits("gannet", limit=200, max_tokens=10**6)[199]
+    asked = {"query": "gannet", "cwd": project.cwd}
+    project.daemon("ranking.feedback", verdict="irrelevant", hit=cite(last), **asked)
+    (standing,) = project.daemon("ranking.verdicts", query="gannet")["verdicts"]
+    assert standing == {"hit": cite(last), "verdict": "irrelevant"}

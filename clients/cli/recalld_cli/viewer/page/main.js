@@ -64,7 +64,8 @@ let view;
 let wasGone = false;
 
 async function show() {
-  document.querySelector("dialog")?.close();
+  // A report, such as a purge's, outlasts the view that it came from.
+  /** @type {HTMLDialogElement | null} */ (document.querySelector("dialog.asking"))?.close();
   arrive();
   const { view: name, state } = enter((asked) => (VIEWS.has(asked) ? asked : "home"));
   const opened = (VIEWS.get(name) ?? homeView)(state);

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
-from recalld.features.memory.events import MEMORIES
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES
 from recalld.features.recall.events import Features
-from recalld.features.sessions.erasable import ENTRIES, SESSIONS
+from recalld.features.sessions.erasable import ALTERED_ENTRIES, ENTRIES, SESSIONS
 from recalld_protocol.ranking import GateCheck, Verdict
 
 
@@ -21,7 +21,8 @@ class Contender(Struct, frozen=True):
 class Judged(Event, tag="ranking.judged", kw_only=True):
     """A verdict, with what the ranker saw of the hit and of those it competed with.
 
-    `question` is a digest of which items were shown. Nothing here is made from the query's text.
+    `question` is a digest of which items were shown. `asked` is two bytes of the query's digest:
+    enough to tell the few queries apart that one hit is judged for, too little to confirm a guess.
     """
 
     question: str
@@ -30,6 +31,7 @@ class Judged(Event, tag="ranking.judged", kw_only=True):
     rivals: list[Contender]
     dense: bool
     session: str | None = None
+    asked: int | None = None
 
     identities = frozenset({"question", "verdict", "hit", "rivals"})
 
@@ -42,7 +44,11 @@ class Judged(Event, tag="ranking.judged", kw_only=True):
         # Dropping it with its session would revive any verdict that it replaced.
         session = None if self.session in erasure[SESSIONS] else self.session
         rivals = [each for each in self.rivals if not gone(each)]
-        return replace(self, session=session, rivals=rivals)
+        # A search for a text finds what has that text.
+        altered = (
+            self.hit.item in erasure[ALTERED_MEMORIES] or self.hit.item in erasure[ALTERED_ENTRIES]
+        )
+        return replace(self, session=session, rivals=rivals, asked=None if altered else self.asked)
 
 
 class _OfModel(Event):

@@ -4,6 +4,7 @@ from functools import partial
 
 import apsw
 import trio
+from msgspec.structs import replace
 
 from recalld.core.config import Config
 from recalld.core.server.calls import Call, serves
@@ -16,7 +17,7 @@ from recalld.features.projects.methods import probe
 from recalld.features.recall import queries as recalled
 from recalld.features.recall import ranker
 from recalld.features.recall.events import Given
-from recalld.features.recall.learning import fitting, lookups, promotion, queries
+from recalld.features.recall.learning import fitting, lookups, promotion, queries, tables
 from recalld.features.recall.learning.events import Contender, Demoted, Judged, Promoted, Trained
 from recalld.features.recall.learning.settings import RankingSettings
 from recalld.features.recall.methods import Recall
@@ -39,14 +40,29 @@ class Learning(Service):
     @serves(ranking.Feedback)
     async def feedback(self, call: Call, params: ranking.Feedback) -> ranking.Labels:
         folder = await probe(call.sent.cwd)
-        judge = partial(self._searched, call, folder) if params.query else _injected
-        judged = await self._store.read(partial(judge, params))
+        asked = _asked(params.query)
+
+        def judge(db: apsw.Connection) -> Judged:
+            # The hits may have changed since, and the earlier verdict is still the one to replace.
+            occasion = tables.occasion(asked, params.session)
+            if earlier := queries.standing(db, occasion, _cited(db, params.hit)):
+                return replace(earlier, verdict=params.verdict, session=params.session)
+            return (
+                self._searched(call, folder, params, db) if params.query else _injected(params, db)
+            )
+
+        judged = replace(await self._store.read(judge), asked=asked)
 
         def decide(tx: Transaction) -> ranking.Labels:
             tx.emit(judged)
             return queries.counts(tx.db)
 
         return await self._store.write(call.actor, params, decide)
+
+    @serves(ranking.ListVerdicts)
+    async def verdicts(self, _call: Call, params: ranking.ListVerdicts) -> ranking.Verdicts:
+        occasion = tables.occasion(_asked(params.query), params.session)
+        return ranking.Verdicts(await self._store.read(lambda db: queries.judgements(db, occasion)))
 
     @serves(ranking.GetRanking)
     async def status(self, _call: Call, _params: ranking.GetRanking) -> ranking.Ranking:
@@ -118,7 +134,6 @@ class Learning(Service):
         asked = recall.Recall(
             query=params.query or "",
             provider=call.provider,
-            budget="mid",
             limit=limits.RECALL_HITS_MAX,
             kinds=params.kinds,
             tags=params.tags,
@@ -174,11 +189,7 @@ def _injected(params: ranking.Feedback, db: apsw.Connection) -> Judged:
 def _judged(
     db: apsw.Connection, params: ranking.Feedback, shown: Sequence[Contender], *, dense: bool
 ) -> Judged | None:
-    item = params.hit.id
-    if not item:
-        session = sessions.require(db, params.hit.session or "")
-        position = sessions.position_of(db, session, params.hit.entry or "")
-        item = sessions.at_position(db, session, position)[1]
+    item = _cited(db, params.hit)
     if not (hit := next((each for each in shown if each.item == item), None)):
         return None
     leading = " ".join(each.item or "" for each in shown[:RIVALS_MAX])
@@ -190,6 +201,18 @@ def _judged(
         dense=dense,
         session=params.session,
     )
+
+
+def _asked(query: str | None) -> int | None:
+    typed = " ".join((query or "").casefold().split())
+    return int.from_bytes(hashlib.sha256(typed.encode()).digest()[:2]) if query else None
+
+
+def _cited(db: apsw.Connection, hit: ranking.Cited) -> str:
+    if hit.id:
+        return hit.id
+    session = sessions.require(db, hit.session or "")
+    return sessions.at_position(db, session, sessions.position_of(db, session, hit.entry or ""))[1]
 
 
 def _item(given: Given) -> str | None:

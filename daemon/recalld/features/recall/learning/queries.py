@@ -10,11 +10,12 @@ from recalld.features.recall import ranker
 from recalld.features.recall.learning import promotion
 from recalld.features.recall.learning.events import Judged, Trained
 from recalld.features.recall.learning.settings import RankingSettings
-from recalld_protocol.ranking import Labels, RankingModel
+from recalld_protocol.ranking import Cited, Judgement, Labels, RankingModel
 
 Stage = Literal["trained", "promoted"]
 
 _DAMAGED = "It cannot be read."
+_JUDGED_FOR = "judged_for j JOIN labels USING (question, item) WHERE asked = ? AND j.session = ?"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,28 @@ def labels(db: apsw.Connection, limit: int) -> list[Judged]:
     """The newest verdicts that stand."""
     rows = db.execute("SELECT event FROM labels ORDER BY seq DESC LIMIT ?", (limit,))
     return [msgspec.json.decode(event, type=Judged) for (event,) in rows]
+
+
+def standing(db: apsw.Connection, occasion: tuple[int, str], item: str) -> Judged | None:
+    query = f"SELECT event FROM {_JUDGED_FOR} AND item = ?"
+    event = db.execute(query, (*occasion, item)).get
+    return msgspec.json.decode(event, type=Judged) if event else None
+
+
+def judgements(db: apsw.Connection, occasion: tuple[int, str]) -> list[Judgement]:
+    """An entry is cited once for each session that holds it."""
+    rows = db.execute(
+        f"""
+        SELECT item, s.id, m.id, verdict FROM (SELECT item, verdict FROM {_JUDGED_FOR})
+        LEFT JOIN entries e ON e.key = unhex(item)
+        LEFT JOIN members m ON m.entry = e.num LEFT JOIN sessions s ON s.num = m.session
+        """,
+        occasion,
+    )
+    return [
+        Judgement(Cited(session=holder, entry=id) if id else Cited(id=item), verdict)
+        for item, holder, id, verdict in rows
+    ]
 
 
 def counts(db: apsw.Connection) -> Labels:

@@ -5,6 +5,7 @@ from recalld.core.store import sql
 from recalld.core.store.events import Exchange, Projection, Stamp
 from recalld.features.recall.learning.events import Demoted, Judged, Promoted, Trained
 
+# `judged_for` leads to a verdict from its query (`asked`) or its injection's session (`asked` -1).
 _SCHEMA = """
 CREATE TABLE labels (
     question TEXT NOT NULL,
@@ -15,17 +16,32 @@ CREATE TABLE labels (
     event BLOB NOT NULL,
     PRIMARY KEY (question, item)
 );
+CREATE TABLE judged_for (
+    asked INTEGER NOT NULL,
+    session TEXT NOT NULL,
+    item TEXT NOT NULL,
+    question TEXT NOT NULL,
+    PRIMARY KEY (asked, session, item)
+) WITHOUT ROWID;
 CREATE TABLE ranking_models (stage TEXT PRIMARY KEY, at INTEGER NOT NULL, event BLOB NOT NULL);
 """
+
+
+def occasion(asked: int | None, session: str | None) -> tuple[int, str]:
+    """The start of a key of `judged_for`."""
+    return (-1, session or "") if asked is None else (asked, "")
 
 
 def _judged(db: apsw.Connection, event: Judged, stamp: Stamp) -> None:
     key = event.question, event.hit.item
     if event.verdict == "none":
         db.execute("DELETE FROM labels WHERE question = ? AND item = ?", key)
+        db.execute("DELETE FROM judged_for WHERE question = ? AND item = ?", key)
     else:
         row = *key, event.verdict, event.session, stamp.seq, msgspec.json.encode(event)
         db.execute("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", row)
+        link = *occasion(event.asked, event.session), event.hit.item, event.question
+        db.execute("REPLACE INTO judged_for VALUES (?, ?, ?, ?)", link)
 
 
 def _trained(db: apsw.Connection, event: Trained, stamp: Stamp) -> None:

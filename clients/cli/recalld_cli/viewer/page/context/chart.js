@@ -18,13 +18,23 @@ export const CATEGORIES = {
 };
 const LIMITS = /** @type {const} */ (["target", "soft", "hard"]);
 const HEADROOM = 1.06;
+// So that columns stay readable, the scale ignores a limit this many times the largest plan, and a
+// plan this many times the usual limit.
+const FAR_ABOVE = 4;
 
 /** @param {string} category */
 export const swatch = (category) => h("span", `swatch of-${category}`);
 
 /** @param {Manifest[]} plans @param {Manifest} chosen @param {(id: string) => void} choose */
 export function chart(plans, chosen, choose) {
-  const top = HEADROOM * Math.max(...plans.flatMap((plan) => [plan.tokens, plan.limits.hard]));
+  const usual = plans.map((plan) => plan.limits.hard).sort((one, other) => one - other);
+  const ceiling = FAR_ABOVE * (usual[(usual.length - 1) >> 1] ?? 0);
+  const sizes = plans.map((plan) => plan.tokens);
+  const largest = Math.max(chosen.tokens, ...sizes.filter((size) => size <= ceiling));
+  /** @param {Manifest} plan */
+  const drawn = (plan) => LIMITS.filter((name) => plan.limits[name] <= FAR_ABOVE * largest);
+  const lines = plans.flatMap((plan) => drawn(plan).map((name) => plan.limits[name]));
+  const top = HEADROOM * Math.max(largest, ...lines);
   /** @param {number} tokens */
   const at = (tokens) => `bottom: ${format.percent(tokens, top)}`;
 
@@ -33,11 +43,11 @@ export function chart(plans, chosen, choose) {
       const style = `height: ${format.percent(plan.categories[name] ?? 0, top)}`;
       return h("span", { class: `of-${name}`, style });
     });
-    const lines = LIMITS.map((name) =>
+    const limits = drawn(plan).map((name) =>
       h("i", { class: `limit ${name}`, style: at(plan.limits[name]) }),
     );
     const label = `Plan ${index + 1}: ${format.counted(plan.tokens, "token")}`;
-    return button([...parts, ...lines], () => choose(plan.id), {
+    return button([...parts, ...limits], () => choose(plan.id), {
       class: "column",
       title: `${label}, ${format.dateTime(plan.at)}`,
       "aria-label": label,
@@ -47,19 +57,16 @@ export function chart(plans, chosen, choose) {
       "data-key": plan.id,
     });
   });
-  const { limits } = plans.at(-1) ?? chosen;
-  const axis = LIMITS.map((name) =>
-    h(
+  const named = LIMITS.map((name) => {
+    const where = drawn(chosen).includes(name) ? "" : ", above the chart";
+    return h(
       "span",
-      { class: name, style: at(limits[name]) },
-      `${format.capital(name)} ${format.number(limits[name])}`,
-    ),
-  );
+      name,
+      `${format.capital(name)} limit ${format.number(chosen.limits[name])}${where}`,
+    );
+  });
   const legend = Object.entries(CATEGORIES)
     .filter(([name]) => plans.some((plan) => plan.categories[name]))
     .map(([name, label]) => h("span", {}, swatch(name), label));
-  return [
-    h("div", "chart", h("div", "plot", columns), h("div", "axis", axis)),
-    h("div", "legend", legend),
-  ];
+  return [h("div", "plot", columns), h("div", "legend", named), h("div", "legend", legend)];
 }

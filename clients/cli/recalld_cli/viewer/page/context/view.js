@@ -1,4 +1,4 @@
-/** @import { Injection, Injections, Manifest } from "recalld-protocol" */
+/** @import { Manifest, Session } from "recalld-protocol" */
 /** @import { Options } from "../lib/controls.js" */
 /** @import { State, View } from "../lib/route.js" */
 import { call, latest } from "../lib/api.js";
@@ -6,24 +6,18 @@ import { projectName, titleOf } from "../lib/catalog.js";
 import { select } from "../lib/controls.js";
 import { fill, h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { card, empty, fold, heading, note, problem, time } from "../lib/parts.js";
+import { sessionNow } from "../lib/names.js";
+import { card, empty, heading, note, paging, problem } from "../lib/parts.js";
 import { href, remember } from "../lib/route.js";
-import { hitCard } from "../search/hits.js";
-import { verdicts } from "../search/verdicts.js";
+import { verdictsOn } from "../search/verdicts.js";
 import { chart } from "./chart.js";
+import { injectionList } from "./injections.js";
 import { planDetail } from "./plan.js";
 
 const SESSIONS_OFFERED = 30;
 const PLANS_SHOWN = 60;
 const LABEL_CHARS = 60;
-/** @type {Record<string, string>} */
-const OCCASIONS = {
-  start: "At the start",
-  resume: "On resuming",
-  compacted: "After a compaction",
-  prompt: "With a prompt",
-  tool: "Before a tool call",
-};
+const INJECTIONS_SHOWN = 50;
 
 /** @param {State} state @returns {View} */
 export function contextView(state) {
@@ -42,22 +36,31 @@ export function contextView(state) {
     detail,
     card("Injected", given),
   );
-  const element = h("div", "view wide", heading("Context", picker), body);
+  const top = heading("Context", picker);
+  const element = h("div", "view wide", top, body);
+  const shown = paging("injections", INJECTIONS_SHOWN, () => refresh());
+  /** The newest injection when each session was first shown. @type {Map<string, number>} */
+  const newest = new Map();
 
   const refresh = latest(
     async (signal) => {
       const { session } = state;
       if (!session) return;
-      const [{ manifests }, injected] = await Promise.all([
+      const [{ manifests }, injected, verdicts] = await Promise.all([
         call("manifest.list", { session, limit: PLANS_SHOWN }, signal),
-        call("recall.injections", { session }, signal),
+        call("recall.injections", { session, limit: shown.count() }, signal),
+        verdictsOn({ session }, signal),
       ]);
       const chosen = manifests.find((plan) => plan.id === state.plan) ?? manifests.at(-1);
       const plan = chosen && (await call("manifest.get", { id: chosen.id }, signal));
       fill(trouble);
       update(plot, [manifests, chosen], () => plans(manifests, chosen, choose));
       update(detail, plan ?? null, () => plan && planDetail(plan));
-      update(given, injected, () => injections(injected, session));
+      newest.set(session, newest.get(session) || injected.count);
+      update(given, [injected, verdicts.standing], () => [
+        ...injectionList(injected, verdicts, session, newest.get(session) ?? 0),
+        injected.injections.length < injected.count && shown.more("Show earlier"),
+      ]);
     },
     (error) => fill(trouble, problem(error)),
   );
@@ -69,11 +72,11 @@ export function contextView(state) {
   }
 
   async function load() {
-    const [options, { manifests }] = await Promise.all([
-      sessionOptions(),
+    const [{ sessions }, { manifests }] = await Promise.all([
+      call("session.list", { limit: SESSIONS_OFFERED, subagents: false }),
       call("manifest.list", { limit: 1 }),
     ]);
-    state.session ||= manifests[0]?.session ?? options[0]?.[0];
+    remember(state, { session: state.session || (manifests[0]?.session ?? sessions[0]?.id) });
     if (!state.session) {
       const advice = "Once an agent has run, this shows what it was given, and why.";
       return element.replaceChildren(
@@ -81,6 +84,11 @@ export function contextView(state) {
         empty("context", "No sessions yet", advice),
       );
     }
+    const listed = sessions.some((each) => each.id === state.session);
+    const own = listed ? null : await sessionNow(state.session);
+    const options = [...(own ? [own] : []), ...sessions].map(option);
+    if (!listed && !own) options.unshift([state.session, "A session that is not stored"]);
+    if (!body.parentNode) element.replaceChildren(top, body);
     const change = (/** @type {{target: HTMLSelectElement}} */ event) => {
       remember(state, { session: event.target.value, plan: null });
       offer(options, change);
@@ -102,17 +110,14 @@ export function contextView(state) {
     );
   }
 
-  return { element, load, refresh };
+  return { element, load, refresh: () => (state.session ? refresh() : load()) };
 }
 
-/** @returns {Promise<Options>} */
-async function sessionOptions() {
-  const { sessions } = await call("session.list", { limit: SESSIONS_OFFERED, subagents: false });
-  return sessions.map((session) => {
-    const title = format.opening(titleOf(session), LABEL_CHARS);
-    const label = [session.harness, projectName(session.project), title];
-    return [session.id, label.filter(Boolean).join(" · ")];
-  });
+/** @param {Session} session @returns {Options[number]} */
+function option(session) {
+  const title = format.opening(titleOf(session), LABEL_CHARS);
+  const label = [title, projectName(session.project), session.harness];
+  return [session.id, label.filter(Boolean).join(" · ")];
 }
 
 /** @param {Manifest[]} all @param {Manifest | undefined} chosen @param {(id: string) => void} choose */
@@ -120,29 +125,4 @@ function plans(all, chosen, choose) {
   const none =
     "This session has no plans. They are made where recalld shapes each model call, as in pi.";
   return chosen ? chart(all, chosen, choose) : note(none);
-}
-
-/** @param {Injections} given @param {string} session */
-function injections({ injections, count, tokens }, session) {
-  if (!count)
-    return note(
-      "Nothing was given to this session unasked. What a plan recalls is listed with that plan.",
-    );
-  const total = `${format.counted(count, "injection")}, ${format.counted(tokens, "token")} in all.`;
-  const folds = injections.toReversed().map((each, index) => injection(each, session, !index));
-  return [note(total), ...folds];
-}
-
-/** @param {Injection} given @param {string} session @param {boolean} open */
-function injection({ at, occasion, tokens, hits }, session, open) {
-  const size = `${format.counted(hits.length, "item")}, ${format.counted(tokens, "token")}`;
-  const label = [
-    h("strong", {}, OCCASIONS[occasion] ?? occasion),
-    h("span", "gist", size),
-    time(at),
-  ];
-  const cards = () => hits.map((hit) => hitCard(hit, {}, verdicts(hit, { session })));
-  return fold(label, () => (hits.length ? cards() : note("Only guidance and notices.")), {
-    open,
-  });
 }

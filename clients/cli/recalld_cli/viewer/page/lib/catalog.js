@@ -3,6 +3,7 @@
 /** @import { KnownProject, Session } from "recalld-protocol" */
 /** @import { Options } from "./controls.js" */
 import { call } from "./api.js";
+import { dateTime } from "./format.js";
 
 /** @type {KnownProject[]} */
 let projects = [];
@@ -20,7 +21,8 @@ export async function loadCatalog() {
 
 /** @param {string | null | undefined} id */
 export function projectName(id) {
-  return projects.find((each) => each.id === id)?.name ?? id?.replace(/^name:/, "");
+  const known = projects.find((each) => each.id === id)?.name;
+  return known ?? (id && (id.match(/^name:(.*)/s)?.[1] ?? "Another project"));
 }
 
 /** A folder that stands for the project in a call. @param {string | null | undefined} id */
@@ -46,7 +48,7 @@ export function harnessOptions() {
   return ["", ...harnesses].map((name) => [name, name || "All harnesses"]);
 }
 
-/** @param {Session} session */
-export function titleOf(session) {
-  return session.title ?? session.id;
+/** @param {Pick<Session, "title" | "harness" | "updated_at">} session */
+export function titleOf({ title, harness, updated_at }) {
+  return title ?? `Untitled ${harness} session${updated_at ? `, ${dateTime(updated_at)}` : ""}`;
 }

@@ -8,8 +8,16 @@ const DRAFTS_MAX = 20;
 
 const drafts = shelf("drafts", DRAFTS_MAX);
 
-/** A draft may quote what a purge erases. */
-export const forgetDrafts = drafts.clear;
+/** @param {string} name */
+export const hasDraft = (name) => drafts.get(name) !== undefined;
+
+/** After a purge: those that have this id in their name, or this text. @param {string} trace */
+export function forgetDrafts(trace) {
+  const plain = (/** @type {string} */ text) => text.trim().toLowerCase().replace(/\s+/g, " ");
+  drafts.drop((name, typed) =>
+    plain([name, ...Object.values(typed)].join(" ")).includes(plain(trace)),
+  );
+}
 
 /**
  * Put back what was typed into the fields of `form`, and keep what is typed from now on. A field
@@ -48,7 +56,7 @@ export function keepTyped(form, name) {
     fields[0]?.focus();
   }
 
-  const isKept = () => drafts.get(name) !== undefined;
+  const isKept = () => hasDraft(name);
   if (isKept()) {
     put(drafts.get(name));
     const offer = button("Discard it", discard, { class: "link" });

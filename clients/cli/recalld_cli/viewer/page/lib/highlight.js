@@ -22,6 +22,12 @@ export function highlighted(text, query) {
     .reduce(joined, []);
 }
 
+/** Whether the text has this word whole, in roughly any form. @param {string} text @param {string} word */
+export function hasWord(text, word) {
+  const stem = word.toLowerCase().replace(ENDING, "");
+  return new RegExp(`(?<!\\p{L})${stem}(?:${ENDINGS})?(?!\\p{L})`, "iu").test(text);
+}
+
 /** @param {string} query */
 function patternOf(query) {
   if (!query) return null;

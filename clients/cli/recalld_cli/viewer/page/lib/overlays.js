@@ -9,11 +9,12 @@ const TOAST_MS = 10_000;
 
 export const toasts = h("div", { class: "toasts", role: "status" });
 
-/** @param {string} message @param {() => Promise<unknown>} [undo] */
+/** `undo` may give the words for what it did.
+ * @param {string} message @param {() => Promise<unknown>} [undo] */
 export function toast(message, undo) {
   const undone = () => {
     element.remove();
-    return undo?.().then(() => toast("Undone."), complain);
+    return undo?.().then((said) => toast(typeof said === "string" ? said : "Undone."), complain);
   };
   const offer = undo && button("Undo", undone, { class: "link", "data-shortcut": "u" });
   const element = h("div", "toast", message, offer);
@@ -36,7 +37,7 @@ function flash(element) {
  * names what is being written, the typed text is kept until it is submitted or discarded.
  * @param {string} title
  * @param {Child[]} body
- * @param {{label: string, danger?: boolean, draft?: string, submit(): Promise<unknown>, explain?(error: unknown): Child}} [action]
+ * @param {{label: string, danger?: boolean, draft?: string, submit(): Promise<unknown>, explain?(error: unknown): Child | Promise<Child>}} [action]
  */
 export function dialog(title, body, action) {
   const trouble = h("div");
@@ -58,7 +59,8 @@ export function dialog(title, body, action) {
       draft?.done();
       element.close();
     } catch (error) {
-      fill(trouble, (action.explain ?? problem)(error));
+      fill(trouble, await Promise.resolve((action.explain ?? problem)(error)).catch(problem));
+      trouble.scrollIntoView({ block: "nearest" });
     } finally {
       dismiss.disabled = false;
       form.ariaBusy = "false";
@@ -70,7 +72,9 @@ export function dialog(title, body, action) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   }
 
-  const dismiss = button(action ? "Cancel" : "Close", () => element.close());
+  const dismiss = button(action ? "Cancel" : "Close", () => element.close(), {
+    autofocus: !action || action.danger,
+  });
   const footer = h("footer", "actions", dismiss, confirm);
   const form = h("form", { submit, keydown }, h("h2", {}, title), body, trouble, footer);
   const draft = action?.draft ? keepTyped(form, action.draft) : null;
@@ -82,7 +86,11 @@ export function dialog(title, body, action) {
   }
 
   const cancel = (/** @type {Event} */ event) => dismiss.disabled && event.preventDefault();
-  const element = h("dialog", { "aria-label": title, close, cancel }, form);
+  const element = h(
+    "dialog",
+    { "aria-label": title, class: action && "asking", close, cancel },
+    form,
+  );
   document.body.append(element);
   element.showModal();
 }

@@ -74,6 +74,17 @@ export function ageTimes() {
   }
 }
 
+/** A text that has to be looked up. A failure is for the view's own calls to report.
+ * @param {Promise<string>} text */
+export function awaited(text) {
+  const element = h("span", {}, "…");
+  text.then(
+    (said) => fill(element, said),
+    () => {},
+  );
+  return element;
+}
+
 /** @param {string} title @param {Children} controls */
 export const heading = (title, ...controls) =>
   h("header", "heading", h("h1", {}, title), h("div", "actions", ...controls));

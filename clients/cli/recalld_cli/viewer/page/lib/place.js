@@ -49,6 +49,8 @@ export function hold() {
 function beginReturn() {
   returning = here.scroll !== undefined;
   loaded = false;
+  // What loads late above the window was there before, so the browser must not make up for it.
+  document.documentElement.style.overflowAnchor = returning ? "none" : "";
 }
 
 /** The address has changed, but the view is the same. */
@@ -72,7 +74,7 @@ function putBack() {
 }
 
 /** Addresses hold what was searched for. */
-export const forgetPlaces = places.clear;
+export const forgetPlaces = () => places.drop(() => true);
 
 function save() {
   clearTimeout(timer);
@@ -95,6 +97,7 @@ function look() {
 
 function takeOver() {
   returning = false;
+  document.documentElement.style.overflowAnchor = "";
 }
 
 history.scrollRestoration = "manual";

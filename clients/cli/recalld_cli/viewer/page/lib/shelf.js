@@ -4,6 +4,7 @@
 export function shelf(name, size) {
   /** @returns {Map<string, any>} */
   const read = () => new Map(JSON.parse(localStorage.getItem(name) ?? "[]"));
+  const write = (/** @type {unknown} */ all) => localStorage.setItem(name, JSON.stringify(all));
   return {
     /** @param {string} key */
     get: (key) => read().get(key),
@@ -12,8 +13,9 @@ export function shelf(name, size) {
       const all = read();
       all.delete(key);
       if (value !== undefined) all.set(key, value);
-      localStorage.setItem(name, JSON.stringify([...all].slice(-size)));
+      write([...all].slice(-size));
     },
-    clear: () => localStorage.removeItem(name),
+    /** @param {(key: string, value: any) => boolean} unwanted */
+    drop: (unwanted) => write([...read()].filter(([key, value]) => !unwanted(key, value))),
   };
 }

@@ -1,7 +1,7 @@
 /** @import { Agent, Capture, Health, Lease, Session } from "recalld-protocol" */
 /** @import { View } from "../lib/route.js" */
 import { call } from "../lib/api.js";
-import { projectName } from "../lib/catalog.js";
+import { projectName, titleOf } from "../lib/catalog.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { complain, toast } from "../lib/overlays.js";
@@ -23,6 +23,26 @@ import { href } from "../lib/route.js";
 // These are shown as agents and their claims.
 const SHOWN_ELSEWHERE = /^recalld\/(session|claim)\//;
 const DOING_CHARS = 200;
+/** By an event's kind, or else by its first word. @type {Record<string, string>} */
+const HAPPENINGS = {
+  "session.appended": "turns recorded",
+  "session.flushed": "turns shared with other agents",
+  "session.source_read": "transcript read",
+  "session.followed": "transcript read",
+  "session.compacted": "session compacted",
+  session: "session updated",
+  "memory.added": "memory saved",
+  "memory.revised": "memory changed",
+  "recall.injected": "context given to an agent",
+  "ranking.judged": "result marked",
+  "agent.attached": "agent connected",
+  purge: "purge carried out",
+  retention: "recording settings changed",
+  archive: "backup or export made",
+  bank: "shared bank updated",
+  job: "model job updated",
+  sync: "sync with other machines",
+};
 const SEMANTIC = {
   ready: "Ready",
   loading: "Loading; words only for now",
@@ -50,17 +70,15 @@ export function liveView() {
       call("session.list", { pending: true }),
     ]);
     const others = held.leases.filter((lease) => !SHOWN_ELSEWHERE.test(lease.name));
-    // "3 min ago" goes out of date even if nothing happens.
-    const minute = new Date().getMinutes();
     update(alerts, [status.warnings, status.paused, capture.stalls], () =>
       troubles(status, capture),
     );
     update(tiles, [status, live], () => figures(status, live.agents));
-    update(agents, [live, minute], () => agentList(live.agents));
-    update(leases, others, () => leaseTable(others));
-    update(flushes, [pending, minute], () => flushTable(pending.sessions));
-    update(health, [status, capture, minute], () => healthList(status, capture));
-    update(commits, [activity, minute], commitList);
+    update(agents, live, () => agentList(live.agents));
+    update(leases, [others, live], () => leaseTable(others, live.agents));
+    update(flushes, pending, () => flushTable(pending.sessions));
+    update(health, [status, capture], () => healthList(status, capture));
+    update(commits, activity, commitList);
   }
 
   const columns = h(
@@ -117,7 +135,7 @@ function agentList(agents) {
     h(
       "a",
       { class: "row", href: href("session", { id: agent.session }), "data-row": true },
-      h("div", "title", h("span", "dot good"), agent.title ?? agent.session),
+      h("div", "title", h("span", "dot good"), titleOf(agent)),
       agent.doing && h("div", "stored", format.opening(agent.doing, DOING_CHARS)),
       meta(
         badge(agent.harness),
@@ -130,14 +148,16 @@ function agentList(agents) {
   );
 }
 
-/** @param {Lease[]} leases */
-function leaseTable(leases) {
+/** @param {Lease[]} leases @param {Agent[]} agents */
+function leaseTable(leases, agents) {
+  const titles = new Map(agents.map((agent) => [agent.session, titleOf(agent)]));
+  const who = (/** @type {string} */ holder) => titles.get(holder) ?? holder;
   if (!leases.length)
     return note("None is held. Agents take leases so as not to work on the same thing.");
   const rows = leases.map((lease) => [
     meta(h("code", {}, lease.name), lease.mode === "shared" && badge("shared")),
-    lease.holder,
-    lease.waiting.length ? meta(lease.waiting.map((name) => badge(name, "warn"))) : "Nobody",
+    who(lease.holder),
+    lease.waiting.length ? meta(lease.waiting.map((name) => badge(who(name), "warn"))) : "Nobody",
     lease.remaining_ms === null ? "On release" : `In ${format.duration(lease.remaining_ms)}`,
   ]);
   return table(["Lease", "Held by", "Waiting", "#Ends"], rows);
@@ -147,11 +167,11 @@ function leaseTable(leases) {
 function flushTable(sessions) {
   if (!sessions.length)
     return note("Nothing waits. A session's turns reach other agents once they are flushed.");
-  const rows = sessions.map(({ id, name, harness, pending }) => [
-    h("a", { href: href("session", { id }), "data-row": true }, name ?? id),
-    harness,
-    format.number(pending),
-    button("Flush now", () => flush(id).catch(complain), { "data-key": `flush ${id}` }),
+  const rows = sessions.map((each) => [
+    h("a", { href: href("session", { id: each.id }), "data-row": true }, titleOf(each)),
+    each.harness,
+    format.number(each.pending),
+    button("Flush now", () => flush(each.id).catch(complain), { "data-key": `flush ${each.id}` }),
   ]);
   return table(["Session", "Harness", "#Entries", "#"], rows);
 }
@@ -183,10 +203,14 @@ function healthList(status, capture) {
   });
 }
 
+/** @param {string} event */
+const happening = (event) =>
+  HAPPENINGS[event] ?? HAPPENINGS[event.split(".")[0] ?? ""] ?? event.replace(/[._]/g, " ");
+
 function commitList() {
   if (!activity.length) return note("Changes to the store appear here as they happen.");
   const rows = activity.map((change) => [
-    format.capital(change.events.join(", ").replace(/[._]/g, " ")),
+    format.capital([...new Set(change.events.map(happening))].join(", ")),
     time(change.at),
   ]);
   return table(["Change", "#When"], rows);

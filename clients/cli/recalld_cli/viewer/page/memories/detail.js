@@ -1,34 +1,20 @@
 // One memory, with what can be done to it and its history.
 
 /** @import { Memory } from "recalld-protocol" */
-/** @import { Saved } from "./editor.js" */
+/** @import { Saved, Task } from "./editor.js" */
 import { call } from "../lib/api.js";
 import { projectName } from "../lib/catalog.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { complain, toast } from "../lib/overlays.js";
-import { badge, button, details, meta, stored, time } from "../lib/parts.js";
+import { memoryName, sessionName } from "../lib/names.js";
+import { complain } from "../lib/overlays.js";
+import { awaited, badge, button, details, meta, stored, time } from "../lib/parts.js";
 import { href } from "../lib/route.js";
 import { classBadge } from "../search/hits.js";
-import { editMemory, supersedeMemory } from "./editor.js";
+import { differences } from "./changes.js";
+import { begunOn, rewriteMemory } from "./editor.js";
 import { offerPurge } from "./purge.js";
-import { noticed, undoOf } from "./undo.js";
-
-const PIN = /** @type {const} */ (["Pin", "pin"]);
-const UNPIN = /** @type {const} */ (["Unpin", "fact"]);
-const COMPARED = /** @type {const} */ (["kind", "scope", "tags", "priority", "classification"]);
-
-/** @param {string} id @param {AbortSignal} signal */
-export async function revisionsOf(id, signal) {
-  /** @type {Memory[]} */
-  const revisions = [];
-  for (let more = true; more; ) {
-    const page = await call("memory.history", { id, offset: revisions.length }, signal);
-    revisions.push(...page.revisions);
-    more = page.next_offset !== null;
-  }
-  return revisions;
-}
+import { announce } from "./undo.js";
 
 /** @param {Memory} memory */
 export function aboutMemory(memory) {
@@ -55,13 +41,15 @@ export function memoryDetail(revisions, until, saved) {
   const steps = revisions.map((each, index) => step(each, revisions[index - 1], now, saved));
   return [
     aboutMemory(memory),
-    stored(memory.content),
+    stored(memory.content, { key: memory.id }),
     memory === now
-      ? h("div", "actions", actions(now, saved))
+      ? h("div", "actions", actions(now, revisions, saved))
       : h("div", "notice", `This is revision ${memory.revision}. It has changed since.`),
     details({
-      "Replaced by": memory.superseded_by && h("a", { href: successor }, memory.superseded_by),
-      "Saved in": memory.session && h("a", { href: origin }, memory.session),
+      "Replaced by":
+        memory.superseded_by &&
+        h("a", { href: successor }, awaited(memoryName(memory.superseded_by))),
+      "Saved in": memory.session && h("a", { href: origin }, awaited(sessionName(memory.session))),
       Source: memory.source,
       Key: memory.key,
       Priority: String(memory.priority),
@@ -73,65 +61,69 @@ export function memoryDetail(revisions, until, saved) {
   ];
 }
 
-/** @param {Memory} memory @param {Saved} saved */
-function actions(memory, saved) {
-  const { id, kind, revision } = memory;
+/** @param {Memory} memory @param {Memory[]} revisions @param {Saved} saved */
+function actions(memory, revisions, saved) {
+  const { id, revision } = memory;
   const target = { id, expected_revision: revision };
   const purge = () => offerPurge("this memory", { memory: id }, () => saved(""));
   const purging = button("Purge…", purge, { class: "danger" });
+  /** What was typed for an earlier revision is opened on that one. @param {Task} task */
+  const rewrite = (task) => () => rewriteMemory(task, begunOn(task, revisions) ?? memory, saved);
+
   if (memory.status !== "active") {
-    return [changer("Restore", "Restored.", undoOf(memory), saved), purging];
+    const active = revisions.findLast((each) => each.status === "active");
+    const restore = () => call("memory.undo", { ...target, revision: active?.revision });
+    const begun = /** @type {const} */ (["Edit", "Supersede"]).find((task) =>
+      begunOn(task, revisions),
+    );
+    return [
+      active && changer("Restore", "Restored.", restore, memory, saved),
+      begun && button("Open what you typed", rewrite(begun)),
+      purging,
+    ];
   }
-  const [label, other] = kind === "pin" ? UNPIN : PIN;
+  const unpinned = revisions.findLast((each) => each.kind !== "pin")?.kind ?? "fact";
+  const [label, kind, done] =
+    memory.kind === "pin"
+      ? /** @type {const} */ (["Unpin", unpinned, `Unpinned. It is a ${unpinned}.`])
+      : /** @type {const} */ (["Pin", "pin", "Pinned."]);
   return [
-    button("Edit", () => editMemory(memory, saved), { "data-shortcut": "e" }),
-    button("Supersede", () => supersedeMemory(memory, saved)),
-    changer(label, `${label}ned.`, () => call("memory.edit", { ...target, kind: other }), saved),
-    changer("Delete", "Deleted.", () => call("memory.delete", target), saved),
+    button("Edit", rewrite("Edit"), { "data-shortcut": "e" }),
+    button("Supersede", rewrite("Supersede")),
+    changer(label, done, () => call("memory.edit", { ...target, kind }), memory, saved),
+    changer("Delete", "Deleted.", () => call("memory.delete", target), memory, saved),
     purging,
   ];
 }
 
-/** @param {string} label @param {string} done @param {() => Promise<Memory>} change @param {Saved} saved */
-function changer(label, done, change, saved) {
-  return button(label, async () => {
-    const changed = await change().catch(complain);
-    if (!changed) return;
-    toast(noticed(done, changed), undoOf(changed));
-    saved(changed.id);
-  });
+/** @param {string} label @param {string} done @param {() => Promise<Memory>} change
+ * @param {Memory} before @param {Saved} saved */
+function changer(label, done, change, before, saved) {
+  async function act() {
+    await announce(done, await change(), before.revision);
+    saved(before.id);
+  }
+  return button(label, () => act().catch(complain));
 }
 
 /** @param {Memory} memory @param {Memory | undefined} before @param {Memory} now @param {Saved} saved */
 function step(memory, before, now, saved) {
   const { id, revision } = memory;
   const restore = () => call("memory.undo", { id, revision, expected_revision: now.revision });
-  const differs = summary(memory, now) !== "Unchanged";
   return h(
     "li",
     {},
     meta(
-      h("strong", {}, before ? summary(memory, before) : "Created"),
+      h("strong", {}, before ? differences(memory, before) || "Unchanged" : "Created"),
       `revision ${revision}`,
       time(memory.updated_at),
-      differs &&
+      differences(memory, now) &&
         memory.status === "active" &&
-        changer("Go back to this", "Restored.", restore, saved),
+        changer("Go back to this", "Restored.", restore, now, saved),
     ),
     memory.reason && h("p", "note", memory.reason),
-    memory.content !== before?.content && now.revision > 1 && stored(memory.content),
+    memory.content !== before?.content &&
+      now.revision > 1 &&
+      stored(memory.content, { key: `${id} ${revision}` }),
   );
-}
-
-/** @param {Memory} memory @param {Memory} before */
-function summary(memory, before) {
-  const changes = [
-    memory.status !== before.status && (memory.status === "active" ? "restored" : memory.status),
-    memory.content !== before.content && "text edited",
-    ...COMPARED.filter((name) => String(memory[name]) !== String(before[name])).map(
-      (name) => `${name}: ${String(memory[name]) || "none"}`,
-    ),
-    ...(memory.key !== before.key || memory.source !== before.source ? ["key or source"] : []),
-  ];
-  return format.capital(changes.filter(Boolean).join(", ") || "unchanged");
 }

@@ -1,155 +1,165 @@
-// The dialog that adds, edits or supersedes a memory.
+// The dialogs that add, edit or supersede a memory.
 
-/** @import { Added, Memory, MemoryAddParams } from "recalld-protocol" */
+/** @import { Added, Memory } from "recalld-protocol" */
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Fields } from "./fields.js" */
 import { call, failed } from "../lib/api.js";
-import { projectOptions } from "../lib/catalog.js";
-import { select } from "../lib/controls.js";
+import { projectRoot } from "../lib/catalog.js";
 import { h } from "../lib/dom.js";
-import * as format from "../lib/format.js";
+import { hasDraft } from "../lib/drafts.js";
+import { memoryNow, withNames } from "../lib/names.js";
 import { dialog, toast } from "../lib/overlays.js";
 import { problem, stored } from "../lib/parts.js";
-import { noticed, undoOf } from "./undo.js";
+import { differences } from "./changes.js";
+import { memoryFields } from "./fields.js";
+import { announce, noticed, undoOf } from "./undo.js";
 
-const CHARS_MAX = 100_000;
+/** @type {Record<string, string>} */
+const FATES = {
+  superseded: "replaced",
+  invalid: "marked as untrue",
+  expired: "marked as out of date",
+  deleted: "deleted",
+  purged: "purged",
+};
 
 /** @typedef {(id: string) => void} Saved */
-/** @typedef {MemoryAddParams & {content: string}} Draft */
+/** @typedef {"Edit" | "Supersede"} Task */
 
 /** @param {string} project @param {Saved} saved */
 export function addMemory(project, saved) {
-  const form = fields({ content: "" }, project);
-  async function submit() {
-    const added = await call("memory.add", form.read());
-    announce(added, "Saved.", undoOf(added));
-    saved(added.id);
-  }
+  const form = memoryFields({ content: "" }, project);
+  const submit = async () => saved(await add(form, form.where()));
   dialog("New memory", form.elements, { label: "Save", draft: "new memory", submit });
 }
 
-/** Only the fields that were touched are sent, so another's change to the rest survives.
- * @param {Memory} memory @param {Saved} saved */
-export function editMemory(memory, saved) {
-  const form = fields(memory);
-  const untouched = /** @type {Record<string, unknown>} */ ({ ...form.read() });
-  guarded("Edit memory", form.elements, memory, async (expected_revision) => {
-    const changes = Object.entries(form.read()).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(untouched[name]),
-    );
-    const params = { ...Object.fromEntries(changes), id: memory.id, expected_revision };
-    const edited = await call("memory.edit", params);
-    if (edited.revision !== expected_revision) toast(noticed("Saved.", edited), undoOf(edited));
-    saved(memory.id);
-  });
-}
+/** The revision on which the user began and did not save. @param {Task} task @param {Memory[]} revisions */
+export const begunOn = (task, revisions) =>
+  revisions.findLast((each) => hasDraft(draftName(task, each)));
 
-/** @param {Memory} memory @param {Saved} saved */
-export function supersedeMemory(memory, saved) {
-  const form = fields({ ...memory, content: "" });
-  const old = h("div", "quote", h("h3", {}, "No longer true"), stored(memory.content));
-  guarded("Supersede memory", [old, ...form.elements], memory, async (revision) => {
-    const params = { ...form.read(), supersedes: memory.id, supersedes_revision: revision };
-    const added = await call("memory.add", params);
-    async function undo() {
-      if (added.created) await undoOf(added)();
-      await undoOf({ id: memory.id, revision: revision + 1 })();
-      saved(memory.id);
-    }
-    if (added.id === memory.id) toast("That is what it says already.");
-    else announce({ ...added, created: true }, "Superseded.", undo);
-    saved(added.id);
-  });
-}
+/** @param {Task} task @param {Memory} memory */
+const draftName = (task, { id, revision }) => `${task} ${id} ${revision}`;
 
 /**
- * A save over a revision that the user has not seen is refused, and shows them that revision.
- * @param {string} title @param {HTMLElement[]} body @param {Memory} memory
- * @param {(revision: number) => Promise<void>} save
+ * A save over a revision that the user has not seen is refused. They are shown what has become of
+ * the memory, and what saving again will do.
+ * @param {Task} task @param {Memory} memory @param {Saved} saved
  */
-function guarded(title, body, memory, save) {
-  let seen = memory.revision;
-  /** @param {unknown} error */
-  function explain(error) {
-    /** @type {Memory | undefined} */
-    const now = failed(error, "conflict") ? error.data.current : undefined;
-    if (now?.id !== memory.id || now.revision === seen) return problem(error);
-    seen = now.revision;
-    return h(
-      "div",
-      { class: "notice warn", role: "alert" },
-      h("strong", {}, "This memory changed while you were writing."),
-      ` Nothing was saved. It is now ${now.status === "active" ? `a ${now.kind}` : now.status}, and says:`,
-      h("div", "quote", stored(now.content)),
-      "Save again to apply your changes over it, or cancel to keep it.",
-    );
+export function rewriteMemory(task, memory, saved) {
+  const editing = task === "Edit";
+  const blank = (/** @type {Memory} */ shown) => (editing ? shown : { ...shown, content: "" });
+  const form = memoryFields(blank(memory));
+  const old = !editing && h("div", "quote", h("h3", {}, "No longer true"), stored(memory.content));
+  /** The active memory that a save changes. Without one, it adds. @type {Memory | null} */
+  let target = memory;
+
+  async function submit() {
+    if (target) return saved(await (editing ? edit(form, target) : supersede(form, target, saved)));
+    saved(await add(form, { ...placeOf(memory), ...form.moved() }));
   }
-  dialog(title, body, {
-    label: "Save",
-    draft: `${title} ${memory.id}`,
-    submit: () => save(seen),
-    explain,
-  });
+
+  /** @param {unknown} error @returns {Promise<Child>} */
+  async function explain(error) {
+    if (!target || !failed(error, "conflict", "not_found")) return problem(error);
+    const [seen, now] = [target, await memoryNow(target.id)];
+    if (now?.revision === seen.revision) return problem(error);
+    target = await inForce(now);
+    if (target) form.rebase(blank(target));
+    return meanwhile(seen, now, target);
+  }
+
+  const action = { label: "Save", draft: draftName(task, memory), submit, explain };
+  dialog(`${task} memory`, [old, ...form.elements], action);
 }
 
-/** @param {Added} added @param {string} done @param {() => Promise<unknown>} undo */
-function announce(added, done, undo) {
-  const { created, displaced = [] } = added;
-  const message = noticed(done, added);
-  const room = `To make room, ${format.counted(displaced.length, "rule became a fact", "rules became facts")}.`;
-  if (!created) toast("That memory exists already.");
-  else toast(displaced.length ? `${message} ${room}` : message, undo);
+/** It, or whatever has taken its place. @param {Memory | null} memory */
+async function inForce(memory) {
+  const seen = new Set();
+  let now = memory;
+  while (now?.status === "superseded" && now.superseded_by && !seen.has(now.id)) {
+    seen.add(now.id);
+    now = await memoryNow(now.superseded_by);
+  }
+  return now?.status === "active" ? now : null;
 }
 
-/** With `project`, the memory's place can be chosen.
- * @param {Partial<Memory> & {content: string}} memory @param {string} [project] */
-function fields(memory, project) {
-  const content = h("textarea", { rows: 5, required: true, autofocus: true }, memory.content);
-  // Not `maxlength`, which would cut pasted text without a word.
-  content.addEventListener("input", () => {
-    const fits = [...content.value].length <= CHARS_MAX;
-    content.setCustomValidity(fits ? "" : `A memory holds ${format.number(CHARS_MAX)} characters.`);
-  });
-  const kind = select(
-    [
-      ["fact", "Fact: found by search"],
-      ["rule", "Rule: one line, in every prompt"],
-      ["pin", "Pin: in every plan"],
-    ],
-    memory.kind ?? "fact",
+/** @param {Memory} seen @param {Memory | null} now @param {Memory | null} target */
+function meanwhile(seen, now, target) {
+  const fate = now?.status === "active" ? "changed" : `was ${FATES[now?.status ?? "purged"]}`;
+  const changes = target && differences(target, seen);
+  const next = target
+    ? [
+        changes && ` ${changes}.`,
+        target.id === seen.id ? " It now says:" : " What replaced it says:",
+        h("div", "quote", stored(target.content)),
+        "Save again to apply your changes to that, or cancel to keep it.",
+      ]
+    : [" Save again to keep your text as a new memory."];
+  const title = h(
+    "strong",
     {},
+    `This memory ${fate} while you were writing, so nothing was saved.`,
   );
-  const place = select(projectOptions("All projects"), project ?? "", {});
-  const level = select(
-    ["normal", "internal", "sensitive", "local-only"].map((name) => [name, format.capital(name)]),
-    memory.classification ?? "normal",
-    {},
-  );
-  const tags = h("input", { value: memory.tags?.join(", "), placeholder: "deploy, billing" });
-  const range = { type: "number", min: 0, max: 100, required: true };
-  const priority = h("input", { ...range, value: memory.priority ?? 50 });
-  const reason = h("input", { placeholder: "Optional; kept in its history" });
-  const settings = h(
-    "div",
-    "grid",
-    labelled("Kind", kind),
-    project === undefined ? labelled("Reason", reason) : labelled("Applies to", place),
-    labelled("Tags", tags),
-    h("div", "grid", labelled("Privacy", level), labelled("Priority", priority)),
-  );
-  const read = () =>
-    /** @type {Draft} */ ({
-      content: content.value,
-      kind: kind.value,
-      classification: level.value,
-      tags: tags.value.split(",").flatMap((tag) => tag.trim() || []),
-      priority: priority.valueAsNumber,
-      reason: reason.value || null,
-      ...(place.value && { scope: "project", cwd: place.value }),
-    });
-  return { elements: [labelled("Text", content), settings], read };
+  return h("div", { class: "notice warn", role: "alert" }, title, next);
 }
 
-/** @param {string} name @param {HTMLElement} control */
-function labelled(name, control) {
-  control.ariaLabel = name;
-  return h("label", "field", h("span", {}, name), control);
+/** @param {Memory} memory */
+function placeOf({ scope, session, project }) {
+  if (scope === "global") return { scope };
+  const cwd = scope === "project" ? projectRoot(project) : null;
+  return cwd ? { scope, cwd } : { scope, session };
+}
+
+/** @param {Fields} form @param {object} place */
+async function add(form, place) {
+  const added = await call("memory.add", { ...form.values(), ...place, reason: form.reason() });
+  if (added.created) toast(await reported("Saved.", added), undoOf(added));
+  else if (!added.revised) toast("That memory exists already, and is unchanged.");
+  else toast("That memory exists already. It now has your tags and privacy too.", undoOf(added));
+  return added.id;
+}
+
+/** Only the fields that were touched are sent. @param {Fields} form @param {Memory} memory */
+async function edit(form, { id, revision }) {
+  const changes = { ...form.changes(), ...form.moved(), reason: form.reason() };
+  const edited = await call("memory.edit", { ...changes, id, expected_revision: revision });
+  await announce("Saved.", edited, revision);
+  return id;
+}
+
+/** @param {Fields} form @param {Memory} memory @param {Saved} saved */
+async function supersede(form, memory, saved) {
+  const { id, revision } = memory;
+  const undo = () => undoOf({ id, revision: revision + 1 })().finally(() => saved(id));
+  const { tags, classification, priority } = form.values();
+  const old = { supersedes: id, supersedes_revision: revision, reason: form.reason() };
+  const added = await call("memory.add", { ...form.values(), ...form.moved(), ...old });
+  if (!added.created && added.id !== id) {
+    toast("Superseded by a memory that said this already.", undo);
+    return added.id;
+  }
+  // A successor inherits tags and privacy, which only an edit can clear or lower.
+  const wanted = {
+    id: added.id,
+    expected_revision: added.revision,
+    tags,
+    classification,
+    priority,
+  };
+  const edited = await call("memory.edit", wanted);
+  if (added.id === id) {
+    const back = { id, revision, expected_revision: edited.revision };
+    if (edited.revision === revision) toast("That is what it says already.");
+    else
+      toast("It says that already. Your other changes are saved.", () => call("memory.undo", back));
+  } else toast(await reported("Superseded.", added), undo);
+  return added.id;
+}
+
+/** @param {string} done @param {Added} added */
+async function reported(done, added) {
+  const { displaced = [] } = added;
+  const room =
+    displaced.length && `To make room, these rules are now facts: ${displaced.join(", ")}.`;
+  return [await noticed(done, added), room && (await withNames(room))].filter(Boolean).join(" ");
 }

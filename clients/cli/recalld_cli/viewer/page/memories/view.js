@@ -7,10 +7,12 @@ import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { highlighted } from "../lib/highlight.js";
 import { icon } from "../lib/icons.js";
-import { button, empty, heading, meter, problem } from "../lib/parts.js";
+import { revisionsOf } from "../lib/names.js";
+import { button, empty, heading, meter, paging, problem } from "../lib/parts.js";
 import { href, remember, touches } from "../lib/route.js";
-import { aboutMemory, memoryDetail, revisionsOf } from "./detail.js";
+import { aboutMemory, memoryDetail } from "./detail.js";
 import { addMemory } from "./editor.js";
+import { offerTextPurge } from "./purge.js";
 import { memoryTabs } from "./tabs.js";
 
 const PAGE = 50;
@@ -22,19 +24,20 @@ const STATUSES = ["active", "superseded", "invalid", "expired", "deleted"];
 export function memoriesView(state) {
   const list = h("div", "list");
   const detail = h("section", { class: "card detail", "aria-label": "Memory" });
+  const close = button("Close", () => open(""), { class: "quiet close" });
   const rules = h("div", "rules");
-  let count = PAGE;
+  const shown = paging("memories", PAGE, () => load());
 
   const loadList = latest(
     async (signal) => {
       const [{ memories, more }, standing] = await Promise.all([
-        search(state, count, signal),
+        search(state, shown.count(), signal),
         call("memory.standing", { cwd: state.project || null }, signal),
       ]);
       update(rules, [standing, state.project, state.day], () => fullness(standing, state));
       update(list, [memories, more, state], () =>
         memories.length
-          ? [h("div", "rows", memories.map(row)), more && button("Show more", grow, MORE)]
+          ? [h("div", "rows", memories.map(row)), more && shown.more()]
           : nothing(state),
       );
     },
@@ -45,9 +48,13 @@ export function memoriesView(state) {
     async (signal) => {
       const revisions = state.id ? await revisionsOf(state.id, signal) : null;
       const until = format.midnight(state.day ?? "", 1);
-      update(detail, [revisions, until], () => revisions && memoryDetail(revisions, until, open));
+      update(
+        detail,
+        [revisions, until],
+        () => revisions && [close, ...memoryDetail(revisions, until, open)],
+      );
     },
-    (error) => update(detail, String(error), () => problem(error)),
+    (error) => update(detail, String(error), () => [close, problem(error)]),
   );
 
   const load = () => Promise.all([loadList(), loadDetail()]);
@@ -56,11 +63,6 @@ export function memoriesView(state) {
   function open(id) {
     remember(state, { id });
     load();
-  }
-
-  function grow() {
-    count += PAGE;
-    loadList();
   }
 
   /** @param {Memory} memory */
@@ -81,10 +83,8 @@ export function memoriesView(state) {
     return h("a", link, h("div", "stored", text), aboutMemory(memory));
   }
 
-  const field = controls(state, () => {
-    count = PAGE;
-    load();
-  });
+  const field = controls(state, shown.restart);
+  const purge = button("Purge a text…", () => offerTextPurge("", load), { class: "danger" });
   const add = button([icon("plus"), "New memory"], () => addMemory(state.project ?? "", open), {
     class: "primary",
     "data-shortcut": "n",
@@ -112,7 +112,7 @@ export function memoriesView(state) {
     element: h(
       "div",
       "view wide",
-      heading("Memories", add),
+      heading("Memories", purge, add),
       memoryTabs("memories"),
       query,
       filters,
@@ -122,8 +122,6 @@ export function memoriesView(state) {
     refresh: (events) => touches(events, "memory") && load(),
   };
 }
-
-const MORE = { class: "more", "data-row": true };
 
 /** @param {State} state @param {number} count @param {AbortSignal} signal */
 async function search(state, count, signal) {

@@ -1,6 +1,6 @@
 // Useful or irrelevant: what `recall ranking train` learns from.
 
-/** @import { Hit, RankingFeedbackParams } from "recalld-protocol" */
+/** @import { Cited, Hit, RankingFeedbackParams } from "recalld-protocol" */
 import { call } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -10,40 +10,55 @@ import { button } from "../lib/parts.js";
 import { isDerived } from "./hits.js";
 
 /** @typedef {RankingFeedbackParams["verdict"]} Verdict */
+/** @typedef {Awaited<ReturnType<typeof verdictsOn>>} Verdicts */
 
-// The daemon does not keep the queries, so only this page knows which verdicts it gave.
-/** @type {Map<string, Verdict>} */
-const given = new Map();
+/** @param {Cited} cited */
+const nameOf = ({ id, session, entry }) => id ?? JSON.stringify([session, entry]);
 
 /**
- * Only a ranked memory or entry can be judged. Pressing the chosen verdict again takes it back.
- * @param {Hit} hit
- * @param {Omit<RankingFeedbackParams, "hit" | "verdict">} asked
+ * The verdicts that stand on a search's hits or a session's injections, and buttons to change them.
+ * @param {Omit<RankingFeedbackParams, "hit" | "verdict">} asked @param {AbortSignal} signal
  */
-export function verdicts({ kind, id, session, entry, parts, labels }, asked) {
-  if (!parts || isDerived(kind) || labels?.includes("remote")) return null;
-  const judged = { ...asked, hit: id ? { id } : { session, entry } };
-  const key = JSON.stringify(judged);
-  const element = h("div", "verdicts");
+export async function verdictsOn(asked, signal) {
+  const about = { query: asked.query, session: asked.session };
+  const { verdicts: standing } = await call("ranking.verdicts", about, signal);
+  const given = new Map(standing.map(({ hit, verdict }) => [nameOf(hit), verdict]));
 
-  /** @param {Verdict} pressed */
-  async function judge(pressed) {
-    const verdict = given.get(key) === pressed ? "none" : pressed;
-    await call("ranking.feedback", { ...judged, verdict });
-    given.set(key, verdict);
+  /** Pressing the chosen verdict again takes it back. @param {Hit} hit */
+  function buttons(hit) {
+    if (!canBeJudged(hit)) return null;
+    const cited = hit.id ? { id: hit.id } : { session: hit.session, entry: hit.entry };
+    const name = nameOf(cited);
+    const element = h("div", "verdicts");
+
+    /** @param {Verdict} pressed */
+    async function judge(pressed) {
+      const verdict = given.get(name) === pressed ? "none" : pressed;
+      await call("ranking.feedback", { ...asked, hit: cited, verdict });
+      given.set(name, verdict);
+      show();
+    }
+
+    function show() {
+      const both = /** @type {const} */ (["useful", "irrelevant"]).map((verdict) =>
+        button([icon(verdict), format.capital(verdict)], () => judge(verdict).catch(complain), {
+          class: `quiet ${verdict === "useful" ? "good" : "bad"}`,
+          "aria-pressed": String(given.get(name) === verdict),
+          "data-key": `${verdict} ${name}`,
+        }),
+      );
+      fill(element, both);
+    }
+
     show();
+    return element;
   }
 
-  function show() {
-    const buttons = /** @type {const} */ (["useful", "irrelevant"]).map((verdict) =>
-      button([icon(verdict), format.capital(verdict)], () => judge(verdict).catch(complain), {
-        class: `quiet ${verdict === "useful" ? "good" : "bad"}`,
-        "aria-pressed": String(given.get(key) === verdict),
-      }),
-    );
-    fill(element, buttons);
-  }
+  return { standing, buttons };
+}
 
-  show();
-  return element;
+/** Only the ranker learns. Earlier work is chosen by other weights, which have a `bias`.
+ * @param {Hit} hit */
+function canBeJudged({ kind, parts, labels }) {
+  return parts && !("bias" in parts) && !isDerived(kind) && !labels?.includes("remote");
 }

@@ -1,4 +1,4 @@
-/** @import { Session } from "recalld-protocol" */
+/** @import { Hit, Session } from "recalld-protocol" */
 /** @import { State, View } from "../lib/route.js" */
 /** @import { Findings } from "./finding.js" */
 import { storyOffer } from "../file/paths.js";
@@ -7,15 +7,17 @@ import { harnessOptions, projectOptions, titleOf } from "../lib/catalog.js";
 import { controls } from "../lib/controls.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { empty, heading, paging, problem } from "../lib/parts.js";
+import { highlighted } from "../lib/highlight.js";
+import { empty, fold, heading, note, paging, problem } from "../lib/parts.js";
 import { href, touches } from "../lib/route.js";
 import { aboutSession } from "../session/about.js";
 import { asked, find } from "./finding.js";
 import { DERIVED_KINDS, hitCard } from "./hits.js";
-import { verdicts } from "./verdicts.js";
+import { verdictsOn } from "./verdicts.js";
 
 const PAGE = 25;
-const LIMIT_MAX = 200;
+const HITS_MAX = 200;
+const SESSIONS_MAX = 800;
 
 /** @param {State} state @returns {View} */
 export function searchView(state) {
@@ -38,12 +40,24 @@ export function searchView(state) {
   /** The fields may change while the answer is awaited.
    * @param {State} state @param {AbortSignal} signal */
   async function showHits(state, signal) {
-    const found = await find(state, shown.count(), signal);
-    update(results, [state, found], () => {
-      if (!found.hits.length) return nothing(found, state);
-      const cards = found.hits.map((hit) => hitCard(hit, state, verdicts(hit, asked(state))));
-      return [caption(summary(found, state)), ...cards, more(found.more)];
-    });
+    const [found, verdicts] = await Promise.all([
+      find(state, shown.count(), signal),
+      verdictsOn(asked(state), signal),
+    ]);
+    /** @param {Hit[]} hits */
+    const cards = (hits) => hits.map((hit) => hitCard(hit, state, verdicts.buttons(hit)));
+    const { exact, ranked, loose } = found;
+    const vague = h("strong", {}, format.counted(loose.length, "loose match", "loose matches"));
+    update(results, [state, found, verdicts.standing], () => [
+      exact.length || ranked.length ? caption(summary(found, state)) : nothing(found, state),
+      ...cards([...exact, ...ranked]),
+      more(found.more, HITS_MAX),
+      loose.length > 0 &&
+        fold([vague], () => cards(loose), {
+          key: `loose ${state.q}`,
+          open: !exact.length && showWords(loose, state),
+        }),
+    ]);
   }
 
   /** @param {AbortSignal} signal */
@@ -56,12 +70,15 @@ export function searchView(state) {
     update(results, [sessions, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
       const list = h("div", "rows", sessions.map(sessionRow));
-      return [caption(title), list, more(Boolean(next_offset))];
+      return [caption(title), list, more(Boolean(next_offset), SESSIONS_MAX)];
     });
   }
 
-  /** @param {boolean} offered */
-  const more = (offered) => offered && shown.count() < LIMIT_MAX && shown.more();
+  /** @param {boolean} exist @param {number} most */
+  function more(exist, most) {
+    const full = note("No more can be shown at once. Narrow it with the filters.");
+    return exist && (shown.count() < most ? shown.more() : full);
+  }
 
   const field = controls(state, shown.restart);
   const filters = h(
@@ -100,22 +117,29 @@ export function searchView(state) {
 const caption = (text) => h("p", { class: "caption", role: "status" }, text);
 
 /** @param {Findings} found @param {State} state */
-function summary({ hits, more, exact, complete }, state) {
-  const count = `${more ? "First " : ""}${format.counted(hits.length, "result")}`;
-  if (!exact) return `${count}, best first`;
-  const why = state.match ? "" : "Nothing ranked. ";
-  return `${why}${count} with this exact text${complete ? "" : ", from the newest turns only"}`;
+function summary({ exact, ranked, more, complete }, state) {
+  const first = more && !(exact.length && ranked.length) ? "First " : "";
+  const count = `${first}${format.counted(exact.length || ranked.length, "result")}`;
+  if (exact.length) {
+    const rest = ranked.length ? `, then ${format.number(ranked.length)} by rank` : "";
+    return `${count} with this exact text${complete ? "" : ", from the newest turns only"}${rest}`;
+  }
+  return `${count}, best first${showWords(ranked, state) ? "" : ". None shows these words."}`;
 }
+
+/** @param {Hit[]} hits @param {State} state */
+const showWords = (hits, { q }) => hits.some((hit) => highlighted(hit.text, q ?? "").length > 1);
 
 /** @param {Findings} found @param {State} state */
 function nothing(found, state) {
   const narrowed = ["project", "harness", "kind", "from", "to", "day"].some((name) => state[name]);
+  const title = showWords(found.loose, state) ? "Nothing matches well" : "Nothing found";
   const advice = [
     narrowed ? "Try other words, or fewer filters." : "Try other words.",
     !found.complete && "Older turns were not read for parts of words.",
     !found.complete && (state.match ? "Narrow the dates." : "“Exact text” reads on."),
   ];
-  return empty("search", "Nothing found", advice.filter(Boolean).join(" "));
+  return empty("search", title, advice.filter(Boolean).join(" "));
 }
 
 /** @param {boolean} narrowed */
