@@ -95,6 +95,19 @@ def test_lines_that_a_rewind_took_out_are_abandoned(shared, copilot):
     assert "Dropped" in said(shared, copilot.session)
 
 
+def test_a_fork_names_its_parent_and_stores_nothing_that_was_not_retained(shared, copilot):
+    start = json.dumps({"sessionId": copilot.session, "cwd": "/srv/shop", "source": "new"})
+    shared.recall("hook", "copilot", input=start, environment={**PATIENT, "RECALLD_RETAIN": "off"})
+    copied = copilot.turn("Plan the surprise", "Planned").path.read_bytes().partition(b"\n")[2]
+    shared("capture.status")
+    fork = Copilot(shared.user_home)
+    fork.path.write_bytes(fork.path.read_bytes() + copied)
+    notice = f'Forked from "Plans" ({copilot.session}) as "Plans (fork)" ({fork.session}).'
+    imported(shared, fork.event("session.info", infoType="fork", message=notice))
+    assert read(shared, fork.session)[0]["parent"] == copilot.session
+    assert not shared.files_holding("Plan the surprise")
+
+
 def test_an_unknown_event_is_reported_and_costs_no_other(shared, copilot):
     copilot.event("session.mood").event("hologram.shown").turn("Go on", "Done")
     result = shared("session.import", paths=[str(copilot.path)])

@@ -55,6 +55,7 @@ _READ = frozenset(
     {
         "session.start",
         "session.resume",
+        "session.info",
         "session.context_changed",
         "session.compaction_complete",
         "session.task_complete",
@@ -70,6 +71,7 @@ _FROM_HOOKS = re.compile(
 )
 _FEEDBACK = re.compile(r"(The user rejected this tool call\.?)\s*User feedback: (.+)", re.DOTALL)
 _ANSWER = re.compile(r"User (?:responded|selected):\s*(.+)", re.DOTALL)
+_FORKED = re.compile(rf"Forked from .*?\(({UUID})\) as .*\(({UUID})\)\.", re.DOTALL)
 _NAME = re.compile(r"^name: ([^|>\n].*)", re.MULTILINE)
 _OPEN_CALLS_MAX = 64
 
@@ -108,6 +110,7 @@ class _Data(_Place, rename="camel"):
     context: _Place | None = None
     content: str | None = None
     source: str | None = None
+    message: str | None = None
     is_autopilot_continuation: bool | None = None
     reasoning_text: str | None = None
     tool_requests: list[_Request] | None = None
@@ -155,6 +158,8 @@ class _Events(Parser):
         event = lines.decode(_data, bytes(line.data))
         if line.type == "session.start":
             self._open(event)
+        elif line.type == "session.info":
+            self._note_fork(event)
         self.cwd = (event.context or event).cwd or self.cwd
         # Earlier versions marked a subagent's lines only by the call that started it.
         if line.agent_id != self._agent or (event.parent_tool_call_id and not line.agent_id):
@@ -162,19 +167,20 @@ class _Events(Parser):
         return self._messages(line, event)
 
     def _open(self, event: _Data) -> None:
-        """A fork's folder has its own id, whatever the lines that it copied say."""
-        file = Path(self._file)
-        is_in_place = file.name == _FILE_NAME and re.fullmatch(UUID, file.parent.name)
-        session = file.parent.name if is_in_place else event.session_id
-        place = event.context or _Place()
-        self.header.session, self.header.cwd = self._agent or session, place.cwd
-        about = {"branch": place.branch}
+        file, place = Path(self._file), event.context or _Place()
+        self.header.session, self.header.cwd = self._agent or event.session_id, place.cwd
+        about: dict[str, Any] = {"branch": place.branch}
         if self._agent:
-            self.header.about |= {"parent": session, "subagent": True}
-        elif is_in_place:
-            parent = event.session_id if event.session_id != session else None
-            about |= {"parent": parent, "name": _name(file.with_name("workspace.yaml"))}
+            about |= {"parent": event.session_id, "subagent": True}
+        elif file.name == _FILE_NAME:
+            about["name"] = _name(file.with_name("workspace.yaml"))
         self.header.about |= {field: value for field, value in about.items() if value}
+
+    def _note_fork(self, event: _Data) -> None:
+        """A fork of a fork has copied the earlier notice too."""
+        found = _FORKED.fullmatch(event.message or "")
+        if found and found[2] == self.header.session:
+            self.header.about["parent"] = found[1]
 
     def _messages(self, line: _Line, event: _Data) -> list[Message | Link]:
         role, blocks, words = self._content(line.type, event)

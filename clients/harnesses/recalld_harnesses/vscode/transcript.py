@@ -53,8 +53,10 @@ class _Transcripts(Rewritten):
         return path.endswith((".json", ".jsonl")) and Path(path).parent.name in _FOLDERS
 
     def recognises(self, path: str) -> bool:
+        if self.may_be_named(path) or _is_copy(Path(path)):
+            return True
         with open(path, "rb") as file:
-            return bool(_OPENING.match(file.read(256))) or _is_copy(Path(path))
+            return bool(_OPENING.match(file.read(256)))
 
     def load(self, path: str) -> Document:
         document, file = Document(path), Path(path)
@@ -72,7 +74,7 @@ class _Transcripts(Rewritten):
             chat = msgspec.convert(saved, _Chat)
         except msgspec.ValidationError as error:
             raise NotATranscript("this chat has an unknown shape") from error
-        if chat.requests:
+        if chat.requests or document.broken or document.unknown:
             _fill(document, chat, file)
         return document
 

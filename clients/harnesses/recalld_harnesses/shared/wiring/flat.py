@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from recalld_harnesses.shared.wiring.harness import McpServer, Wiring
 from recalld_harnesses.shared.wiring.hooks import FlatHooks
-from recalld_harnesses.shared.wiring.settings import JsonSettings
+from recalld_harnesses.shared.wiring.settings import JsoncSettings
 
 _VERSION = {"version": 1}
 
@@ -19,7 +19,7 @@ class FlatWiring(Wiring):
 
     def __init__(self) -> None:
         super().__init__()
-        self._hook_file = self._open(JsonSettings, self._hook_path())
+        self._hook_file = self._open(JsoncSettings, self._hook_path())
         # The hook keeps its own, far shorter deadline; this only ends one that is stuck.
         timeouts = dict.fromkeys((*self.events, *self.tools), 10)
         self._hooks = FlatHooks(self._hook_file, self.harness.name, timeouts)
