@@ -83,6 +83,11 @@ def test_a_subagent_in_its_parents_file_is_a_session_of_its_own(shared, copilot)
     assert (about["parent"], about["cwd"]) == (copilot.session, "/srv/shop")
     assert imported(shared, copilot.turn("Thanks", "Welcome"))["entries"] == 2
 
+    stop = json.dumps({"sessionId": copilot.session, "stopReason": "end_turn"})
+    shared.recall("hook", "copilot", input=stop, environment=PATIENT)
+    shared.settle()
+    assert shared("capture.status")["stalls"] == []
+
 
 def test_lines_that_a_rewind_took_out_are_abandoned(shared, copilot):
     kept = copilot.turn("Add a rate", "Added").path.read_bytes()

@@ -89,6 +89,13 @@ def test_a_chat_is_followed_as_it_is_written_and_revised(shared, chat):
     eventually(lambda: said(shared, chat.session, active_only=True) == now)
     assert "Add" not in said(shared, chat.session)
 
+    child = Chat(shared.user_home).bubble(1, "Count them")
+    child.save(subagentInfo={"parentComposerId": chat.session})
+    chat.save(subagentComposerIds=[child.session])
+    eventually(lambda: shared("session.search", query="count them", mode="phrase")["hits"])
+    assert read(shared, child.session)[0]["parent"] == chat.session
+    assert shared("capture.status")["stalls"] == []
+
 
 def test_an_old_chat_gets_its_folder_from_its_workspace_and_is_read_once(shared, chat):
     storage = chat.user / "workspaceStorage/5a1e"

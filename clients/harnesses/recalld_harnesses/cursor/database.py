@@ -107,7 +107,7 @@ class Chats(Database):
 
     def subagents(self, path: str) -> list[str]:
         file, key = stores.split(path)
-        if not (key and file.endswith(self.suffixes)):
+        if not (key and file.endswith(Chats.suffixes)):
             return []
         chat = sqlite.read(file, self.tables, lambda db: _stored(db, key))
         return [
