@@ -11,7 +11,7 @@ import pytest
 from recalld.app import SECTIONS
 from recalld.core.config import Settings
 from recalld.core.log import lines
-from recalld_cli.app import app
+from recalld_cli.app import whole
 from recalld_protocol import schema
 
 ROOT = Path(__file__).parents[1]
@@ -64,7 +64,7 @@ def test_the_readme_links_every_page():
 def test_every_command_in_an_example_is_accepted():
     assert len(commands()) > 40
     for arguments in commands():
-        app.parse_args(arguments, exit_on_error=False, print_error=False)
+        whole().parse_args(arguments, exit_on_error=False, print_error=False)
 
 
 def test_every_example_of_settings_is_accepted():
@@ -81,7 +81,7 @@ def test_every_example_of_settings_is_accepted():
 
 def test_every_command_method_and_setting_is_in_the_manual():
     listed = re.findall(r"`(\w+)`", PAGES[ROOT / "docs/commands.md"])
-    assert [name for name in app if not name.startswith("-") and name not in listed] == []
+    assert [name for name in whole() if not name.startswith("-") and name not in listed] == []
     wire = PAGES[ROOT / "protocol/README.md"]
     for method in schema.METHODS:
         assert f"`{method}`" in wire or f"`{method.partition('.')[0]}.*`" in wire, method

@@ -94,7 +94,7 @@ def test_every_option_says_what_it_does():
                 if each.show and each.name.startswith("-") and not each.parameter.help:
                     yield (*path, each.name)
 
-    assert list(unexplained(app.app, ())) == []
+    assert list(unexplained(app.whole(), ())) == []
 
 
 def test_every_command_prints_text_or_json(recall, tmp_path):
@@ -320,3 +320,19 @@ def test_lists_have_subagents_only_when_asked(shared, recall, tmp_path):
     for arguments, count in (({}, 1), ({"subagents": True}, 2)):
         listed = shared("tool.call", name="recall_sessions", arguments=arguments, cwd=str(tmp_path))
         assert listed["text"].count("claude-code") == count
+
+
+def test_a_command_loads_its_own_module_and_a_group_loads_all(stopped):
+    def loaded(*arguments):
+        script = (
+            "import sys; from recalld_cli import app; app.enough_for(sys.argv[1:]);"
+            "print(*(n.rpartition('.')[2] for n in sys.modules if 'recalld_cli.commands.' in n))"
+        )
+        return set(stopped.run(sys.executable, "-c", script, *arguments).stdout.split())
+
+    assert loaded("search", "context") == {"search"}
+    assert loaded("context", "quality") >= {"context", "quality", "search"}
+    for command, module in app.MODULES.items():
+        found = app.whole()[command]
+        defined = vars(sys.modules[f"recalld_cli.commands.{module}"]).values()
+        assert any(each is (found.default_command or found) for each in defined), command

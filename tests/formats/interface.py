@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from recalld.app import SECTIONS
-from recalld_cli.app import app
+from recalld_cli.app import whole
 from recalld_protocol import schema
 from tests.formats import signatures, stored
 
@@ -26,7 +26,7 @@ def current():
         names[f"tool {tool['name']}"] = _parameters(tool["input_schema"])
     for section in SECTIONS:
         names[f"settings {section.table}"] = set(section.__struct_fields__)
-    return names | dict(_commands(app, "recall"))
+    return names | dict(_commands(whole(), "recall"))
 
 
 def released():
@@ -66,7 +66,7 @@ def _parameters(kind):
 
 def _commands(command, path):
     assemble = partial(
-        command.assemble_argument_collection, default_parameter=app.default_parameter
+        command.assemble_argument_collection, default_parameter=whole().default_parameter
     )
     arguments = assemble() if command.default_command else ()
     yield path, {name for each in arguments for name in each.names if name.startswith("-")}

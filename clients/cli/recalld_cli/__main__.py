@@ -21,8 +21,9 @@ def main() -> None:
         os._exit(0)
     # Importing makes no garbage, and what it loads need not be walked again.
     gc.disable()
-    from recalld_cli.app import run
+    from recalld_cli.app import enough_for, run
 
+    enough_for(arguments)
     gc.freeze()
     gc.enable()
     sys.exit(run(arguments))

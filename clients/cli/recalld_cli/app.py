@@ -2,10 +2,12 @@
 
 import io
 import os
-import pkgutil
 import sys
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import takewhile
+from types import ModuleType
 from typing import Literal
 
 import cyclopts
@@ -33,8 +35,22 @@ _SYNONYMS = {
         " It takes an id and can be undone. `recall purge` erases for good.",
     ),
 }
+# Where a command is, if not in the module of its name. One that is missing here only starts slower.
+MODULES = {
+    **dict.fromkeys(("status", "start", "stop", "restart", "config", "log"), "daemon"),
+    **dict.fromkeys(("retain", "pause", "resume"), "retention"),
+    **dict.fromkeys(("backup", "export", "storage"), "archive"),
+    **dict.fromkeys(("who", "handoff"), "agents"),
+    **dict.fromkeys(("project", "trust"), "projects"),
+    "flush": "flushing",
+    "import": "importing",
+    "lease": "leases",
+    "reflect": "observations",
+    "rules": "memory",
+    "session": "sessions",
+}
 
-app = cyclopts.App(
+_app = cyclopts.App(
     name="recall",
     help="One memory for all your coding agents. Begin with `recall setup`.",
     version=__version__,
@@ -42,16 +58,42 @@ app = cyclopts.App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{module.name}").register(app)
 for flag in ("--help", "--version"):
-    app[flag].group = groups.HELP
+    _app[flag].group = groups.HELP
 
 
-@app.command(group=groups.HELP)
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """Print a completion script, as in `source <(recall completion bash)`."""
-    print(app.generate_completion(prog_name="recall", shell=shell))
+    print(_app.generate_completion(prog_name="recall", shell=shell))
+
+
+@cache
+def whole() -> cyclopts.App:
+    """The tree with every command."""
+    import pkgutil
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        _register(module.name)
+    _app.command(completion, group=groups.HELP)
+    return _app
+
+
+def enough_for(arguments: list[str]) -> cyclopts.App:
+    """One module is loaded if it has the very command. For a group, all are: any may add to it."""
+    module = MODULES.get(arguments[0], arguments[0]) if arguments else ""
+    if module.isalpha() and find_spec(f"{commands.__name__}.{module}"):
+        defined = vars(_register(module)).values()
+        named, path, _ = _app.parse_commands(arguments)
+        if named and not any(each is path[-1] for each in defined):
+            return _app
+    return whole()
+
+
+@cache
+def _register(name: str) -> ModuleType:
+    module = import_module(f"{commands.__name__}.{name}")
+    module.register(_app)
+    return module
 
 
 def run(arguments: list[str]) -> int:
@@ -63,7 +105,7 @@ def run(arguments: list[str]) -> int:
         output.note(f"`recall {arguments[0]}` is `recall {meant}`.{more}")
         arguments = [*meant.split(), *arguments[1:]]
     try:
-        status = app(arguments, exit_on_error=False, print_error=False)
+        status = enough_for(arguments)(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except cyclopts.CycloptsError as error:
         return _failed(options.usage(str(error), "Add --help to see what it takes."), arguments)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
@@ -69,8 +70,13 @@ def serves(params: type[Params[Any]]) -> Callable[[F], F]:
 
 @dataclass(frozen=True)
 class Route:
-    decoder: "msgspec.json.Decoder[Params[Any]]"
+    params: type[Params[Any]]
     handler: Callable[[Call, Any], Awaitable[Any]]
+
+    @cached_property
+    def decoder(self) -> "msgspec.json.Decoder[Params[Any]]":
+        """Made on first use, since making them all delays the start."""
+        return msgspec.json.Decoder(self.params)
 
 
 class Router:
@@ -95,8 +101,7 @@ class Router:
         members = (vars(kind).items() for kind in type(service).__mro__[:-1])
         for name, function in itertools.chain(*members):
             if params := getattr(function, "serves", None):
-                route = Route(msgspec.json.Decoder(params), getattr(service, name))
-                self.routes[params.method] = route
+                self.routes[params.method] = Route(params, getattr(service, name))
 
     async def invoke(self, call: Call, params: Params[R]) -> R:
         """Run another method for the same caller. `params` are checked as if they were sent."""
