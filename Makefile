@@ -5,8 +5,10 @@ DATA ?=
 
 # Models are cached in the checkout, so nothing here touches your own caches.
 export HF_HOME ?= $(CURDIR)/.cache/huggingface
+# Or each process that the tests start would compile its modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test soak test-places test-harnesses test-more-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
+.PHONY: install demo test test-core soak test-places test-harnesses test-more-harnesses test-hindsight lint lint-python lint-clients bench screenshot schema fixture released wheel clean
 
 install: .venv/installed
 
@@ -39,11 +41,14 @@ else
 	@echo 'SKIPPED the TypeScript and Go linters: run .ci/toolchains'
 endif
 
-# A file's tests may share a daemon, so each file runs on one worker, always in the same order.
-test: lint
-	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses -m 'not servers'
+test: install
+	$(MAKE) --jobs 2 lint-python test-core
 	$(MAKE) test-places
 	$(MAKE) test-harnesses
+
+# A file's tests may share a daemon, so each file runs on one worker, always in the same order.
+test-core: install lint-clients
+	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses -m 'not servers'
 
 # Sync through a real sshd and a real SeaweedFS. .ci/places installs them.
 test-places: install

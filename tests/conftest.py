@@ -1,3 +1,5 @@
+import fcntl
+import gc
 import os
 from datetime import UTC, datetime, timedelta
 
@@ -15,9 +17,36 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real-starts", action="store_true", help="fork only daemons, and no commands"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """As the daemon does: importing makes no garbage, and what it loads is not walked again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Workers take turns at a file, so that one compiles it and the others find its bytecode."""
+    if not isinstance(collector, pytest.Module):
+        return (yield)
+    with open(collector.path) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return (yield)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def quick_starts():
-    with nursery.running() as Daemon.nursery:
+def quick_starts(request):
+    with nursery.Nurseries(request.config.getoption("--real-starts")) as Daemon.nurseries:
         yield
 
 

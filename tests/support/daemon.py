@@ -1,12 +1,12 @@
 """A real daemon in a scratch home, and a bare client for it."""
 
+import io
 import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,19 +15,20 @@ import zstandard
 
 from recalld_protocol.paths import Paths, daemon_pid
 from recalld_protocol.system import PORTABLE
-from tests.support.nursery import Forked
+from tests.support.nursery import BIN
 
-BIN = Path(sys.executable).parent
 # What a download of the embedding model needs from the surroundings.
 DOWNLOAD_VARIABLES = ("HF_", "SSL_CERT_", "HTTPS_PROXY", "https_proxy")
 
 
 def eventually(check, seconds=60):
     """Wait for a true value. The time only ends a test that has already failed."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        # Asking takes the processor from what is being waited for.
+        time.sleep(min(0.01 + waited / 10, 0.1))
     return value
 
 
@@ -98,7 +99,7 @@ class Wire:
 class Daemon:
     """Embeddings are off unless `environment` switches them on."""
 
-    nursery = None
+    nurseries = None
 
     def __init__(self, **environment):
         # A socket's path must be short, and pytest's folders are not.
@@ -126,15 +127,14 @@ class Daemon:
         self._shared = None
 
     def start(self, command=None, seconds=60, **options):
-        """With a nursery, a plain start is a fork. Give `command` to start the program itself."""
-        plain = not (command or options or "PYTHONPATH" in self.environment)
+        """With nurseries, a plain start is a fork. Give `command` to start the program itself."""
+        serve = ["recalld", "serve"]
         with open(self.root / "stderr", "ab") as stderr:
-            if plain and self.nursery:
-                self.process = Forked(self.nursery, self.environment, stderr)
+            if not (command or options) and self._forks(serve, self.environment):
+                self.process = self.nurseries.start(serve, self.environment, self.root, stderr)
             else:
-                command = command or ("recalld", "serve")
                 self.process = subprocess.Popen(
-                    command, env=self.environment, stderr=stderr, **options
+                    command or serve, env=self.environment, stderr=stderr, **options
                 )
         self._shared = eventually(self._try_connect, seconds)
         return self
@@ -177,13 +177,19 @@ class Daemon:
         return self("config.reload") if self._shared else None
 
     def run(self, *command, check=True, environment=None, **options):
-        done = subprocess.run(
-            [str(word) for word in command],
-            env={**self.environment, **(environment or {})},
-            capture_output=True,
-            encoding="utf-8",
-            **{"cwd": self.root, "timeout": 150, **options},
-        )
+        command = [str(word) for word in command]
+        environment = {**self.environment, **(environment or {})}
+        options = {"cwd": self.root, "timeout": 150, **options}
+        if options.keys() <= {"cwd", "timeout", "input"} and self._forks(command, environment):
+            with self.nurseries.start(command, environment, options["cwd"]) as process:
+                given = (options.get("input") or "").encode()
+                printed = process.communicate(given, options["timeout"])
+            texts = (io.TextIOWrapper(io.BytesIO(each), "utf-8").read() for each in printed)
+            done = subprocess.CompletedProcess(command, process.returncode, *texts)
+        else:
+            done = subprocess.run(
+                command, env=environment, capture_output=True, encoding="utf-8", **options
+            )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -223,6 +229,9 @@ class Daemon:
 
     def __exit__(self, *_):
         self.close()
+
+    def _forks(self, command, environment):
+        return self.nurseries is not None and self.nurseries.fit(command, environment)
 
     def _hang_up(self):
         for wire in self._wires:
