@@ -6,8 +6,6 @@ gives as empty.
 
 import os
 
-from recalld_protocol import system
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Protocol
@@ -123,6 +121,8 @@ def _names(process: Process) -> list[str]:
 
 
 def _table() -> "_Table":
+    from recalld_protocol import system
+
     if system.has_shortcuts():
         from recalld_protocol import _procfs
 
