@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from recalld_protocol.common import FilePath, Name, Note, Params, Time, Write
+from recalld_protocol.common import Count, FilePath, Name, Note, Params, Time, Write
 from recalld_protocol.memory import Added, Memory
 from recalld_protocol.sync import WAIT_MS_MAX, SpaceKey, SpaceStatus
 
@@ -108,7 +108,7 @@ class Preview(Params[Conclusions], kw_only=True):
 
     method = "team.preview"
     cwd: FilePath
-    offset: Annotated[int, Meta(ge=0)] = 0
+    offset: Count = 0
 
 
 class ShareEpisodes(Write[Team], kw_only=True):
