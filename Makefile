@@ -71,7 +71,7 @@ test-hindsight: install
 
 # The fault tests at full size; see docs/testing.md.
 soak: install
-	RECALL_SOAK=1 $(BIN)/pytest -v -n 2 --timeout 3600 tests/faults
+	RECALL_SOAK=1 $(BIN)/pytest -v -n 2 --timeout 3600 tests/faults tests/features/purge/test_forgetting.py
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(if $(ONLY),--only $(ONLY))

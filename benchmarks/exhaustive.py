@@ -19,7 +19,7 @@ _passages = []
 class Everything(Gatherer):
     def gather(self, count):
         if not _passages:
-            ids = np.arange(corpus.passage_count(self._reach.db, ENTRIES) + 1)
+            ids = np.arange(corpus.last_passage(self._reach.db, ENTRIES) + 1)
             every = self._reach.passages(ENTRIES, ids)
             _passages.append(columns.taken(every, np.lexsort((every.id, every.places))))
         nothing = np.zeros(_passages[0].id.size, bool)

@@ -7,7 +7,7 @@ from recalld.app import CATALOG
 from recalld.core.log.verify import verify
 from recalld.core.store.model import ReadModel
 from tests.support.daemon import files_holding
-from tests.support.stores import dump
+from tests.support.stores import check_same_rows
 
 
 @dataclass
@@ -65,6 +65,6 @@ def check_files(world, purged=()):
     replayed.catch_up()
     live = world.store.writer.model.db
     try:
-        assert dump(replayed.db) == dump(live), "replay differs from the live state"
+        check_same_rows(live, replayed.db)
     finally:
         replayed.db.close()

@@ -36,6 +36,35 @@ def dump(db):
                 f"CREATE VIRTUAL TABLE temp.v{name} USING fts5vocab (main, {name}, instance)"
             )
             rows[name] = db.execute(f"SELECT * FROM temp.v{name}").fetchall()
+            db.execute(f"DROP TABLE temp.v{name}")
+            # The numbers of rows and of words, by which FTS5 ranks.
+            totals = db.execute(f"SELECT block FROM {name}_data WHERE id = 1").get
+            rows[f"{name} totals"] = [(totals.strip(b"\0"),)]
         elif kind == "table" and not name.startswith("sqlite_"):
             rows[name] = db.execute(f"SELECT * FROM {name}").fetchall()
     return rows
+
+
+def check_same_rows(live, replayed):
+    """In the same order. A column may differ only as some table's numbers do, after a purge."""
+    own, right = dump(live), dump(replayed)
+    sizes = [{name: len(rows) for name, rows in each.items()} for each in (own, right)]
+    assert sizes[0] == sizes[1], f"replay differs from the live state: {_differing(*sizes)}"
+    numbered = live.execute(
+        "SELECT t.name, c.cid FROM pragma_table_list t, pragma_table_info(t.name) c"
+        " WHERE t.type = 'table' AND c.pk AND c.type = 'INTEGER' AND c.name IN ('num', 'id')"
+    )
+    numberings = [
+        {old[at]: new[at] for old, new in zip(own[name], right[name], strict=True)}
+        for name, at in numbered
+    ]
+    for name in right:
+        columns = zip(zip(*own[name], strict=True), zip(*right[name], strict=True), strict=True)
+        for found, expected in columns:
+            renumbered = (tuple(each.get(value, value) for value in found) for each in numberings)
+            same = found == expected or expected in renumbered
+            assert same, f"replay differs from the live state: {name}"
+
+
+def _differing(first, second):
+    return sorted(first.items() ^ second.items())

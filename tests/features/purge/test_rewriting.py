@@ -18,12 +18,12 @@ from recalld.app import CATALOG
 from recalld.core.log import disk
 from recalld.core.log.verify import verify
 from recalld.core.privacy import markers
-from recalld.core.store import rewriting
+from recalld.core.store import rewriting, sql
 from recalld.core.store.erasure import Erasure, Needle
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Command
 from recalld.features.memory import queries as memories
-from recalld.features.memory.events import Revised
+from recalld.features.memory.events import MEMORIES, Added, Revised
 from recalld.features.sessions import placement, queries
 from recalld.features.sessions.events import Described, EntryContent, Flushed, Moved
 from recalld.features.tombstones import tombstones
@@ -38,7 +38,7 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 def purge(writer, erasure):
     rewrite = rewriting.Rewrite(writer, CATALOG.survey(writer.model.db, erasure), lambda: None)
-    rewrite.advance(writer.log.close_segment())
+    rewrite.begin(writer.model.snapshot(), writer.log.close_segment())
     rewrite.commit("test", tombstones.Erased.of(erasure), None)
     rewrite.close()
 
@@ -127,7 +127,18 @@ def secretive(home):
     return writer
 
 
-def test_a_crash_at_any_step_leaves_all_of_a_purge_or_none(tmp_path, monkeypatch):
+def by_text():
+    return Erasure(text=Needle.of("plumcot"))
+
+
+def by_ids():
+    erasure = Erasure()
+    erasure[MEMORIES] |= {f"{id:20}" for id in ("small", "large")}
+    return erasure
+
+
+@pytest.mark.parametrize("asked", [by_text, by_ids])
+def test_a_crash_at_any_step_leaves_all_of_a_purge_or_none(tmp_path, monkeypatch, asked):
     writer, outcomes = secretive(home := tmp_path / "live"), []
     ids, copies = notes(writer), (tmp_path / str(number) for number in itertools.count())
 
@@ -141,18 +152,24 @@ def test_a_crash_at_any_step_leaves_all_of_a_purge_or_none(tmp_path, monkeypatch
     with monkeypatch.context() as patch:
         for name in ("write_all", "rename", "remove", "sync_folder"):
             patch.setattr(disk, name, crashing(getattr(disk, name)))
-        purge(writer, Erasure(text=Needle.of("plumcot")))
+        patch.setattr(sql, "remove", crashing(sql.remove))
+        purge(writer, asked())
+    assert (left := notes(writer)) == (ids if asked is by_text else ids[1:2])
+    writer.rebuild()
     expected = dump(writer.model.db)
     writer.close(seal=False)
 
     for copy in sorted(tmp_path.glob("[0-9]*"), key=lambda path: int(path.name)):
         writer = open_writer(copy)
         outcomes.append(bool(tombstones.unfinished(writer.model.db)))
-        assert notes(writer) == ids
-        assert (dump(writer.model.db) == expected) == outcomes[-1]
+        assert notes(writer) == (left if outcomes[-1] else ids)
         assert (b"plumcot" not in held(copy)) == outcomes[-1]
         assert not list(copy.glob("log/swap-*")) + list(copy.glob("derived/*.next.*"))
         assert verify(Paths(copy), CATALOG.decode_stored, live=False).faults == []
+        # What was forgotten in a copy leaves gaps in the numbers.
+        if asked is by_ids:
+            writer.rebuild()
+        assert (dump(writer.model.db) == expected) == outcomes[-1]
         writer.close(seal=False)
     assert outcomes == sorted(outcomes) and set(outcomes) == {False, True}
 
@@ -179,14 +196,14 @@ def test_the_closing_check_sees_a_segment_that_was_not_rewritten(tmp_path):
     writer.close(seal=False)
 
 
-def rewritten(store, around):
+def rewritten(store, around, asked=by_text):
     async def run():
         async with trio.open_nursery() as nursery:
             nursery.start_soon(store.run)
             try:
                 await store.rewrite(
                     "test",
-                    lambda db: CATALOG.survey(db, Erasure(text=Needle.of("plumcot"))),
+                    lambda db: CATALOG.survey(db, asked()),
                     lambda erasure: (tombstones.Erased.of(erasure), None),
                     around,
                 )
@@ -213,6 +230,28 @@ def test_a_write_during_a_purge_is_kept_and_purged_too(tmp_path, text):
     assert b"plumcot" not in held(tmp_path)
     (event,) = tombstones.unfinished(store.writer.model.db)
     assert len(event.altered_memories) == 2 + ("plumcot" in text)
+    store.close(seal=False)
+
+
+@pytest.mark.parametrize("late", ["new", "clean"])
+def test_a_memory_saved_during_a_purge_of_its_session_goes_too(tmp_path, late):
+    """An old one that is only then tied to the session makes it start over."""
+    store = Store(writer := secretive(tmp_path))
+    writer.commit([Command(lambda tx: tx.emit(Described(session="gone")))])
+    old = memories.require(writer.model.db, f"{'clean':20}")
+    memory = replace(old, id=f"{late:20}", revision=2, session="gone", content="a late quince")
+
+    @asynccontextmanager
+    async def around(_):
+        kind = Added if late == "new" else Revised
+        await store.maintain(lambda tx: tx.emit(kind(memory=memory)))
+        await store.maintain(note("meanwhile").decide)
+        yield
+
+    assert rewritten(store, around, lambda: Erasure(Target(session="gone"))) is None
+    assert {id.strip() for id in notes(writer)} == {"small", "clean", "large", "meanwhile"} - {late}
+    assert b"quince" not in held(tmp_path)
+    assert (b" nothing" in held(tmp_path)) == (late == "new")
     store.close(seal=False)
 
 

@@ -114,12 +114,14 @@ class Erasure:
 
     Those ids become tombstones. A purge is of a `text`, or of a `target` that only features read.
     `spared` has, by kind, the ids of what is in use, so that some of it must stay.
+    `commits` has, for some types of event, the only commits in which a purge must look at them.
     """
 
     target: object = None
     text: Needle | None = None
     ids: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     spared: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    commits: dict[str, set[int]] = field(default_factory=dict)
 
     # For the reply: how many the store loses of a kind that also has ids of things never stored,
     # and a sentence for each copy that a purge cannot reach.
@@ -144,6 +146,7 @@ class Erasure:
     def adopt(self, later: "Erasure") -> None:
         """Take over a later survey's findings, and keep the notes."""
         self.ids, self.counts, self.unreachable = later.ids, later.counts, later.unreachable
+        self.commits = {kind: later.commits[kind] for kind in self.commits}
 
     def notes(self, kind: type[T]) -> T:
         """What a service remembers from one event to the next, in one pass over the log."""

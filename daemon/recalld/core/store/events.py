@@ -26,7 +26,11 @@ class Event(msgspec.Struct, tag_field="type", kw_only=True, omit_defaults=True):
     unredacted: ClassVar[frozenset[str]] = frozenset()
 
     def erased(self, erasure: Erasure) -> Self | None:
-        """What a purge leaves of it, or None. Each subclass must say, and the rest must replay."""
+        """What a purge leaves of it, or None. Each subclass must say, and the rest must replay.
+
+        It may change only if one of its strings is an id in the erasure, or if the erasure lists
+        its commit.
+        """
         return self
 
     def without(self, erasure: Erasure) -> Self | None:
@@ -47,7 +51,16 @@ class Stamp(msgspec.Struct, frozen=True):
     at: datetime
 
 
+class Change(msgspec.Struct, frozen=True):
+    """What a purge makes of one event in the log."""
+
+    stamp: Stamp
+    before: Event
+    after: Event | None
+
+
 Apply = Callable[[apsw.Connection, Any, Stamp], None]
+Forget = Callable[[apsw.Connection, Erasure, Sequence[Change]], None]
 Merge = Callable[[apsw.Connection, Any, set[str]], Event | None]
 Export = Callable[[apsw.Connection], Iterable[Event]]
 # Adds to an erasure what a feature holds of it, after the earlier features have.
@@ -66,18 +79,28 @@ class Misfit(Exception):
         self.in_part = in_part
 
 
+class NeedsReplay(Exception):
+    """Only a replay of the whole log can tell what a purge leaves of some rows. It says why."""
+
+
 @dataclass(frozen=True, eq=False)
 class Projection:
     """Some tables, and how events change them.
 
     Raise `revision` when rows change meaning but the SQL does not. Projections take an event in the
     order of their features, except that one goes before the projection that it `precedes`.
+
+    A purge that changes one of its events replays the whole log, unless it has one of these two.
+    `forget` leaves the rows that such a replay would, though they may be numbered with gaps.
+    A `self_contained` one reads only its own tables, so its few events are replayed alone.
     """
 
     schema: str
     appliers: dict[type[Event], Apply]
     revision: int = 1
     precedes: "Projection | None" = None
+    forget: Forget | None = None
+    self_contained: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +131,7 @@ class Catalog:
         for each in declared:
             place = projections.index(each.precedes) if each.precedes else len(projections)
             projections.insert(place, each)
+        self.projections = projections
         self.schema = "".join(projection.schema for projection in projections)
         revisions = [projection.revision for projection in projections]
         self.fingerprint = hashlib.sha256(f"{self.schema}{revisions}".encode()).hexdigest()

@@ -43,6 +43,12 @@ def draft_of(path: Path) -> Path:
     return path.with_suffix(".next.db")
 
 
+def remove_drafts(path: Path) -> None:
+    """With the copies that a draft is made from."""
+    for each in path.parent.glob(f"{draft_of(path).stem}.*"):
+        each.unlink(missing_ok=True)
+
+
 def position_of(path: Path) -> int:
     """The last commit that a closed read model took, or 0 if it cannot be read."""
     with suppress(apsw.Error), closing(sql.connect(path, create=False)) as db:
@@ -125,6 +131,12 @@ class ReadModel:
         self._connect()
         self._opened()
 
+    def snapshot(self) -> apsw.Connection:
+        """A connection that sees the model as it is now, until it is closed."""
+        db = sql.connect(self.path, create=False)
+        db.execute("BEGIN; SELECT seq FROM position").fetchall()
+        return db
+
     def take(self, commits: Iterable[Line]) -> None:
         """Apply the commits that follow the model's position."""
         size, line = 0, None
@@ -203,7 +215,7 @@ class ReadModel:
 
     def _open(self) -> str | None:
         """Open the existing file, or say why it cannot serve."""
-        sql.remove(draft_of(self.path))
+        remove_drafts(self.path)
         if not self.path.exists():
             return "it is missing"
         try:

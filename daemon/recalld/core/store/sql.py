@@ -1,6 +1,7 @@
 """Conventions of the read model: times are microseconds, and lists are JSON."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,14 @@ def connect(path: Path, *, create: bool = True) -> apsw.Connection:
         db.close()
         raise
     return db
+
+
+def declared(schema: str) -> list[tuple[str, str]]:
+    """What it creates: each name, with `table`, `virtual` or `view`."""
+    with closing(apsw.Connection("")) as db:
+        db.execute(schema)
+        query = "SELECT name, type FROM pragma_table_list WHERE type != 'shadow'"
+        return [(name, kind) for name, kind in db.execute(query) if not name.startswith("sqlite_")]
 
 
 def remove(path: Path) -> None:

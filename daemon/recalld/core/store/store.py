@@ -185,27 +185,31 @@ class Store:
         run, check = trio.to_thread.run_sync, trio.from_thread.check_cancelled
         with self._refusing(), ExitStack() as drafts, trio.CancelScope() as scope:
 
-            async def begin(erasure: Erasure) -> Rewrite:
+            def mark() -> tuple[apsw.Connection, int]:
                 drafts.close()
-                return drafts.enter_context(
-                    closing(await run(Rewrite, self.writer, erasure, check))
-                )
+                self.writer.catch_up()
+                through = self.log.close_segment()
+                return drafts.enter_context(closing(self.writer.model.snapshot())), through
+
+            def begin(erasure: Erasure, snapshot: apsw.Connection, through: int) -> Rewrite:
+                rewrite = drafts.enter_context(closing(Rewrite(self.writer, erasure, check)))
+                rewrite.begin(snapshot, through)
+                return rewrite
 
             # Any refusal comes before a segment is closed for nothing.
             surveyed, erasure = self.seq, await self.read(survey)
             async with self._writing:
-                through = await run(self.log.close_segment)
+                snapshot, through = await run(mark)
             if through != surveyed:
                 surveyed, erasure = through, await self.read(survey)
-            rewrite = await begin(erasure)
-            await run(rewrite.advance, through)
+            rewrite = await run(begin, erasure, snapshot, through)
             scope.shield = True
             async with around(rewrite.erasure), self._writing:
                 if self.log.seq != surveyed:
                     await run(self.writer.catch_up)
                     erasure = await run(survey, self.writer.model.db)
                     if not await run(rewrite.widen, erasure):
-                        rewrite = await begin(erasure)
+                        rewrite = await run(begin, erasure, *await run(mark))
                     await run(rewrite.advance, await run(self.log.close_segment))
                 event, receipt = intent(rewrite.erasure)
                 async with self._readers.kept_out():

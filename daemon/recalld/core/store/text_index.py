@@ -58,7 +58,7 @@ def terms_of(piece: Piece, start: int, stop: int) -> str:
 
 
 class TextIndex:
-    """An owner's passages have consecutive ids."""
+    """An owner's passages have consecutive ids. A correction or a purge leaves gaps."""
 
     def __init__(self, name: str) -> None:
         self.passages = f"{name}_passages"
@@ -126,6 +126,12 @@ class TextIndex:
         owned = f"FROM {self.passages} WHERE owner = ?"
         db.executemany(f"DELETE FROM {self.terms} WHERE rowid IN (SELECT id {owned})", rows)
         db.executemany(f"DELETE {owned}", rows)
+
+    def forget(self, db: apsw.Connection, owners: Sequence[int]) -> None:
+        """As `remove`, and their words go too: FTS5 only marks a row until it merges it away."""
+        if owners:
+            self.remove(db, owners)
+            db.execute(f"INSERT INTO {self.terms} ({self.terms}) VALUES ('optimize')")
 
     def replace(self, db: apsw.Connection, owner: int, pieces: Iterable[Piece]) -> None:
         """The new passages come first, so that they do not take the ids of the old ones."""

@@ -20,4 +20,4 @@ def _attached(db: apsw.Connection, event: Attached, stamp: Stamp) -> None:
     db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {Attached: _attached})
+PROJECTION = Projection(_SCHEMA, {Attached: _attached}, self_contained=True)

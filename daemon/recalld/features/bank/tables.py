@@ -5,13 +5,14 @@ It gets a row by being saved, flushed or queued while that bank is connected. Fr
 changes are noted even while the bank is not, so that a deletion is never missed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, NeedsReplay, Projection, Stamp
 from recalld.features.bank import sharing
 from recalld.features.bank.events import (
     Connected,
@@ -21,8 +22,9 @@ from recalld.features.bank.events import (
     Sending,
     Settled,
 )
-from recalld.features.memory.events import Added, Revised
+from recalld.features.memory.events import MEMORIES, Added, Revised
 from recalld.features.sessions import tables as session_tables
+from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 
 _SCHEMA = """
@@ -165,6 +167,16 @@ def _failed(db: apsw.Connection, event: DeliveryFailed, _: Stamp) -> None:
     )
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    """Whether a replay makes a row depends on what was sent, and when."""
+    items = [
+        *map(sharing.memory_item, erasure[MEMORIES]),
+        *map(sharing.session_item, erasure[SESSIONS]),
+    ]
+    if list(db.executemany("SELECT 1 FROM bank_items WHERE item = ?", zip(items))):
+        raise NeedsReplay("a bank was offered what goes")
+
+
 # It compares a session's description with the one that is about to be replaced.
 PROJECTION = Projection(
     _SCHEMA,
@@ -183,4 +195,5 @@ PROJECTION = Projection(
         DeliveryFailed: _failed,
     },
     precedes=session_tables.PROJECTION,
+    forget=_forget,
 )

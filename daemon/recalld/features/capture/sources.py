@@ -74,4 +74,4 @@ def _followed(db: apsw.Connection, event: Followed, _: Stamp) -> None:
     db.execute("INSERT OR REPLACE INTO followed VALUES (?, ?, ?)", row)
 
 
-PROJECTION = Projection(_SCHEMA, {SourceRead: _read, Followed: _followed})
+PROJECTION = Projection(_SCHEMA, {SourceRead: _read, Followed: _followed}, self_contained=True)

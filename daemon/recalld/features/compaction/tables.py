@@ -40,5 +40,5 @@ def _mend(db: apsw.Connection, event: Summarised) -> list[Event]:
     return [event] if whole else []
 
 
-PROJECTION = Projection(_SCHEMA, {Summarised: _summarised})
+PROJECTION = Projection(_SCHEMA, {Summarised: _summarised}, self_contained=True)
 EXCHANGE = Exchange(merges={Summarised: _merge}, mends={Summarised: _mend})

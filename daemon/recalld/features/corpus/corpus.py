@@ -33,8 +33,9 @@ def holding(db: apsw.Connection, source: Source, term: Term) -> Ids:
     if not term.literal:
         return postings(db, source, term.expression)
     rows: list[Any] = db.execute(
-        f"SELECT id, owner, piece, start, stop FROM {source.index.passages} WHERE id > ?",
-        (passage_count(db, source) - _SCANNED_PASSAGES_MAX,),
+        f"SELECT id, owner, piece, start, stop FROM {source.index.passages}"
+        " ORDER BY id DESC LIMIT ?",
+        (_SCANNED_PASSAGES_MAX,),
     ).fetchall()
     needle, found = term.forms[0], []
     for owner, passages in groupby(rows, itemgetter(1)):
@@ -46,6 +47,12 @@ def holding(db: apsw.Connection, source: Source, term: Term) -> Ids:
 
 
 def passage_count(db: apsw.Connection, source: Source) -> int:
+    count: int = db.execute(f"SELECT count(*) FROM {source.index.passages}").get
+    return count
+
+
+def last_passage(db: apsw.Connection, source: Source) -> int:
+    """Its id, or 0. It is no count: a purge leaves gaps, which a rebuild closes."""
     return db.execute(f"SELECT max(id) FROM {source.index.passages}").get or 0
 
 

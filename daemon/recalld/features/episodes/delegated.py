@@ -1,11 +1,15 @@
 """The edits and commits of subagents. They count for the episode during which they were made."""
 
+from collections.abc import Sequence
+
 import apsw
 
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Projection, Stamp
 from recalld.features.episodes import cutting, tables
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import session_numbers
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 
 _SCHEMA = """
@@ -41,4 +45,10 @@ def _corrected(db: apsw.Connection, event: Corrected, _: Stamp) -> None:
         _read_again(db, id)
 
 
-PROJECTION = Projection(_SCHEMA, {Flushed: _flushed, Moved: _flushed, Corrected: _corrected})
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    db.executemany("DELETE FROM delegated_work WHERE session = ?", session_numbers(db, erasure))
+
+
+PROJECTION = Projection(
+    _SCHEMA, {Flushed: _flushed, Moved: _flushed, Corrected: _corrected}, forget=_forget
+)

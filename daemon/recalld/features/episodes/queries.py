@@ -69,7 +69,7 @@ def without_templates(db: apsw.Connection, request: str) -> str:
     shaped = list(prompts.shapes(request))
     query = """
         SELECT value FROM json_each(?)
-        WHERE (SELECT 1 FROM request_shapes WHERE shape = value LIMIT 1 OFFSET ?)
+        WHERE (SELECT DISTINCT entry FROM request_shapes WHERE shape = value LIMIT 1 OFFSET ?)
     """
     asked = (sql.as_json({shape for _, shape in shaped if shape}), _TEMPLATE_USES_MIN - 1)
     common = {shape for (shape,) in db.execute(query, asked)}

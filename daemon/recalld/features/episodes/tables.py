@@ -4,7 +4,7 @@ A flush cuts again from the last episode on, or from the first that a rewind or 
 changed. Episodes go to any provider, so they hold no text that is marked.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import apsw
 import msgspec
@@ -12,11 +12,14 @@ from msgspec.structs import replace
 
 from recalld.core.privacy import markers
 from recalld.core.privacy.audience import UNMARKED
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store import sql
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Projection, Stamp
 from recalld.features.episodes import cutting
 from recalld.features.episodes.cutting import Episode, Step
 from recalld.features.sessions import content, corrections
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import session_numbers
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.filters import EVERYTHING
 from recalld.features.sessions.queries import Session
@@ -40,7 +43,7 @@ CREATE TABLE episode_files (
 CREATE TABLE episode_commits (episode INTEGER NOT NULL, hash TEXT NOT NULL, subject TEXT NOT NULL);
 CREATE INDEX commits_by_episode ON episode_commits (episode);
 CREATE TABLE request_shapes (
-    shape INTEGER NOT NULL, entry INTEGER NOT NULL, PRIMARY KEY (shape, entry)
+    shape INTEGER, entry INTEGER, session INTEGER, PRIMARY KEY (shape, entry, session)
 ) WITHOUT ROWID;
 CREATE VIRTUAL TABLE episode_topics USING fts5 (
     topics, content = '', contentless_delete = 1, detail = none, tokenize = ascii
@@ -66,14 +69,14 @@ def _cut_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stamp
         return
     policy = msgspec.json.encode(session.policy)
     start = db.execute(_STANDING, (session.num, policy)).get or 1
-    _remove(db, session, start)
+    _remove(db, session.num, start)
     for episode in list(cutting.episodes(steps(db, session, start), session.about)):
         _add(db, session, episode, policy)
 
 
 def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
     for id in corrections.affected(db, event):
-        _remove(db, sessions.require(db, id), 1)
+        _remove(db, sessions.require(db, id).num, 1)
         _cut_again(db, replace(event, session=id), stamp)
 
 
@@ -94,9 +97,9 @@ def _unmarked(block: Block) -> Block:
     return block
 
 
-def _remove(db: apsw.Connection, session: Session, start: int) -> None:
+def _remove(db: apsw.Connection, session: int, start: int) -> None:
     query = "DELETE FROM episodes WHERE session = ? AND first >= ? RETURNING num, topics, outline"
-    for num, topics, outline in list(db.execute(query, (session.num, start))):
+    for num, topics, outline in list(db.execute(query, (session, start))):
         files = msgspec.json.decode(outline, type=cutting.Outline).files
         rows = [(path, num) for path in files]
         db.executemany("DELETE FROM episode_files WHERE path = ? AND episode = ?", rows)
@@ -114,7 +117,8 @@ def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes)
     ).get
     files = [(path, num) for path in episode.outline.files]
     db.executemany("INSERT INTO episode_files VALUES (?, ?)", files)
-    db.executemany("INSERT OR IGNORE INTO request_shapes VALUES (?, ?)", sorted(episode.shapes))
+    shapes = [(*each, session.num) for each in sorted(episode.shapes)]
+    db.executemany("INSERT OR IGNORE INTO request_shapes VALUES (?, ?, ?)", shapes)
     commits = [(num, *each) for each in episode.made]
     db.executemany("INSERT INTO episode_commits VALUES (?, ?, ?)", commits)
     if episode.topics:
@@ -122,6 +126,22 @@ def _add(db: apsw.Connection, session: Session, episode: Episode, policy: bytes)
         db.execute("INSERT INTO episode_topics (rowid, topics) VALUES (?, ?)", row)
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    if not (numbers := session_numbers(db, erasure)):
+        return
+    for (session,) in numbers:
+        _remove(db, session, 1)
+    among = (sql.as_json(session for (session,) in numbers),)
+    db.execute(
+        "DELETE FROM request_shapes WHERE session IN (SELECT value FROM json_each(?))", among
+    )
+    # Until it is merged away, the index has the topics of every episode that was ever removed.
+    db.execute("INSERT INTO episode_topics (episode_topics) VALUES ('optimize')")
+
+
 PROJECTION = Projection(
-    _SCHEMA, {Flushed: _cut_again, Moved: _cut_again, Corrected: _corrected}, revision=2
+    _SCHEMA,
+    {Flushed: _cut_again, Moved: _cut_again, Corrected: _corrected},
+    forget=_forget,
+    revision=2,
 )

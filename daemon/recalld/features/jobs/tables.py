@@ -92,4 +92,5 @@ PROJECTION = Projection(
         Deferred: _deferred,
         JobFinished: _finished,
     },
+    self_contained=True,
 )

@@ -4,16 +4,20 @@ A mention that is rewound or filtered stays, though not `current`: a lesson is k
 by its mentions, and must not come back when the next one is made.
 """
 
+from collections.abc import Sequence
+
 import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.events import Event, Exchange, Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Event, Exchange, Projection, Stamp
 from recalld.features.episodes import tables as episodes
 from recalld.features.lessons import mentions, reading
 from recalld.features.lessons.events import Accepted, Dismissed
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import session_numbers
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.queries import Session
 
@@ -95,6 +99,11 @@ def _merge(db: apsw.Connection, event: Accepted | Dismissed, _: set[str]) -> Eve
     return event if known < len(event.mentions) else None
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    for table in ("lesson_episodes", "lesson_mentions"):
+        db.executemany(f"DELETE FROM {table} WHERE session = ?", session_numbers(db, erasure))
+
+
 PROJECTION = Projection(
     _SCHEMA,
     {
@@ -105,5 +114,6 @@ PROJECTION = Projection(
         Dismissed: _settled,
     },
     revision=reading.REVISION,
+    forget=_forget,
 )
 EXCHANGE = Exchange(merges={Accepted: _merge, Dismissed: _merge})

@@ -1,12 +1,14 @@
+from collections.abc import Sequence
+
 import apsw
 import msgspec
 
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.events import Change, NeedsReplay, Projection, Stamp
 from recalld.core.store.text_index import Piece, TextIndex
 from recalld.features.memory import constraints
-from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES, Added, Revised
+from recalld.features.memory.events import ALTERED_MEMORIES, MEMORIES, Added, Revised, Saved
 from recalld.features.sessions.erasable import ENTRIES, SESSIONS
 from recalld.features.tombstones import tombstones
 from recalld.features.tombstones.targets import target_of
@@ -132,4 +134,13 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
         raise Refusal("not_found", f"There is no memory {target.memory}.", hint)
 
 
-PROJECTION = Projection(_SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded})
+def _forget(db: apsw.Connection, erasure: Erasure, changes: Sequence[Change]) -> None:
+    if any(isinstance(each.after, Saved) for each in changes):
+        raise NeedsReplay("a memory stays in part")
+    query = "DELETE FROM memory_rows WHERE id = ? RETURNING num"
+    INDEX.forget(db, [num for (num,) in db.executemany(query, zip(erasure[MEMORIES]))])
+
+
+PROJECTION = Projection(
+    _SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded}, forget=_forget
+)

@@ -19,7 +19,7 @@ def _build(daemon: Daemon) -> Sequence[object]:
 
 
 FEATURE = Feature(
-    projections=[tables.PROJECTION],
+    projections=tables.PROJECTIONS,
     settings=[ObservationSettings],
     purge=tables.survey,
     exchange=[tables.EXCHANGE],

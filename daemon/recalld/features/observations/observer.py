@@ -20,12 +20,14 @@ from recalld.core.store.writer import Transaction
 from recalld.core.text.tokens import TokenCounter
 from recalld.features.jobs.board import Board
 from recalld.features.jobs.events import JobQueued
+from recalld.features.memory.events import MEMORIES
 from recalld.features.observations import consolidation, queries, statements
 from recalld.features.observations.distillation import Distiller
 from recalld.features.observations.events import Observed, Switched
 from recalld.features.observations.ledger import Ledger, Mark
 from recalld.features.observations.settings import ObservationSettings
 from recalld.features.sessions import corrections
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, SESSIONS
 from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 from recalld_protocol.errors import Refusal
 
@@ -84,9 +86,11 @@ class Observer(Service):
             await self._switch()
 
     async def erase(self, erasure: Erasure) -> None:
+        """The ledger holds nothing of memories, so a purge of those alone leaves it."""
         async with self._slice:
             self._close()
-            sql.remove(self._path)
+            if not erasure[MEMORIES] or erasure[SESSIONS] or erasure[ALTERED_SESSIONS]:
+                sql.remove(self._path)
         self._stirred.set()
 
     def backlog(self) -> int:

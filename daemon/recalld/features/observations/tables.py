@@ -1,9 +1,11 @@
+from collections.abc import Sequence
+
 import apsw
 import msgspec
 
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
-from recalld.core.store.events import Event, Exchange, Projection, Stamp
+from recalld.core.store.events import Change, Event, Exchange, NeedsReplay, Projection, Stamp
 from recalld.core.store.text_index import Piece, TextIndex
 from recalld.features.jobs import queries as jobs
 from recalld.features.jobs.events import JobQueued
@@ -17,14 +19,12 @@ from recalld.features.observations.events import (
 )
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
-from recalld.features.sessions.erasable import ALTERED_SESSIONS, touches_entries
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, SESSIONS, touches_entries
 from recalld.features.sessions.events import Corrected
 
 INDEX = TextIndex("observation")
 
 # A row is one wording. Only an observation has a `subject`, and only a fact a `session`.
-# `distilled` has the position up to which a session needs no further job. A dismissed `claim` holds
-# in the project of the entry with that `key`.
 _SCHEMA = """
 CREATE TABLE observation_rows (
     num INTEGER PRIMARY KEY,
@@ -46,16 +46,20 @@ CREATE TABLE observation_source_rows (
     owner INTEGER NOT NULL, session TEXT NOT NULL, key BLOB NOT NULL,
     PRIMARY KEY (owner, session, key)
 ) WITHOUT ROWID;
+CREATE VIEW observations AS
+    SELECT num, current, kind, at, confined, session, claim FROM observation_rows;
+CREATE VIEW observation_sources AS SELECT owner, session, key FROM observation_source_rows;
+"""
+# `distilled` has the position up to which a session needs no further job. A dismissed `claim` holds
+# in the project of the entry with that `key`.
+_OF_SESSIONS = """
 CREATE TABLE dismissals (record BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE dismissed_claim_rows (
     claim INTEGER NOT NULL, key BLOB NOT NULL, PRIMARY KEY (claim, key)
 ) WITHOUT ROWID;
 CREATE TABLE distilling (since INTEGER NOT NULL);
 CREATE TABLE distilled (session TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID;
-CREATE VIEW observations AS
-    SELECT num, current, kind, at, confined, session, claim FROM observation_rows;
 CREATE VIEW dismissed_claims AS SELECT claim, key FROM dismissed_claim_rows;
-CREATE VIEW observation_sources AS SELECT owner, session, key FROM observation_source_rows;
 """
 
 decode = msgspec.json.Decoder(Observed).decode
@@ -168,18 +172,28 @@ def _mend(db: apsw.Connection, event: Observed) -> list[Event]:
     return [event] if all(sessions.holds(db, each.session, each.key) for each in sources) else []
 
 
-PROJECTION = Projection(
-    _SCHEMA + INDEX.schema,
-    {
-        Observed: _observed,
-        Withdrawn: _withdrawn,
-        Dismissed: _dismissed,
-        Switched: _switched,
-        JobQueued: _queued,
-        Corrected: _corrected,
-    },
-    revision=statements.REVISION,
-)
+def _forget(db: apsw.Connection, erasure: Erasure, changes: Sequence[Change]) -> None:
+    """What a dismissal hides depends on the wording that was current at its time."""
+    dismissed = {id for (id,) in db.execute("SELECT CAST(record AS TEXT) ->> 0 FROM dismissals")}
+    for change in changes:
+        if isinstance(event := change.before, Observed | Dismissed) and event.id in dismissed:
+            raise NeedsReplay("an observation that was dismissed loses a source")
+    db.executemany("DELETE FROM distilled WHERE session = ?", zip(erasure[SESSIONS]))
+
+
+PROJECTIONS = [
+    Projection(
+        _SCHEMA + INDEX.schema,
+        {Observed: _observed, Withdrawn: _withdrawn},
+        revision=statements.REVISION,
+        self_contained=True,
+    ),
+    Projection(
+        _OF_SESSIONS,
+        {Dismissed: _dismissed, Switched: _switched, JobQueued: _queued, Corrected: _corrected},
+        forget=_forget,
+    ),
+]
 EXCHANGE = Exchange(
     merges={Observed: _merge, Withdrawn: _merge, Dismissed: _merge_dismissal},
     mends={Observed: _mend},

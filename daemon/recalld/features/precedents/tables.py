@@ -3,16 +3,20 @@
 What follows may change what a stretch means, so a flush reads the last two episodes again.
 """
 
+from collections.abc import Sequence
+
 import apsw
 import msgspec
 from msgspec.structs import replace
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Projection, Stamp
 from recalld.features.episodes.tables import steps
 from recalld.features.precedents import file_notes, moves, remedies
 from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
+from recalld.features.sessions.erasable import session_numbers
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.queries import Session
 
@@ -85,4 +89,11 @@ def _add_notes(db: apsw.Connection, session: Session, done: list[moves.Move], st
     db.executemany("INSERT OR IGNORE INTO file_notes VALUES (?, ?, ?, ?, ?)", notes)
 
 
-PROJECTION = Projection(_SCHEMA, {Flushed: _read_again, Moved: _read_again, Corrected: _corrected})
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    for table in ("attempts", "file_notes", "precedents_read"):
+        db.executemany(f"DELETE FROM {table} WHERE session = ?", session_numbers(db, erasure))
+
+
+PROJECTION = Projection(
+    _SCHEMA, {Flushed: _read_again, Moved: _read_again, Corrected: _corrected}, forget=_forget
+)

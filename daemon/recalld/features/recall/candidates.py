@@ -50,7 +50,7 @@ class Gatherer:
         self._reach = reach
         self._question = question
         self._cosines = cosines
-        sizes = {source: corpus.passage_count(reach.db, source) for source in reach.counted}
+        sizes = {source: corpus.last_passage(reach.db, source) for source in reach.counted}
         self._sizes = {source: size for source, size in sizes.items() if size}
         self._sources = [source for source in reach.sources if source in self._sizes]
         self._said = reach.said_sizes(sizes[ENTRIES])
@@ -64,7 +64,8 @@ class Gatherer:
             for at, ids in enumerate(postings):
                 found[at] += np.count_nonzero(self._said[ids]) if source is ENTRIES else ids.size
                 known[at] += ids.size
-        said = sum(sizes.values()) - sizes[ENTRIES] + int(np.count_nonzero(self._said))
+        said = sum(corpus.passage_count(reach.db, each) for each in sizes if each is not ENTRIES)
+        said += int(np.count_nonzero(self._said))
         self._idf, self._known = inverse_frequency(found, said), known > 0
         self._window, self._dated = self._choose_window()
 

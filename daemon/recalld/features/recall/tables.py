@@ -1,9 +1,12 @@
+from collections.abc import Sequence
+
 import apsw
 import msgspec
 from msgspec.structs import replace
 
 from recalld.core.store import sql
-from recalld.core.store.events import Event, Exchange, Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Event, Exchange, Projection, Stamp
 from recalld.features.recall.events import Given, Injected
 
 # A compaction drops what was injected before it, so each row notes how many there had been.
@@ -54,5 +57,17 @@ def _mend(db: apsw.Connection, event: Injected) -> list[Event]:
     return [replace(event, items=list(filter(exists, event.items)))]
 
 
-PROJECTION = Projection(_SCHEMA, {Injected: _injected})
+def _forget(db: apsw.Connection, _: Erasure, changes: Sequence[Change]) -> None:
+    row = "session = ?1 AND seq = ?2 AND event = ?3"
+    for change in changes:
+        if isinstance(event := change.before, Injected):
+            found = (event.session, change.stamp.seq, msgspec.json.encode(event))
+            if change.after:
+                left = msgspec.json.encode(change.after)
+                db.execute(f"UPDATE injections SET event = ?4 WHERE {row}", (*found, left))
+            else:
+                db.execute(f"DELETE FROM injections WHERE {row}", found)
+
+
+PROJECTION = Projection(_SCHEMA, {Injected: _injected}, forget=_forget)
 EXCHANGE = Exchange(merges={Injected: _merge}, mends={Injected: _mend})

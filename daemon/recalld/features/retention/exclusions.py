@@ -1,17 +1,17 @@
 """What retention leaves out: of the store (`withheld`), and of recall (`filtered`)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import apsw
 from msgspec.structs import replace
 
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
-from recalld.core.store.events import Exchange, Projection, Stamp
+from recalld.core.store.events import Change, Exchange, Projection, Stamp
 from recalld.core.store.text_index import Content
 from recalld.features.retention.events import Released, Withheld
 from recalld.features.sessions import corrections, queries
-from recalld.features.sessions.erasable import ENTRIES, SESSIONS
+from recalld.features.sessions.erasable import ENTRIES, SESSIONS, session_numbers
 from recalld.features.sessions.events import Corrected, Flushed
 from recalld.features.sessions.filters import EVERYTHING, Policy
 from recalld.features.sessions.queries import Session
@@ -181,6 +181,11 @@ def _keep_out(db: apsw.Connection, keys: Iterable[str]) -> None:
     db.executemany("INSERT OR IGNORE INTO withheld VALUES (?, 0, NULL, NULL)", rows)
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    for table in ("withheld", "filtered_rows"):
+        db.executemany(f"DELETE FROM {table} WHERE session = ?", session_numbers(db, erasure))
+
+
 PROJECTION = Projection(
     _SCHEMA,
     {
@@ -191,5 +196,6 @@ PROJECTION = Projection(
         Erased: _erased,
         Imported: _imported,
     },
+    forget=_forget,
 )
 EXCHANGE = Exchange(merges={Withheld: _merge_withheld, Released: merge_change})

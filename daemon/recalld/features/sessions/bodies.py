@@ -67,6 +67,11 @@ def replace(db: apsw.Connection, entry: int, new: list[Block]) -> None:
     add(db, first, packed)
 
 
+def remove(db: apsw.Connection, entries: Iterable[int]) -> None:
+    """With each of them must go all that arrived together with it."""
+    db.executemany("DELETE FROM bodies WHERE first = ?", zip(entries))
+
+
 def _packs(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     pack: list[bytes] = []
     size = 0

@@ -1,10 +1,14 @@
 """Applying a correction. It is the only event that changes an entry or moves a position."""
 
+from collections.abc import Sequence
+
 import apsw
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, NeedsReplay, Projection, Stamp
 from recalld.features.sessions import bodies, content, tables
+from recalld.features.sessions.erasable import ENTRIES
 from recalld.features.sessions.events import Corrected, Placed
 from recalld.features.sessions.tables import INDEX, position_by_key
 
@@ -34,8 +38,9 @@ def inserted_at(db: apsw.Connection, event: Corrected) -> list[int]:
     return sorted(position_by_key(db, session, placed.key) for placed in event.inserted)
 
 
-def _corrected(db: apsw.Connection, event: Corrected, _: Stamp) -> None:
+def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
     session = tables.number_of(db, event.session)
+    tables.note_commit(db, session, stamp)
     numbers = tables.store_entries(db, event.inserted)
     for placed in event.inserted:
         _insert(db, session, placed, numbers[placed.key])
@@ -90,7 +95,16 @@ def _rewrite(db: apsw.Connection, event: Corrected) -> None:
             (new.role, new.chars, new.extra_bytes, *content.prose(new.blocks), each.key),
         ).get
         bodies.replace(db, entry, new.blocks)
+        tables.drop_postponed(db, [entry])
         INDEX.replace(db, entry, content.pieces(new.blocks))
 
 
-PROJECTION = Projection(_SCHEMA, {Corrected: _corrected})
+def _forget(db: apsw.Connection, erasure: Erasure, changes: Sequence[Change]) -> None:
+    for change in changes:
+        if isinstance(event := change.before, Corrected):
+            if change.after or any(each.key not in erasure[ENTRIES] for each in event.rewritten):
+                raise NeedsReplay("a correction reaches what stays")
+            db.execute("DELETE FROM correction_rows WHERE num = ?", (latest(db),))
+
+
+PROJECTION = Projection(_SCHEMA, {Corrected: _corrected}, forget=_forget)

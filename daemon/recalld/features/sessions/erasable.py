@@ -8,7 +8,10 @@ using them or the user made a choice for them.
 from collections.abc import Iterable
 from typing import TypeVar
 
+import apsw
+
 from recalld.core.log import unknown
+from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
 
@@ -22,6 +25,12 @@ ALTERED_ENTRIES = "altered_entries"
 
 def touches_session(erasure: Erasure, session: str) -> bool:
     return session in erasure[SESSIONS] or session in erasure[ALTERED_SESSIONS]
+
+
+def session_numbers(db: apsw.Connection, erasure: Erasure) -> list[tuple[int]]:
+    """Of the stored sessions that go, as bindings for `executemany`."""
+    query = "SELECT num FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+    return [(num,) for (num,) in db.execute(query, (sql.as_json(erasure[SESSIONS]),))]
 
 
 def touches_entries(erasure: Erasure, keys: Iterable[str]) -> bool:

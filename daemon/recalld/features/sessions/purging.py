@@ -6,13 +6,22 @@ from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure, Needle
 from recalld.features.sessions import queries, session_holds
 from recalld.features.sessions.erasable import ALTERED_ENTRIES, ALTERED_SESSIONS, ENTRIES, SESSIONS
-from recalld.features.sessions.events import Described
+from recalld.features.sessions.events import Appended, Corrected, Described
 from recalld.features.tombstones import tombstones
 from recalld.features.tombstones.targets import Target, target_of
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _PLACES = "members m JOIN entries e ON e.num = m.entry JOIN sessions s ON s.num = m.session"
 HOLDING = f"FROM {_PLACES} WHERE e.key IN (SELECT unhex(value) FROM json_each(?))"
+# Any session that shares an entry with one of these may have to take it over.
+_COMMITS = f"""
+WITH named AS (SELECT num FROM sessions WHERE id {_AMONG})
+SELECT seq FROM entry_commits WHERE session IN (
+    SELECT num FROM named UNION
+    SELECT other.session FROM members own JOIN members other USING (entry)
+    WHERE own.session IN named
+)
+"""
 
 
 def was_purged(db: apsw.Connection, session: str) -> bool:
@@ -42,6 +51,9 @@ def survey(db: apsw.Connection, erasure: Erasure) -> None:
     holders = f"SELECT s.id {HOLDING}"
     erasure[ALTERED_SESSIONS] |= _column(db, holders, sql.as_json(hit)) - erasure[SESSIONS]
     affected = sql.as_json(erasure[SESSIONS] | erasure[ALTERED_SESSIONS])
+    if not erasure.text:
+        commits = {seq for (seq,) in db.execute(_COMMITS, (affected,))}
+        erasure.commits |= {str(k.__struct_config__.tag): commits for k in (Appended, Corrected)}
     for session in list(queries.select(db, f"WHERE id {_AMONG} ORDER BY num", (affected,))):
         about = session.about
         if about.session in erasure[SESSIONS] and _must_linger(db, about):

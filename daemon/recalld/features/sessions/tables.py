@@ -2,17 +2,30 @@
 
 Members are numbered in the order recorded, so a parent's position is below its children's, and
 a flush or a compaction is one position. A member has a `path` only if its session has since
-moved on to another transcript.
+moved on to another transcript. `entry_commits` tells a purge where in the log a session's entries
+are.
 """
+
+from collections.abc import Sequence
 
 import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Event, NeedsReplay, Projection, Stamp
 from recalld.core.store.text_index import TextIndex
 from recalld.features.sessions import bodies, content, description
-from recalld.features.sessions.events import Appended, Compacted, Described, Flushed, Moved, Placed
+from recalld.features.sessions.erasable import ALTERED_SESSIONS, ENTRIES, SESSIONS, session_numbers
+from recalld.features.sessions.events import (
+    Appended,
+    Compacted,
+    Corrected,
+    Described,
+    Flushed,
+    Moved,
+    Placed,
+)
 from recalld_protocol.entries import Summary
 
 INDEX = TextIndex("entry")
@@ -76,6 +89,7 @@ CREATE UNIQUE INDEX members_by_entry ON member_rows (entry, session);
 CREATE TABLE member_id_rows (
     session INTEGER NOT NULL, id TEXT NOT NULL, position INTEGER, PRIMARY KEY (session, id)
 ) WITHOUT ROWID;
+CREATE TABLE entry_commits (session INTEGER, seq INTEGER, PRIMARY KEY (session, seq)) WITHOUT ROWID;
 """
 _VIEWS = """
 CREATE VIEW sessions AS
@@ -125,6 +139,7 @@ def _described(db: apsw.Connection, event: Described, _: Stamp) -> None:
 def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
     query = "SELECT num, size, leaf FROM session_rows WHERE id = ?"
     session, size, old_leaf = db.execute(query, (event.session,)).get
+    note_commit(db, session, stamp)
     numbers = store_entries(db, event.entries)
     new = {placed.key: position for position, placed in enumerate(event.entries, start=size + 1)}
 
@@ -169,6 +184,10 @@ def _appended(db: apsw.Connection, event: Appended, stamp: Stamp) -> None:
         activate(db, session, leaf)
 
 
+def note_commit(db: apsw.Connection, session: int, stamp: Stamp) -> None:
+    db.execute("INSERT OR IGNORE INTO entry_commits VALUES (?, ?)", (session, stamp.seq))
+
+
 def store_entries(db: apsw.Connection, entries: list[Placed]) -> dict[str, int]:
     """Store the entries that are new, and return every entry's number by its key."""
     last = db.execute("SELECT max(num) FROM entry_rows").get or 0
@@ -201,6 +220,12 @@ def store_entries(db: apsw.Connection, entries: list[Placed]) -> dict[str, int]:
             query = "SELECT num FROM entry_rows WHERE key = ?"
             numbers[placed.key] = db.execute(query, (bytes.fromhex(placed.key),)).get
     return numbers
+
+
+def drop_postponed(db: apsw.Connection, entries: Sequence[int]) -> None:
+    """For entries whose passages are about to go."""
+    passages = f"SELECT id FROM {INDEX.passages} WHERE owner = ?"
+    db.executemany(f"DELETE FROM postponed_passages WHERE id IN ({passages})", zip(entries))
 
 
 def _compacts(db: apsw.Connection, placed: Placed, entry: int) -> bool:
@@ -284,7 +309,37 @@ def _flushed(db: apsw.Connection, event: Flushed, _: Stamp) -> None:
     )
 
 
-PROJECTION = Projection(
+def _forget(db: apsw.Connection, erasure: Erasure, changes: Sequence[Change]) -> None:
+    """Whole sessions only. One that stays and changes would have other positions."""
+    if erasure[ALTERED_SESSIONS] or erasure.spared[SESSIONS]:
+        raise NeedsReplay("a session stays in part")
+    if any(each.after and type(each.before) in PROJECTION.appliers for each in changes):
+        raise NeedsReplay("a session that stays takes over an entry")
+    if not (sessions := session_numbers(db, erasure)):
+        return
+    query = "DELETE FROM entry_rows WHERE key = unhex(?) RETURNING num"
+    entries = sorted(num for (num,) in db.executemany(query, zip(erasure[ENTRIES])))
+    if len(entries) != sum(_brought(each.before) for each in changes):
+        raise NeedsReplay("an entry outlives the session that brought it")
+    bodies.remove(db, entries)
+    drop_postponed(db, entries)
+    INDEX.forget(db, entries)
+    for table in ("member_rows", "member_id_rows", "entry_commits"):
+        db.executemany(f"DELETE FROM {table} WHERE session = ?", sessions)
+    db.executemany("DELETE FROM session_rows WHERE num = ?", sessions)
+    db.execute(
+        "DELETE FROM authors WHERE name NOT IN (SELECT author FROM entries WHERE author NOT NULL)"
+    )
+
+
+def _brought(event: Event) -> int:
+    """How many entries it stored."""
+    placed = event.entries if isinstance(event, Appended) else []
+    placed = event.inserted if isinstance(event, Corrected) else placed
+    return sum(each.content is not None for each in placed)
+
+
+PROJECTION: Projection = Projection(
     _SCHEMA + _VIEWS + bodies.SCHEMA + INDEX.schema,
     {
         Described: _described,
@@ -293,4 +348,5 @@ PROJECTION = Projection(
         Compacted: _compacted,
         Flushed: _flushed,
     },
+    forget=_forget,
 )

@@ -4,15 +4,17 @@ Changes are noted also without a space, so that joining one needs no search.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import Change, Projection, Stamp
 from recalld.features.lessons.events import Accepted, Dismissed
-from recalld.features.memory.events import Added, Revised
+from recalld.features.memory.events import MEMORIES, Added, Revised
+from recalld.features.sessions.erasable import SESSIONS
 from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 from recalld.features.sync import events, queries
 from recalld.features.sync.pages import MEMORY, SESSION, Farewell, Lesson, Notice, Page, Tombstone
@@ -248,6 +250,13 @@ def _digest(identity: object) -> str:
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[Change]) -> None:
+    """A replay may leave a session due for another reason. There is nothing of it to send."""
+    db.executemany("DELETE FROM sync_edits WHERE id = ?", zip(erasure[MEMORIES]))
+    things = [(SESSION, id) for id in erasure[SESSIONS]]
+    db.executemany("DELETE FROM sync_due WHERE kind = ? AND id = ?", things)
+
+
 PROJECTION = Projection(
     _SCHEMA,
     {
@@ -269,4 +278,5 @@ PROJECTION = Projection(
         events.Marked: _marked,
         events.Noticed: _noticed,
     },
+    forget=_forget,
 )

@@ -3,13 +3,15 @@
 All of it stays when the store leaves a team, so that purges since then go out if it comes back.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import apsw
 import msgspec
 
 from recalld.core.store import sql
-from recalld.core.store.events import Projection, Stamp
+from recalld.core.store.erasure import Erasure
+from recalld.core.store.events import NeedsReplay, Projection, Stamp
 from recalld.features.memory.events import MEMORIES, Revised
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import SESSIONS
@@ -258,6 +260,16 @@ def _offer_closed(db: apsw.Connection, event: events.OfferClosed, _: Stamp) -> N
     db.execute("UPDATE team_offers SET outcome = ? WHERE id = ?", (event.outcome, event.id))
 
 
+def _forget(db: apsw.Connection, erasure: Erasure, _: Sequence[object]) -> None:
+    """A shared memory's row goes when the purge's own commit withdraws it."""
+    sessions = list(zip(erasure[SESSIONS]))
+    # Whether a replay raises its generation depends on whether it had been sent by then.
+    if list(db.executemany("SELECT 1 FROM team_items WHERE source = ?", sessions)):
+        raise NeedsReplay("a session was once withdrawn from a team")
+    db.executemany("DELETE FROM team_shared WHERE kind = 'session' AND source = ?", sessions)
+    db.executemany("DELETE FROM team_offers WHERE memory = ?", zip(erasure[MEMORIES]))
+
+
 PROJECTION = Projection(
     _SCHEMA,
     {
@@ -277,4 +289,5 @@ PROJECTION = Projection(
         events.Offered: _offered,
         events.OfferClosed: _offer_closed,
     },
+    forget=_forget,
 )

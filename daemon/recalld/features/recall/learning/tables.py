@@ -70,6 +70,8 @@ def _merge(db: apsw.Connection, event: Judged, brought: set[str]) -> Judged | No
 
 
 PROJECTION = Projection(
-    _SCHEMA, {Judged: _judged, Trained: _trained, Promoted: _promoted, Demoted: _demoted}
+    _SCHEMA,
+    {Judged: _judged, Trained: _trained, Promoted: _promoted, Demoted: _demoted},
+    self_contained=True,
 )
 EXCHANGE = Exchange(merges={Judged: _merge})
