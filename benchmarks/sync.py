@@ -2,6 +2,7 @@
 
 import os
 import random
+import statistics
 import tempfile
 import time
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from benchmarks.common import percentile, print_table, timed
 from recalld.features.sync.rounds import REST_AFTER_SECONDS
 from tests.support.daemon import eventually
 from tests.support.places import Address
-from tests.support.spaces import exchange, new_space
+from tests.support.spaces import exchange, meet, new_space
 
 _FACTS = 20
 _MEMBERS = 20
@@ -29,7 +30,7 @@ def report(data):
         [_one_fact(1000, 50), _one_fact(10_000, 500)],
     )
     _joining(data)
-    _crowd()
+    _team()
 
 
 @contextmanager
@@ -42,6 +43,7 @@ def _space():
 
 def _usage(*machines):
     found = [machine("sync.status") for machine in machines]
+    found += [team for machine in machines for team in machine("team.status")["teams"]]
     requests, sent, received = (sum(each[name] for each in found) for name in _USAGE)
     return requests, sent + received
 
@@ -122,17 +124,22 @@ def _joining(data):
     )
 
 
-def _crowd():
+def _team():
     with _space() as space:
-        machines = [space.join(f"machine{number}") for number in range(_MEMBERS)]
-        exchange(*machines)
-        before, start = _usage(*machines), time.perf_counter()
-        for number, machine in enumerate(machines):
-            machine.add(f"Fact {number}")
-        eventually(lambda: all(each("status")["memories"] == _MEMBERS for each in machines))
-        seconds, after = time.perf_counter() - start, _usage(*machines)
+        members = [space.member(f"member{number}") for number in range(_MEMBERS)]
+        meet(*members)
+        before, start = _usage(*members), time.perf_counter()
+        for number, member in enumerate(members):
+            member.share(f"Fact {number}")
+        eventually(lambda: all(each("status")["memories"] == _MEMBERS for each in members))
+        seconds, after = time.perf_counter() - start, _usage(*members)
+        sizes = {kind: _mean_size(space, kind) for kind in "pb"}
     print_table(
-        f"{_MEMBERS} machines save a fact each, until all have all.",
-        ["seconds", "requests", "bytes"],
-        [[seconds, after[0] - before[0], after[1] - before[1]]],
+        f"A team of {_MEMBERS} shares a fact each, until all have all.",
+        ["seconds", "requests", "bytes", "bytes a page", "bytes a body"],
+        [[seconds, after[0] - before[0], after[1] - before[1], sizes["p"], sizes["b"]]],
     )
+
+
+def _mean_size(space, kind):
+    return round(statistics.mean(len(space.place.get(name)) for name in space.objects(kind)))

@@ -2714,6 +2714,12 @@ type Model struct {
 	MaxOutputTokens *int64 `json:"max_output_tokens,omitzero"`
 }
 
+// Another machine's project, as MACHINE:PATH, and a folder here that may be the same one.
+type Namesake struct {
+	Theirs string `json:"theirs"`
+	Ours   string `json:"ours"`
+}
+
 // `support` counts the entries that say it, of which `sources` has the latest.
 // `tags` are those of its scope, and `model` is the one that worded it.
 type Observation struct {
@@ -3086,6 +3092,7 @@ type SpaceStatus struct {
 	RepairedAt    *time.Time     `json:"repaired_at"`
 	Machines      []Machine      `json:"machines"`
 	Conflicts     []TextConflict `json:"conflicts"`
+	Unlinked      []Namesake     `json:"unlinked"`
 	Undeleted     int64          `json:"undeleted"`
 	Problems      []SyncProblem  `json:"problems"`
 	Requests      int64          `json:"requests"`
@@ -3214,6 +3221,7 @@ type Team struct {
 	RepairedAt     *time.Time     `json:"repaired_at"`
 	Machines       []Machine      `json:"machines"`
 	Conflicts      []TextConflict `json:"conflicts"`
+	Unlinked       []Namesake     `json:"unlinked"`
 	Undeleted      int64          `json:"undeleted"`
 	Problems       []SyncProblem  `json:"problems"`
 	Requests       int64          `json:"requests"`

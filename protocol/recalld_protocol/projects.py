@@ -7,7 +7,9 @@ from msgspec import Meta, Struct
 from recalld_protocol import limits
 from recalld_protocol.common import FilePath, Params, Write
 
-Folders = Annotated[list[FilePath], Meta(max_length=limits.MERGE_FOLDERS_MAX)]
+# A path here, or MACHINE:PATH for a project that sync has brought.
+Folder = Annotated[str, Meta(max_length=limits.PATH_CHARS_MAX, pattern=r"^([^\x00/]+:)?/[^\x00]*$")]
+Folders = Annotated[list[Folder], Meta(max_length=limits.MERGE_FOLDERS_MAX)]
 
 
 class Project(Struct, kw_only=True):

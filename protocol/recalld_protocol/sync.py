@@ -42,6 +42,13 @@ class TextConflict(Struct):
     revision: int
 
 
+class Namesake(Struct):
+    """Another machine's project, as MACHINE:PATH, and a folder here that may be the same one."""
+
+    theirs: str
+    ours: str
+
+
 class SpaceStatus(Struct, kw_only=True):
     """Without a `place`, this store is in no space.
 
@@ -55,6 +62,7 @@ class SpaceStatus(Struct, kw_only=True):
     repaired_at: Time | None = None
     machines: list[Machine] = []
     conflicts: list[TextConflict] = []
+    unlinked: list[Namesake] = []
     undeleted: int = 0
     problems: list[SyncProblem] = []
     requests: int = 0

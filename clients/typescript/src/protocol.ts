@@ -2367,6 +2367,12 @@ export interface Model {
   max_output_tokens?: number | null;
 }
 
+/** Another machine's project, as MACHINE:PATH, and a folder here that may be the same one. */
+export interface Namesake {
+  theirs: string;
+  ours: string;
+}
+
 /**
  * `support` counts the entries that say it, of which `sources` has the latest.
  *
@@ -2768,6 +2774,7 @@ export interface SpaceStatus {
   repaired_at?: string | null;
   machines?: Machine[];
   conflicts?: TextConflict[];
+  unlinked?: Namesake[];
   undeleted?: number;
   problems?: SyncProblem[];
   requests?: number;
@@ -2894,6 +2901,7 @@ export interface Team {
   repaired_at?: string | null;
   machines?: Machine[];
   conflicts?: TextConflict[];
+  unlinked?: Namesake[];
   undeleted?: number;
   problems?: SyncProblem[];
   requests?: number;

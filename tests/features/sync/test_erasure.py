@@ -1,4 +1,6 @@
-from tests.support.samples import entry, record, texts, tool_use
+import pytest
+
+from tests.support.samples import entry, git, record, texts, tool_use
 from tests.support.spaces import exchange
 
 
@@ -67,6 +69,24 @@ def test_a_text_is_erased_everywhere_and_the_rest_stays(pair, lasting_space):
         assert machine.get(old)["content"] == "It was changed"
         assert machine.get(old)["classification"] == "sensitive"
     assert server.rebuild().said("login")[0] == "Log in with [erased]"
+
+
+@pytest.mark.parametrize("path", ["PAWPAW/plain", "named/by-PAWPAW"])
+def test_a_text_in_the_name_of_a_folder_or_project_is_erased_everywhere(pair, lasting_space, path):
+    laptop, server = pair
+    here, session = laptop.clone(path), path.partition("/")[0].lower()[:3]
+    id = laptop.add(f"A note of {session}", cwd=str(here), kind="pin")
+    record(laptop, session, "Said there", cwd=str(here))
+    exchange(laptop, server)
+    assert server.files_holding("PAWPAW")
+    laptop("purge", text="PAWPAW")
+    exchange(laptop, server, laptop)
+    assert nowhere(lasting_space, pair, "PAWPAW")
+
+    there = server.clone(session)
+    git(there, "remote", "set-url", "origin", f"https://example.invalid/{path}.git")
+    assert [each["id"] for each in server("memory.standing", cwd=str(there))["pins"]] == [id]
+    assert texts(server("session.search", query="said there", cwd=str(there))) == ["Said there"]
 
 
 def test_a_fork_that_the_purger_never_had_loses_the_text_too(pair, lasting_space):

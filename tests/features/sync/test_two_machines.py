@@ -1,8 +1,12 @@
+import json
+from contextlib import suppress
+
 import pytest
 
+from recalld_protocol import limits
 from tests.support import hooks
-from tests.support.daemon import eventually
-from tests.support.samples import entry, record, texts
+from tests.support.daemon import Refused, eventually
+from tests.support.samples import entry, record, repository, texts
 from tests.support.spaces import exchange
 from tests.support.transcripts import ClaudeCode, Codex
 
@@ -22,6 +26,43 @@ def test_a_fact_a_rule_and_a_pin_arrive_by_themselves_under_the_same_project(pai
     eventually(lambda: laptop("memory.search", query="knew", cwd=str(here))["hits"])
 
 
+def test_one_merge_links_a_project_without_a_remote_on_both_machines(pair):
+    laptop, server = pair
+    here, there = (str(repository(each.root / "diary")) for each in pair)
+    laptop.add("Written on the laptop", cwd=here)
+    server.add("Written on the server", cwd=there)
+    exchange(laptop, server, laptop)
+
+    def written(machine, cwd):
+        return len(machine("memory.search", query="written", cwd=cwd)["hits"])
+
+    assert written(laptop, here) == written(server, there) == 1
+    command = ("project", "merge", f"laptop:{here}", "--into", there)
+    assert " ".join(command) in " ".join(server.recall("sync", "status").stdout.split())
+    assert server.refusal("project.merge", folders=["laptop:/no"], into=there).kind == "not_found"
+    server.recall(*command)
+    server.add("Written after the merge", cwd=there)
+    exchange(server, laptop)
+    laptop.add("Written last", cwd=here)
+    exchange(laptop, server)
+    assert written(laptop, here) == written(server, there) == 4
+    assert laptop("sync.status")["unlinked"] == server("sync.status")["unlinked"] == []
+
+
+def test_the_deepest_entry_that_is_accepted_holds_up_nothing(pair):
+    laptop, server = pair
+    laptop("session.open", session="deep")
+    for depth in range(limits.NESTING_DEPTH_MAX, 0, -1):
+        arguments = json.loads('{"a":' * depth + "1" + "}" * depth)
+        call = {"type": "tool_call", "id": "c", "name": "Nest", "arguments": arguments}
+        with suppress(Refused):
+            laptop("session.append", session="deep", entries=[{**entry(""), "blocks": [call]}])
+            break
+    laptop("session.event", session="deep", event="quit")
+    exchange(laptop, server)
+    assert server("session.read", session="deep")["entries"][0]["blocks"][0]["name"] == "Nest"
+
+
 def test_a_task_is_handed_over_to_a_clone_that_is_made_later(pair, today):
     laptop, server = pair
     here = laptop.clone("tariffs")
@@ -35,6 +76,8 @@ def test_a_task_is_handed_over_to_a_clone_that_is_made_later(pair, today):
     assert "tariff.py" in context and str(here) not in context
     assert server("agent.handoff", cwd=str(server.clone("unrelated")))["session"] is None
     assert server.files_holding(str(agent.path)) == []
+    # The laptop's sessions are no sign that this machine's hooks work.
+    assert "claude-code" not in [each["harness"] for each in server("capture.status")["harnesses"]]
 
 
 def test_a_session_grows_branches_and_goes_on_elsewhere(pair):

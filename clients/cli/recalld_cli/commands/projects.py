@@ -45,12 +45,13 @@ def merge(
     """Make one project of several, such as those of removed worktrees.
 
     Args:
-        folders: Their folders, which may be gone. Without any, it proposes some and asks.
+        folders: Their folders, which may be gone, or another machine's as MACHINE:PATH. Without
+            any, it proposes some and asks.
         into: A folder of the project that they join; by default the current one.
         undo: Make these folders projects of their own again.
         yes: Agree to what it proposes.
     """
-    paths, target = list(map(options.absolute, folders)), options.absolute(into or Path())
+    paths, target = list(map(_folder, folders)), options.absolute(into or Path())
     if undo:
         if into or not paths:
             raise options.usage("--undo takes folders, and no --into.", "Name the merged folders.")
@@ -60,6 +61,11 @@ def merge(
         show(projects.Merge(folders=paths, into=target), json, lambda done: _render("Merged", done))
         return 0
     return _merge_proposed(target, only_there=bool(into), yes=yes, json=json)
+
+
+def _folder(given: Path) -> str:
+    elsewhere = given.parts and given.parts[0].endswith(":") and not given.exists()
+    return str(given) if elsewhere else options.absolute(given)
 
 
 def _merge_proposed(cwd: str, *, only_there: bool, yes: bool, json: bool) -> int:

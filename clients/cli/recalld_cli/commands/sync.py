@@ -198,6 +198,9 @@ def _render(space: sync.SpaceStatus) -> None:
         ],
         ("id", "machine", "last wrote", "behind", "waiting", "erasures to confirm"),
     )
+    for each in space.unlinked:
+        command = shlex.join(("recall", "project", "merge", each.theirs, "--into", each.ours))
+        output.say(f"If {each.theirs} is the project at {each.ours}, run `{command}`.")
     _warn(space)
 
 

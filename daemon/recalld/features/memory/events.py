@@ -28,6 +28,8 @@ class Saved(Event, kw_only=True):
             return None
         if self.memory.id in target_of(erasure).blanked:
             memory = replace(self.memory, key=None, source=None, reason=None, tags=())
+            if memory.id in target_of(erasure).unplaced:
+                memory = replace(memory, project=None, folder=None, auto_tags=())
             return replace(self, memory=replace(memory, content=BLANK, kind="fact"))
         if erasure.text and self.memory.id in erasure[ALTERED_MEMORIES]:
             return replace(self, purges=tuple(sorted({*self.purges, erasure.text.id})))

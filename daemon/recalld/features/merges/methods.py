@@ -92,6 +92,8 @@ class Merges(Service):
         return projects.Suggestions([projects.Suggestion(*each) for each in found.items()])
 
     def _check_unnamed(self, db: apsw.Connection, place: Seen) -> None:
+        if not place.is_here:
+            return
         own = local.load(db, self._config.settings, place.project, place.root, place.main)
         if own.name:
             raise Refusal(
@@ -101,14 +103,23 @@ class Merges(Service):
             )
 
 
-async def _probed(paths: list[str]) -> list[Folder]:
+async def _probed(paths: list[str]) -> list[Folder | str]:
+    """Those of other machines stay as they are."""
     return await trio.to_thread.run_sync(
-        lambda: [folders.probe(path) for path in paths], abandon_on_cancel=True
+        lambda: [folders.probe(path) if path.startswith("/") else path for path in paths],
+        abandon_on_cancel=True,
     )
 
 
-def _place(tx: Transaction, folder: Folder) -> Seen:
+def _place(tx: Transaction, folder: Folder | str) -> Seen:
     """A mistyped path must not stand for the repository that it would lie in."""
+    if isinstance(folder, str):
+        foreign = {each.main: each for each in queries.places(tx.db) if not each.is_here}
+        if folder in foreign:
+            return foreign[folder]
+        message = f"No other machine has sent a project as {folder}."
+        hint = f"These are known: {', '.join(sorted(foreign)) or 'none'}."
+        raise Refusal("not_found", message, hint)
     if folder.exists:
         return register(tx, folder)
     place = queries.identify(tx.db, folder)[0]

@@ -2,6 +2,12 @@ from typing import Self
 
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.features.tombstones.targets import target_of
+
+
+def purge_marks(project: str) -> tuple[str, str]:
+    """What a purge calls a project's folder and its id. The id's end says nothing of its name."""
+    return f"folder {project[-10:]}", f"id {project[-10:]}"
 
 
 class Seen(Event, tag="project.seen", kw_only=True):
@@ -23,8 +29,9 @@ class Seen(Event, tag="project.seen", kw_only=True):
     def is_here(self) -> bool:
         return self.root.startswith("/")
 
-    def erased(self, erasure: Erasure) -> Self:
-        return self
+    def erased(self, erasure: Erasure) -> Self | None:
+        named = purge_marks(self.project)[0] in target_of(erasure).unplaced
+        return None if named and not self.is_here else self
 
 
 class TrustChanged(Event, tag="project.trust_changed", kw_only=True):
@@ -41,5 +48,5 @@ class Merged(Event, tag="project.merged", kw_only=True):
     project: str
     into: str | None = None
 
-    def erased(self, erasure: Erasure) -> Self:
-        return self
+    def erased(self, erasure: Erasure) -> Self | None:
+        return None if purge_marks(self.project)[1] in target_of(erasure).unplaced else self

@@ -80,6 +80,11 @@ def last_clone(db: apsw.Connection, origin: str | None) -> Seen | None:
     return _place(row) if row else None
 
 
+def places(db: apsw.Connection) -> list[Seen]:
+    """The latest last."""
+    return list(map(_place, db.execute(f"SELECT {_PLACE} FROM places ORDER BY seq, root")))
+
+
 def known(db: apsw.Connection) -> list[KnownProject]:
     query = """
         SELECT project, name, main, max(seq) FROM places

@@ -13,6 +13,7 @@ from recalld_protocol.entries import Block, Role, Text
 
 UNKNOWN_HARNESS = "unknown"
 BLANK_BLOCKS: list[Block] = [Text(text=BLANK)]
+_PLACE = ("cwd", "root", "main", "folder", "folder_name", "local_name", "home")
 
 
 class Visit(Struct, frozen=True):
@@ -72,12 +73,20 @@ class Described(Event, tag="session.described", kw_only=True):
     def blanked(self) -> Self:
         return replace(self, name=None, branch=None, tags=(), extra_context=None)
 
+    def _unplaced(self) -> Self:
+        return replace(self, visited=(), constant_tags=(), **dict.fromkeys(_PLACE))
+
+    def place(self) -> tuple[object, ...]:
+        """All that names a folder or a project."""
+        return (self.visited, self.constant_tags, *(getattr(self, name) for name in _PLACE))
+
     def erased(self, erasure: Erasure) -> Self | None:
         if self.session in erasure[SESSIONS]:
             shell = replace(self, name=None, tags=(), extra_context=None)
             return kept_for_shell(erasure, self.session, shell)
         if self.session in target_of(erasure).blanked:
-            return self.blanked()
+            foreign = self.machine and self.session in target_of(erasure).unplaced
+            return self._unplaced().blanked() if foreign else self.blanked()
         # Its name may have been made from the entries that it loses.
         lessened = self.session in erasure[ALTERED_SESSIONS] and not erasure.text
         return replace(self, name=None) if lessened else self

@@ -9,12 +9,16 @@ from recalld_protocol.memory import Memory
 
 
 class Project(Struct, frozen=True):
-    """`remote` is the hash of its git remote, and `folder` reads MACHINE:PATH."""
+    """`remote` is the hash of its git remote, and `folder` reads MACHINE:PATH.
+
+    `merged` are the ids of the projects that were merged with it there.
+    """
 
     id: str
     name: str
     remote: str | None
     folder: str
+    merged: tuple[str, ...] = ()
 
 
 class _Item(Struct, tag_field="kind", kw_only=True, omit_defaults=True):

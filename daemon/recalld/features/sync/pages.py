@@ -18,6 +18,7 @@ _FIELDS = {
     (MEMORY, False): "altered_memories",
     (SESSION, False): "altered_sessions",
     (ENTRY, False): "altered_entries",
+    ("place", False): "altered_places",
 }
 
 
@@ -31,7 +32,10 @@ class Announced(Struct, frozen=True, omit_defaults=True):
 
 
 class Tombstone(Struct, tag="erasure", kw_only=True, frozen=True, omit_defaults=True):
-    """One purge. The `altered_*` lost a text, and come again in a higher generation."""
+    """One purge. The `altered_*` lost a text, and come again in a higher generation.
+
+    `altered_places` are those, and the projects, that had it in a folder's or project's name.
+    """
 
     id: str
     memories: tuple[str, ...] = ()
@@ -40,6 +44,7 @@ class Tombstone(Struct, tag="erasure", kw_only=True, frozen=True, omit_defaults=
     altered_memories: tuple[str, ...] = ()
     altered_sessions: tuple[str, ...] = ()
     altered_entries: tuple[str, ...] = ()
+    altered_places: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, id: str, named: Iterable[tuple[str, str, bool]]) -> "Tombstone":

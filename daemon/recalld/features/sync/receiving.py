@@ -8,6 +8,7 @@ from functools import partial
 import apsw
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from recalld.core.privacy.redaction import redacted
 from recalld.core.privacy.secrets import Redactor
@@ -18,7 +19,6 @@ from recalld.core.store.writer import Transaction
 from recalld.features.embedding.embeddings import Embeddings
 from recalld.features.lessons.events import Accepted, Dismissed
 from recalld.features.memory import saving
-from recalld.features.sessions.events import Appended
 from recalld.features.sync import erasing, memory_items, queries, session_items
 from recalld.features.sync.events import Holding, Marked, Noticed, PageRead
 from recalld.features.sync.items import Item, MemoryItem
@@ -168,7 +168,7 @@ class Receiver:
 def _redacted(item: Item, redactor: Redactor) -> Item:
     """This machine may have patterns that the writer lacks."""
     if isinstance(item, MemoryItem):
-        return msgspec.structs.replace(item, memory=redacted(item.memory, redactor))
-    appended = redacted(Appended(session="", entries=item.entries), redactor)
-    about = redacted(item.about, redactor)
-    return msgspec.structs.replace(item, about=about, entries=appended.entries)
+        return replace(item, memory=redacted(item.memory, redactor))
+    # One by one, since an entry may be nested as deeply as redaction goes.
+    entries = [replace(each, content=redacted(each.content, redactor)) for each in item.entries]
+    return replace(item, about=redacted(item.about, redactor), entries=entries)

@@ -8,7 +8,7 @@ import apsw
 
 from recalld.core.store import sql
 from recalld.core.store.events import Misfit
-from recalld.features.sync import queries
+from recalld.features.sync import linking, queries
 from recalld.features.sync.queries import Origin
 from recalld.features.sync.sealing import Newer, Unreadable
 from recalld.features.sync.shelf import Absent, origin_of
@@ -40,6 +40,7 @@ def space(db: apsw.Connection) -> SpaceStatus:
         place=joined.place,
         machines=sorted(machines, key=lambda each: (not each.own, each.name, each.id)),
         conflicts=[TextConflict(*each) for each in queries.conflicts(db)],
+        unlinked=linking.unlinked(db),
         undeleted=len(queries.undeleted(db)),
     )
 

@@ -60,8 +60,9 @@ class Stamps(Struct, kw_only=True, frozen=True, omit_defaults=True):
     def level_only(self) -> "Stamps":
         return Stamps(clock=self.clock, levels=self.levels, levels_seen=self.levels_seen)
 
-    def blanked(self) -> "Stamps":
-        return replace(self, groups={g: m for g, m in self.groups.items() if g not in _BLANKED})
+    def blanked(self, *, unplaced: bool) -> "Stamps":
+        gone = (*_BLANKED, "place") if unplaced else _BLANKED
+        return replace(self, groups={g: m for g, m in self.groups.items() if g not in gone})
 
 
 def fields(memory: Memory, *groups: str) -> dict[str, Any]:
@@ -73,6 +74,8 @@ def after_edit(stamps: Stamps, old: Memory | None, new: Memory, at: int, origin:
     if new.content == BLANK:
         # What stands in for an erased text must lose to its replacement.
         changed -= {"text"} if old else set(_BLANKED)
+        if new.scope != "global" and not new.project:
+            changed.discard("place")
     mark = Mark(max(at, stamps.clock + 1), origin)
     # A new text was written for the level that it has, which no concurrent change may lower.
     if not old or "text" in changed or old.classification != new.classification:

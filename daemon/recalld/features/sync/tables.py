@@ -121,8 +121,10 @@ def _erased(db: apsw.Connection, event: Erased, stamp: Stamp) -> None:
 
 
 def _blank_stamps(db: apsw.Connection, cause: Tombstone) -> None:
+    unplaced = set(cause.altered_places)
     for id in cause.altered_memories:
-        blanked = msgspec.json.encode(queries.stamps(db, id)[1].blanked())
+        found = queries.stamps(db, id)[1].blanked(unplaced=id in unplaced)
+        blanked = msgspec.json.encode(found)
         db.execute("UPDATE sync_memories SET stamps = ?, loser = NULL WHERE id = ?", (blanked, id))
     sessions = [(id,) for id in (*cause.sessions, *cause.altered_sessions)]
     db.executemany("DELETE FROM sync_sessions WHERE id = ?", sessions)

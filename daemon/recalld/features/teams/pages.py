@@ -10,12 +10,15 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from recalld_protocol import limits
 from recalld_protocol.common import Classification, Count, Name, Note, Time
-from recalld_protocol.memory import Content, Kind, Status
-from recalld_protocol.tags import Tags
+from recalld_protocol.memory import Kind, Status
 
 ItemKind = Literal["memory", "session"]
 NAME_CHARS_MAX = 64
+# What is stored may exceed a request's limits, since masks can be longer than what they hide.
+Content = Annotated[str, Meta(max_length=4 * limits.MEMORY_CHARS_MAX)]
+Tags = Annotated[list[Note], Meta(max_length=2 * limits.TAGS_MAX)]
 
 
 class Item(NamedTuple):

@@ -11,7 +11,8 @@ class Target:
     """`projects` are all the ids of one project.
 
     The `blanked` memories, sessions and entries lose all their text: another store purged a text
-    from them, which this one is not told.
+    from them, which this one is not told. The `unplaced` ones, and projects, had it in the name of
+    a folder or project, and lose those names too.
     """
 
     memory: str | None = None
@@ -19,6 +20,7 @@ class Target:
     projects: tuple[str, ...] = ()
     before: datetime | None = None
     blanked: frozenset[str] = frozenset()
+    unplaced: frozenset[str] = frozenset()
 
 
 def target_of(erasure: Erasure) -> Target:
