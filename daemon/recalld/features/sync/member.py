@@ -170,7 +170,7 @@ class Member(Rounds):
     async def _require_space(self) -> Joined:
         if joined := await self._store.read(queries.joined):
             return joined
-        hint = "Run `recall sync create PLACE` or `recall sync join PLACE`."
+        hint = "Run `recall sync create PLACE` or `recall sync join PLACE`. A team needs --project."
         raise Refusal("not_found", "This store is in no space.", hint)
 
     def _fresh(self, key: str) -> Keys:
