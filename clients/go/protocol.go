@@ -3214,7 +3214,8 @@ type Tally struct {
 
 // Each of its `machines` has a `member`, and their `unconfirmed` erasures are this store's.
 // `project` is the project's name, and `root` its folder. `shared` counts the memories and
-// sessions that this store has put into the space. `offers` await a decision.
+// sessions that this store has put into the space. `offers` await a decision, and are left out for
+// a model.
 type Team struct {
 	Place          *string        `json:"place"`
 	ExchangedAt    *time.Time     `json:"exchanged_at"`

@@ -24,7 +24,8 @@ class Team(SpaceStatus, kw_only=True):
     """Each of its `machines` has a `member`, and their `unconfirmed` erasures are this store's.
 
     `project` is the project's name, and `root` its folder. `shared` counts the memories and
-    sessions that this store has put into the space. `offers` await a decision.
+    sessions that this store has put into the space. `offers` await a decision, and are left out for
+    a model.
     """
 
     project: str

@@ -2893,7 +2893,8 @@ export interface Tally {
  * Each of its `machines` has a `member`, and their `unconfirmed` erasures are this store's.
  *
  * `project` is the project's name, and `root` its folder. `shared` counts the memories and
- * sessions that this store has put into the space. `offers` await a decision.
+ * sessions that this store has put into the space. `offers` await a decision, and are left out for
+ * a model.
  */
 export interface Team {
   place?: string | null;

@@ -55,6 +55,7 @@ def test_a_rule_or_pin_takes_effect_only_when_accepted_and_again_after_a_change(
     assert in_force(second) == [] and not second.find("squash")
     assert f"{offer['id']}  first offers a {kind}" in second.recall("sync", "status").stdout
     assert second.refusal("team.accept", id=offer["id"], provider="unknown").kind == "forbidden"
+    assert second("team.status", provider="unknown")["teams"][0]["offers"] == []
     second.recall("sync", "accept", offer["id"])
     assert in_force(second) == [old] and second.find("squash")["priority"] == 50
 

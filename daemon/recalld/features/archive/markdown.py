@@ -105,7 +105,7 @@ def _event(record: str | None, text: str) -> bytes | str:
 def _memory(memory: Memory) -> str:
     place = memory.project if memory.scope == "project" else memory.scope
     standing = f"{memory.kind}, {memory.status}, {memory.classification}"
-    facts = _facts(place, memory.key, memory.source, *memory.tags)
+    facts = _facts(place, memory.author, memory.key, memory.source, *memory.tags)
     rest = asdict(replace(memory, content=""))
     rest = {name: value for name, value in rest.items() if value not in (None, (), msgspec.UNSET)}
     # Nothing in the record may end the comment.

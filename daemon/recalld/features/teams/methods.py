@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import apsw
 import trio
+from msgspec.structs import replace
 
 from recalld.core.feature import Daemon
 from recalld.core.paging import page
@@ -63,17 +64,17 @@ class Teams(Service):
     async def join(self, call: Call, _: teams.Join) -> teams.Team:
         projects = await self._register(call)
         team = await self._loaded().join(call.sent.place, projects, call.sent.key.strip())
-        return await self._loaded().of(team).status()
+        return await self._status(call, team)
 
     @serves(teams.Now)
-    async def now(self, _: Call, params: teams.Now) -> teams.Teams:
+    async def now(self, call: Call, params: teams.Now) -> teams.Teams:
         if self._memberships:
             await self._memberships.now(params.wait_ms / 1000)
-        return await self._statuses()
+        return await self._statuses(call)
 
     @serves(teams.Status)
-    async def status(self, _call: Call, _params: teams.Status) -> teams.Teams:
-        return await self._statuses()
+    async def status(self, call: Call, _params: teams.Status) -> teams.Teams:
+        return await self._statuses(call)
 
     @serves(teams.Remove)
     async def remove(self, call: Call, params: teams.Remove) -> SpaceKey:
@@ -84,7 +85,7 @@ class Teams(Service):
     async def leave(self, call: Call, _: teams.Leave) -> teams.Teams:
         team = await self._team_at(call)
         await self._loaded().of(team.id).leave()
-        return await self._statuses()
+        return await self._statuses(call)
 
     @serves(teams.Share)
     async def share(self, call: Call, params: teams.Share) -> teams.Team:
@@ -158,13 +159,17 @@ class Teams(Service):
     ) -> teams.Team:
         """`decide` returns the team's id."""
         team = await self._store.write_and_show(call.actor, params, decide, str, lambda _, id: id)
-        member = self._loaded().of(team)
-        member.wake()
-        return await member.status()
+        self._loaded().of(team).wake()
+        return await self._status(call, team)
 
-    async def _statuses(self) -> teams.Teams:
+    async def _status(self, call: Call, team: str) -> teams.Team:
+        """A model might obey a rule that it is only shown."""
+        found = await self._loaded().of(team).status()
+        return found if _is_person(call) else replace(found, offers=[])
+
+    async def _statuses(self, call: Call) -> teams.Teams:
         found = await self._store.read(queries.teams)
-        return teams.Teams([await self._loaded().of(team.id).status() for team in found])
+        return teams.Teams([await self._status(call, team.id) for team in found])
 
     async def _register(self, call: Call) -> tuple[str, ...]:
         folder = await probe(call.sent.cwd)
@@ -210,8 +215,12 @@ class Teams(Service):
         return self._memberships
 
 
+def _is_person(call: Call) -> bool:
+    return call.provider in (None, USER)
+
+
 def _check_person(call: Call) -> None:
-    if call.provider not in (None, USER):
+    if not _is_person(call):
         hint = "The user can do it with the `recall` command in a terminal."
         raise Refusal("forbidden", "An agent cannot decide this for the user.", hint)
 
