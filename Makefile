@@ -82,6 +82,7 @@ screenshot: install
 schema: install
 	$(BIN)/python -m recalld_protocol.schema > protocol/schema.json
 	$(BIN)/python -m protocol.generate
+	$(BIN)/python -m docs.generate
 
 # A store that has been released is never written again; see docs/compatibility.md.
 fixture: install

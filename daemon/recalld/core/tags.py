@@ -16,6 +16,7 @@ class TagSettings(Section):
     table = "tags"
     per_project = True
     constant: Tags = []
+    """Added to every write from a session or folder."""
 
 
 def automatic(

@@ -12,11 +12,17 @@ class PrivacySettings(Section):
     secret_keys = ("redact_patterns",)
 
     redact_patterns: tuple[str, ...] = ()
+    """RE2 patterns for further text to redact."""
     allow_remote_embedding: tuple[str, ...] = ()
+    """The URLs that may be used for embeddings."""
     default_classification: Classification = "normal"
+    """The level of text that has none. A provider that may not have it gets nothing."""
     local_providers: tuple[str, ...] = ("ollama", "llama.cpp", "llama-cpp", "lmstudio")
+    """These get everything. Any other provider, or an unnamed one, is remote."""
     remote_allowed: tuple[Classification, ...] = ("normal", "internal")
+    """What remote providers get."""
     providers: dict[str, tuple[Classification, ...]] = {}
+    """A provider's own list. No list lets `local-only` go to a remote one."""
 
     def __post_init__(self) -> None:
         redactor_for(self.redact_patterns)

@@ -17,6 +17,7 @@ _SYSLOG_PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical
 class LogSettings(Section):
     table = "log"
     level: Literal["debug", "info", "warning", "error"] = "info"
+    """How much the daemon says of its own work."""
 
 
 def configure(settings: LogSettings) -> None:

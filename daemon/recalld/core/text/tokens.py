@@ -30,7 +30,9 @@ _PIECE_CHARS = 50_000
 class TokenSettings(Section):
     table = "tokens"
     download: bool = True
+    """Whether to fetch the token vocabulary. The `offline` extra bundles it."""
     vocabulary_url: str = VOCABULARY_URL
+    """Where to fetch it from. Its hash is checked."""
 
 
 class TokenCounter:

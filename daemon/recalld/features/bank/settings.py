@@ -28,19 +28,33 @@ class BankSettings(Section):
     secret_keys = ("api_key",)
 
     enabled: bool = True
+    """Whether the bank is used, once it has a URL."""
     url: str = ""
+    """The server, without `/v1`."""
     name: Name = "recalld"
+    """The bank's name. The server creates it."""
     api_key: str = ""
+    """Sent as a bearer token."""
     projects: tuple[str, ...] = ("*",)
+    """Patterns for the names of shared projects. What has no project matches "*" or ""."""
     strip: tuple[Strippable, ...] = ("id", "call_id", "cwd")
+    """Left out of a session's lines or, for `cwd` and `basedir`, of its tags."""
     context_prefix: Note = "{harness}: "
+    """Starts a document's context, before the session's name or first request."""
     context_chars: Positive = 100
+    """Cuts a context that is made from the first request. A name is never cut."""
     entities: tuple[Entity, ...] = ()
+    """Given with every document, as `[{ text = "Acme", type = "ORG" }]`."""
     observation_scopes: Scopes = (("{project}",),)
+    """Lists of tags with placeholders, or a preset, as for `observations.scopes`."""
     deadline_ms: Milliseconds = 2000
+    """How long a search waits for the bank. With 0 it never asks."""
     auto_deadline_ms: Milliseconds = 150
+    """The same for automatic recall."""
     reflect_deadline_ms: Milliseconds = 15_000
+    """The same for `reflect`, unless `deadline_ms` is 0."""
     retry_seconds: Annotated[float, Meta(gt=0, le=3600)] = 5
+    """The first wait after a failure."""
 
     def __post_init__(self) -> None:
         if self.url and not _URL.fullmatch(self.url):

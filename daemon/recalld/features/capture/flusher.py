@@ -42,8 +42,11 @@ class FlushSettings(Section):
         "idle",
         "lost",
     )
+    """What flushes a session. `lost` is a closed connection, ended process or expired hold."""
     pending_on: tuple[PendingTrigger, ...] = ("quit", "start", "stop")
+    """Flushes all that no agent holds: when any agent quits, or the daemon starts or stops."""
     idle_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 60
+    """How long without a new entry is `idle`."""
 
 
 class Flusher(Service):

@@ -10,5 +10,8 @@ class CompactionSettings(Section):
     per_project = True
 
     summary_tokens: Annotated[int, Meta(ge=200, le=32_000)] = 2000
+    """A model's output limit. At most a fifth of `jobs.request_tokens` is used."""
     max_segments: Annotated[int, Meta(ge=1, le=256)] = 32
+    """How many requests' worth of new entries a model reads for one summary."""
     background: bool = True
+    """Whether plans ask for summaries."""

@@ -32,16 +32,30 @@ class ContextSettings(Section):
     per_project = True
 
     mode: PlanMode = "managed"
+    """The mode for a host that names none."""
     target: Share = 0.7
+    """The share of the window that pins, summary and recent turns may fill."""
     soft: Share = 0.8
+    """The share of the window up to which retrieved text is added."""
     hard: Share = 0.9
+    """The share of the window that no plan exceeds."""
     output_reserve: Count | None = None
+    """Tokens kept for the answer. Unset limits follow from the model's window."""
     pins_tokens: Count | None = None
+    """The cap for rules and pins."""
     memory_tokens: Count | None = None
+    """The cap for recalled memories."""
     recent_tokens: Count | None = None
+    """The cap for recent turns."""
     history_tokens: Count | None = None
+    """The cap for retrieved history."""
     code_tokens: Count | None = None
+    """The cap for retrieved code."""
     summaries_tokens: Count | None = None
+    """The cap for summaries."""
     artifact_chars: Annotated[int, Meta(ge=1000)] = 12_000
+    """A longer tool result is sent as a reference."""
     calibrate: bool = True
+    """Whether the provider's own token counts correct the limits."""
     models: dict[str, ModelOverrides] = {}
+    """Other limits for the models that match a pattern."""

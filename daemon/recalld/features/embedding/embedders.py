@@ -40,9 +40,13 @@ class EmbeddingSettings(Section):
     secret_keys = ("api_key",)
 
     enabled: bool = True
+    """Whether search also goes by meaning."""
     model: str = DEFAULT_MODEL
+    """A Hugging Face name, a folder, `hashing`, or the endpoint's model."""
     url: str = ""
+    """An OpenAI-compatible endpoint. It must be in `privacy.allow_remote_embedding`."""
     api_key: str = ""
+    """The endpoint's key."""
 
 
 class Embedder(Protocol):

@@ -22,10 +22,15 @@ class ObservationSettings(Section):
     table = "observations"
 
     enabled: bool = True
+    """Whether new text is consolidated and distilled."""
     scopes: Scopes = (("{project}",),)
+    """Within what repeats are counted: lists of tags with placeholders, or a preset."""
     min_support: Annotated[int, Meta(ge=2, le=100)] = 2
+    """How many entries make an observation."""
     distil: bool = True
+    """Whether to distil facts while model jobs are on."""
     entities: Annotated[tuple[Entity, ...], Meta(max_length=100)] = ()
+    """Names for the model, as `[{ text = "Tariffs", type = "SERVICE" }]`."""
 
     def __post_init__(self) -> None:
         listed = () if isinstance(self.scopes, str) else self.scopes

@@ -33,13 +33,22 @@ class AutoRecallSettings(Section):
     per_project = True
 
     enabled: bool = True
+    """Whether prompts are sent to recall."""
     budget: Budget = "low"
+    """How widely to search."""
     max_tokens: Count = 1024
+    """The most that one prompt is given."""
     query_chars: Annotated[int, Meta(ge=20, le=limits.QUERY_CHARS_MAX)] = 800
-    # Rules and pins are in the prompt already.
+    """In a longer prompt, facts are sought only for its likeliest typed lines."""
     kinds: tuple[HitKind, ...] = ("fact", "entry")
+    """Also rule and pin, which the prompt has already, and the kinds of observations."""
     preamble: Annotated[str, Meta(max_length=limits.NOTE_CHARS_MAX)] = fence.PREAMBLE
+    """The first line of the block."""
     date: bool = True
+    """Whether that line ends with today's date."""
     tags: FilterTags = []
+    """Only what has these tags is given."""
     tags_match: Match = "all_strict"
+    """How the tags must match."""
     tag_groups: TagGroups = []
+    """Groups of tags, all of which must hold too."""

@@ -16,12 +16,19 @@ class Policy(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """The filters that a flush applied. By default it hands everything to recall."""
 
     user: tuple[ContentKind, ...] = ALL_KINDS
+    """Which kinds of the user's content are recalled."""
     assistant: tuple[ContentKind, ...] = ALL_KINDS
+    """The same for the agent's."""
     tool: tuple[ContentKind, ...] = ALL_KINDS
+    """The same for tools'."""
     include_calls: tuple[str, ...] = ("*",)
+    """Only these tools' calls are recalled. Names are patterns, in any case."""
     exclude_calls: tuple[str, ...] = ()
+    """These tools' calls are not."""
     include_results: tuple[str, ...] = ("*",)
+    """Only these tools' results are recalled."""
     exclude_results: tuple[str, ...] = ()
+    """These tools' results are not."""
 
     def admits(self, role: Role, kind: ContentKind, tool: str | None) -> bool:
         kinds = getattr(self, role)

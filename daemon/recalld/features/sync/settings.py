@@ -13,9 +13,13 @@ class SyncSettings(Section):
     fails_closed = True
 
     leave_out: tuple[str, ...] = ()
+    """Patterns for the names or folders of projects that are not sent to your own space."""
     machine: Note = ""
+    """What the others call this machine. By default, its host name."""
     name: Note = ""
+    """What a team calls you. By default, your login name."""
     endpoint: str = ""
+    """The server of an `s3://` place, if it is not Amazon's."""
 
     @property
     def machine_name(self) -> str:

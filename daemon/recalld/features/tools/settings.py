@@ -12,8 +12,11 @@ class ToolSettings(Section):
     per_project = True
 
     enabled: bool = True
+    """Whether models get the tools."""
     disabled: tuple[str, ...] = ()
+    """The tools that they do not get."""
     confirm: Literal["rules", "all"] = "rules"
+    """Which of a model's changes you are asked about: to rules and pins, or all."""
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.disabled if name not in TOOLS]:

@@ -10,5 +10,8 @@ class RankingSettings(Section):
     table = "ranking"
 
     mode: RankingMode = "off"
+    """`shadow` counts what the trained weights would reorder; `active` uses the promoted ones."""
     min_labels: Annotated[int, Meta(ge=1, le=10_000)] = 20
+    """The fewest verdicts to train on."""
     max_labels: Annotated[int, Meta(ge=1, le=100_000)] = 10_000
+    """The most verdicts to train on. The newest are used."""
