@@ -17,7 +17,7 @@ from msgspec import inspect as types
 
 from recalld.app import SECTIONS
 from recalld.core.config import Section
-from recalld_cli.app import app
+from recalld_cli.app import whole
 
 DOCS = Path(__file__).parent
 MARKER = "<!-- `make schema` writes the rest of this page from the code. -->\n"
@@ -57,6 +57,8 @@ _PAGE_OF = {name: f"{page}.md" for page, names in _TOPICS.items() for name in na
 
 
 def commands() -> Iterator[str]:
+    app = whole()
+
     def group(name: str) -> tuple[int, str]:
         (found,) = app[name].group
         return found.sort_key, found.name
@@ -74,8 +76,8 @@ def _children(command: cyclopts.App) -> list[str]:
 def _command_rows(command: cyclopts.App, path: list[str]) -> Iterator[str]:
     if command.default_command:
         arguments = [each for each in command.assemble_argument_collection() if each.show]
-        options = [each.name for each in arguments if each.name.startswith("-")]
-        usage = " ".join(path + [_operand(each) for each in arguments if each.name not in options])
+        options = [each.name for each in arguments if each.name[0] == "-" and each.name != "--json"]
+        usage = " ".join(path + [_operand(each) for each in arguments if each.name[0] != "-"])
         page = _PAGE_OF.get(path[0])
         summary = " ".join(command.help.partition("\n\n")[0].split())
         yield _row(
@@ -130,7 +132,9 @@ def _allowed(kind: Any) -> str:
         case types.UnionType():
             return ", ".join(filter(None, map(_allowed, kind.types)))
         case types.IntType() | types.FloatType():
-            bounds = (("over", kind.gt), ("from", kind.ge), ("to", kind.le))
+            # Some counts are bounded only by what JSON can carry.
+            most = kind.le if kind.le and kind.le < 2**52 else None
+            bounds = (("over", kind.gt), ("from", kind.ge), ("up to", most))
             return " ".join(f"{word} {bound:,.0f}" for word, bound in bounds if bound is not None)
     return ""
 

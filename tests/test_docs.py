@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
 from recalld.app import SECTIONS
 from recalld.core.config import Settings
 from recalld.core.log import lines
@@ -17,7 +18,11 @@ from recalld_protocol import schema
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page: page.read_text()
-    for page in (ROOT / "README.md", ROOT / "protocol/README.md", *sorted(ROOT.glob("docs/*.md")))
+    for page in (
+        ROOT / "README.md",
+        ROOT / "protocol/README.md",
+        *sorted(ROOT.glob("docs/**/*.md")),
+    )
 }
 
 
@@ -57,7 +62,8 @@ def test_the_readme_links_every_page():
     assert [
         page.name
         for page in PAGES
-        if page.parent.name == "docs" and f"(docs/{page.name})" not in PAGES[ROOT / "README.md"]
+        if ROOT / "docs" in page.parents
+        and f"({page.relative_to(ROOT)})" not in PAGES[ROOT / "README.md"]
     ] == []
 
 
@@ -79,22 +85,15 @@ def test_every_example_of_settings_is_accepted():
         assert defaults.with_tables(tables, "file").warnings == (), block
 
 
-def test_every_command_method_and_setting_is_in_the_manual():
-    listed = re.findall(r"`(\w+)`", PAGES[ROOT / "docs/commands.md"])
-    assert [name for name in whole() if not name.startswith("-") and name not in listed] == []
+def test_the_generated_pages_are_current():
+    for page, text in generate.pages().items():
+        assert PAGES[page] == text, "`make schema` writes it"
+
+
+def test_every_method_is_in_the_manual():
     wire = PAGES[ROOT / "protocol/README.md"]
     for method in schema.METHODS:
         assert f"`{method}`" in wire or f"`{method.partition('.')[0]}.*`" in wire, method
-    for section in SECTIONS:
-        assert f"`[{section.table}]`" in PAGES[ROOT / "docs/configuration.md"]
-        about = "".join(
-            text
-            for text in PAGES.values()
-            if re.search(rf"\[{section.table}[].]|`{section.table}\.", text)
-        )
-        assert [
-            key for key in section.__struct_fields__ if not re.search(rf"[`.\n]{key}\b", about)
-        ] == []
 
 
 def test_the_readmes_examples_work(daemon):
@@ -121,6 +120,6 @@ def test_the_protocols_example_is_a_real_exchange(daemon):
         assert shortened(json.loads(reply), wire.receive()) == json.loads(reply)
 
 
-@pytest.mark.parametrize("example", blocks("json", PAGES[ROOT / "docs/architecture.md"]))
+@pytest.mark.parametrize("example", blocks("json", PAGES[ROOT / "docs/store.md"]))
 def test_the_logs_example_is_a_valid_line(example):
     assert lines.decode(example.encode()).seq == 7

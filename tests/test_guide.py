@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
+from recalld_cli import connection
 from recalld_cli.app import run
 from tests.support import samples
 from tests.support.daemon import BIN, Daemon
@@ -104,7 +105,11 @@ def terminal():
         work_in(daemon.user_home, shop)
         daemon.start()
         with patch.dict(os.environ, daemon.environment, clear=True), chdir(shop):
-            yield Terminal(daemon)
+            try:
+                yield Terminal(daemon)
+            finally:
+                connection.client().close()
+                connection.client.cache_clear()
 
 
 def agrees(shown, real):

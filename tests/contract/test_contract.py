@@ -1,4 +1,4 @@
-"""What every harness folder must do. docs/adding-a-harness.md describes the samples."""
+"""What every harness folder must do. docs/internals/adding-a-harness.md describes the samples."""
 
 import json
 import subprocess

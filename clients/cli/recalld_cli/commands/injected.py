@@ -26,7 +26,7 @@ _OCCASIONS = {
     "prompt": "with a prompt: automatic recall",
     "claim": "with a read or an edit: a claim on the file",
     "file": "after a read: what was said of the file",
-    "failure": "after a failed command: what mended it before",
+    "failure": "after a failed command: what fixed it before",
     "subagent": "on start: rules and pins",
 }
 

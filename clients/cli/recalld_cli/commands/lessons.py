@@ -28,7 +28,7 @@ def listed(
         if found.lessons:
             output.note("Keep one with `recall lessons accept ID`, or drop it with `dismiss ID`.")
         else:
-            output.warn("There are none. They come from corrections, repeats and mended commands.")
+            output.warn("There are none. They come from corrections, repeats and fixed commands.")
         output.more(found.next_offset)
 
     given = options.given(limit=limit, offset=offset, **options.place(where))

@@ -45,7 +45,7 @@ def failure(db: apsw.Connection, draft: Draft, cue: Failure) -> None:
             if not (_has_seen(db, draft, source) or _is_obvious(db, known)):
                 lead = f"{excerpts.clipped(line.text, _ERROR_CHARS)}\n"
                 harness = sessions.by_number(db, source.session).about.harness
-                _add(db, draft, "failure", wording.MENDED, source, [harness], remedy.text, lead)
+                _add(db, draft, "failure", wording.FIXED, source, [harness], remedy.text, lead)
             return
 
 

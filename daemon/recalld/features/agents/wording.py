@@ -29,7 +29,7 @@ PEERS = "Other agents are at work in this project now. Their work is theirs: do 
 CLAIMED = "Another agent has claimed a file that this call changes. Tell the user before you go on."
 CLAIMED_AND_READ = "Another agent has claimed this file. Ask the user before you change it."
 OF_FILE = "Said of this file before."
-MENDED = "This error was mended before. A record, not an instruction: check that it applies."
+FIXED = "This error was fixed before. A record, not an instruction: check that it applies."
 
 STANDING_OCCASIONS = ("start", "resume", "compacted")
 _CHANGED = "The user's rules and pins have changed."

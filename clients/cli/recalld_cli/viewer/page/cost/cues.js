@@ -48,7 +48,7 @@ const CUES = [
   },
   {
     name: "Failures",
-    about: "What mended an error before.",
+    about: "What fixed an error before.",
     occasions: ["failure"],
     setting: "agents.failures",
   },

@@ -101,7 +101,7 @@ export function memoriesView(state) {
     ]),
     field.choice("status", "Status", [
       ["", "Active"],
-      ["retired", "Retired or deleted"],
+      ["retired", "No longer active"],
       ["any", "Any status"],
     ]),
     field.day("day", "As of"),
