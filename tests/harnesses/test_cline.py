@@ -26,10 +26,11 @@ def test_cline_gets_all_that_claude_code_gets(rig):
         Call("read_files", {"files": [{"path": str(served.claimed)}]}),
         cline.write(served.also_claimed, "pass\n"),
         cline.tool("recall_remember", content=served.to_save),
+        served.look_from_shell(),
         cline.answer("The firmware is in place."),
     )
     served.check_requests(run.requests)
-    served.check_record("The firmware is in place.")
+    served.check_shell(run.requests[-1], served.check_record("The firmware is in place."))
     served.check_removal()
 
 

@@ -40,7 +40,7 @@ def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] 
 
     What a harness's shell prints goes to its model, whose provider is not known here.
     """
-    params = replace(params, provider="unknown" if _is_for_a_model() else privacy.USER)
+    params = replace(params, provider="unknown" if is_for_a_model() else privacy.USER)
     name, token = os.environ.get("RECALLD_LEASE_NAME"), os.environ.get("RECALLD_LEASE_TOKEN", "")
     if isinstance(params, Write) and name and token.isdecimal():
         params = replace(params, lease=Fence(name, int(token)))
@@ -56,15 +56,19 @@ def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
 
 
 @cache
-def _is_for_a_model() -> bool:
+def is_for_a_model() -> bool:
     is_captured = bool(harnesses.current_session()) and not sys.stdout.isatty()
-    return is_captured or harnesses.is_in_a_shell()
+    return is_captured or bool(harnesses.owners_of_shell())
 
 
 def current_session() -> str | None:
     """That of the harness whose shell this is. If no variable names it, its hooks have."""
-    if (named := harnesses.current_session()) or not harnesses.is_in_a_shell():
+    if (named := harnesses.current_session()) or not (owners := harnesses.owners_of_shell()):
         return named
+    for owner in owners:
+        # Of the sessions that share a process, "stop recording" could reach the wrong one.
+        if (process := owner.process(os.getpid(), None)) and owner.serves_many(process):
+            return None
     return next((each.session for each in call(agents.List()).agents if each.own), None)
 
 
@@ -81,10 +85,9 @@ def session_or_latest(session: str | None) -> str:
 
 def retained_session() -> str | None:
     """The recorded session whose shell this is. Its retention holds here as for its tools."""
-    if not (session := current_session()):
-        return None
+    session = current_session()
     try:
-        retained = call(retention.Get(session=session)).retained
+        retained = call(retention.Get(session=session)).retained if session else _launch_retains()
     except RecallError as error:
         if error.kind != "not_found":
             raise
@@ -93,6 +96,12 @@ def retained_session() -> str | None:
         message = "Nothing is saved from a session whose retention is off or paused."
         raise RecallError("privacy", message, "The user can save it from another terminal.")
     return session
+
+
+def _launch_retains() -> bool:
+    """In a shell whose session is not known, only the agent's launch tells."""
+    launches = (each.launch_variables("start", os.getcwd()) for each in harnesses.owners_of_shell())
+    return not any(map(overrides.forbids_retention, launches))
 
 
 def is_outdated(version: str) -> bool:

@@ -50,9 +50,9 @@ def current_session() -> str | None:
     return next(filter(None, map(os.environ.get, variables)), None)
 
 
-def is_in_a_shell() -> bool:
-    """Of a harness that `current_session` and a look at stdout would not give away."""
-    return any(each.is_own_shell() for each in every())
+def owners_of_shell() -> list[Harness]:
+    """The harnesses whose shell this is. One agent may have started another."""
+    return [each for each in every() if each.is_own_shell()]
 
 
 def process_of(name: str, pid: int, cwd: str | None) -> processes.Process | None:

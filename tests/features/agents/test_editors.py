@@ -2,6 +2,8 @@
 
 import json
 
+import recalld_harnesses as harnesses
+from recalld.features.sessions.activity import files_to_edit
 from tests.support.hooks import PATIENT
 
 
@@ -34,3 +36,16 @@ def test_cursor_runs_its_hook_with_the_payload_appended(daemon):
     script = f"{handler['command']} <<'END'\n{payload}\nEND"
     printed = daemon.run("sh", "-c", script, input="", environment=PATIENT).stdout
     assert "Prices are in pence" in json.loads(printed)["additional_context"]
+
+
+def test_vs_codes_edit_of_several_files_names_each():
+    edits = [{"filePath": path, "newString": "0"} for path in ("cart.py", "tax.py", "cart.py")]
+    report = harnesses.named("vscode").hooks.parse(
+        {
+            "hook_event_name": "PreToolUse",
+            "session_id": "chat",
+            "tool_name": "multi_replace_string_in_file",
+            "tool_input": {"explanation": "Zero it.", "replacements": edits},
+        }
+    )
+    assert files_to_edit(report.tool, report.arguments) == ["cart.py", "tax.py"]

@@ -12,6 +12,7 @@ from rich.filesize import decimal
 from recalld_cli import connection, groups, options, output
 from recalld_cli.options import Json, Moment
 from recalld_protocol import archive
+from recalld_protocol.errors import RecallError
 
 
 def backup(folder: str, /, *, json: Json = False) -> None:
@@ -53,6 +54,9 @@ def export(
     if file == "-":
         if json:
             raise options.usage("--json and `-` both need standard output.", "Leave one out.")
+        if connection.is_for_a_model():
+            message = "An export holds classified text, so it is not printed in an agent's shell."
+            raise RecallError("privacy", message, "Name a file, or use your own terminal.")
         _export_to_stdout(chosen, narrowed)
         return
     path = options.absolute(Path(file))

@@ -10,6 +10,8 @@ class Aider(Harness):
     # It holds only caches, and tells that Aider has run.
     usual_home = "~/.aider"
     transcript_folder_names = ()
+    # It names itself for OpenRouter, whichever provider it uses.
+    shell_marks = (("OR_APP_NAME", "Aider"),)
     has_hooks = is_followed = False
 
     # It calls no tools. The reader gives these names to what it does.

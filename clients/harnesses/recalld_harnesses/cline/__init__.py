@@ -15,6 +15,9 @@ class Cline(Served):
     usual_home = "~/.cline"
     home_variable = "CLINE_DIR"
     transcript_folder_names = ("data/sessions",)
+    # Only its editor extension sets this.
+    shell_marks = (("CLINE_ACTIVE", "true"),)
+    shell_may_be_unmarked = True
     # The hub starts every session's MCP servers in its own folder, and tells them nothing.
     mcp_client = "@cline/core"
     mcp_session_field = "recalldSession"

@@ -19,6 +19,7 @@ class Cursor(Editor):
     usual_home = f"{SETTINGS}/{home_below_variable}"
     transcript_folder_names = ("globalStorage/state.vscdb",)
     mcp_folder_variable = "WORKSPACE_FOLDER_PATHS"
+    shell_marks = (("CURSOR_AGENT", "1"),)
 
     shell_tools = ("shell", "run_terminal_cmd", "run_terminal_command_v2")
     edit_tools = ("write", "strreplace", "edit_file", "edit_file_v2", "search_replace", "multiedit")

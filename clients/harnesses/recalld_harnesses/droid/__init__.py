@@ -1,5 +1,3 @@
-import os
-
 from recalld_harnesses.shared.harness import Harness
 
 
@@ -12,6 +10,7 @@ class Droid(Harness):
     home_variable = "FACTORY_HOME_OVERRIDE"
     home_below_variable = ".factory"
     transcript_folder_names = ("sessions",)
+    shell_may_be_unmarked = True
     reports_compacted = False
 
     shell_tools = ("execute",)
@@ -21,10 +20,6 @@ class Droid(Harness):
     still_running = ("Background process started",)
     declined = ("(?:Error: )?Tool execution cancelled by user",)
     cancelled = ("(?:Error: )?Tool (?:cancelled:|execution cancelled:|execution was interrupted)",)
-
-    def is_own_shell(self) -> bool:
-        """No variable marks it."""
-        return os.path.isdir(self.home()) and self.process(os.getpid(), None) is not None
 
 
 HARNESS = Droid()

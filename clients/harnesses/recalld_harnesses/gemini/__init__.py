@@ -1,5 +1,3 @@
-import os
-
 from recalld_harnesses.shared.harness import Harness
 
 
@@ -12,6 +10,7 @@ class Gemini(Harness):
     home_variable = "GEMINI_CLI_HOME"
     home_below_variable = ".gemini"
     transcript_folder_names = ("tmp",)
+    shell_marks = (("GEMINI_CLI", "1"),)
     # Under `-p` it puts a start's context in front of the prompt, and a resume deletes both.
     is_briefed_at_prompt = True
     reports_compacted = False
@@ -26,9 +25,6 @@ class Gemini(Harness):
         r"Tool execution (?:for .* )?denied by policy",
     )
     cancelled = (r"\[Operation Cancelled\]", "Command was (?:automatically )?cancelled")
-
-    def is_own_shell(self) -> bool:
-        return os.environ.get("GEMINI_CLI") == "1"
 
 
 HARNESS = Gemini()

@@ -3,6 +3,7 @@
 import os
 
 from recalld_harnesses.shared.harness import Harness, xdg_config_folder
+from recalld_protocol import processes
 
 
 class Goose(Harness):
@@ -15,6 +16,9 @@ class Goose(Harness):
     home_variable = "XDG_DATA_HOME"
     home_below_variable = "goose"
     transcript_folder_names = ("sessions/sessions.db",)
+    # Only earlier versions set this.
+    shell_marks = (("GOOSE_TERMINAL", "1"),)
+    shell_may_be_unmarked = True
     has_hooks = is_followed = False
 
     shell_tools = ("shell",)
@@ -27,6 +31,10 @@ class Goose(Harness):
 
     def settings_folder(self) -> str:
         return _below_root("config") or xdg_config_folder("goose")
+
+    def process(self, pid: int, cwd: str | None) -> processes.Process | None:
+        """The desktop app has its agent in a server."""
+        return super().process(pid, cwd) or processes.nearest(pid, "goosed")
 
 
 def _below_root(name: str) -> str | None:

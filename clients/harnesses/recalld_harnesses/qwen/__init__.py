@@ -12,6 +12,7 @@ class Qwen(Harness):
     home_variable = "QWEN_HOME"
     transcript_folder_names = ("projects",)
     session_variable = "QWEN_CODE_SESSION_ID"
+    shell_marks = (("QWEN_CODE", "1"),)
     has_notes = True
 
     shell_tools = ("run_shell_command",)
@@ -23,9 +24,6 @@ class Qwen(Harness):
         r"Qwen Code requires permission to use .* but that permission was declined",
     )
     cancelled = (r"\[Operation Cancelled\]", "Command was cancelled")
-
-    def is_own_shell(self) -> bool:
-        return os.environ.get("QWEN_CODE") == "1"
 
     def transcript_folders(self) -> list[str]:
         moved = os.environ.get("QWEN_RUNTIME_DIR")

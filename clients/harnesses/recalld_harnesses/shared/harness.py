@@ -36,6 +36,10 @@ class Harness:
     mcp_session_field: str | None = None
     # Whether that field is among a call's arguments instead, where its hook has put it.
     mcp_session_is_argument = False
+    # The variables and values that together mark its shell. If it may set none, that shell is
+    # known by having the program among its ancestors.
+    shell_marks: tuple[tuple[str, str], ...] = ()
+    shell_may_be_unmarked = False
     # If it starts MCP servers outside the project, the variable that lists the project's folders.
     mcp_folder_variable = ""
     # Its name as an MCP host, and how long the list of tools may wait for a daemon that starts.
@@ -110,8 +114,17 @@ class Harness:
         return processes.nearest(pid, self.program)
 
     def is_own_shell(self) -> bool:
-        """Whether this process runs in its shell, if that names no session or is a terminal."""
-        return False
+        """Whether this process runs in its shell, even if that is a terminal.
+
+        A session's variable alone does not tell: a terminal that the agent opened for the user
+        keeps it.
+        """
+        marks = self.shell_marks
+        if marks and all(os.environ.get(name) == value for name, value in marks):
+            return True
+        has_run = self.shell_may_be_unmarked and os.path.isdir(self.home())
+        is_likely = has_run or os.environ.get(self.session_variable or "")
+        return bool(is_likely and self.process(os.getpid(), None))
 
     def serves_many(self, process: processes.Process) -> bool:
         """Whether this is a server of the harness that outlives its sessions."""

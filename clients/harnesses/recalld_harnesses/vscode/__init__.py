@@ -16,11 +16,19 @@ class VsCode(Editor):
     home_below_variable = "Code/User"
     usual_home = f"{SETTINGS}/{home_below_variable}"
     transcript_folder_names = ("globalStorage/emptyWindowChatSessions",)
+    shell_marks = (("COPILOT_AGENT", "1"),)
     reports_compacted = False
 
     # Its hooks name a tool as the model does. Its store has other names.
     shell_tools = ("run_in_terminal",)
-    edit_tools = ("edit", "create_file", "replace_string_in_file", "insert_edit_into_file")
+    edit_tools = (
+        "edit",
+        "create_file",
+        "replace_string_in_file",
+        "multi_replace_string_in_file",
+        "insert_edit_into_file",
+        "edit_notebook_file",
+    )
     patch_tools = ("apply_patch",)
     read_tools = ("read_file", "copilot_readfile")
     path_arguments = ("filePath",)

@@ -18,6 +18,10 @@ class VsCodeHooks(ClaudeCodeHooks):
         known = {name: payload.get(name) or payload.get(other) for name, other in names.items()}
         if report := super().parse({**payload, **known, "source": "startup"}):
             report.transcript = _store(report.session, report.transcript)
+            match report.arguments:
+                case {"replacements": list(edits)}:
+                    paths = (each.get("filePath") for each in edits if isinstance(each, dict))
+                    report.arguments = {"paths": list(dict.fromkeys(paths))}
         return report
 
     def _result(self, payload: "dict[str, Any]") -> tuple[str, bool | None]:

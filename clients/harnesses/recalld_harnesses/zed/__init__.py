@@ -16,6 +16,8 @@ class Zed(Harness):
     home_variable = "XDG_DATA_HOME"
     home_below_variable = "zed"
     transcript_folder_names = ("threads/threads.db",)
+    # Your own terminals in Zed have the first too, but only the agent's have no pager.
+    shell_marks = (("ZED_TERM", "true"), ("PAGER", ""))
     has_hooks = is_followed = False
 
     shell_tools = ("terminal",)
