@@ -3084,8 +3084,8 @@ type SpaceKey struct {
 
 // Without a `place`, this store is in no space.
 // `undeleted` counts the objects with erased text that are still in the place. `requests` and
-// the bytes are counted from the daemon's start. `repaired_at` is when, since then, it last found
-// the place emptied or rolled back.
+// the bytes are counted from the daemon's start. `repaired_at` is when it last found the place
+// emptied or rolled back.
 type SpaceStatus struct {
 	Place         *string        `json:"place"`
 	ExchangedAt   *time.Time     `json:"exchanged_at"`

@@ -53,8 +53,8 @@ class SpaceStatus(Struct, kw_only=True):
     """Without a `place`, this store is in no space.
 
     `undeleted` counts the objects with erased text that are still in the place. `requests` and
-    the bytes are counted from the daemon's start. `repaired_at` is when, since then, it last found
-    the place emptied or rolled back.
+    the bytes are counted from the daemon's start. `repaired_at` is when it last found the place
+    emptied or rolled back.
     """
 
     place: str | None = None

@@ -28,7 +28,7 @@ from recalld.features.teams.memberships import Memberships
 from recalld_protocol.paths import Paths
 
 _SKEWS = (timedelta(), timedelta(seconds=-30), timedelta(days=365), timedelta(days=-365))
-_NO_VECTORS = SimpleNamespace(stored=lambda *_: ("", {}), offer=lambda *_: None)
+_NO_VECTORS = SimpleNamespace(backlog=lambda: 0, stored=lambda *_: ("", {}), offer=lambda *_: None)
 
 
 class Copy:

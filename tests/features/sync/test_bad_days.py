@@ -134,8 +134,8 @@ def test_a_rollback_and_an_emptied_place_delete_nothing_and_bring_nothing_back(s
     with laptop.offline():
         space.roll_back(snapshot)
     exchange(laptop)
-    assert laptop("sync.status")["repaired_at"]
-    assert not laptop.restart()("sync.now")["repaired_at"]
+    repaired_at = laptop("sync.status")["repaired_at"]
+    assert repaired_at and laptop.restart()("sync.now")["repaired_at"] == repaired_at
     assert space.holds("After the snapshot") and not space.holds("GREENGAGE")
 
     with laptop.offline():

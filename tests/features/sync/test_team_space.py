@@ -47,7 +47,7 @@ def test_a_damaged_or_rolled_back_place_is_mended(team, lasting_space):
         with first.offline():
             lasting_space.roll_back(snapshot)
         meet(first)
-        assert first.team()["repaired_at"] and not lasting_space.holds("GREENGAGE")
+        assert first.restart().team()["repaired_at"] and not lasting_space.holds("GREENGAGE")
         (name,) = lasting_space.objects("b") - before
         lasting_space.place.put(name, b"cut")
     with first.offline():

@@ -1,4 +1,5 @@
 import json
+import time
 
 from tests.support.loopback import serving
 from tests.support.samples import record
@@ -6,6 +7,8 @@ from tests.support.spaces import exchange, opened
 
 
 def embeddings(request):
+    # Slower than an exchange, which has to wait for it.
+    time.sleep(0.1)
     texts = json.loads(request.body)["input"]
     data = [{"index": index, "embedding": [1, len(text)]} for index, text in enumerate(texts)]
     return 200, json.dumps({"data": data}).encode()
@@ -25,11 +28,10 @@ def test_what_one_machine_has_embedded_no_other_embeds_again(space):
         record(
             laptop, "s", "The job is slow", "Open [recalld:local-only]quiet[/recalld:local-only]"
         )
-        assert laptop.settle()["embedded"] == 3
-        endpoint.requests.clear()
-
         space.key = laptop("sync.create", place=laptop.way)["key"]
         exchange(laptop)
+        assert laptop.settle()["embedded"] == 3
+        endpoint.requests.clear()
         server("sync.join", place=server.way, key=space.key)
         exchange(server)
         assert server.settle()["embedded"] == 3

@@ -1,6 +1,6 @@
 """The queues before the writer, and the one task that commits them in batches."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +26,8 @@ class Batcher:
     ) -> None:
         # Held by whoever uses the writer.
         self.writing = trio.Lock()
+        # How many commits each actor has made since the start.
+        self.commits = Counter[str]()
         self._writer = writer
         self._foreground = foreground
         self._announce = announce
@@ -94,6 +96,7 @@ class Batcher:
             if self._fatal:
                 raise self._fatal
             await trio.to_thread.run_sync(self._writer.commit, commands)
+        self.commits.update(command.actor for command in commands if command.events)
         self._announce([event for command in commands for event in command.events])
         self._wake(commands)
 

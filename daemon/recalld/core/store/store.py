@@ -73,6 +73,10 @@ class Store:
         self._checkpoint_due = Bell()
         self._listeners: dict[type[Event], list[Callable[[Any], None]]] = {}
 
+    def commits_not_by(self, actor: str) -> int:
+        """A number that grows with every commit but that actor's."""
+        return self.seq - self._batcher.commits[actor]
+
     def listen(self, kind: type[E], listener: Callable[[E], None]) -> None:
         """Call `listener` for each such event once it is committed, before its reply is sent."""
         self._listeners.setdefault(kind, []).append(listener)

@@ -17,6 +17,7 @@ import numpy as np
 import structlog
 import trio
 
+from recalld.core.concurrency import Bell
 from recalld.core.config import Config
 from recalld.core.host import outbound, platform
 from recalld.core.privacy import audience
@@ -79,6 +80,7 @@ class Embeddings(Service):
         # By model and digest, vectors from another machine for passages that wait in a queue.
         self._offered: dict[str, dict[int, bytes]] = {}
         self._new_text = trio.Event()
+        self._paused = Bell()
         self._running = trio.CancelScope()
         self._wanted = self._choice()
         self._problem: str | None = None
@@ -148,6 +150,7 @@ class Embeddings(Service):
             while True:
                 with trio.CancelScope() as self._running:
                     await self._serve(*self._wanted)
+                    self._paused.ring()
                     await trio.sleep_forever()
         finally:
             self._unload()
@@ -177,6 +180,11 @@ class Embeddings(Service):
         if self.state != "ready":
             return int(self.state == "loading")
         return self._waiting() + self._new_text.is_set()
+
+    async def caught_up(self) -> None:
+        """Returns once all stored text has its vectors, or none can be made."""
+        while self.backlog():
+            await self._paused.wait()
 
     def warnings(self) -> list[str]:
         state = "Embedding is paused" if self.state == "ready" else "Recall is by keywords only"
@@ -246,6 +254,7 @@ class Embeddings(Service):
         self._failures += 1
         seconds = max(own, asked)
         logger.warning(message, error=type(error).__name__, seconds=round(seconds))
+        self._paused.ring()
         await trio.sleep(seconds)
 
     async def _load(self, embedder: Embedder, settings: EmbeddingSettings) -> None:
@@ -283,6 +292,7 @@ class Embeddings(Service):
         """Until there is new text, or a rejected passage is due again."""
         if not self._new_text.is_set():
             self._failures, self._offered = 0, {}
+            self._paused.ring()
         with trio.move_on_at(min(queue.retry_at() for queue in self._queues.values())):
             await self._new_text.wait()
         for queue in self._queues.values():

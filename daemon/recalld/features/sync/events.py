@@ -73,6 +73,10 @@ class Marked(_OfIdentities, tag="sync.marked", kw_only=True):
     state: Literal["missing", "lost", "deleted"]
 
 
+class Refilled(_OfIdentities, tag="sync.refilled"):
+    """The place had lost pages of this store's, which were put back."""
+
+
 class Noticed(_OfIdentities, tag="sync.noticed", kw_only=True):
     """Something for the other machines that no other event of this store implies."""
 

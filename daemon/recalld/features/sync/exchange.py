@@ -1,6 +1,5 @@
 """One exchange with the space. With no news on either side, it is one request."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -21,21 +20,13 @@ _REPORT_MICROS = 60 * 10**6
 
 
 class Exchanger:
-    def __init__(
-        self,
-        store: Store,
-        shelf: Shelf,
-        purge: Purge,
-        embeddings: Embeddings,
-        repaired: Callable[[], None],
-    ) -> None:
+    def __init__(self, store: Store, shelf: Shelf, purge: Purge, embeddings: Embeddings) -> None:
         self.shelf = shelf
         self.publisher = Publisher(store, shelf, embeddings)
         self.audit_due = False
         self.bells: dict[str, int] = {}
         self._store = store
         self._purge = purge
-        self._repaired = repaired
         self._embeddings = embeddings
         self._complaints = Complaints()
         self._doubted: set[str] = set()
@@ -62,8 +53,7 @@ class Exchanger:
         await repairing.delete_doomed(store, shelf)
         self.audit_due |= self.publisher.unfinished or bells.get(own, 0) < read.get(own, 0)
         if self.audit_due:
-            if await repairing.audit(store, shelf, bells, interrupted=self.publisher.unfinished):
-                self._repaired()
+            await repairing.audit(store, shelf, bells, interrupted=self.publisher.unfinished)
             self.audit_due = self.publisher.unfinished = False
         await repairing.check(store, shelf, self._doubted)
         self._doubted = set()

@@ -54,8 +54,7 @@ class Member(Rounds):
         space = await self._store.read(reports.space)
         if self._exchanger:
             space = replace(space, **vars(self._exchanger.shelf.place.usage))
-        times = {"exchanged_at": self.exchanged_at, "repaired_at": self.repaired_at}
-        return replace(space, problems=self.problems, **times)
+        return replace(space, problems=self.problems, exchanged_at=self.exchanged_at)
 
     async def create(self, address: str) -> str:
         async with self._turn:
@@ -119,7 +118,7 @@ class Member(Rounds):
                 await self._emit(Left())
             await trio.to_thread.run_sync(keys.remove, self._paths)
             self._close()
-            self.problems, self.exchanged_at, self.repaired_at = [], None, None
+            self.problems, self.exchanged_at = [], None
 
     async def _exchange(self, *, asked: bool) -> None:
         if not (joined := await self._store.read(queries.joined, background=True)):
@@ -151,9 +150,7 @@ class Member(Rounds):
             await self._enter(joined.place, own)
         self._reopen = False
         shelf = Shelf(rounds.place_at(joined.place, self._config), own.seal())
-        self._exchanger = Exchanger(
-            self._store, shelf, self._purge, self._embeddings, self._note_repair
-        )
+        self._exchanger = Exchanger(self._store, shelf, self._purge, self._embeddings)
         return self._exchanger
 
     async def _enter(self, address: str, mine: Keys) -> None:

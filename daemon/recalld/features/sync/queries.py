@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import apsw
@@ -55,6 +56,11 @@ def forgotten(db: apsw.Connection) -> set[str]:
         WHERE f.pages >= coalesce(o.pages, 0)
     """
     return {origin for (origin,) in db.execute(query)}
+
+
+def refilled_at(db: apsw.Connection) -> datetime | None:
+    at = db.execute("SELECT max(at) FROM sync_refills").get
+    return sql.moment(at) if at else None
 
 
 def own_page(db: apsw.Connection, origin: str, number: int) -> Page | None:

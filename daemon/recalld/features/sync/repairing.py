@@ -10,18 +10,14 @@ from itertools import count
 
 from recalld.core.store.store import Store
 from recalld.features.sync import queries
-from recalld.features.sync.events import Marked
+from recalld.features.sync.events import Marked, Refilled
 from recalld.features.sync.queries import Origin
 from recalld.features.sync.receiving import ACTOR
 from recalld.features.sync.shelf import Shelf, page_name, page_of, pages_lacking, was_lost
 
 
-async def audit(store: Store, shelf: Shelf, bells: dict[str, int], *, interrupted: bool) -> bool:
-    """Compare the names in the place with those that should be there. It reads no object.
-
-    Returns whether the place had lost pages of this store's.
-    """
-    lost = False
+async def audit(store: Store, shelf: Shelf, bells: dict[str, int], *, interrupted: bool) -> None:
+    """Compare the names in the place with those that should be there. It reads no object."""
     origins = await store.read(queries.origins, background=True)
     own = shelf.seal.origin
     origins.setdefault(own, Origin(own))
@@ -30,8 +26,9 @@ async def audit(store: Store, shelf: Shelf, bells: dict[str, int], *, interrupte
         bodies = await store.read(partial(queries.bodies_of, origin=origin.id), background=True)
         if origin.id == own:
             lacking = pages_lacking(own, origin.pages, there)
-            lost = was_lost(lacking, own, origin.pages, interrupted=interrupted)
             await _put_pages(store, shelf, lacking)
+            if was_lost(lacking, own, origin.pages, interrupted=interrupted):
+                await store.maintain(lambda tx: tx.emit(Refilled()), actor=ACTOR)
             reachable = origin.pages
         else:
             gap = next(n for n in count(1) if page_name(origin.id, n) not in there)
@@ -45,7 +42,6 @@ async def audit(store: Store, shelf: Shelf, bells: dict[str, int], *, interrupte
         await shelf.delete(unwanted)
         if origin.id == own and rung < origin.pages:
             await shelf.ring(origin.pages)
-    return lost
 
 
 async def check(store: Store, shelf: Shelf, doubted: Collection[str]) -> None:

@@ -38,6 +38,7 @@ def space(db: apsw.Connection) -> SpaceStatus:
     ]
     return SpaceStatus(
         place=joined.place,
+        repaired_at=queries.refilled_at(db),
         machines=sorted(machines, key=lambda each: (not each.own, each.name, each.id)),
         conflicts=[TextConflict(*each) for each in queries.conflicts(db)],
         unlinked=linking.unlinked(db),

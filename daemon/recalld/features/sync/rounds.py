@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 
 import structlog
 import trio
@@ -23,6 +23,8 @@ BUSY_SECONDS = 1.5
 REST_SECONDS = 60
 # It is at rest once nothing has been written to the store for this long.
 REST_AFTER_SECONDS = 120
+# Its commits are no work here: a large team always has news, and no machine would ever rest.
+TEAM_ACTOR = "team"
 
 
 class Stopped(Exception):
@@ -33,8 +35,7 @@ class Stopped(Exception):
 class Rounds:
     """The loop of one space. Whoever holds `_turn` keeps it from exchanging."""
 
-    # Whether what arrives counts as work here, and so keeps it from resting.
-    follows_news = True
+    starts_at_rest = True
 
     def __init__(self, store: Store, config: Config, paths: Paths) -> None:
         self._store = store
@@ -47,7 +48,6 @@ class Rounds:
         self._exchanged = Bell()
         self._asked = self._answered = 0
         self.exchanged_at: datetime | None = None
-        self.repaired_at: datetime | None = None
         self.problems: list[SyncProblem] = []
 
     async def _exchange(self, *, asked: bool) -> None:
@@ -57,11 +57,11 @@ class Rounds:
         raise NotImplementedError
 
     async def run(self) -> None:
-        seq, failures = self._store.seq, 0
-        busy_at = -float("inf") if self.follows_news else trio.current_time()
+        work, failures = self._work(), 0
+        busy_at = -float("inf") if self.starts_at_rest else trio.current_time()
         try:
             while True:
-                self._wake, asked, before = trio.Event(), self._asked, self._store.seq
+                self._wake, asked = trio.Event(), self._asked
                 async with self._turn:
                     with trio.CancelScope() as self._exchanging:
                         worked = await self.attempt(asked=asked > self._answered)
@@ -70,9 +70,8 @@ class Rounds:
                     continue
                 self._answered = asked
                 self._exchanged.ring()
-                if seq != (self._store.seq if self.follows_news else before):
-                    busy_at = trio.current_time()
-                seq = self._store.seq
+                if work != self._work():
+                    busy_at, work = trio.current_time(), self._work()
                 resting = trio.current_time() - busy_at > REST_AFTER_SECONDS
                 await self._pause(failures, resting=resting)
         finally:
@@ -116,10 +115,6 @@ class Rounds:
         self.problems = [problem]
         return False
 
-    def _note_repair(self) -> None:
-        self.repaired_at = datetime.now(UTC)
-        logger.warning("the place of a space had lost objects, which are put back")
-
     def _settings(self) -> SyncSettings:
         if mistake := self._config.settings.closed.get(SyncSettings.table):
             message = f"Nothing is exchanged while the sync settings are wrong: {mistake}."
@@ -127,9 +122,12 @@ class Rounds:
             raise Stopped(SyncProblem("settings", message, remedy))
         return self._config[SyncSettings]
 
+    def _work(self) -> int:
+        return self._store.commits_not_by(TEAM_ACTOR)
+
     async def _pause(self, failures: int, *, resting: bool) -> None:
-        async def wake_on_commit(seq: int) -> None:
-            if self._store.seq == seq:
+        async def wake_on_work(work: int) -> None:
+            while self._work() == work:
                 await self._store.committed.wait()
             self.wake()
 
@@ -137,7 +135,7 @@ class Rounds:
         with trio.move_on_after(min(seconds, REST_SECONDS)):
             async with trio.open_nursery() as nursery:
                 if resting:
-                    nursery.start_soon(wake_on_commit, self._store.seq)
+                    nursery.start_soon(wake_on_work, self._work())
                 await self._wake.wait()
                 nursery.cancel_scope.cancel()
 

@@ -10,6 +10,7 @@ from functools import partial
 
 import apsw
 import msgspec
+import trio
 
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
@@ -25,6 +26,8 @@ from recalld.features.sync.shelf import Shelf, page_name
 _STAMPS_PER_COMMIT = 200
 _BODIES_PER_PAGE = 200
 _BYTES_PER_PAGE = 4 * 2**20
+# A store's first page has its history, and the model may still be loading then.
+_VECTORS_WAIT_SECONDS, _FIRST_VECTORS_WAIT_SECONDS = 1, 20
 
 
 @dataclass
@@ -56,6 +59,8 @@ class Publisher:
         while ids := await self._store.read(edited, background=True):
             stamp = partial(_stamp, ids, sender.origin)
             await self._store.maintain(stamp, actor=ACTOR, background=True)
+        if self._embeddings.backlog():
+            await self._await_vectors(sender.origin)
         while True:
             draft = await self._store.read(partial(self._draft, sender), background=True)
             if draft.bodies or draft.has_notices or draft.lost or unreadable or report:
@@ -64,6 +69,14 @@ class Publisher:
             if draft.is_last:
                 self._passed = draft.through
                 return
+
+    async def _await_vectors(self, origin: str) -> None:
+        """Those that miss their text are made again on every other machine."""
+        if not await self._store.read(partial(queries.due, after=self._passed), background=True):
+            return
+        written = origin in await self._store.read(queries.origins, background=True)
+        with trio.move_on_after(_VECTORS_WAIT_SECONDS if written else _FIRST_VECTORS_WAIT_SECONDS):
+            await self._embeddings.caught_up()
 
     def _draft(self, sender: Sender, db: apsw.Connection) -> _Draft:
         due = queries.due(db, self._passed)

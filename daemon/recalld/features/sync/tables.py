@@ -26,6 +26,7 @@ from recalld.features.tombstones.tombstones import Erased
 # first and last commit that made a thing due.
 _SCHEMA = """
 CREATE TABLE sync_space (space TEXT NOT NULL, place TEXT NOT NULL, origin TEXT NOT NULL);
+CREATE TABLE sync_refills (at INTEGER NOT NULL);
 CREATE TABLE sync_origins (
     origin TEXT PRIMARY KEY, pages INTEGER NOT NULL, machine TEXT NOT NULL, at INTEGER NOT NULL,
     read BLOB NOT NULL
@@ -69,7 +70,7 @@ CREATE TABLE sync_due (
 ) WITHOUT ROWID;
 CREATE INDEX sync_due_by_commit ON sync_due (seq);
 """
-_OF_ONE_SPACE = ("space", "origins", "pages", "bodies", "members", "confirmed")
+_OF_ONE_SPACE = ("space", "refills", "origins", "pages", "bodies", "members", "confirmed")
 _DOOM = """
 UPDATE sync_bodies SET doom = 1 WHERE kind = ? AND id = ? AND NOT doom AND EXISTS (
     SELECT 1 FROM sync_erased e WHERE (e.kind, e.id) = (sync_bodies.kind, sync_bodies.id) AND (
@@ -248,6 +249,10 @@ def _marked(db: apsw.Connection, event: events.Marked, stamp: Stamp) -> None:
         _due(db, list(things), stamp)
 
 
+def _refilled(db: apsw.Connection, _: events.Refilled, stamp: Stamp) -> None:
+    db.execute("INSERT INTO sync_refills VALUES (?)", (sql.micros(stamp.at),))
+
+
 def _digest(identity: object) -> str:
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:16]
 
@@ -278,6 +283,7 @@ PROJECTION = Projection(
         events.Holding: _holding,
         events.Stamped: _stamped,
         events.Marked: _marked,
+        events.Refilled: _refilled,
         events.Noticed: _noticed,
     },
     forget=_forget,

@@ -77,6 +77,10 @@ class Marked(_OfIdentities, tag="team.marked", kw_only=True):
     state: Literal["held", "missing", "old", "erased"]
 
 
+class Refilled(_OfIdentities, tag="team.refilled"):
+    """The place had lost pages of this store's, which were put back."""
+
+
 class Offered(Event, tag="team.offered", kw_only=True):
     """A teammate's rule or pin, as it would be here if it were accepted."""
 

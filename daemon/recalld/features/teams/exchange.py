@@ -1,6 +1,6 @@
 """One exchange with a team's space. With no news on either side, it is one request."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -21,12 +21,11 @@ _REPORT_MICROS = 3600 * 10**6
 class Exchanger:
     """`replaced_by` is an origin that has moved on to a key that this store lacks."""
 
-    def __init__(self, link: Link, purge: Purge, repaired: Callable[[], None]) -> None:
+    def __init__(self, link: Link, purge: Purge) -> None:
         self.link = link
         self.bells: dict[str, int] = {}
         self.replaced_by: str | None = None
         self._purge = purge
-        self._repaired = repaired
         self._publisher = Publisher(link)
         self._complaints = Complaints()
         self._audit_due = False
@@ -60,8 +59,7 @@ class Exchanger:
         await repairing.delete_spent(link)
         self._audit_due |= publisher.unfinished or bells.get(own, 0) < read.get(own, 0)
         if self._audit_due:
-            if await repairing.audit(link, bells.get(own, 0), interrupted=publisher.unfinished):
-                self._repaired()
+            await repairing.audit(link, bells.get(own, 0), interrupted=publisher.unfinished)
             self._audit_due = publisher.unfinished = False
         await repairing.check(link, self._doubted)
         self._doubted = set()

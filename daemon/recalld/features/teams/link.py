@@ -9,13 +9,12 @@ import apsw
 from recalld.core.store.events import Event
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Transaction
+from recalld.features.sync.rounds import TEAM_ACTOR
 from recalld.features.sync.shelf import Shelf
 from recalld.features.teams.keyring import Keyring
 from recalld.features.teams.queries import Team
 
 T = TypeVar("T")
-
-ACTOR = "sync"
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Link:
         return await self.store.read(query, background=True)
 
     async def write(self, decide: Callable[[Transaction], T]) -> T:
-        return await self.store.maintain(decide, actor=ACTOR, background=True)
+        return await self.store.maintain(decide, actor=TEAM_ACTOR, background=True)
 
     async def emit(self, *events: Event) -> None:
         if events:

@@ -16,13 +16,14 @@ from recalld.core.store.store import Store
 from recalld.features.sync import keys, rounds, sealing
 from recalld.features.sync import queries as personal
 from recalld.features.sync import reports as personal_reports
+from recalld.features.sync.receiving import ACTOR
 from recalld.features.sync.rounds import Rounds, Stopped
 from recalld.features.sync.shelf import Cloned, Shelf
 from recalld.features.teams import incoming, keyring, queries, reports
 from recalld.features.teams.events import Joined, Left
 from recalld.features.teams.exchange import Exchanger
 from recalld.features.teams.keyring import Card, Keyring
-from recalld.features.teams.link import ACTOR, Link
+from recalld.features.teams.link import Link
 from recalld.features.teams.queries import Origin, Team
 from recalld.features.teams.receiving import Purge
 from recalld.features.teams.sending import Terms
@@ -33,8 +34,7 @@ from recalld_protocol.sync import SyncProblem
 
 
 class Member(Rounds):
-    # In a large team there is always news, and no machine would ever rest.
-    follows_news = False
+    starts_at_rest = False
 
     def __init__(
         self, store: Store, config: Config, privacy: Privacy, paths: Paths, purge: Purge, id: str
@@ -53,8 +53,7 @@ class Member(Rounds):
         )
         if self._exchanger:
             found = replace(found, **vars(self._exchanger.link.shelf.place.usage))
-        times = {"exchanged_at": self.exchanged_at, "repaired_at": self.repaired_at}
-        return replace(found, problems=self.problems, **times)
+        return replace(found, problems=self.problems, exchanged_at=self.exchanged_at)
 
     async def enter(self, address: str, projects: tuple[str, ...], key: str, card: Card) -> None:
         """For the first time, again, or with a new key."""
@@ -105,7 +104,7 @@ class Member(Rounds):
                 left = replace(own, key="", former=(), card=Card(team=self._id))
                 await trio.to_thread.run_sync(keyring.save, self._paths, left)
             self._close()
-            self.problems, self.exchanged_at, self.repaired_at = [], None, None
+            self.problems, self.exchanged_at = [], None
 
     async def _exchange(self, *, asked: bool) -> None:
         team = await self._store.read(partial(queries.team, id=self._id), background=True)
@@ -146,7 +145,7 @@ class Member(Rounds):
         self._reopen = False
         shelf = Shelf(rounds.place_at(team.place, self._config), own.seal())
         link = Link(self._store, shelf, own, team)
-        self._exchanger = Exchanger(link, self._purge, self._note_repair)
+        self._exchanger = Exchanger(link, self._purge)
         return self._exchanger
 
     async def _become(

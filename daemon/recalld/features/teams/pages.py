@@ -101,5 +101,9 @@ def body_name(origin: str, token: str) -> str:
     return f"{origin}/b{token}"
 
 
+def keys_of(exchanges: list[Exchange]) -> str:
+    return digest_of(*(each.id for each in exchanges))
+
+
 def digest_of(*identity: object) -> str:
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:24]

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import apsw
@@ -184,6 +185,11 @@ def retired(known: dict[str, Origin], closed: Iterable[str]) -> set[str]:
     return {*closed, *(id for id, each in known.items() if (each.member, id) in replaced)}
 
 
+def refilled_at(db: apsw.Connection, team: Team) -> datetime | None:
+    at = db.execute("SELECT refilled FROM teams WHERE id = ?", (team.id,)).get
+    return sql.moment(at) if at else None
+
+
 def own_page(db: apsw.Connection, origin: str, number: int) -> Page | None:
     query = "SELECT page FROM team_pages WHERE origin = ? AND number = ?"
     page = db.execute(query, (origin, number)).get
@@ -213,6 +219,11 @@ def state_of(db: apsw.Connection, name: str) -> str | None:
 def latest_body(db: apsw.Connection, item: Item) -> Announced | None:
     counting = "+state IN ('waiting', 'held', 'missing')"
     return next(iter(bodies(db, f"{OF_ITEM} AND {counting}", *item)), None)
+
+
+def announced_keys(db: apsw.Connection, item: Item) -> set[str | None]:
+    """Also of the bodies that are gone."""
+    return {body.keys for body in bodies(db, OF_ITEM, *item)}
 
 
 def written_after(db: apsw.Connection, origin: str, page: int) -> int:

@@ -5,17 +5,14 @@ from functools import partial
 
 from recalld.features.sync.shelf import origin_of, page_name, page_of, pages_lacking, was_lost
 from recalld.features.teams import queries
-from recalld.features.teams.events import Marked
+from recalld.features.teams.events import Marked, Refilled
 from recalld.features.teams.keyring import Card, card_name
 from recalld.features.teams.link import Link
 from recalld.features.teams.pages import Body, Page
 
 
-async def audit(link: Link, rung: int, *, interrupted: bool) -> bool:
-    """Compare the names in the place with those that should be there. It reads no object.
-
-    Returns whether the place had lost pages of this store's.
-    """
+async def audit(link: Link, rung: int, *, interrupted: bool) -> None:
+    """Compare the names in the place with those that should be there. It reads no object."""
     team = link.team
     origins = await link.read(partial(queries.origins, team=team.id))
     for other in origins.values():
@@ -29,7 +26,8 @@ async def audit(link: Link, rung: int, *, interrupted: bool) -> bool:
     await _put_pages(link, lacking := pages_lacking(team.origin, pages, there))
     if rung < pages:
         await link.shelf.ring(pages)
-    return was_lost(lacking, team.origin, pages, interrupted=interrupted)
+    if was_lost(lacking, team.origin, pages, interrupted=interrupted):
+        await link.emit(Refilled(team=team.id))
 
 
 async def _clear(link: Link, origin: str, *, ours: bool) -> set[str]:

@@ -41,6 +41,7 @@ def status(db: apsw.Connection, team: Team, closed: Collection[str]) -> teams.Te
     place = projects.last_seen(db, team.projects[0])
     return teams.Team(
         place=team.place,
+        repaired_at=queries.refilled_at(db, team),
         project=place.name if place else team.projects[0],
         root=place.main if place else "",
         machines=sorted(machines, key=lambda each: (not each.own, each.member, each.name, each.id)),

@@ -24,11 +24,12 @@ from recalld.features.teams.pages import (
     NAME_CHARS_MAX,
     Body,
     Change,
+    Exchange,
     Item,
     Page,
     SharedSession,
     body_name,
-    digest_of,
+    keys_of,
 )
 from recalld_protocol.common import Classification
 
@@ -107,7 +108,7 @@ class Publisher:
                 continue
             latest, keys = queries.latest_body(db, item), None
             if isinstance(body, SharedSession):
-                keys = digest_of(*(each.id for each in body.exchanges))
+                keys = keys_of(body.exchanges)
                 there = latest and (latest.keys, latest.origin, latest.state)
                 if there == (keys, self._link.team.origin, "held"):
                     continue
@@ -128,8 +129,12 @@ class Publisher:
             # A blank one waits for its text from the machine that purged.
             whole = memory and memory.content != BLANK
             return outgoing.of_memory(memory, terms.floor) if memory and whole else None
-        session = sessions.find(db, item.source)
-        found = session and list(outgoing.exchanges(db, self._link.team, session, terms.floor))
+        if not (session := sessions.find(db, item.source)):
+            return None
+        team = queries.require(db, item.team)
+        found = list(outgoing.exchanges(db, team, session, terms.floor))
+        if not (team.episodes and queries.is_own_work(db, team, session)):
+            found = _to_put_back(db, item, found)
         return SharedSession(found) if found else None
 
     async def _publish(self, draft: _Draft, terms: Terms, unreadable: Sequence[str]) -> None:
@@ -174,3 +179,12 @@ class Publisher:
         number = own.pages + 1 if own else 1
         tx.emit(event := PageWritten(team=team.id, number=number, page=page, through=draft.through))
         return event
+
+
+def _to_put_back(db: apsw.Connection, item: Item, exchanges: list[Exchange]) -> list[Exchange]:
+    """Without consent here to share a session, only what the team had of it and has lost may go."""
+    latest, sent = queries.latest_body(db, item), queries.announced_keys(db, item)
+    if latest and latest.state == "held":
+        return []
+    starts = (exchanges[:count] for count in range(len(exchanges), 0, -1))
+    return next((each for each in starts if keys_of(each) in sent), [])

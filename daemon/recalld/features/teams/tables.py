@@ -12,10 +12,11 @@ import msgspec
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import NeedsReplay, Projection, Stamp
+from recalld.features.memory import queries as memories
 from recalld.features.memory.events import MEMORIES, Revised
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import SESSIONS
-from recalld.features.sessions.events import Described, Flushed, Moved
+from recalld.features.sessions.events import Corrected, Described, Flushed, Moved
 from recalld.features.teams import events, queries
 from recalld.features.teams.pages import Change, Item, ItemKind, Page, body_name
 from recalld.features.teams.queries import OF_ITEM, Team
@@ -31,7 +32,7 @@ from recalld.features.tombstones.tombstones import Erased
 _SCHEMA = """
 CREATE TABLE teams (
     id TEXT PRIMARY KEY, joined BLOB NOT NULL, active INTEGER NOT NULL,
-    episodes INTEGER NOT NULL DEFAULT 0
+    episodes INTEGER NOT NULL DEFAULT 0, refilled INTEGER
 );
 CREATE TABLE team_origins (
     team TEXT, origin TEXT, member TEXT NOT NULL, name TEXT NOT NULL, machine TEXT NOT NULL,
@@ -92,7 +93,8 @@ def _withdraw(db: apsw.Connection, item: Item) -> bool:
 def _joined(db: apsw.Connection, event: events.Joined, stamp: Stamp) -> None:
     before = queries.team(db, event.team)
     db.execute(
-        "INSERT INTO teams VALUES (?1, ?2, 1, 0) ON CONFLICT DO UPDATE SET joined = ?2, active = 1",
+        "INSERT INTO teams (id, joined, active) VALUES (?1, ?2, 1)"
+        " ON CONFLICT DO UPDATE SET joined = ?2, active = 1",
         (event.team, msgspec.json.encode(event)),
     )
     if before and before.origin != event.origin:
@@ -103,7 +105,8 @@ def _joined(db: apsw.Connection, event: events.Joined, stamp: Stamp) -> None:
 
 
 def _left(db: apsw.Connection, event: events.Left, _: Stamp) -> None:
-    db.execute("UPDATE teams SET active = 0, episodes = 0 WHERE id = ?", (event.team,))
+    query = "UPDATE teams SET active = 0, episodes = 0, refilled = NULL WHERE id = ?"
+    db.execute(query, (event.team,))
     db.execute("DELETE FROM team_shared WHERE team = ? AND kind = 'session'", (event.team,))
 
 
@@ -133,6 +136,21 @@ def _due(db: apsw.Connection, kind: ItemKind, source: str, stamp: Stamp) -> None
 
 def _revised(db: apsw.Connection, event: Revised, stamp: Stamp) -> None:
     _due(db, "memory", event.memory.id, stamp)
+
+
+def _described(db: apsw.Connection, event: Described, stamp: Stamp) -> None:
+    """What was saved from an excluded session becomes due, and so is withdrawn."""
+    _session_changed(db, event, stamp)
+    if event.excluded:
+        for (id,) in list(db.execute("SELECT source FROM team_shared WHERE kind = 'memory'")):
+            memory = memories.find(db, id)
+            if memory and memory.session == event.session and memory.kind != "rule":
+                _due(db, "memory", id, stamp)
+
+
+def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
+    """Another machine's purge leaves entries blank until their text follows."""
+    _due(db, "session", event.session, stamp)
 
 
 def _session_changed(db: apsw.Connection, event: Described | Flushed | Moved, stamp: Stamp) -> None:
@@ -249,6 +267,10 @@ def _marked(db: apsw.Connection, event: events.Marked, stamp: Stamp) -> None:
             _due(db, kind, source, stamp)
 
 
+def _refilled(db: apsw.Connection, event: events.Refilled, stamp: Stamp) -> None:
+    db.execute("UPDATE teams SET refilled = ? WHERE id = ?", (sql.micros(stamp.at), event.team))
+
+
 def _offered(db: apsw.Connection, event: events.Offered, _: Stamp) -> None:
     query = "UPDATE team_offers SET outcome = 'withdrawn' WHERE memory = ? AND outcome IS NULL"
     db.execute(query, (event.memory.id,))
@@ -274,7 +296,8 @@ PROJECTION = Projection(
     _SCHEMA,
     {
         Revised: _revised,
-        Described: _session_changed,
+        Described: _described,
+        Corrected: _corrected,
         Flushed: _session_changed,
         Moved: _session_changed,
         Erased: _erased,
@@ -286,6 +309,7 @@ PROJECTION = Projection(
         events.PageRead: _page_read,
         events.PageWritten: _page_written,
         events.Marked: _marked,
+        events.Refilled: _refilled,
         events.Offered: _offered,
         events.OfferClosed: _offer_closed,
     },
