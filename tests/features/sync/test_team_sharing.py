@@ -111,6 +111,7 @@ def test_nobody_lowers_a_level_or_changes_or_erases_what_another_wrote(team, las
         "Listen on socket 88",
         "sensitive",
     ]
+    assert second.refusal("memory.undo", id=copy).kind == "forbidden"
     second("purge", memory=copy)
     meet(second, first)
     assert first.get(id)["classification"] == "normal" and lasting_space.holds("socket 88")
@@ -176,7 +177,7 @@ def test_episodes_go_after_a_preview_and_without_tools_or_thinking(team, lasting
     assert second.said(session["id"]) == [shown["request"], shown["conclusion"]]
     assert not lasting_space.holds("HUSH")
     recalled = second("recall", query="why did the invoice export time out", cwd=second.cwd)
-    assert CONCLUSION in recalled["text"] and "first (assistant)" in recalled["text"]
+    assert CONCLUSION in recalled["text"] and "assistant, shared by first" in recalled["text"]
 
     # They are a teammate's words: no lesson, no recap, and nothing to take over.
     assert second("lesson.list")["lessons"] == []

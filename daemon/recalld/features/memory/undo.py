@@ -50,6 +50,7 @@ def go_back(
     )
     kept = ("revision", "created_at", "updated_at", "reason")
     wanted = replace(earlier, **{name: getattr(current, name) for name in kept})
+    constraints.check_author(current, replace(current, content=wanted.content))
     allowed = constraints.never_lower(current, wanted)
     outcome = Outcome(current.id, current.revision, kept_classification=allowed != wanted)
     if allowed == current:

@@ -1,6 +1,7 @@
 """A hit as a dated, attributed item of the fenced block. Pure."""
 
 from recalld.core.text import fence
+from recalld.features.sessions.events import TEAM_HARNESS
 from recalld_protocol.bank import is_remote
 from recalld_protocol.entries import Hit
 
@@ -8,6 +9,8 @@ from recalld_protocol.entries import Hit
 def quoted(hit: Hit, after: Hit | None = None) -> str:
     """`after` an item on the same request, it does not repeat the request, the note or the day."""
     speaker = f"{hit.author} ({hit.role})" if hit.author else str(hit.role)
+    if hit.harness == TEAM_HARNESS:
+        speaker = f"{hit.role}, shared by {hit.author}"
     when = f"{hit.at:%Y-%m-%d %H:%M}Z"
     if is_remote(hit):
         about = [when, f"{speaker if hit.role else hit.kind} {hit.id}"]

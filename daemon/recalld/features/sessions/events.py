@@ -12,6 +12,8 @@ from recalld.features.tombstones.targets import target_of
 from recalld_protocol.entries import Block, Role, Text
 
 UNKNOWN_HARNESS = "unknown"
+# Of what a teammate has shared of a session.
+TEAM_HARNESS = "team"
 BLANK_BLOCKS: list[Block] = [Text(text=BLANK)]
 _PLACE = ("cwd", "root", "main", "folder", "folder_name", "local_name", "home")
 

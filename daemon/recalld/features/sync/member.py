@@ -104,7 +104,7 @@ class Member(Rounds):
         ]
         if len(others) != 1:
             message = f"{len(others)} other machines have the name or id {machine}."
-            hint = "Give an id from `recall sync status`."
+            hint = "Give an id from `recall sync status`. For a teammate, add `--project DIR`."
             raise Refusal("conflict" if others else "not_found", message, hint)
         await self._emit(Noticed(notice=others[0]))
         if self._exchanger:

@@ -14,7 +14,7 @@ from recalld.features.retention import exclusions
 from recalld.features.sessions import commands, content, description
 from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import SESSIONS
-from recalld.features.sessions.events import Appended, Described, Flushed, Placed
+from recalld.features.sessions.events import TEAM_HARNESS, Appended, Described, Flushed, Placed
 from recalld.features.teams import queries
 from recalld.features.teams.events import OfferClosed, Offered
 from recalld.features.teams.pages import Exchange, SharedMemory, SharedSession, digest_of
@@ -24,7 +24,6 @@ from recalld_protocol.entries import Entry, Role, Text
 from recalld_protocol.errors import Refusal
 from recalld_protocol.memory import Added, Memory
 
-HARNESS = "team"
 BY_AUTHOR = "changed by its author"
 
 
@@ -185,7 +184,7 @@ def _described(db: apsw.Connection, team: Team, id: str, author: str, machine: s
     place = projects.last_seen(db, team.projects[0])
     about = Described(
         session=id,
-        harness=HARNESS,
+        harness=TEAM_HARNESS,
         folder=team.projects[0],
         folder_name=place.name if place else None,
         machine=machine or author,

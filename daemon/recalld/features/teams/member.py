@@ -129,7 +129,9 @@ class Member(Rounds):
             holder = origins.get(exchanger.replaced_by)
             name = incoming.name_of(holder, origins) if holder else "a teammate"
             message = f"The team has a new key, which {name} has. Until then no text is exchanged."
-            self.problems = [_key_problem(message, team)]
+            problem = _key_problem(message, team)
+            leave = " If you are no longer in the team, run `recall sync leave --project DIR`."
+            self.problems = [replace(problem, remedy=problem.remedy + leave)]
 
     async def _open(self, team: Team, *, cloned: bool = False) -> Exchanger:
         if self._exchanger and not (cloned or self._reopen):
