@@ -75,7 +75,12 @@ class Why(Service):
         notices = [f"git could not be asked: {lineage.problem}."] * bool(lineage.problem)
         after, before = sql.micros_if_any(params.after), sql.micros_if_any(params.before)
         findings = search.of_file(after) if lineage.text is None else search.of_line()
-        if params.line and search.paths and not lineage.exists:
+        if params.line and search.paths and search.by_ending:
+            notices.append(
+                "To ask about one line, give its project and the file's path there. "
+                "These changed any of its lines."
+            )
+        elif params.line and search.paths and not lineage.exists:
             notices.append("The file is not there, so these changed any of its lines.")
         elif params.line and search.paths and not findings:
             notices.append("Sessions changed other lines. Leave out the line to list them.")

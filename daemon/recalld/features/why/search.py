@@ -68,7 +68,8 @@ class Search:
         if lineage.origin:
             # The line may have come from another file.
             self._gather(lineage.origin.path)
-        if target.ending and not (self._paths or lineage.exists or lineage.changes):
+        self.by_ending = not (self._paths or lineage.exists or lineage.changes)
+        if target.ending and self.by_ending:
             self._gather_ending(target.ending)
 
     @property
