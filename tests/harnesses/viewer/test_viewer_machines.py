@@ -21,6 +21,11 @@ def test_lag_conflicts_erasures_and_a_lost_place_are_shown(page, request, tmp_pa
                 server("memory.edit", id=id, content="Deploy on Friday")
                 exchange(server)
                 server.stop()
+            page.route(
+                "**/sync.now", lambda sent: sent.continue_(post_data='{"wait_ms": 0}'), times=1
+            )
+            press(page, "Exchange now")
+            expect(page.locator(".toasts")).to_contain_text("The exchange has not finished yet")
             press(page, "Exchange now")
             texts = field(page, "Conflicts").locator(".stored")
             expect(texts).to_have_text(["Deploy on Friday", "Deploy on <b>Tuesday</b>"])

@@ -61,7 +61,7 @@ def test_home_shows_episodes_by_local_day_and_project_and_what_waits(page, url, 
     expect(field(page, "Activity")).to_contain_text("3 episodes on 2 days")
     expect(field(page, "Still open")).to_contain_text("Still failing: pytest -q")
     expect(field(page, "Learned")).to_contain_text("Never skip the linter.")
-    press(page, "Mar 1: 1 episode")
+    field(page, "Mar 1: 1 episode").dblclick()
     expect(page.locator(".episode > :not(time, .meta)")).to_have_text(
         [
             "Invoice totals are a cent off for large orders",
@@ -86,12 +86,55 @@ def test_a_files_story_is_reached_from_home_and_from_a_search(page, url, shop):
     expect(page.locator(".about")).to_contain_text("Sum invoice totals as decimals")
     expect(requests).to_contain_text(["a cent off"])
     expect(page.locator(".episode")).to_contain_text("committed the line")
-    field(page, "Path").fill("nowhere.py")
-    expect(page.get_by_text("No session changed it")).to_be_visible()
+    for place in ("totals.py:1:5", "totals.py:1-2", "totals.py#L1-L2"):
+        field(page, "Path").fill("nowhere.py")
+        expect(page.get_by_text("No session changed it in this project")).to_be_visible()
+        field(page, "Path").fill(place)
+        expect(requests).to_contain_text(["a cent off"])
+    field(page, "Project").select_option(label="All projects")
+    expect(page.locator(".about")).to_contain_text("To ask about one line, give its project")
 
     page.goto(f"{url}#/search?q=mailer.py")
     page.get_by_role("link", name="episodes that changed mailer.py").click()
     expect(requests).to_have_text(["Move the mailer onto the job queue"])
+
+
+def test_odd_names_stay_whole_and_the_files_that_are_not_named_are_counted(page, url, shop):
+    names = ["a, b.py", "(café)/menü.py", "c #?%41&.py", "d.py", "e.py"]
+    shop.ask("Split the pages into a module for each")
+    for name in names:
+        shop.append(f"pages/{name}", "split = 1\n")
+    shop.answer("Each has a module now, such as [this one](<pages/(café)/menü.py>).").end("odd")
+    page.goto(f"{url}#/file?q=pages&project={shop.root}")
+    expect(page.locator(".files > *")).to_have_text(["menü.py", names[0], names[2], "and 2 more"])
+    page.locator(".request").click()
+    page.get_by_role("link", name="this one").click()
+    expect(field(page, "Path")).to_have_value(f"pages/{names[1]}")
+    expect(page.locator(".request")).to_have_count(1)
+
+
+def test_a_lesson_that_changes_meanwhile_is_saved_as_it_was_seen_or_typed(page, url, shared):
+    cwd, seen = folder(shared, "moving"), "Never ever deploy straight to staging on a Friday."
+    record(shared, "seen", seen, cwd=cwd)
+    page.goto(f"{url}#/lessons?project={cwd}")
+    expect(page.locator(".lesson")).to_be_focused()
+    record(shared, "reworded", "Never deploy to staging on a Friday.", cwd=cwd)
+    assert [each["text"] == seen for each in shared("lesson.list", cwd=cwd)["lessons"]] == [False]
+    page.keyboard.press("r")
+    expect(page.locator(".lesson")).to_contain_text("Saved as a rule")
+
+    record(shared, "other", "Never rename a published column.", cwd=cwd)
+    expect(page.locator(".lesson")).to_have_count(2)
+    page.keyboard.press("j")
+    page.keyboard.press("e")
+    field(page, "Text").fill("Add a column, and keep the old one.")
+    shared("lesson.accept", id=shared("lesson.list", cwd=cwd)["lessons"][0]["id"])
+    press(page, "Accept")
+    expect(page.get_by_role("alert")).to_contain_text("This lesson was accepted meanwhile")
+    press(page, "Accept")
+    expect(page.locator(".lesson").last).to_contain_text("Saved as a rule")
+    rules = {each["content"] for each in shared("memory.standing", cwd=cwd)["rules"]}
+    assert rules == {seen, "Add a column, and keep the old one."}
 
 
 def test_lessons_are_worked_through_by_keyboard(page, url, shared):

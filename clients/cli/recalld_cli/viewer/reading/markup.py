@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -83,6 +84,8 @@ def _children(parent: SyntaxTreeNode) -> Iterator[Element | str]:
                 yield _code(node.content, node.info)
             case "link" | "image":
                 target = str(node.attrs.get("href", node.attrs.get("src")))
+                # The parser escapes a file's name as if it were an address.
+                target = target if "://" in target else unquote(target)
                 yield Element("a", inside or [target], target)
             case "inline":
                 yield from inside

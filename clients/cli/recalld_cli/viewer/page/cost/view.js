@@ -143,7 +143,7 @@ async function titleFor(session, signal) {
 function tiles({ days }, toolTokens) {
   const tokens = sum(days.map((each) => each.tokens));
   const figures = {
-    "Tokens given unasked": tokens,
+    "Given unasked, without tools": tokens,
     "Per session and day": Math.round(tokens / (sum(days.map((each) => each.sessions)) || 1)),
     "Tools, in every request": toolTokens,
   };

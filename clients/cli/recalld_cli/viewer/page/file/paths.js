@@ -9,7 +9,7 @@ const ENDINGS =
   `c cc cpp cs css ex go h html java js json jsonl jsx kt lock lua md mjs mod php proto py
   rb rs scss sh sql svelte swift tf toml ts tsx txt vue xml yaml yml zig`.split(/\s+/);
 const PATH =
-  /^((?:[\p{L}\d_@~.+[\]-]*\/)*)([\p{L}\d_@.+[\]-]*\.([a-z]\w*))(?:(?::|#L)\d[\dL:-]*)?$/u;
+  /^((?:(?:[\p{L}\d_@~.+[\]-]*|\([\p{L}\d_.-]+\))\/)*)([\p{L}\d_@.+[\]-]*\.([a-z]\w*))(?:(?::|#L)\d[\dL:-]*)?$/u;
 const PATH_CHARS_MAX = 400;
 
 /** The file that this text names, without any line number. @param {string} text */

@@ -7,12 +7,14 @@ import { projectOptions } from "../lib/catalog.js";
 import { controls } from "../lib/controls.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { empty, heading, note, paging, problem } from "../lib/parts.js";
+import { empty, heading, LISTED_MAX, note, paging, problem } from "../lib/parts.js";
 import { touches } from "../lib/route.js";
 import { fileLink } from "./paths.js";
 
 const PAGE = 15;
 const NAMES_MAX = 12;
+// As compilers, editors and links write a line, with a column or a last line after it.
+const PLACE = /^(.*?)(?:(?::|#L)([1-9]\d{0,8})(?:[:-]L?\d+)?:?)?$/s;
 const ADVICE =
   "Type a file or a folder, or the end of its path. `totals.py:12` asks about one line.";
 
@@ -23,7 +25,7 @@ export function fileView(state) {
 
   const load = latest(
     async (signal) => {
-      const [, path, line] = /^(.*?)(?::([1-9]\d{0,8}))?$/s.exec(state.q?.trim() ?? "") ?? [];
+      const [, path, line] = PLACE.exec(state.q?.trim() ?? "") ?? [];
       if (!path) return update(story, null, () => empty("file", "Which file?", ADVICE));
       const cwd = state.project || null;
       const asked = { path, line: Number(line) || null, cwd, limit: shown.count() };
@@ -32,9 +34,10 @@ export function fileView(state) {
       story.ariaBusy = "false";
       update(story, [asked, found], () => [
         about(found, path, cwd),
-        ...timeline(found.hits.map((hit) => asEpisode(hit, found.paths.length > 1))),
-        !found.hits.length && empty("file", "No session changed it", ADVICE),
-        Boolean(found.next_offset) && shown.more("Show earlier"),
+        ...timeline(found.hits.map((hit) => asEpisode(hit, found.paths))),
+        !found.hits.length &&
+          empty("file", `No session changed it${cwd ? " in this project" : ""}`, ADVICE),
+        Boolean(found.next_offset) && shown.more("Show earlier", LISTED_MAX),
       ]);
     },
     (error) => {
@@ -77,10 +80,12 @@ function about({ hits, paths, blame, next_offset, notices = [] }, path, project)
 }
 
 /** `why` words an episode as lines that each start with a label.
- * @param {Hit} hit @param {boolean} namesFiles @returns {Shown} */
-function asEpisode(hit, namesFiles) {
+ * @param {Hit} hit @param {string[]} paths All that the story covers. @returns {Shown} */
+function asEpisode(hit, paths) {
   /** @param {string} label */
   const line = (label) => new RegExp(`^${label}: (.*)`, "m").exec(hit.text)?.[1] ?? "";
+  const edited = paths.length > 1 ? line("Edited") : "";
+  const [, named, unnamed = 0] = /^(.*?)(?: and (\d+) more)?$/.exec(edited) ?? [];
   return {
     session: hit.session ?? "",
     entry: hit.entry ?? "",
@@ -94,9 +99,8 @@ function asEpisode(hit, namesFiles) {
     commits: line("Committed")
       .split(/; (?=[\da-f]{7} )/)
       .filter(Boolean),
-    files: (namesFiles ? line("Edited") : "")
-      .replace(/ and \d+ more$/, "")
-      .split(", ")
-      .filter(Boolean),
+    // A name may have a comma of its own.
+    files: paths.filter((path) => `, ${named}, `.includes(`, ${path}, `)),
+    unnamed: Number(unnamed),
   };
 }

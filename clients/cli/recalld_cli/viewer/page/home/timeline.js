@@ -16,7 +16,8 @@ const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const FILES_SHOWN = 4;
 const COMMITS_SHOWN = 3;
 
-/** @typedef {Episode & {labels?: string[]}} Shown */
+/** `unnamed` counts further files.
+ * @typedef {Episode & {labels?: string[], unnamed?: number}} Shown */
 
 /** The browser's day, as a date field writes it. @param {string | number} at */
 export function dayOf(at) {
@@ -49,6 +50,7 @@ function row({ session, entry, at, request, conclusion, commits, files, ...about
   const title = (request || commits[0] || "Work without a request").replaceAll("`", "");
   const made = commits.map((subject) => h("div", "commit", icon("commit"), subject));
   const edited = files.map((path) => fileLink(path, root, nameOf(path)));
+  const others = about.unnamed ? [h("span", "note", `and ${about.unnamed} more`)] : [];
   return h(
     "article",
     "episode",
@@ -56,7 +58,7 @@ function row({ session, entry, at, request, conclusion, commits, files, ...about
     h("a", { class: "request", href: link, "data-row": true }, title),
     conclusion && h("p", "conclusion", sentence(conclusion, root)),
     some("commits", made, COMMITS_SHOWN, link),
-    some("files", edited, FILES_SHOWN, link),
+    some("files", [...edited, ...others], FILES_SHOWN, link),
     meta(
       about.harness,
       about.branch,

@@ -60,7 +60,7 @@ export function openCard(open) {
     "Still open",
     rows.slice(0, SHOWN),
     rest.length > 0 && fold([`${rest.length} more`], () => rest, { key: "open" }),
-    !rows.length && note(`Nothing, in the last ${SESSIONS} sessions.`),
+    !rows.length && note("No recent session was left unfinished."),
   );
 }
 

@@ -1,12 +1,13 @@
 // One proposal: its evidence, and accepting or dismissing it.
 
-/** @import { Added, Lesson, LessonEvidence } from "recalld-protocol" */
+/** @import { Added, Lesson, LessonEvidence, Memory } from "recalld-protocol" */
 /** @import { Child } from "../lib/dom.js" */
 import { sentence } from "../file/paths.js";
-import { call } from "../lib/api.js";
+import { call, failed } from "../lib/api.js";
 import { projectRoot } from "../lib/catalog.js";
 import { select } from "../lib/controls.js";
 import { fill, h } from "../lib/dom.js";
+import { hasDraft } from "../lib/drafts.js";
 import * as format from "../lib/format.js";
 import { dialog } from "../lib/overlays.js";
 import { badge, button, meta, note, problem, time } from "../lib/parts.js";
@@ -21,17 +22,29 @@ const EXPLAINED = "A rule is always in an agent's prompt. A fact is found when i
 /** @param {Lesson} lesson @param {(id: string) => void} chosen @param {(id: string) => void} settled */
 export function proposal(lesson, chosen, settled) {
   const { id } = lesson;
+  const draft = `lesson ${id}`;
   /** @type {"open" | "dismissed" | "accepted"} */
   let stage = "open";
   let [selected, busy] = [false, false];
   const text = h("div", "stored", sentence(lesson.text, projectRoot(lesson.project)));
   const [outcome, actions] = [h("div", { role: "status" }), h("footer", "actions")];
 
-  /** @param {Kind} kind @param {string} [content] */
-  async function accept(kind, content) {
-    const added = await call("lesson.accept", { id, kind, content });
-    if (content) fill(text, sentence(content, projectRoot(lesson.project)));
-    settle("accepted", saved(added, kind));
+  /** The text is always sent, since a later session may have reworded the proposal.
+   * @param {Kind} kind */
+  async function accept(kind, content = lesson.text) {
+    keep(content, saved(await call("lesson.accept", { id, kind, content }), kind));
+  }
+
+  /** @param {Memory} memory What it was accepted as elsewhere. @param {Kind} kind @param {string} content */
+  async function overwrite({ id, revision }, kind, content) {
+    await call("memory.edit", { id, kind, content, expected_revision: revision });
+    keep(content, saved({ id, created: true }, kind));
+  }
+
+  /** @param {string} content @param {Child[]} words */
+  function keep(content, words) {
+    fill(text, sentence(content, projectRoot(lesson.project)));
+    settle("accepted", words);
   }
 
   async function dismiss() {
@@ -76,8 +89,24 @@ export function proposal(lesson, chosen, settled) {
       h("label", "field", h("span", {}, "Save as"), kind),
       note(EXPLAINED),
     ];
-    const submit = () => accept(/** @type {Kind} */ (kind.value), content.value);
-    dialog("Edit the lesson", body, { label: "Accept", draft: `lesson ${id}`, submit });
+    /** @type {Memory | undefined} */
+    let taken;
+
+    function submit() {
+      const as = /** @type {Kind} */ (kind.value);
+      return taken ? overwrite(taken, as, content.value) : accept(as, content.value);
+    }
+
+    /** @param {unknown} error */
+    function explain(error) {
+      // After that, a conflict may be with another memory, which says the same.
+      const current = failed(error, "conflict") && error.data.current;
+      if (!current || current.id !== (taken ?? current).id) return problem(error);
+      taken = (current.status ?? "active") === "active" ? current : undefined;
+      return h("div", {}, problem(error), note("Accept again to put your text in its place."));
+    }
+
+    dialog("Edit the lesson", body, { label: "Accept", draft, submit, explain });
   }
 
   /** The keys act on the selected one alone, so only that has buttons. */
@@ -121,7 +150,7 @@ export function proposal(lesson, chosen, settled) {
   return {
     element,
     isOpen: () => stage === "open",
-    isTouched: () => stage !== "open" || busy,
+    isTouched: () => stage !== "open" || busy || hasDraft(draft),
     /** @param {boolean} now */
     select(now) {
       if (selected === now) return;
@@ -132,7 +161,7 @@ export function proposal(lesson, chosen, settled) {
   };
 }
 
-/** @param {Added} added @param {Kind} kind */
+/** @param {Pick<Added, "id" | "created" | "displaced">} added @param {Kind} kind */
 function saved({ id, created, displaced = [] }, kind) {
   /** @param {string} id @param {string} label */
   const link = (id, label) => h("a", { href: href("memories", { id }) }, label);

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import * as format from "./format.js";
+import { button } from "./parts.js";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const LABELS = 5;
@@ -45,7 +46,7 @@ export function bars(series, first, last, { unit, chosen, choose }) {
       });
     const state = { "aria-pressed": String(day === chosen), disabled: !parts.length };
     const names = { title: label, "aria-label": label, "data-key": day };
-    return h("button", { type: "button", click: () => choose(day), ...state, ...names }, parts);
+    return button(parts, () => choose(day), { ...state, ...names });
   }
 
   const ticks = Array.from({ length: LABELS }, (_, tick) => {

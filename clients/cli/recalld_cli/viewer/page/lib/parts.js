@@ -10,6 +10,8 @@ import { icon } from "./icons.js";
 import { jot, noted } from "./place.js";
 
 const SHOWN_CHARS = 4000;
+/** The most items that the daemon lists in one answer. */
+export const LISTED_MAX = 1000;
 
 /**
  * It acts once for a double click, and not again until the promise that `act` gave has settled.
@@ -46,8 +48,11 @@ export function paging(name, first, load) {
   return {
     count: () => count,
     restart: () => show(first),
-    more: (label = "Show more") =>
-      button(label, () => show(count * 2), { class: "more", "data-row": true, "data-key": name }),
+    more(label = "Show more", most = Infinity) {
+      if (count >= most) return note("No more can be shown at once. Narrow it with the filters.");
+      const attributes = { class: "more", "data-row": true, "data-key": name };
+      return button(label, () => show(count * 2), attributes);
+    },
   };
 }
 

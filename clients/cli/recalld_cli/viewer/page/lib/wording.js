@@ -39,6 +39,8 @@ export function plainly(message, { kind, hint, current }) {
     const why = "It may have been purged, or never recorded.";
     return [`This ${NAMES[thing] ?? thing} is not stored here.`, why];
   }
+  // The daemon that says this is running, though the kind is the same.
+  if (message.startsWith("The exchange has not")) return [message, "It goes on by itself."];
   return BY_KIND[kind] ?? [message.replace("The content", "The text"), hint];
 }
 
@@ -68,5 +70,6 @@ function conflict(message, { content, key, status = "active" }) {
     return ["Another memory already says this.", "Keep that one, or change the text."];
   }
   const now = status === "active" ? `It says ${says}` : `It is ${status}.`;
-  return ["This memory has changed meanwhile, so nothing was done.", now];
+  const what = message.startsWith("The lesson") ? "lesson was accepted" : "memory has changed";
+  return [`This ${what} meanwhile, so nothing was done.`, now];
 }

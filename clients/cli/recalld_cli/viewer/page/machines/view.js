@@ -44,6 +44,7 @@ export function machinesView() {
   );
 
   async function exchange() {
+    toast("Exchanging…");
     try {
       const own = hasOwn ? [await call("sync.now", EXCHANGE)] : [];
       const { teams } = await call("team.now", EXCHANGE);

@@ -14,6 +14,7 @@ import {
   empty,
   fold,
   heading,
+  LISTED_MAX,
   meta,
   note,
   paging,
@@ -26,7 +27,6 @@ import { classBadge, DERIVED_KINDS, hitCard } from "../search/hits.js";
 import { memoryTabs } from "./tabs.js";
 
 const PAGE = 50;
-const LIMIT_MAX = 1000;
 
 /** @param {State} state @returns {View} */
 export function observationsView(state) {
@@ -46,7 +46,7 @@ export function observationsView(state) {
       update(list, [observations, next_offset], () => [
         ...observations.map((each) => observed(each, Boolean(state.id), dismissed)),
         !observations.length && empty("memories", "No observations here", ADVICE),
-        next_offset !== null && limit < LIMIT_MAX && shown.more(),
+        next_offset !== null && shown.more("Show more", LISTED_MAX),
       ]);
     },
     (error) => update(list, String(error), () => problem(error)),

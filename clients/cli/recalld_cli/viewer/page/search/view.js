@@ -8,7 +8,7 @@ import { controls } from "../lib/controls.js";
 import { h, update } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { highlighted } from "../lib/highlight.js";
-import { empty, fold, heading, note, paging, problem } from "../lib/parts.js";
+import { empty, fold, heading, paging, problem } from "../lib/parts.js";
 import { href, touches } from "../lib/route.js";
 import { aboutSession } from "../session/about.js";
 import { asked, find } from "./finding.js";
@@ -51,7 +51,7 @@ export function searchView(state) {
     update(results, [state, found, verdicts.standing], () => [
       exact.length || ranked.length ? caption(summary(found, state)) : nothing(found, state),
       ...cards([...exact, ...ranked]),
-      more(found.more, HITS_MAX),
+      found.more && shown.more("Show more", HITS_MAX),
       loose.length > 0 &&
         fold([vague], () => cards(loose), {
           key: `loose ${state.q}`,
@@ -70,14 +70,8 @@ export function searchView(state) {
     update(results, [sessions, title], () => {
       if (!sessions.length) return noSessions(Boolean(params.cwd ?? params.harness));
       const list = h("div", "rows", sessions.map(sessionRow));
-      return [caption(title), list, more(Boolean(next_offset), SESSIONS_MAX)];
+      return [caption(title), list, next_offset !== null && shown.more("Show more", SESSIONS_MAX)];
     });
-  }
-
-  /** @param {boolean} exist @param {number} most */
-  function more(exist, most) {
-    const full = note("No more can be shown at once. Narrow it with the filters.");
-    return exist && (shown.count() < most ? shown.more() : full);
   }
 
   const field = controls(state, shown.restart);
