@@ -63,7 +63,8 @@ def test_switching_applies_from_that_moment_and_can_backfill(daemon, backfill):
     agent = Codex(daemon.user_home)
     inside = {"CODEX_THREAD_ID": agent.session}
     ask(daemon, agent, "one")
-    assert "Still stored: 1 entry" in daemon.recall("retain", "off", environment=inside).stdout
+    told = " ".join(daemon.recall("retain", "off", environment=inside).stdout.split())
+    assert "Still stored: 1 entry. `recall retain off --session " in told
     agent.prompt("two")
     assert daemon.json("retain", environment=inside)["unstored"] == 1
 

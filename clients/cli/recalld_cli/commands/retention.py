@@ -1,6 +1,7 @@
 """Switching what is stored."""
 
 import os
+import shlex
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
@@ -66,7 +67,11 @@ def retain(
         if purge_:
             erase(stored, quiet=json)
             now = connection.call(retention.Get(session=session, cwd=cwd))
-    (output.print_json if json else _render)(now)
+    if json:
+        output.print_json(now)
+    else:
+        folder = ["--here"] if cwd == os.getcwd() else ["--cwd", cwd or ""]
+        _render(now, shlex.join(["--session", session] if session else folder))
 
 
 def pause(
@@ -96,16 +101,16 @@ def register(app: App) -> None:
         app.command(command, group=groups.RETENTION)
 
 
-def _render(now: retention.Retention) -> None:
+def _render(now: retention.Retention, place: str) -> None:
+    """`place` is the options that name it, so that a suggested command acts on the same one."""
     output.say(f"Retention is {'on' if now.retained else 'off'}, {_DECIDERS[now.decided_by]}.")
+    backfill = f"`recall retain on {place} --backfill`"
     if now.retained and not now.automatic:
-        output.say("Nothing is stored automatically: use `recall retain on --backfill`, or import.")
+        output.say(f"Nothing is stored automatically: use {backfill}, or import.")
     if now.stored and not now.retained and now.decided_by != "pause":
         output.say(
             f"Still stored: {output.entries(now.stored)}."
-            " `recall retain off --purge` erases that, and the memories saved there."
+            f" `recall retain off {place} --purge` erases that, and the memories saved there."
         )
     if now.unstored:
-        output.say(
-            f"Not stored: {output.entries(now.unstored)}. `recall retain on --backfill` adds that."
-        )
+        output.say(f"Not stored: {output.entries(now.unstored)}. {backfill} adds that.")
