@@ -7,9 +7,11 @@ from tests.support.viewer import chromium, serving
 ENTRIES = 100_000
 LONG_SESSION_ENTRIES = 20_000
 RUNS = 20
+_OPEN_WORK = "[aria-label='Still open']"
 
 # Milliseconds from going to an address, or typing there, until `shown` has been painted.
-_WAIT = """async ([address, typed, shown]) => {
+# What loads `later` is awaited untimed, or it would slow the next run.
+_WAIT = """async ([address, typed, shown, later = shown]) => {
   const frame = () => new Promise(requestAnimationFrame);
   const go = (hash) => new Promise((done) => {
     addEventListener("hashchange", done, { once: true });
@@ -26,7 +28,9 @@ _WAIT = """async ([address, typed, shown]) => {
   }
   while (!document.querySelector(shown)) await frame();
   await frame();
-  return performance.now() - start;
+  const waited = performance.now() - start;
+  while (!document.querySelector(later)) await frame();
+  return waited;
 }"""
 
 
@@ -69,7 +73,8 @@ def _cases(daemon):
         "A turn of a long session": [
             (f"#/session?id={session}&entry={turn}", "", ".turn") for turn in turns
         ],
-        "Home": [("#/home?", "", ".episode")] * RUNS,
+        "Home's episodes": [("#/home?", "", ".episode", _OPEN_WORK)] * RUNS,
+        "Home's open work": [("#/home?", "", _OPEN_WORK)] * RUNS,
         "Memories": [("#/memories?", "", ".row")] * RUNS,
         "Live": [("#/live?", "", ".tile")] * RUNS,
     }
