@@ -36,7 +36,7 @@ LASTING = {
     *("banks", "distilling", "job_calls", "ranking_models", "settled_mentions"),
     *("sync_bodies", "sync_confirmed", "sync_erased", "sync_farewells", "sync_members"),
     *("sync_memories", "sync_notices", "sync_origins", "sync_pages", "sync_sessions", "sync_space"),
-    *("team_bodies", "team_items", "team_origins", "team_pages", "teams"),
+    *("sync_refills", "team_bodies", "team_items", "team_origins", "team_pages", "teams"),
     # A purge that would change these replays the log.
     *("bank_items", "dismissals", "dismissed_claim_rows"),
 }

@@ -8,7 +8,17 @@ from recalld.features.sync import erasing, tables
 from recalld.features.sync.methods import Sync
 from recalld.features.sync.settings import SyncSettings
 
-__all__ = ["FEATURE", "keys", "queries", "reports", "rounds", "sealing", "settings", "shelf"]
+__all__ = [
+    "FEATURE",
+    "keys",
+    "queries",
+    "receiving",
+    "reports",
+    "rounds",
+    "sealing",
+    "settings",
+    "shelf",
+]
 
 
 FEATURE = Feature(
