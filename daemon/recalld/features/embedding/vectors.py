@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 import apsw
-import numkong
 import numpy as np
 from numpy.typing import NDArray
 
@@ -117,14 +116,14 @@ class VectorSet:
             digests, scales = digests[places], scales[places]
             order = np.argsort(digests)
             lookup = _Lookup(digests[order], order)
-        products = (numkong.cdist(query[None], part, metric="dot") for part in parts if part.size)
-        cosines = np.concatenate([np.empty(0), *(np.asarray(each)[0] for each in products)])
+        products = (np.einsum("ij,j->i", part, query.astype(np.int32)) for part in parts)
+        cosines = np.concatenate([np.empty(0), *products])
         cosines *= scales * _inverse_norms(query[None])
         return Similarities(digests, cosines, lookup)
 
 
 def _inverse_norms(vectors: Vector) -> NDArray[np.float32]:
-    squares = np.asarray(numkong.dot(vectors, vectors)).reshape(-1)
+    squares = np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32)
     inverse: NDArray[np.float32] = (1 / np.sqrt(np.maximum(squares, 1))).astype(np.float32)
     return inverse
 
