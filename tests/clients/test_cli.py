@@ -336,3 +336,24 @@ def test_a_command_loads_its_own_module_and_a_group_loads_all(stopped):
         found = app.whole()[command]
         defined = vars(sys.modules[f"recalld_cli.commands.{module}"]).values()
         assert any(each is (found.default_command or found) for each in defined), command
+
+
+def test_a_search_without_options_needs_no_parser_and_prints_the_same(shared, recall):
+    shared("memory.add", content="The okapi build runs at dawn")
+    profiled = (sys.executable, "-X", "importtime", "-m", "recalld_cli")
+    for line in ("search okapi build", "search okapi --json build"):
+        ran = shared.run(*profiled, *line.split())
+        assert "cyclopts" not in ran.stderr
+        assert "runs at dawn" in ran.stdout
+        assert re.sub(r'"score":[^,]*', "", ran.stdout) == re.sub(
+            r'"score":[^,]*', "", recall(line).out
+        )
+    for line in ("search", "search --json", "search okapi --jsno"):
+        assert shared.run("recall", *line.split(), check=False).returncode == 2
+
+
+def test_a_search_without_options_fails_as_other_commands_do(stopped):
+    off = {"RECALLD_AUTOSTART": "0"}
+    ran = stopped.recall("search", "okapi", "--json", check=False, environment=off)
+    assert (ran.returncode, json.loads(ran.stdout)["error"]["data"]["kind"]) == (5, "unavailable")
+    assert "recall start" in ran.stderr

@@ -1,32 +1,16 @@
-"""The tree of commands, and how their failures end."""
+"""The tree of commands."""
 
-import io
-import os
-import sys
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import takewhile
 from types import ModuleType
 from typing import Literal
 
 import cyclopts
 
-from recalld_cli import commands, groups, options, output
+from recalld_cli import commands, exits, groups, options, output
 from recalld_protocol import __version__
-from recalld_protocol.errors import RecallError
 
-EXIT_FAILED = 1
-EXIT_USAGE = 2
-EXIT_INTERRUPTED = 130
-_EXITS = {
-    "invalid_params": EXIT_USAGE,
-    "not_found": 3,
-    "conflict": 4,
-    "lease_held": 4,
-    "stale_token": 4,
-    "unavailable": 5,
-}
 # What people try first, since the model's tools are called so.
 _SYNONYMS = {
     "remember": ("memory add", ""),
@@ -97,31 +81,18 @@ def _register(name: str) -> ModuleType:
 
 
 def run(arguments: list[str]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Stored text may have characters that the locale lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    return exits.status_of(lambda: _dispatch(arguments), arguments)
+
+
+def _dispatch(arguments: list[str]) -> int | None:
     if arguments and arguments[0] in _SYNONYMS:
         meant, more = _SYNONYMS[arguments[0]]
         output.note(f"`recall {arguments[0]}` is `recall {meant}`.{more}")
         arguments = [*meant.split(), *arguments[1:]]
     try:
-        status = enough_for(arguments)(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        status: int | None = enough_for(arguments)(
+            arguments, exit_on_error=False, print_error=False
+        )
     except cyclopts.CycloptsError as error:
-        return _failed(options.usage(str(error), "Add --help to see what it takes."), arguments)
-    except RecallError as error:
-        return _failed(error, arguments)
-    except KeyboardInterrupt:
-        return EXIT_INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    return status or 0
-
-
-def _failed(error: RecallError, arguments: list[str]) -> int:
-    if "--json" in takewhile(lambda argument: argument != "--", arguments):
-        output.print_json({"error": error.to_wire()})
-    output.fail(error)
-    return _EXITS.get(error.kind, EXIT_FAILED)
+        raise options.usage(str(error), "Add --help to see what it takes.") from error
+    return status

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from recalld_cli import groups, options, output
-from recalld_cli.connection import show
+from recalld_cli import groups, options, searching
 from recalld_cli.options import Json, Limit, Moment, TagFilter, Where
 from recalld_protocol import recall
 from recalld_protocol.entries import HitKind
@@ -44,24 +43,6 @@ def search(
         block: Print the fenced block that an agent would get.
     """
     text = options.text_or_stdin("-") if query == ("-",) else " ".join(query)
-
-    def render(found: recall.Recalled) -> None:
-        if not found.hits and auto:
-            output.warn("Nothing would be injected.")
-        elif not found.hits:
-            step = "Allow more tokens." if max_tokens else "`recall import` adds past sessions."
-            output.warn(f"Nothing found. {step}")
-        elif block:
-            output.say(found.text)
-        else:
-            output.hits(found.hits, text[:200])
-            if all("weak" in hit.labels for hit in found.hits):
-                output.warn("All of these are weak matches. The answer may not be in memory.")
-            if handle := next((hit.handle for hit in found.hits if hit.handle), None):
-                output.note(f"`recall session show {handle}` shows a hit in its exchange.")
-        if found.bank not in (None, "answered"):
-            output.warn(f"The bank was left out ({found.bank}). `recall doctor` checks it.")
-
     params = recall.Recall(
         query=text,
         limit=limit,
@@ -79,7 +60,7 @@ def search(
     if harness:
         made_there = TagGroup(tags=[f"harness:{harness}"], match="all_strict")
         params.tag_groups = [*(params.tag_groups or ()), made_there]
-    show(params, json, render)
+    searching.search(params, json=json, block=block)
 
 
 def register(app: App) -> None:
