@@ -78,8 +78,7 @@ class VectorSet:
         }
 
     def add(self, digests: Ids, vectors: Vector) -> None:
-        if self._blocks and self._blocks[0].shape[1] != vectors.shape[1]:
-            raise ValueError("The embedder returned a vector of another length")
+        self._check_length(vectors.shape[1])
         rows = self._rows
         row = first = rows.digests.size
         while row < first + digests.size:
@@ -102,6 +101,7 @@ class VectorSet:
 
     def compare(self, query: Vector, among: Ids | None = None) -> Similarities:
         """With every vector, or only with those `among` some digests."""
+        self._check_length(query.size)
         rows = self._rows
         digests, lookup, scales = rows.digests, rows.lookup, rows.inverse_norms
         starts = range(0, digests.size, _BLOCK_ROWS)
@@ -120,6 +120,10 @@ class VectorSet:
         cosines = np.concatenate([np.empty(0), *products])
         cosines *= scales * _inverse_norms(query[None])
         return Similarities(digests, cosines, lookup)
+
+    def _check_length(self, length: int) -> None:
+        if self._blocks and self._blocks[0].shape[1] != length:
+            raise ValueError("The embedder returned a vector of another length")
 
 
 def _inverse_norms(vectors: Vector) -> NDArray[np.float32]:
