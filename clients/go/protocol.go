@@ -2986,7 +2986,6 @@ type Scores struct {
 // A stored secret, `shown` masked as it first stands in that `memory` or `session`.
 type Secret struct {
 	Shown   string  `json:"shown"`
-	Chars   int64   `json:"chars"`
 	Times   int64   `json:"times"`
 	Memory  *string `json:"memory"`
 	Session *string `json:"session"`

@@ -14,7 +14,6 @@ class Secret(Struct, kw_only=True):
     """A stored secret, `shown` masked as it first stands in that `memory` or `session`."""
 
     shown: str
-    chars: int
     times: int = 0
     memory: str | None = None
     session: str | None = None

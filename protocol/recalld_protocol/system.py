@@ -3,7 +3,7 @@
 import os
 import sys
 
-PORTABLE = "RECALLD_PORTABLE"
+PORTABLE = "RECALL_TEST_PORTABLE"
 
 
 def has_shortcuts() -> bool:

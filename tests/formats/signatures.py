@@ -9,6 +9,16 @@ import types
 import typing
 
 PACKAGES = ("recalld_protocol", "recalld_client", "recalld_adapter")
+# The daemon and the command both need these. They are not for other programs.
+INSIDES = (
+    "recalld_protocol.compression",
+    "recalld_protocol.markers",
+    "recalld_protocol.moments",
+    "recalld_protocol.rules_document",
+    "recalld_protocol.system",
+    "recalld_protocol.times",
+    "recalld_client.launchd",
+)
 ATTRIBUTE = "attribute"
 
 _WIDER = {
@@ -27,7 +37,7 @@ def current(*, borrowed=True):
     rows = {}
     for package in map(importlib.import_module, PACKAGES):
         inside = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-        names = [each.name for each in inside if "._" not in each.name]
+        names = [each.name for each in inside if "._" not in each.name and each.name not in INSIDES]
         for module in (package, *map(importlib.import_module, names)):
             for name in {*getattr(module, "__all__", ()), *_names(module, borrowed)}:
                 value = None if name.startswith("_") else getattr(module, name)

@@ -2663,7 +2663,6 @@ export interface Scores {
 /** A stored secret, `shown` masked as it first stands in that `memory` or `session`. */
 export interface Secret {
   shown: string;
-  chars: number;
   times?: number;
   memory?: string | null;
   session?: string | null;

@@ -18,7 +18,7 @@ PREFIX = "RECALLD_"
 FILE_BYTES_MAX = 2**20
 # These address a client or locate the store. They are not settings.
 CLIENT_VARIABLES = frozenset(
-    {"HOME", "SESSION", "LEASE_NAME", "LEASE_TOKEN", "AUTOSTART", "HOOK_DEADLINE_MS", "PORTABLE"}
+    {"HOME", "SESSION", "LEASE_NAME", "LEASE_TOKEN", "AUTOSTART", "HOOK_DEADLINE_MS"}
 )
 _SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
 

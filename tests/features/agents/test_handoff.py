@@ -152,7 +152,7 @@ def test_a_start_looks_at_no_idle_transcript(tmp_path, shop):
     with Daemon() as daemon:
         daemon.environment |= {"PYTHONPATH": str(tmp_path), "NOTES": str(notes)}
         # Without inotify, the watcher itself looks at every followed file.
-        daemon.environment.pop("RECALLD_PORTABLE", None)
+        daemon.environment.pop("RECALL_TEST_PORTABLE", None)
         daemon.start()
         idle, new = (ClaudeCode(daemon.user_home, shop).prompt("hello") for _ in range(2))
         start(daemon, idle)

@@ -145,7 +145,7 @@ def test_a_broken_payload_fails_no_turn(stopped, stdin):
 @pytest.mark.parametrize(("event", "portable"), [("SessionStart", ""), ("Stop", "1")])
 def test_the_hook_loads_nothing_heavy(daemon, event, portable):
     """On a Mac, only the start of a Codex session needs psutil."""
-    variables = {"PYTHONPROFILEIMPORTTIME": "1", "RECALLD_PORTABLE": portable}
+    variables = {"PYTHONPROFILEIMPORTTIME": "1", "RECALL_TEST_PORTABLE": portable}
     imports = hook(daemon, Codex(daemon.user_home), event, variables, source="startup").stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "recalld_cli.hook" in loaded

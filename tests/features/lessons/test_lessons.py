@@ -59,7 +59,7 @@ def test_nothing_is_accepted_in_the_shell_of_an_unretained_session(project, shar
     project.record("a", RULE)
     (found,) = lessons(project)
     unretained = {"CLAUDE_CODE_SESSION_ID": "unrecorded", "RECALLD_RETAIN": "off"}
-    accepting = ("lessons", "accept", found["id"], "--text", "The phrase is plover")
+    accepting = ("lessons", "accept", found["id"], "--content", "The phrase is plover")
     refused = shared.recall(*accepting, environment=unretained, check=False)
     assert "retention is off" in refused.stderr
     assert shared.files_holding("plover") == [] and lessons(project) == [found]
@@ -86,7 +86,7 @@ def test_accepting_in_ones_own_words_and_a_refusal_that_settles_nothing(project,
     assert shared.refusal("lesson.accept", id=found["id"], content=" ").kind == "invalid_params"
     assert lessons(project) == [found]
     shared.recall(
-        "lessons", "accept", found["id"], "--kind", "fact", "--text", "gen/ is made by buf"
+        "lessons", "accept", found["id"], "--kind", "fact", "--content", "gen/ is made by buf"
     )
     assert (project.search(), project.rules(), lessons(project)) == (
         ["gen/ is made by buf"],

@@ -37,13 +37,13 @@ def listed(
 
 @commands.command
 def accept(
-    id: str, /, *, kind: memory.Kind | None = None, text: str | None = None, json: Json = False
+    id: str, /, *, kind: memory.Kind | None = None, content: str | None = None, json: Json = False
 ) -> None:
     """Save a proposal as a memory of its project.
 
     Args:
         kind: By default a command becomes a fact, and any other a rule.
-        text: Your own wording, or `-` to read it from standard input.
+        content: Your own wording, or `-` to read it from standard input.
     """
 
     def render(added: memory.Added) -> None:
@@ -54,7 +54,7 @@ def accept(
             output.say(f"To make room, the rule {each} is now a fact tagged {memory.ARCHIVE_TAG}.")
 
     retained_session()
-    content = text and options.text_or_stdin(text)
+    content = content and options.text_or_stdin(content)
     show(lessons.AcceptLesson(id=id, kind=kind, content=content), json, render)
 
 

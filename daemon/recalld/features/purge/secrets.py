@@ -80,7 +80,7 @@ class Scan(Redactor):
     def _note(self, secret: str, shown: str) -> None:
         memory = getattr(self._event, "memory", None)
         session = None if memory else getattr(self._event, "session", None)
-        first = Secret(shown=shown, chars=len(secret), memory=memory and memory.id, session=session)
+        first = Secret(shown=shown, memory=memory and memory.id, session=session)
         self._found.setdefault(secret, first).times += 1
 
 
