@@ -3,4 +3,4 @@
 This file imports nothing, so that a hook can use `paths` without paying for msgspec.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
