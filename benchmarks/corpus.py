@@ -133,8 +133,11 @@ def plain_import(db, folder):
         for path in sorted(folder.glob("*.jsonl")):
             with path.open("rb") as file:
                 for line in file:
-                    record = json.loads(line)
-                    if record["type"] in ("message", "user", "assistant"):
+                    try:
+                        record = json.loads(line)
+                    except ValueError:  # Real transcripts have lines that two writers shared.
+                        continue
+                    if record.get("type") in ("message", "user", "assistant"):
                         db.execute(
                             "INSERT INTO search VALUES (?)", (_text(record["message"]["content"]),)
                         )
