@@ -66,8 +66,10 @@ def test_nothing_is_query_syntax(shared, project, query):
         ("部署前先运行lintall再清空缓存", ["缓存", "lintall", "部署", "清空缓存", "存"]),
         ("請求書の丸め処理を修正した", ["丸め", "請求書"]),
         ("배포는 금요일에 금지", ["배포", "금요일"]),
+        ("12→buildPlan ✓ 🦀crates—C++", ["plan", "crates", "C++"]),
+        ("✓ Acme™ ＋ e\u0301cole", ["acmetm", "ecole"]),
     ],
-    ids=["camel", "snake", "path", "accents", "folding", "cyrillic", "th", "ar", "zh", "ja", "ko"],
+    ids="camel snake path accents folding cyrillic th ar zh ja ko symbols signs".split(),
 )
 def test_words_are_found_by_their_parts_in_any_script(project, note, queries):
     project.add(note)

@@ -30,6 +30,7 @@ from recalld_protocol.sessions import Problem
 
 OPENING_LINES_MAX = 20
 # Codex can compress the rollouts that it no longer writes. Offsets count uncompressed bytes.
+_BUFFER_BYTES = 128 * 1024
 _COMPRESSED = ".zst"
 _CHECKED_BYTES = 4096
 _objects = msgspec.json.Decoder(dict[str, Any])
@@ -96,7 +97,7 @@ class AppendedJsonl(Transcripts):
     ) -> Generator[Batch, None, None]:
         parser = self._parser(path, copy.deepcopy(cursor.state) if cursor else {})
         parser.header.session = cursor.session if cursor else None
-        with open(stores.split(path)[0], "rb") as file:
+        with open(stores.split(path)[0], "rb", _BUFFER_BYTES) as file:
             reading = _Reading(file, parser, cursor)
             while not (batch := reading.next_batch(budget())).last:
                 yield batch

@@ -40,6 +40,8 @@ _CASES = bytes(
     for c in range(256)
 )
 _ASCII_WORDS = bytes(ord(" " if _CASES[c] == ord(" ") else chr(c).lower()) for c in range(256))
+_ASCII = bytes(range(128))
+_IN_NAMES = re.compile(r"[\w+#]")
 _CASE_HUMP = re.compile(rb"A(?<=[aA]A)")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))$")
 
@@ -58,9 +60,12 @@ def fold(text: str) -> str:
 
 def indexed(text: str) -> str:
     """The text as FTS5 should see it. Extra forms follow it, which keeps its phrases whole."""
+    # Most text is ASCII but for an arrow or a tick, and ASCII is several times quicker to handle.
+    if not text.isascii() and all(map(_separates, _beyond_ascii(text))):
+        text = text.encode("ascii", "replace").decode()
     folded = fold(text)
     extras = _camel_parts(text)
-    if "++" in folded or "#" in folded:
+    if "#" in folded or ("+" in folded and "++" in folded):
         extras += _symbol_names(folded)
     if not folded.isascii():
         # Each run's last character starts no pair, yet a search for it alone should find it.
@@ -177,6 +182,16 @@ def _paired(folded: str) -> str:
         return f" {' '.join(characters[start : start + 2] for start in starts)} "
 
     return folded if folded.isascii() else _UNSPACED_RUN.sub(pairs, folded)
+
+
+def _beyond_ascii(text: str) -> set[str]:
+    return set(text.encode().translate(None, _ASCII).decode())
+
+
+@lru_cache(maxsize=4096)
+def _separates(character: str) -> bool:
+    """Whether it does no more than end a word, as a question mark would."""
+    return unicodedata.category(character)[0] in "PSZ" and not _IN_NAMES.search(fold(character))
 
 
 def _camel_parts(text: str) -> list[str]:

@@ -5,6 +5,7 @@ changed. Episodes go to any provider, so they hold no text that is marked.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import apsw
 import msgspec
@@ -82,10 +83,11 @@ def _corrected(db: apsw.Connection, event: Corrected, stamp: Stamp) -> None:
 
 def steps(db: apsw.Connection, session: Session, start: int, last: int = 0) -> Iterator[Step]:
     """What flushes have handed on, from the position `start` to `last` or the end."""
-    span = (session.num, start, last or session.flushed)
-    for position, entry, at, role in db.execute(_STEPS, span):
-        blocks = sessions.blocks(db, entry)
-        if session.policy != EVERYTHING:
+    rows: list[Any] = db.execute(_STEPS, (session.num, start, last or session.flushed)).fetchall()
+    stored = sessions.blocks_of_each(db, (entry for _, entry, _, _ in rows))
+    filtered = session.policy != EVERYTHING
+    for (position, entry, at, role), blocks in zip(rows, stored, strict=True):
+        if filtered:
             blocks = content.admitted(blocks, role, session.policy)
         yield Step(position, entry, at, role, list(map(_unmarked, blocks)))
 

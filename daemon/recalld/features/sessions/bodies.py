@@ -45,23 +45,24 @@ def add(db: apsw.Connection, first: int, bodies: Iterable[list[Block]]) -> None:
 
 
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
-    query = "SELECT first, pack FROM bodies WHERE first <= ? ORDER BY first DESC LIMIT 1"
-    first, pack = db.execute(query, (entry,)).get
+    (found,) = blocks_of_each(db, [entry])
+    return found
+
+
+def blocks_of_each(db: apsw.Connection, entries: Iterable[int]) -> Iterator[list[Block]]:
+    """Quicker than one by one, since neighbours share a pack."""
+    first, lines = 0, list[bytes]()
     try:
-        if pack.startswith(b"["):
-            lines = pack.split(b"\n")
-        else:
-            small = (zstd.get_frame_info(pack).decompressed_size or 0) <= _PACK_BYTES_MAX
-            lines = (_recently_opened if small else _opened)(pack)
-        return _blocks.decode(lines[entry - first])
+        for entry in entries:
+            if not first <= entry < first + len(lines):
+                first, lines = _pack_with(db, entry)
+            yield _blocks.decode(lines[entry - first])
     except (zstd.ZstdError, ValueError, IndexError) as error:
         raise apsw.CorruptError("An entry's body cannot be read") from error
 
 
 def replace(db: apsw.Connection, entry: int, new: list[Block]) -> None:
-    query = "SELECT first, pack FROM bodies WHERE first <= ? ORDER BY first DESC LIMIT 1"
-    first, pack = db.execute(query, (entry,)).get
-    lines = pack.split(b"\n") if pack.startswith(b"[") else _opened(pack)
+    first, lines = _pack_with(db, entry)
     packed = [new if at == entry else _blocks.decode(line) for at, line in enumerate(lines, first)]
     db.execute("DELETE FROM bodies WHERE first = ?", (first,))
     add(db, first, packed)
@@ -83,6 +84,15 @@ def _packs(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         size += len(line) + 1
     if pack:
         yield pack
+
+
+def _pack_with(db: apsw.Connection, entry: int) -> tuple[int, list[bytes]]:
+    query = "SELECT first, pack FROM bodies WHERE first <= ? ORDER BY first DESC LIMIT 1"
+    first, pack = db.execute(query, (entry,)).get
+    if pack.startswith(b"["):
+        return first, pack.split(b"\n")
+    small = (zstd.get_frame_info(pack).decompressed_size or 0) <= _PACK_BYTES_MAX
+    return first, (_recently_opened if small else _opened)(pack)
 
 
 def _opened(pack: bytes) -> list[bytes]:

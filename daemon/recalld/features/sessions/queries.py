@@ -1,5 +1,6 @@
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import apsw
@@ -101,6 +102,10 @@ def holds(db: apsw.Connection, session: str, *keys: str) -> bool:
 
 def blocks(db: apsw.Connection, entry: int) -> list[Block]:
     return bodies.blocks(db, entry)
+
+
+def blocks_of_each(db: apsw.Connection, entries: Iterable[int]) -> Iterator[list[Block]]:
+    return bodies.blocks_of_each(db, entries)
 
 
 def position_of(db: apsw.Connection, session: Session, entry: str) -> int:
@@ -342,7 +347,7 @@ class StoredTree:
                 """,
                 (self._session.num, self._session.size - _CALL_LOOKBACK_ENTRIES),
             )
-            held = (block for (entry,) in recent for block in blocks(self._db, entry))
+            held = chain.from_iterable(blocks_of_each(self._db, (entry for (entry,) in recent)))
             self._calls = {block.id: block for block in held if isinstance(block, ToolCall)}
         return self._calls
 
