@@ -71,7 +71,7 @@ def _cut_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stamp
     policy = msgspec.json.encode(session.policy)
     start = db.execute(_STANDING, (session.num, policy)).get or 1
     _remove(db, session.num, start)
-    for episode in list(cutting.episodes(steps(db, session, start), session.about)):
+    for episode in cutting.episodes(steps(db, session, start), session.about):
         _add(db, session, episode, policy)
 
 

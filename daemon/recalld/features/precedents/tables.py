@@ -4,6 +4,7 @@ What follows may change what a stretch means, so a flush reads the last two epis
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 import apsw
 import msgspec
@@ -19,6 +20,9 @@ from recalld.features.sessions import queries as sessions
 from recalld.features.sessions.erasable import session_numbers
 from recalld.features.sessions.events import Corrected, Flushed, Moved
 from recalld.features.sessions.queries import Session
+
+# This bounds the memory that a very long session takes. A precedent across the cut is missed.
+_STRETCH_STEPS_MAX = 10_000
 
 _SCHEMA = """
 CREATE TABLE attempts (
@@ -59,11 +63,15 @@ def _read_again(db: apsw.Connection, event: Flushed | Moved | Corrected, _: Stam
     policy = msgspec.json.encode(session.policy)
     start = db.execute(_STANDING, (session.num, policy)).get or 1
     db.execute("DELETE FROM attempts WHERE session = ? AND position >= ?", (session.num, start))
-    read = list(steps(db, session, start))
-    done = moves.of(read, session.about.root)
-    _add_attempts(db, session, done)
-    _add_notes(db, session, done, start)
-    row = (session.num, read[-1].position if read else 0, policy)
+    # A note may rest on an edit before `start`, so otherwise those that are there stay.
+    if start == 1:
+        db.execute("DELETE FROM file_notes WHERE session = ?", (session.num,))
+    unread, last = steps(db, session, start), 0
+    while stretch := list(islice(unread, _STRETCH_STEPS_MAX)):
+        done, last = moves.of(stretch, session.about.root), stretch[-1].position
+        _add_attempts(db, session, done)
+        _add_notes(db, session, done)
+    row = (session.num, last, policy)
     db.execute("INSERT OR REPLACE INTO precedents_read VALUES (?, ?, ?)", row)
 
 
@@ -81,10 +89,7 @@ def _add_attempts(db: apsw.Connection, session: Session, done: list[moves.Move])
     db.executemany("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", attempts)
 
 
-def _add_notes(db: apsw.Connection, session: Session, done: list[moves.Move], start: int) -> None:
-    """A note may rest on an edit before `start`, so those that are there stay."""
-    if start == 1:
-        db.execute("DELETE FROM file_notes WHERE session = ?", (session.num,))
+def _add_notes(db: apsw.Connection, session: Session, done: list[moves.Move]) -> None:
     notes = [(path, session.num, at, kind, text) for path, at, kind, text in file_notes.of(done)]
     db.executemany("INSERT OR IGNORE INTO file_notes VALUES (?, ?, ?, ?, ?)", notes)
 
