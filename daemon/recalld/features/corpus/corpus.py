@@ -23,9 +23,10 @@ from recalld_protocol.common import Classification
 _SCANNED_PASSAGES_MAX = 20_000
 
 
-def postings(db: apsw.Connection, source: Source, expression: str) -> Ids:
+def postings(db: apsw.Connection, source: Source, expression: str, after: int = 0) -> Ids:
     """The passages that match, ascending. FTS5's own ranking would cost ten times as much."""
-    return columns.select(db, ["rowid"], f"FROM {source.index.terms}(?)", (expression,)).ravel()
+    clauses = f"FROM {source.index.terms}(?) WHERE rowid > ?"
+    return columns.select(db, ["rowid"], clauses, (expression, after)).ravel()
 
 
 def holding(db: apsw.Connection, source: Source, term: Term) -> Ids:

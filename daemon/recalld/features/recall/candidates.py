@@ -15,6 +15,7 @@ from recalld.features.corpus.columns import Flags, Floats, Ids, Passages
 from recalld.features.corpus.sources import ENTRIES, MEMORIES, Source
 from recalld.features.embedding.vectors import Similarities
 from recalld.features.recall import features
+from recalld.features.recall.best_first import by_words, descending
 from recalld.features.recall.features import Evidence
 from recalld.features.recall.question import Question
 from recalld.features.recall.reach import Reach
@@ -22,7 +23,6 @@ from recalld.features.recall.surroundings import Surroundings
 
 # Below this, a vector is no nearer than chance.
 COSINE_MIN = 0.12
-_SAMPLED_PER_CHOSEN = 64
 _SPARE_PER_LOOK = 8
 _SEEDS_PER_OWNER = 3
 # How many passages to each side of a find are ranked with it.
@@ -55,7 +55,7 @@ class Gatherer:
         self._sources = [source for source in reach.sources if source in self._sizes]
         self._said = reach.said_sizes(sizes[ENTRIES])
         self._postings = {
-            source: [corpus.holding(reach.db, source, term) for term in question.sought]
+            source: [reach.holding(source, term) for term in question.sought]
             for source in self._sizes
         }
         # A word's rarity goes by what was said, since tools' output repeats every name.
@@ -117,26 +117,29 @@ class Gatherer:
 
     def _seeds(self, source: Source, count: int) -> Passages:
         weights = self._weights(source)
-        matching = np.flatnonzero(weights > 0)
         if source is ENTRIES:
             # Tools' output is most of a store, and would crowd out what was said.
-            said, rest = matching[self._said[matching] > 0], matching[self._said[matching] == 0]
-            scores = weights[said] * features.brevity(self._said[said])
-            found = self._best(source, "id", said, scores, count * 3 // 2)
-            found |= self._best(source, "id", rest, weights[rest], count // 2)
+            said, rest = by_words(weights, self._said, count * 3)
+            found = self._best(source, "id", said, count * 3 // 2)
+            found |= self._best(source, "id", rest, count // 2)
         else:
             # Length is not known yet, so take more by words than will count.
-            found = self._best(source, "id", matching, weights[matching], count * 3 // 2)
+            matching = np.flatnonzero(weights > 0)
+            heaviest = descending(matching, weights[matching], count * 3)
+            found = self._best(source, "id", heaviest, count * 3 // 2)
         if cosines := self._cosines():
-            similar = cosines[source]
-            found |= self._best(
-                source, "digest", similar.digests, similar.cosines, count, least=COSINE_MIN
+            nearest = (
+                chunk
+                for digests, closeness in cosines[source].nearest(COSINE_MIN)
+                for chunk in descending(digests, closeness, count * 2, COSINE_MIN)
             )
+            found |= self._best(source, "digest", nearest, count)
         if source in self._dated:
             ids, digests = self._dated[source]
             closeness = np.nan_to_num(self._cosines_of(source, digests))
             scores = weights[ids] / (weights.max() or 1) + closeness
-            found |= self._best(source, "id", ids, scores, count, distinct=False)
+            best = descending(ids, scores, count * 2)
+            found |= self._best(source, "id", best, count, distinct=False)
         return self._reach.passages(source, np.array(sorted(found), np.int64))
 
     def _weights(self, source: Source) -> NDArray[np.float32]:
@@ -155,12 +158,10 @@ class Gatherer:
         self,
         source: Source,
         by: Literal["id", "digest"],
-        values: Ids,
-        scores: NDArray[np.floating],
+        chunks: Iterator[Ids],
         count: int,
         *,
         distinct: bool = True,
-        least: float = -math.inf,
     ) -> set[int]:
         """The passages of the best `count` owners that the request may see, a few of each.
 
@@ -170,7 +171,7 @@ class Gatherer:
         owners: Counter[int] = Counter()
         digests: set[int] = set()
         looked = 0
-        for chunk in _descending(values, scores, count * 2, least):
+        for chunk in chunks:
             while chunk.size:
                 # As many as will probably be needed, at the rate so far.
                 size = (count - len(owners)) * (looked + 1) // (len(owners) + 1) + _SPARE_PER_LOOK
@@ -217,28 +218,3 @@ def _near(around: Surroundings, seeded: Flags) -> Flags:
     close = seeds_so_far[2 * _AROUND + 1 :] > seeds_so_far[: -2 * _AROUND - 1]
     near: Flags = close | (around.exchanges.best(close) & (around.requests | around.final))
     return near
-
-
-def _descending(
-    values: Ids, scores: NDArray[np.floating], size: int, least: float
-) -> Iterator[Ids]:
-    """`values` by score in growing chunks, sorting no more than is asked for. Ties: highest."""
-    while values.size:
-        # A sample's best are a floor for the best of all, and leave little to look through.
-        sample = scores[:: max(1, scores.size // (size * _SAMPLED_PER_CHOSEN))]
-        top = np.flatnonzero(scores >= _nth_best(sample, size))
-        top = top[scores[top] >= _nth_best(scores[top], size)]
-        ranks: Ids = np.lexsort((values[top], scores[top]))
-        ranks = ranks[::-1][:size]
-        order: Ids = top[ranks]
-        enough: Flags = scores[order] >= least
-        kept: Ids = order[enough]
-        yield values[kept]
-        if not enough[-1]:
-            return
-        values, scores, size = np.delete(values, order), np.delete(scores, order), size * 4
-
-
-def _nth_best(scores: NDArray[np.floating], n: int) -> np.floating:
-    best: np.floating = np.sort(scores)[-min(n, scores.size)]
-    return best

@@ -8,8 +8,9 @@ import apsw
 import numpy as np
 
 from recalld.core.store import sql
+from recalld.core.text.terms import Term
 from recalld.features.callers.callers import IN_PROJECT
-from recalld.features.corpus import columns, sources
+from recalld.features.corpus import columns, corpus, sources
 from recalld.features.corpus.columns import Flags, Ids, Passages
 from recalld.features.corpus.sources import (
     ENTRIES,
@@ -72,6 +73,7 @@ class Reach:
         wanted = set(map(sources.of_kind, kinds))
         self.db = db
         self._outlines = scopes.outlines
+        self._common_terms = scopes.common_terms
         self._unasked = params.auto
         self.sources = [source for source in INDEXED if source in wanted]
         self.counted = INDEXED if OBSERVATIONS in wanted else PRIMARY
@@ -140,6 +142,12 @@ class Reach:
     def held(self, ids: Ids) -> Held:
         """Those of some entries' passages that may be seen, ascending."""
         return Held(*self._held(ids, ("p.id", "m.session", "m.position")))
+
+    def holding(self, source: Source, term: Term) -> Ids:
+        """The passages that have the term, ascending, whoever may see them."""
+        if source is ENTRIES:
+            return self._common_terms.holding(self.db, term)
+        return corpus.holding(self.db, source, term)
 
     def said_sizes(self, passages: int) -> Sizes:
         return self._outlines.sizes(self.db, passages)

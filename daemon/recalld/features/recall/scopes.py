@@ -11,6 +11,7 @@ from recalld.core.tags import TagFilter
 from recalld.features.corpus import columns
 from recalld.features.corpus.columns import Ids
 from recalld.features.memory import queries as memories
+from recalld.features.recall.common_terms import CommonTerms
 from recalld.features.recall.outlines import Outlines
 from recalld.features.sessions import corrections
 from recalld.features.sessions.tables import INDEX
@@ -39,6 +40,7 @@ class Scopes:
         self._known: dict[int, tuple[int, int, PassageSet]] = {}
         self._tagged: tuple[int, _ByTags] = 0, {}
         self.outlines = Outlines()
+        self.common_terms = CommonTerms()
 
     def of(self, db: apsw.Connection, sessions: Ids, sizes: Ids) -> PassageSet | None:
         """None if the sessions are much of the store."""

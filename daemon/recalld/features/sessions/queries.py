@@ -352,5 +352,13 @@ class StoredTree:
         return self._calls
 
 
+def indexed_through(db: apsw.Connection) -> int:
+    """The passage up to which all have their keywords in the index."""
+    postponed = "SELECT min(id) - 1 FROM postponed_passages"
+    return (
+        db.execute(f"SELECT coalesce(({postponed}), max(id)) FROM {tables.INDEX.passages}").get or 0
+    )
+
+
 def authors(db: apsw.Connection) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM authors")]
