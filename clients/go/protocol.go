@@ -343,6 +343,7 @@ type ConfigGetParams struct {
 
 // ConfigGet calls config.get.
 // The settings in force, with secrets masked; with `session` or `cwd`, those there.
+// `rebuild` is as in `status`, for a host that must know before it opens a session.
 func (c *Client) ConfigGet(ctx context.Context, params ConfigGetParams, options ...CallOption) (Configuration, error) {
 	return call[Configuration](ctx, c, "config.get", params, options)
 }
@@ -1586,6 +1587,7 @@ type StatusParams struct {
 // It counts only work on this machine. What waits for the shared bank is under `bank`.
 // `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
 // `space` is the place that this store syncs through, and `teams` counts those that it is in.
+// During a `rebuild` nothing is counted, and most other methods wait for its end.
 func (c *Client) Status(ctx context.Context, params StatusParams, options ...CallOption) (Health, error) {
 	return call[Health](ctx, c, "status", params, options)
 }
@@ -2187,6 +2189,7 @@ type Configuration struct {
 	Path     string    `json:"path"`
 	Settings []Setting `json:"settings"`
 	Warnings []string  `json:"warnings"`
+	Rebuild  *Rebuild  `json:"rebuild"`
 }
 
 // `question` is for the user. Keep `token` from the model.
@@ -2359,11 +2362,12 @@ type Health struct {
 	EmbeddingSeconds *int64 `json:"embedding_seconds"`
 	// One of "estimated", "exact", "loading".
 	// Default: "estimated".
-	TokenCounts  string  `json:"token_counts"`
-	WriteFailure *string `json:"write_failure"`
-	Bank         *Outbox `json:"bank"`
-	Space        *string `json:"space"`
-	Teams        int64   `json:"teams"`
+	TokenCounts  string   `json:"token_counts"`
+	WriteFailure *string  `json:"write_failure"`
+	Bank         *Outbox  `json:"bank"`
+	Space        *string  `json:"space"`
+	Teams        int64    `json:"teams"`
+	Rebuild      *Rebuild `json:"rebuild"`
 }
 
 // An excerpt of a memory or observation (`id`), or of an entry (`session` and `entry`).
@@ -2910,6 +2914,12 @@ type RankingModel struct {
 	Weights  map[string][]float64 `json:"weights"`
 	Checks   []GateCheck          `json:"checks"`
 	Problem  *string              `json:"problem"`
+}
+
+// How far the read model is rebuilt. `done` runs from 0 to 1.
+type Rebuild struct {
+	Done        float64 `json:"done"`
+	SecondsLeft *int64  `json:"seconds_left"`
 }
 
 // `text` is the hits as one fenced block of `tokens` tokens, and empty without hits.

@@ -10,6 +10,21 @@ from recalld_protocol.common import Count, FilePath, Name, Params, Positive, Tim
 SemanticState = Literal["ready", "loading", "unavailable", "off"]
 
 
+class Rebuild(Struct, kw_only=True):
+    """How far the read model is rebuilt. `done` runs from 0 to 1."""
+
+    done: float
+    seconds_left: int | None = None
+
+    def in_words(self) -> str:
+        done = f"{int(self.done * 100)}% done"
+        if self.seconds_left is None:
+            return done
+        if self.seconds_left < 90:
+            return f"{done}, about {self.seconds_left} s left"
+        return f"{done}, about {round(self.seconds_left / 60)} minutes left"
+
+
 class Health(Struct, kw_only=True):
     version: str
     pid: int
@@ -35,6 +50,7 @@ class Health(Struct, kw_only=True):
     bank: Outbox | None = None
     space: str | None = None
     teams: int = 0
+    rebuild: Rebuild | None = None
 
 
 class Status(Params[Health]):
@@ -43,6 +59,7 @@ class Status(Params[Health]):
     It counts only work on this machine. What waits for the shared bank is under `bank`.
     `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
     `space` is the place that this store syncs through, and `teams` counts those that it is in.
+    During a `rebuild` nothing is counted, and most other methods wait for its end.
     """
 
     method = "status"
@@ -80,10 +97,14 @@ class Configuration(Struct):
     path: str
     settings: list[Setting]
     warnings: list[str]
+    rebuild: Rebuild | None = None
 
 
 class GetConfig(Params[Configuration], kw_only=True):
-    """The settings in force, with secrets masked; with `session` or `cwd`, those there."""
+    """The settings in force, with secrets masked; with `session` or `cwd`, those there.
+
+    `rebuild` is as in `status`, for a host that must know before it opens a session.
+    """
 
     method = "config.get"
     session: Name | None = None

@@ -29,6 +29,7 @@ class Paths:
         self.socket = os.path.join(self.data, "recalld.sock")
         self.lock = os.path.join(self.data, "recalld.lock")
         self.start_lock = os.path.join(self.data, "start.lock")
+        self.rebuild = os.path.join(self.data, "rebuild.json")
         self.diagnostics = os.path.join(self.data, "daemon.log")
 
         self.config = os.path.join(self.config_folder, "config.toml")

@@ -18,6 +18,7 @@ INSIDES = (
     "recalld_protocol.system",
     "recalld_protocol.times",
     "recalld_client.launchd",
+    "recalld_client.rebuilding",
 )
 ATTRIBUTE = "attribute"
 

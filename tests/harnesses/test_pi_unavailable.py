@@ -7,6 +7,7 @@ import pytest
 from recalld_protocol.tools import TOOLS
 from tests.harnesses.dialects import Call
 from tests.harnesses.pi_user import PiUser, assert_cache_kept, install, system, tool_names
+from tests.support.rebuilds import HeldRebuild
 
 UNAVAILABLE = "Memory is unavailable"
 
@@ -41,6 +42,24 @@ def test_the_turn_goes_on_and_a_daemon_that_comes_later_catches_up(alone):
     assert pi.shown("setStatus")[-1] == "memory ✓"
     assert alone.stored("walnut")
     assert_cache_kept(pi.run.requests)
+
+
+def test_a_rebuilding_daemon_gives_the_projects_rules(alone):
+    alone.daemon.start()
+    rule = {"content": "Amounts are cents.", "kind": "rule", "scope": "project"}
+    alone.daemon("memory.add", cwd=str(alone.project), **rule)
+    held = HeldRebuild(alone.daemon).stop().start()
+    pi = alone.open()
+    (first,) = pi.prompt("Said early: walnut.")
+    assert "Amounts are cents." in system(first)
+    assert pi.shown("setStatus")[-1] == "memory ✗"
+
+    held.release()
+    alone.daemon.settle()
+    (second,) = pi.prompt("Hello again.")
+    assert second.text.count("Amounts are cents.") == 1
+    assert pi.shown("setStatus")[-1] == "memory ✓"
+    assert alone.stored("walnut")
 
 
 def test_sessions_that_ended_without_a_daemon_are_recorded_if_they_may_be(alone):

@@ -126,7 +126,7 @@ class Daemon:
         self._wires = []
         self._shared = None
 
-    def start(self, command=None, seconds=60, **options):
+    def start(self, command=None, seconds=60, rebuilt=True, **options):
         """With nurseries, a plain start is a fork. Give `command` to start the program itself."""
         serve = ["recalld", "serve"]
         with open(self.root / "stderr", "ab") as stderr:
@@ -137,6 +137,7 @@ class Daemon:
                     command or serve, env=self.environment, stderr=stderr, **options
                 )
         self._shared = eventually(self._try_connect, seconds)
+        eventually(lambda: not (rebuilt and (self.home / "rebuild.json").exists()), seconds)
         return self
 
     def stop(self, number=signal.SIGTERM):

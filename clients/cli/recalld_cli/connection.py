@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 import recalld_harnesses as harnesses
 from recalld_cli import output
+from recalld_cli.rebuild_progress import Meter
 from recalld_client.blocking import Client
 from recalld_protocol import (
     __version__,
@@ -30,7 +31,7 @@ R = TypeVar("R")
 
 @cache
 def client() -> Client:
-    connected = Client()
+    connected = Client(on_rebuild=Meter().show)
     warn_if_outdated(connected.call(admin.Hello()).version)
     return connected
 

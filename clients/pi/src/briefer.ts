@@ -66,7 +66,10 @@ export class Briefer {
 
   async #settleOwed(): Promise<void> {
     const briefing = this.#owed && (await this.#session.report({ occasion: this.#owed }));
-    if (!briefing) return;
+    if (!briefing) {
+      this.#standing = (await this.#session.earlyStanding()) ?? this.#standing;
+      return;
+    }
     this.#owed = undefined;
     this.#standing = briefing.standing ?? "";
     this.#notes.add(briefing.text);
@@ -75,7 +78,8 @@ export class Briefer {
   async #fixSection(): Promise<string> {
     if (this.#section === undefined) {
       await this.catchUp();
-      this.#standing ??= await rulesFromFile(this.#session.user);
+      this.#standing ??=
+        (await this.#session.earlyStanding()) ?? (await rulesFromFile(this.#session.user));
       this.#section = this.#given = this.#standing;
     }
     return this.#section;

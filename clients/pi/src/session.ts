@@ -15,6 +15,8 @@ const REQUESTED = 15;
 // Its provider only lists it, and each request may go to another.
 const VIRTUAL_API = "pi-virtual";
 
+const REBUILDING = "The indexes are being rebuilt. Rules apply now, and recall follows.";
+
 type Report = Pick<
   Params<"agent.report">,
   "occasion" | "prompt" | "tool" | "arguments" | "recall" | "output" | "failed"
@@ -35,6 +37,7 @@ export class Session {
   readonly #client = new Client({ start: [RECALL, "start"] });
   #opening: Promise<number> | undefined;
   #misconfigured = false;
+  #rebuilding = false;
 
   constructor(ctx: ExtensionContext) {
     this.id = ctx.sessionManager.getSessionId();
@@ -111,6 +114,13 @@ export class Session {
     return briefing;
   }
 
+  /** A daemon that is rebuilding opens no session, but has the rules. Otherwise nothing. */
+  async earlyStanding(): Promise<string | undefined> {
+    if (!this.#rebuilding) return undefined;
+    const report = { ...this.identity, provider: this.provider, occasion: "resume" } as const;
+    return (await this.#send("agent.report", report).catch(() => undefined))?.standing;
+  }
+
   /** Lets go on purpose, where a connection that just ends would count as a crash. */
   async release(): Promise<void> {
     const token = await this.#opened();
@@ -133,12 +143,17 @@ export class Session {
   /** The daemon hears of the session only once it is known that the extension is switched on. */
   async #open(patience: number): Promise<number> {
     const { id: session, cwd, overrides } = this;
-    const here = settingsIn(await this.#send("config.get", { cwd }, patience));
-    if (!(launchSwitch() ?? here.enabled)) {
+    this.#rebuilding = false;
+    const here = await this.#send("config.get", { cwd }, patience);
+    if (!(launchSwitch() ?? settingsIn(here).enabled)) {
       this.settings.enabled = false;
       this.user.setStatus("");
       this.#client.close();
       throw new Error("recalld is switched off for pi here.");
+    }
+    if (here.rebuild) {
+      this.#rebuilding = true;
+      throw new RecallError("unavailable", REBUILDING, "`recall status` shows how far they are.");
     }
     const { token } = await this.#send("session.open", { session, harness: "pi", cwd, overrides });
     const configuration = await this.#send("config.get", { session });

@@ -9,7 +9,7 @@ from typing import Self, TypeVar, get_args
 
 from recalld_adapter import applying, formats, recording
 from recalld_adapter.formats import CHAT, Format, Json, Unit
-from recalld_client import launch, offline
+from recalld_client import launch, offline, rebuilding
 from recalld_client.blocking import Client
 from recalld_protocol import adapters, context, privacy, sessions
 from recalld_protocol.common import Classification, Params
@@ -52,7 +52,13 @@ class Session:
             session=id, cwd=None if cwd is None else os.path.abspath(cwd), harness=harness
         )
         self._ledger = {} if ledger is None else ledger
-        self._client = Client(home, autostart=False, timeout=timeout, reconnect_seconds=0)
+        self._client = Client(
+            home,
+            autostart=False,
+            timeout=timeout,
+            reconnect_seconds=0,
+            on_rebuild=rebuilding.give_up,
+        )
         self._opened = False
         self._away: RecallError | None = None
         self._instance = self._leaf = ""

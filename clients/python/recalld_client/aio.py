@@ -14,6 +14,7 @@ import trio
 from recalld_client import launch, messages
 from recalld_client.launch import Unavailable
 from recalld_client.messages import Dropped, Message
+from recalld_client.rebuilding import Patience
 from recalld_protocol import admin, wire
 from recalld_protocol.common import Params
 from recalld_protocol.paths import Paths
@@ -112,12 +113,15 @@ class AsyncClient:
         connect = partial(launch.connect, self.paths, autostart=self._autostart, patience=patience)
         peer = await trio.to_thread.run_sync(connect, abandon_on_cancel=True)
         self._was_connected = True
-        return _Link(trio.SocketStream(trio.socket.from_stdlib_socket(peer)), self._nursery)
+        return _Link(
+            trio.SocketStream(trio.socket.from_stdlib_socket(peer)), self._nursery, self.paths
+        )
 
 
 class _Link:
-    def __init__(self, stream: trio.SocketStream, nursery: trio.Nursery) -> None:
+    def __init__(self, stream: trio.SocketStream, nursery: trio.Nursery, paths: Paths) -> None:
         self._stream = stream
+        self._paths = paths
         self._nursery = nursery
         self._ids = itertools.count(1)
         self._sending = trio.StrictFIFOLock()
@@ -135,15 +139,21 @@ class _Link:
     ) -> R:
         id, answered = next(self._ids), False
         self._awaited[id], inbox = trio.open_memory_channel[Message](math.inf)
+        seconds = messages.allowance(params, timeout) or math.inf
+        patience = Patience(self._paths, seconds, clock=trio.current_time)
         try:
-            with trio.move_on_after(messages.allowance(params, timeout) or math.inf):
+            with trio.move_on_after(seconds) as sending:
                 await self.send(id, params)
-                async for message in inbox:
-                    if answered := not message.method:
-                        return messages.outcome(params, message)
-                    if progress:
-                        progress(messages.progress_of(message))
-                raise self._fault or Dropped
+            while not sending.cancelled_caught:
+                with trio.move_on_after(patience.until_next_look()):
+                    async for message in inbox:
+                        if answered := not message.method:
+                            return messages.outcome(params, message)
+                        if progress:
+                            progress(messages.progress_of(message))
+                    raise self._fault or Dropped
+                if not patience.holds():
+                    break
             raise messages.timed_out(params)
         except Dropped:
             self.close()

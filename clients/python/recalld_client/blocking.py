@@ -5,11 +5,12 @@ import os
 import socket
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Self, TypeVar
 
 from recalld_client import launch, messages
 from recalld_client.messages import Dropped, Message
+from recalld_client.rebuilding import Patience, Watcher
 from recalld_protocol import admin, wire
 from recalld_protocol.common import Params
 from recalld_protocol.errors import Refusal
@@ -24,6 +25,9 @@ class Client:
 
     A request is then sent again, a write under the same request id, and open sessions are
     opened again. Leases that were bound to the old connection are gone.
+
+    `timeout` does not run out while a rebuild of the daemon's read model advances. `on_rebuild` is
+    given its progress meanwhile, and None when the wait is over. It may raise to end the wait.
     """
 
     def __init__(
@@ -33,11 +37,13 @@ class Client:
         autostart: bool = True,
         timeout: float | None = messages.TIMEOUT_SECONDS,
         reconnect_seconds: float = messages.RECONNECT_SECONDS,
+        on_rebuild: Watcher | None = None,
     ) -> None:
         self.paths = Paths(home)
         self._autostart = autostart
         self._timeout = timeout
         self._reconnect_seconds = reconnect_seconds
+        self._on_rebuild = on_rebuild
         self._link: _Link | None = None
         self._was_connected = False
         self._holds = messages.Holds()
@@ -105,14 +111,16 @@ class Client:
 
     def _dial(self) -> "_Link":
         patience = self._reconnect_seconds if self._was_connected else 0
-        link = _Link(launch.connect(self.paths, autostart=self._autostart, patience=patience))
+        peer = launch.connect(self.paths, autostart=self._autostart, patience=patience)
         self._was_connected = True
-        return link
+        return _Link(peer, self.paths, self._on_rebuild)
 
 
 class _Link:
-    def __init__(self, peer: socket.socket) -> None:
+    def __init__(self, peer: socket.socket, paths: Paths, on_rebuild: Watcher | None) -> None:
         self.socket = peer
+        self._paths = paths
+        self._on_rebuild = on_rebuild
         self._ids = itertools.count(1)
         self._reader = wire.FrameReader(messages.REPLY_BYTES_MAX)
         self._frames: deque[Any] = deque()
@@ -140,12 +148,19 @@ class _Link:
 
     def receive(self, seconds: float | None) -> tuple[int | None, Message]:
         while not self._frames:
-            self.socket.settimeout(seconds)
-            try:
-                data = self.socket.recv(messages.RECEIVE_BYTES)
-            except ConnectionError:
-                data = b""
-            if not data:
+            if not (data := self._read(seconds)):
                 raise Dropped
             self._frames.extend(self._reader.feed(data))
         return messages.decode(self._frames.popleft())
+
+    def _read(self, seconds: float | None) -> bytes:
+        with closing(Patience(self._paths, seconds, self._on_rebuild)) as patience:
+            while True:
+                self.socket.settimeout(patience.until_next_look())
+                try:
+                    return self.socket.recv(messages.RECEIVE_BYTES)
+                except ConnectionError:
+                    return b""
+                except TimeoutError:
+                    if not patience.holds():
+                        raise

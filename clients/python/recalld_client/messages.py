@@ -123,7 +123,7 @@ def allowance(params: Params[Any], timeout: float | None) -> float | None:
 def timed_out(params: Params[Any]) -> Unavailable:
     return Unavailable(
         f"The daemon did not answer {params.method} in time.",
-        "It may be rebuilding its read model. Try again, and check `recall status`.",
+        "Try again, and check `recall status`.",
     )
 
 

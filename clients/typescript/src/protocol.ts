@@ -433,7 +433,11 @@ export interface CompactionRunParams {
   wait_ms?: number;
 }
 
-/** The settings in force, with secrets masked; with `session` or `cwd`, those there. */
+/**
+ * The settings in force, with secrets masked; with `session` or `cwd`, those there.
+ *
+ * `rebuild` is as in `status`, for a host that must know before it opens a session.
+ */
 export interface ConfigGetParams {
   provider?: string | null;
   session?: string | null;
@@ -1313,6 +1317,7 @@ export interface SessionUpdateParams {
  * It counts only work on this machine. What waits for the shared bank is under `bank`.
  * `embedding_seconds` is how long the passages `to_embed` will take at the pace so far.
  * `space` is the place that this store syncs through, and `teams` counts those that it is in.
+ * During a `rebuild` nothing is counted, and most other methods wait for its end.
  */
 export interface StatusParams {
   provider?: string | null;
@@ -1833,6 +1838,7 @@ export interface Configuration {
   path: string;
   settings: Setting[];
   warnings: string[];
+  rebuild?: Rebuild | null;
 }
 
 /** `question` is for the user. Keep `token` from the model. */
@@ -2009,6 +2015,7 @@ export interface Health {
   bank?: Outbox | null;
   space?: string | null;
   teams?: number;
+  rebuild?: Rebuild | null;
 }
 
 /**
@@ -2578,6 +2585,12 @@ export interface RankingModel {
   weights: { [key: string]: number[] };
   checks: GateCheck[];
   problem: string | null;
+}
+
+/** How far the read model is rebuilt. `done` runs from 0 to 1. */
+export interface Rebuild {
+  done: number;
+  seconds_left?: number | null;
 }
 
 /**

@@ -8,6 +8,7 @@ from typing import TypeVar
 from recalld.core.config import Config, Section
 from recalld.core.host.watch import Watcher
 from recalld.core.privacy.gate import Privacy
+from recalld.core.rebuild import Rebuild
 from recalld.core.server import diagnostics
 from recalld.core.server.listener import Server
 from recalld.core.service import Service
@@ -32,6 +33,7 @@ class Daemon:
     watcher: Watcher
     tokens: TokenCounter
     synonyms: SynonymFile
+    rebuild: Rebuild
     services: list[Service] = field(default_factory=list)
     _built: list[object] = field(default_factory=list)
 
@@ -53,6 +55,9 @@ class Daemon:
         diagnostics.announce(self.config)
         for service in self.services:
             service.reconfigure()
+        if self.rebuild.progress:
+            # No service has started, and nothing can be logged yet.
+            return
         for service in self.services:
             await service.reconfigured()
 

@@ -20,11 +20,13 @@ from recalld.core.log.ownership import Owned
 from recalld.core.privacy.egress import Egress
 from recalld.core.privacy.gate import Privacy, with_notice
 from recalld.core.privacy.settings import PrivacySettings
+from recalld.core.rebuild import Rebuild
 from recalld.core.server import diagnostics, systemd
 from recalld.core.server.calls import Router
 from recalld.core.server.diagnostics import LogSettings
 from recalld.core.server.listener import Listener, Server
 from recalld.core.startup import Startup
+from recalld.core.store import replay
 from recalld.core.store.store import Store
 from recalld.core.store.writer import Writer
 from recalld.core.tags import TagSettings
@@ -55,14 +57,15 @@ def serve(features: Sequence[Feature], paths: Paths, lock: Owned) -> None:
     # What is loaded by now stays for good, and need not be walked by each collection.
     gc.freeze()
     gc.enable()
-    writer = Writer(paths, catalog_of(features), lock, working=systemd.still_working)
+    writer = Writer(paths, catalog_of(features), lock, source=replay.commits_if_few)
     if writer.log.set_aside:
         logger.warning("a torn tail was set aside", file=str(writer.log.set_aside))
     store = Store(writer)
     clean = False
     try:
         trio.run(run, features, paths, config, store)
-        clean = True
+        # A log that was not read to its end is left as it was found.
+        clean = not store.early
     finally:
         store.close(seal=clean)
     logger.info("stopped", seq=writer.log.seq)
@@ -71,7 +74,10 @@ def serve(features: Sequence[Feature], paths: Paths, lock: Owned) -> None:
 async def run(features: Sequence[Feature], paths: Paths, config: Config, store: Store) -> None:
     async def admit(params: Params[Any]) -> Params[Any]:
         await startup.require(params)
-        return await privacy.admit(params)
+        admitted = await privacy.admit(params)
+        # A rebuild may have ended meanwhile, and the services have yet to start.
+        await startup.require(params)
+        return admitted
 
     privacy = Privacy(config)
     egress = Egress(config)
@@ -80,9 +86,10 @@ async def run(features: Sequence[Feature], paths: Paths, config: Config, store: 
     server = Server(router)
     with closing(open_watcher()) as watcher:
         tokens, synonyms = TokenCounter(Path(paths.cache)), SynonymFile(Path(paths.synonyms))
-        daemon = Daemon(paths, config, store, privacy, server, watcher, tokens, synonyms)
+        rebuild = Rebuild(store, server, Path(paths.rebuild))
+        daemon = Daemon(paths, config, store, privacy, server, watcher, tokens, synonyms, rebuild)
         _build(daemon, features)
-        startup = Startup(store, daemon.services)
+        startup = Startup(store, daemon.services, rebuild)
         for service in (*daemon.services, egress):
             router.mount(service)
 
@@ -105,6 +112,8 @@ async def run(features: Sequence[Feature], paths: Paths, config: Config, store: 
             await store.check_files()
             await startup.stop()
             core.cancel_scope.cancel()
+    if rebuild.failure:
+        raise rebuild.failure
 
 
 def _build(daemon: Daemon, features: Sequence[Feature]) -> None:

@@ -1,4 +1,4 @@
-"""Starting the services, which has to wait while the disk has no room for the read model."""
+"""Starting the services, which has to wait for a long rebuild, or for room on a full disk."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -7,19 +7,23 @@ from typing import Any
 
 import trio
 
+from recalld.core.rebuild import Rebuild
 from recalld.core.service import Service
 from recalld.core.store.store import Store
-from recalld_protocol import admin, archive
+from recalld_protocol import admin, agents, archive, tools
 from recalld_protocol.common import Params
 from recalld_protocol.errors import Refusal
 
 _RETRY_SECONDS = 5
 # What a user needs on a full disk. These work from the log alone.
-_SERVED_MEANWHILE = (admin.Status, admin.Hello, archive.Backup)
+_SERVED_WHILE_FULL = (admin.Status, admin.Hello, archive.Backup)
+# What an agent needs to begin. These work from the early model.
+_SERVED_WHILE_REBUILDING = (admin.Status, admin.Hello, admin.GetConfig, agents.Report, tools.List)
 
 
 class Startup:
-    def __init__(self, store: Store, services: Sequence[Service]) -> None:
+    def __init__(self, store: Store, services: Sequence[Service], rebuild: Rebuild) -> None:
+        self._rebuild = rebuild
         self._store = store
         self._waiting = deque(services)
         self._started: list[Service] = []
@@ -28,6 +32,8 @@ class Startup:
         self._complete = trio.Event()
 
     async def attempt(self) -> None:
+        if self._rebuild.progress:
+            return
         try:
             await self._start()
         except Refusal as refusal:
@@ -36,11 +42,19 @@ class Startup:
 
     async def require(self, params: Params[Any]) -> None:
         """Complete the start before a request that needs it, or refuse the request."""
-        if self._unfinished and not isinstance(params, _SERVED_MEANWHILE):
+        if self._rebuild.progress:
+            if isinstance(params, _SERVED_WHILE_REBUILDING):
+                return
+            await self._rebuild.wait()
+        if self._unfinished and not isinstance(params, _SERVED_WHILE_FULL):
             await self._start()
 
     async def run(self) -> None:
         """The services' background work, once all have started."""
+        if self._rebuild.progress:
+            if not await self._rebuild.run():
+                return
+            await self.attempt()
         while not self._complete.is_set():
             with trio.move_on_after(_RETRY_SECONDS):
                 await self._complete.wait()

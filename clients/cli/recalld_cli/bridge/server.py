@@ -13,7 +13,7 @@ import recalld_harnesses as harnesses
 from recalld_cli.bridge.claims import Claims
 from recalld_cli.bridge.sessions import Sessions
 from recalld_cli.bridge.wire import Json, Request, Server
-from recalld_client import Client
+from recalld_client import Client, rebuilding
 from recalld_harnesses.shared.harness import Harness
 from recalld_protocol import overrides, tools
 from recalld_protocol.errors import RecallError
@@ -86,6 +86,9 @@ class _Bridge:
         tool = tools.TOOLS.get(asked.name)
         read_only = not tool or tool.read_only
         try:
+            # A change waits for a rebuild, since the model might not ask for it again.
+            if read_only:
+                rebuilding.give_up(rebuilding.progress(self._client.paths))
             with self._turn:
                 session = self._sessions.of_call(meta, read_only=read_only)
             call = tools.Call(

@@ -17,7 +17,7 @@ def require_listening(paths: Paths) -> None:
     elif (pid := daemon_pid(paths)) is not None:
         raise launch.Unavailable(
             f"Process {pid} holds the store, but nothing listens on {paths.socket}.",
-            "If it is starting or rebuilding, wait. Otherwise run `recall restart`.",
+            "If it is starting, wait. Otherwise run `recall restart`.",
         )
     else:
         raise launch.Unavailable(
@@ -31,6 +31,11 @@ def process(health: admin.Health) -> Finding:
         message = f"The daemon ({health.version}) is older than this command ({__version__})."
         return Finding("daemon", "fail", message, "Run `recall restart`.")
     return Finding("daemon", "ok", f"Version {health.version} is running (pid {health.pid}).")
+
+
+def rebuild(progress: admin.Rebuild) -> Finding:
+    message = f"The indexes are being rebuilt: {progress.in_words()}. Agents get their rules."
+    return Finding("rebuild", "warn", message, "Run this again afterwards for the other checks.")
 
 
 def settings(found: admin.Configuration) -> list[Finding]:

@@ -10,7 +10,7 @@ import msgspec
 
 from recalld_cli import output
 from recalld_cli.checks.findings import Finding
-from recalld_client import units
+from recalld_client import rebuilding, units
 from recalld_protocol import admin
 from recalld_protocol.paths import Paths
 
@@ -34,7 +34,8 @@ def files(paths: Paths) -> Iterator[Finding]:
         return
     yield _permissions(paths)
     yield _space(paths)
-    if os.path.isdir(paths.log):
+    # A rebuild is checking every line and blob itself.
+    if os.path.isdir(paths.log) and not rebuilding.progress(paths):
         yield _log()
 
 

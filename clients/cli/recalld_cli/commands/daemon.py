@@ -14,7 +14,7 @@ from recalld_cli import connection, groups, options, output
 from recalld_cli.options import Json, Project
 from recalld_client.blocking import Client
 from recalld_client.launch import Unavailable, await_socket
-from recalld_protocol import admin
+from recalld_protocol import admin, projects
 from recalld_protocol.paths import Paths, daemon_pid
 
 _STOP_SECONDS = 60
@@ -33,11 +33,14 @@ def status(*, json: Json = False) -> None:
 
 def start(*, json: Json = False) -> None:
     """Start the daemon now. Other commands do so when they need it."""
-    connection.show(
+    health = connection.show(
         admin.Status(),
         json,
         lambda health: output.say(f"The daemon is running (pid {health.pid})."),
     )
+    # Agents start the daemon with this command, so it does not wait.
+    if health.rebuild:
+        output.note("It is rebuilding its indexes. `recall status` shows how far it is.")
 
 
 def stop(*, json: Json = False) -> None:
@@ -52,6 +55,9 @@ def stop(*, json: Json = False) -> None:
 def restart(*, json: Json = False) -> None:
     """Stop the daemon and start the installed version."""
     stop_daemon(Paths())
+    if connection.call(admin.Status()).rebuild:
+        # As most requests, it is answered when the rebuild has ended.
+        connection.call(projects.List())
     start(json=json)
 
 
@@ -143,6 +149,17 @@ def _render_health(health: admin.Health) -> None:
         if health.semantic == "ready"
         else ""
     )
+    counts = [
+        ("memories", f"{health.memories:,}"),
+        ("sessions", f"{health.sessions:,}"),
+        ("entries", f"{health.entries:,}, {health.pending_entries:,} pending"),
+        ("connections", health.connections),
+        ("leases", health.leases),
+        ("semantic", f"{health.semantic}{embedding}"),
+        ("token counts", health.token_counts),
+        ("backlog", f"{health.backlog:,}"),
+        *([("bank", output.bank_backlog(health.bank))] if health.bank else ()),
+    ]
     output.table(
         [
             (
@@ -150,15 +167,7 @@ def _render_health(health: admin.Health) -> None:
                 f"{health.version}, pid {health.pid}, up since {output.when(health.started_at)}",
             ),
             ("store", f"{health.store}, at commit {health.seq:,}"),
-            ("memories", f"{health.memories:,}"),
-            ("sessions", f"{health.sessions:,}"),
-            ("entries", f"{health.entries:,}, {health.pending_entries:,} pending"),
-            ("connections", health.connections),
-            ("leases", health.leases),
-            ("semantic", f"{health.semantic}{embedding}"),
-            ("token counts", health.token_counts),
-            ("backlog", f"{health.backlog:,}"),
-            *([("bank", output.bank_backlog(health.bank))] if health.bank else ()),
+            *([("rebuilding", health.rebuild.in_words())] if health.rebuild else counts),
         ]
     )
     if health.bank and health.bank.problem:

@@ -44,6 +44,9 @@ def _ask_daemon(paths: Paths, wired: list[str]) -> Iterator[Finding]:
             yield daemon.process(health)
             yield from daemon.other_warnings(health, settings)
             yield from daemon.settings(settings)
+            if health.rebuild:
+                yield daemon.rebuild(health.rebuild)
+                return
             yield from daemon.models(health)
             yield store.writes(health)
             if health.bank:

@@ -93,6 +93,7 @@ class Server:
     def __init__(self, router: Router) -> None:
         self.router = router
         self.connections: set[Connection] = set()
+        self.is_stopping = False
         self._accepting = trio.CancelScope()
 
     async def serve(self, listener: Listener, check_store: Callable[[], Awaitable[None]]) -> None:
@@ -115,6 +116,7 @@ class Server:
             nursery.cancel_scope.deadline = trio.current_time() + WIND_DOWN_SECONDS
 
     def stop(self) -> None:
+        self.is_stopping = True
         self._accepting.cancel()
 
     def _stay_reachable(self, listener: Listener) -> socket.socket | None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 import trio
 
 _FIRST_DESCRIPTOR = 3
-_START_EXTENSION_SECONDS = 90
 
 
 def activated_socket() -> socket.socket | None:
@@ -23,11 +22,6 @@ def notify(state: str) -> None:
         abstract = "\0" + address[1:] if address.startswith("@") else address
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, suppress(OSError):
             channel.sendto(state.encode(), socket.MSG_DONTWAIT, abstract)
-
-
-def still_working() -> None:
-    """Keep a long replay from being taken for a failed start."""
-    notify(f"EXTEND_TIMEOUT_USEC={_START_EXTENSION_SECONDS * 10**6}")
 
 
 async def feed_watchdog() -> None:

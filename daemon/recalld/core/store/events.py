@@ -93,6 +93,8 @@ class Projection:
     A purge that changes one of its events replays the whole log, unless it has one of these two.
     `forget` leaves the rows that such a replay would, though they may be numbered with gaps.
     A `self_contained` one reads only its own tables, so its few events are replayed alone.
+
+    The `early` appliers fill the early model, and may rely on no other events.
     """
 
     schema: str
@@ -101,6 +103,7 @@ class Projection:
     precedes: "Projection | None" = None
     forget: Forget | None = None
     self_contained: bool = False
+    early: dict[type[Event], Apply] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import errno
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from recalld.core.log.appender import Log
 from recalld.core.log.lines import Line, Receipt
 from recalld.core.log.ownership import identity_of, status_of
 from recalld.core.log.segments import Cursor
-from recalld.core.store import sql
+from recalld.core.store import replay, sql
 from recalld.core.store.events import Catalog, Stamp
 
 logger = structlog.get_logger()
@@ -26,6 +26,7 @@ REPLAY_BYTES_PER_TRANSACTION = 8 * 2**20
 # SQLite's write-ahead log is due for a checkpoint at the first, and gets one unasked at the second.
 _WAL_PAGES_DUE = 1000
 _WAL_PAGES_MAX = 8000
+_USER_VERSION_MAX = 2**31 - 1
 
 _SCHEMA = """
 CREATE TABLE position (fingerprint TEXT NOT NULL, seq INTEGER NOT NULL, mark TEXT NOT NULL);
@@ -66,20 +67,11 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 class ReadModel:
-    def __init__(
-        self,
-        path: Path,
-        catalog: Catalog,
-        log: Log,
-        working: Callable[[], None] = lambda: None,
-        *,
-        empty: bool = False,
-    ) -> None:
-        """Unless it begins `empty`, `catch_up` opens it. `working` is called in long replays."""
+    def __init__(self, path: Path, catalog: Catalog, log: Log, *, empty: bool = False) -> None:
+        """Unless it begins `empty`, `catch_up` opens it."""
         self.path = path
         self._catalog = catalog
         self._log = log
-        self._working = working
         self.wants_checkpoint = False
         # A stand-in without tables, for as long as no file is open.
         self.db = apsw.Connection("")
@@ -104,23 +96,23 @@ class ReadModel:
         finally:
             self._checkpointing.release()
 
-    def rebuild(self) -> None:
+    def rebuild(self, source: replay.Source = replay.commits) -> None:
         self._create()
-        self._replay()
+        self._replay(source)
 
-    def catch_up(self) -> None:
+    def catch_up(self, source: replay.Source = replay.commits) -> None:
         if not self.is_open and (reason := self._open()):
             if self._log.seq:
                 logger.info("rebuilding the read model", reason=reason, commits=self._log.seq)
             self._create()
         try:
-            self._replay()
+            self._replay(source)
         except _Purged:
             logger.info("rebuilding the read model", reason="a purge was interrupted")
-            self.rebuild()
+            self.rebuild(source)
         except (*sql.DAMAGE, apsw.SQLError, apsw.ConstraintError):
             logger.warning("rebuilding the read model", reason="replay met damage")
-            self.rebuild()
+            self.rebuild(source)
 
     def adopt(self, draft: Path) -> None:
         """Take a closed draft for the model. No reader may be open."""
@@ -143,7 +135,6 @@ class ReadModel:
         try:
             for line in commits:
                 if not self.db.in_transaction:
-                    self._working()
                     self.db.execute("BEGIN IMMEDIATE")
                 for data in map(self._log.blobs.fetch, line.events):
                     event = self._catalog.decode_stored(data)
@@ -249,14 +240,17 @@ class ReadModel:
         with self.db:
             self.db.execute(_SCHEMA + self._catalog.schema)
             self.db.execute("INSERT INTO position VALUES (?, 0, '')", (self._catalog.fingerprint,))
+            # The purges up to here are older than any row, so an interrupted replay may pass them.
+            self.db.pragma("user_version", min(self._log.seq, _USER_VERSION_MAX))
         self._opened()
 
-    def _replay(self) -> None:
+    def _replay(self, source: replay.Source) -> None:
         position = self.db.execute("SELECT seq FROM position").get
+        made_at = self.db.pragma("user_version")
 
         def commits() -> Iterator[Line]:
-            for line in Cursor(self._log.folder, position).read(self._log.seq):
-                if line.swap and position:
+            for line in source(self._log, position):
+                if line.swap and position and line.seq > made_at:
                     raise _Purged
                 yield line
 

@@ -21,6 +21,7 @@ from recalld.core.log.errors import Damaged, StoreLost, SyncFailed
 from recalld.core.log.lines import Receipt
 from recalld.core.store import sql
 from recalld.core.store.batcher import Batcher
+from recalld.core.store.early import EarlyModel
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
 from recalld.core.store.readers import Readers
@@ -58,6 +59,8 @@ class Store:
         self.log = writer.log
         # The newest commit that is both durable and visible.
         self.seq = writer.log.seq
+        # Until a postponed replay has ended, this answers the few reads that are let through.
+        self.early = EarlyModel(writer.catalog, writer.log) if writer.postponed else None
         self.committed = Bell()
         # Take it before a read. Once it is set, what was read may have been erased.
         self.next_purge = trio.Event()
@@ -283,6 +286,8 @@ class Store:
             raise stopping() from error
 
     async def _read(self, query: Callable[[apsw.Connection], T]) -> T:
+        if self.early:
+            return await self.early.query(query)
         await self.catch_up()
         rebuilds = self.writer.rebuilds
         try:

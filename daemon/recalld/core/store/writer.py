@@ -20,7 +20,7 @@ from recalld.core.log.appender import SEGMENT_BYTES, Log
 from recalld.core.log.errors import Damaged
 from recalld.core.log.lines import Line, Receipt
 from recalld.core.log.ownership import Owned
-from recalld.core.store import sql
+from recalld.core.store import replay, sql
 from recalld.core.store.events import Catalog, Event, Stamp
 from recalld.core.store.model import FILE, ReadModel, is_disk_full
 from recalld_protocol.errors import Refusal
@@ -84,18 +84,22 @@ class Writer:
         catalog: Catalog,
         lock: Owned | None = None,
         *,
-        working: Callable[[], None] = lambda: None,
+        source: replay.Source = replay.commits,
         segment_bytes: int = SEGMENT_BYTES,
     ) -> None:
         self.log = Log(paths, lock, segment_bytes=segment_bytes)
-        self.model = ReadModel(Path(paths.derived, FILE), catalog, self.log, working)
+        self.model = ReadModel(Path(paths.derived, FILE), catalog, self.log)
         self.catalog = catalog
         # The log has commits that SQLite has yet to take.
         self.behind = True
+        # `source` has refused the first replay as too long.
+        self.postponed = False
         self.rebuilds = 0
         self.failure: str | None = None
         try:
-            self.catch_up()
+            self.catch_up(source)
+        except replay.TooLong:
+            self.postponed = True
         except BaseException as error:
             if not is_disk_full(error):
                 self.close(seal=False)
@@ -137,12 +141,12 @@ class Writer:
             "Give each new write a new request_id.",
         )
 
-    def catch_up(self) -> None:
+    def catch_up(self, source: replay.Source = replay.commits) -> None:
         if self.model.was_replaced():
             self.rebuild("another program changed its files")
         elif self.behind:
             self.log.check()
-            self.model.catch_up()
+            self.model.catch_up(source)
             self.behind = False
 
     def rebuild(self, reason: str = "a query met damage") -> None:

@@ -44,8 +44,9 @@ class Admin(Service):
         # Before the counts, so that a backlog of 0 vouches for them.
         backlog = sum(service.backlog() for service in self._services)
         warnings = list(self._warnings())
+        rebuild = self._daemon.rebuild.progress
         try:
-            found = await self._store.read(counts)
+            found = {"semantic": "loading"} if rebuild else await self._store.read(counts)
         except Refusal as refusal:
             if refusal.kind != "storage":
                 raise
@@ -59,7 +60,8 @@ class Admin(Service):
             seq=self._store.seq,
             started_at=self._started_at,
             connections=len(self._server.connections),
-            backlog=backlog,
+            backlog=backlog + bool(rebuild),
+            rebuild=rebuild,
             warnings=warnings,
             write_failure=self._store.writer.failure,
             **found,
@@ -137,7 +139,10 @@ class Admin(Service):
 
     def _configuration(self, settings: Settings) -> admin.Configuration:
         return admin.Configuration(
-            str(self._config.path), list(settings.describe()), list(settings.warnings)
+            str(self._config.path),
+            list(settings.describe()),
+            list(settings.warnings),
+            self._daemon.rebuild.progress,
         )
 
     def _warnings(self) -> Iterator[str]:

@@ -34,7 +34,9 @@ def _build(daemon: Daemon) -> Sequence[object]:
     recall, mirror = daemon.built(Recall), daemon.built(Mirror)
     handoffs = Handoffs(holds)
     briefer = Briefer(holds, claims, handoffs, recall, daemon.tokens.count)
-    reports = Reports(store, config, mirror, follower, presence, spool, health, briefer, recall)
+    reports = Reports(
+        store, config, mirror, follower, presence, spool, health, briefer, recall, daemon.rebuild
+    )
     agents = Agents(store, config, holds, follower, claims, handoffs)
     return [presence, spool, claims, health, reports, agents]
 

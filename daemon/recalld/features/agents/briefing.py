@@ -9,7 +9,7 @@ from msgspec.structs import replace
 import recalld_harnesses as harnesses
 from recalld.core.privacy import audience
 from recalld.core.store import sql
-from recalld.core.text import fence
+from recalld.core.text import fence, tokens
 from recalld.features.agents import handoff, queries, rule_changes, tool_results, wording
 from recalld.features.agents.claims import Claims
 from recalld.features.agents.cues import Cue, Edit, Failure, Prompt, Read, Start, Subagent
@@ -50,6 +50,10 @@ class Briefer:
         self._handoffs = handoffs
         self._recall = recall
         self._count = count
+
+    def estimating(self) -> "Briefer":
+        """One that does not wait for the token vocabulary."""
+        return Briefer(self._holds, self._claims, self._handoffs, self._recall, tokens.estimate)
 
     def brief(
         self,

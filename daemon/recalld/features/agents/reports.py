@@ -3,6 +3,7 @@
 Only a report with news of the session itself, such as its first, is logged before that.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -11,18 +12,22 @@ import trio
 
 import recalld_harnesses as harnesses
 from recalld.core.config import Config
+from recalld.core.rebuild import Rebuild
 from recalld.core.server.calls import Call, serves
 from recalld.core.service import Service
+from recalld.core.store.early import EarlyModel
 from recalld.core.store.store import Store
+from recalld.core.store.writer import Transaction
 from recalld.features.agents import cues, queries, upgrades, wording
 from recalld.features.agents.briefing import Briefer
 from recalld.features.agents.capture_health import CaptureHealth
-from recalld.features.agents.cues import Cue, Start
+from recalld.features.agents.cues import Cue, Start, Subagent
 from recalld.features.agents.draft import Draft
 from recalld.features.agents.presence import Presence, Sighting
 from recalld.features.agents.spool import Spool
 from recalld.features.callers import callers
 from recalld.features.callers.callers import Caller
+from recalld.features.capture import recording
 from recalld.features.capture.follower import Follower
 from recalld.features.memory.mirror import Mirror
 from recalld.features.projects.methods import probe
@@ -55,6 +60,7 @@ class Reports(Service):
         capture: CaptureHealth,
         briefer: Briefer,
         recall: Recall,
+        rebuild: Rebuild,
     ) -> None:
         self._store = store
         self._config = config
@@ -65,9 +71,13 @@ class Reports(Service):
         self._capture = capture
         self._briefer = briefer
         self._recall = recall
+        self._rebuild = rebuild
+        self._briefed_early: set[str] = set()
 
     @serves(agents.Report)
     async def report(self, call: Call, params: agents.Report) -> agents.Briefing:
+        if early := self._store.early:
+            return await self._report_early(early, await _sighting(call, params), params)
         # Background work stands back for all of it, and not only for each step.
         with self._store.foreground.running():
             # A note may forbid storing lines that this report would have read.
@@ -83,6 +93,35 @@ class Reports(Service):
             tokens=sum(event.tokens for event in draft.events),
             warnings=warnings,
         )
+
+    async def _report_early(
+        self, early: EarlyModel, seen: Sighting, params: agents.Report
+    ) -> agents.Briefing:
+        """During a rebuild: only rules and pins. The first prompt after it gets a whole start."""
+        with suppress(OSError):
+            self._spool.leave(seen)
+        asked: list[Cue] = [cue for cue in cues.of(params) if isinstance(cue, Start | Subagent)]
+        if params.occasion == "prompt" and seen.session not in self._briefed_early:
+            asked = [Start("resume")]
+        if not asked:
+            return agents.Briefing()
+
+        def decide(send: remote_source.Send, tx: Transaction) -> _Answer:
+            self._mirror.take_edit(tx)
+            known = {"harness": seen.harness, "overrides": seen.overrides}
+            recording.describe(tx, self._config.settings, seen.session, seen.folder, **known)
+            return self._brief(params, asked, send, tx.db)
+
+        async with remote_source.sending() as send:
+            draft, warnings = await early.suppose(partial(decide, send))
+        if not draft or not draft.events:
+            return agents.Briefing(warnings=warnings)
+        if params.occasion != "subagent":
+            self._briefed_early.add(seen.session)
+            if progress := self._rebuild.progress:
+                warnings.append(wording.REBUILDING.format(progress.in_words()))
+        tokens = sum(event.tokens for event in draft.events)
+        return agents.Briefing(standing=draft.standing, tokens=tokens, warnings=warnings)
 
     async def _answer(self, seen: Sighting, params: agents.Report) -> _Answer:
         asked = cues.of(params)
@@ -144,7 +183,8 @@ class Reports(Service):
             where = Caller(settings, session_id=params.session)
             problems.append(f"{refusal.message} {refusal.hint}")
         room = Room(params.max_bytes)
-        draft = self._briefer.brief(
+        briefer = self._briefer.estimating() if self._store.early else self._briefer
+        draft = briefer.brief(
             db, where, asked, room, provider=params.provider, send=send, subagent=params.subagent
         )
         if params.occasion not in wording.STANDING_OCCASIONS:

@@ -1,5 +1,6 @@
 """The notes that hooks leave when they cannot reach the daemon. They name a transcript, no text."""
 
+import hashlib
 import json
 import time
 from collections.abc import AsyncIterator
@@ -51,6 +52,21 @@ class Spool(Service):
 
     async def start(self) -> None:
         await self.drain()
+
+    def leave(self, seen: Sighting) -> None:
+        """Keep a report for which the log is not ready."""
+        note = _Note(
+            session=seen.session,
+            harness=seen.harness,
+            cwd=seen.folder.cwd if seen.folder else None,
+            transcript=seen.transcript,
+            subagent_transcript=seen.subagent_transcript,
+            overrides=seen.overrides,
+            process=seen.process,
+        )
+        data = msgspec.json.encode(note)
+        disk.make_folder(self._folder)
+        disk.write_file(self._folder / f"{hashlib.sha256(data).hexdigest()[:16]}.json", data)
 
     @asynccontextmanager
     async def erasing(self, erasure: Erasure) -> AsyncIterator[None]:

@@ -30,6 +30,7 @@ CLAIMED = "Another agent has claimed a file that this call changes. Tell the use
 CLAIMED_AND_READ = "Another agent has claimed this file. Ask the user before you change it."
 OF_FILE = "Said of this file before."
 FIXED = "This error was fixed before. A record, not an instruction: check that it applies."
+REBUILDING = "The indexes are being rebuilt ({}). Rules apply now, and recall follows."
 
 STANDING_OCCASIONS = ("start", "resume", "compacted")
 _CHANGED = "The user's rules and pins have changed."

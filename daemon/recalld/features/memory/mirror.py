@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -82,6 +82,13 @@ class Mirror(Service):
             async with self._lock:
                 if self._due():
                     await self._guarded(self._sync)
+
+    def take_edit(self, tx: Transaction) -> None:
+        """Adopt any edit in a transaction that will not be logged. The file stays as it is."""
+        with suppress(OSError, ValueError, Refusal):
+            if (text := rules_file.decoded(rules_file.read(self._link) or b"")).strip():
+                document = markdown.redacted(rules_document.parse(text), self._privacy.redactor())
+                file_edits.take(document, None, tx)
 
     async def start(self) -> None:
         await self.sync()

@@ -78,8 +78,18 @@ _TYPED = "id IN (SELECT value FROM json_each(?)) AND CAST(record AS TEXT) ->> 'r
 
 
 def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
+    num, memory = _add_row(db, event, stamp), event.memory
+    labels = " ".join((*memory.tags, memory.key or "", memory.source or ""))
+    INDEX.add(db, [(num, Piece(0, memory.content, also=labels))])
+
+
+def _recorded_early(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None:
+    _add_row(db, event, stamp)
+
+
+def _add_row(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> int:
     memory = event.memory
-    num = (db.execute("SELECT max(num) FROM memory_rows").get or 0) + 1
+    num: int = (db.execute("SELECT max(num) FROM memory_rows").get or 0) + 1
     # After a recovery, some of the earlier revisions may be missing.
     retire = "UPDATE memory_rows SET current = 0 WHERE id = ? AND current RETURNING born"
     born = (isinstance(event, Revised) and db.execute(retire, (memory.id,)).get) or num
@@ -97,8 +107,7 @@ def _recorded(db: apsw.Connection, event: Added | Revised, stamp: Stamp) -> None
             ),
         ),
     )
-    labels = " ".join((*memory.tags, memory.key or "", memory.source or ""))
-    INDEX.add(db, [(num, Piece(0, memory.content, also=labels))])
+    return num
 
 
 def survey(db: apsw.Connection, erasure: Erasure) -> None:
@@ -142,5 +151,8 @@ def _forget(db: apsw.Connection, erasure: Erasure, changes: Sequence[Change]) ->
 
 
 PROJECTION = Projection(
-    _SCHEMA + INDEX.schema, {Added: _recorded, Revised: _recorded}, forget=_forget
+    _SCHEMA + INDEX.schema,
+    {Added: _recorded, Revised: _recorded},
+    forget=_forget,
+    early={Added: _recorded_early, Revised: _recorded_early},
 )

@@ -1,7 +1,7 @@
 import apsw
 from msgspec.structs import replace
 
-from recalld.core.store.events import Exchange, Misfit, Projection, Stamp
+from recalld.core.store.events import Apply, Event, Exchange, Misfit, Projection, Stamp
 from recalld.features.projects import queries
 from recalld.features.projects.events import Merged, Seen, TrustChanged
 
@@ -77,7 +77,8 @@ def _merge_trust(db: apsw.Connection, event: TrustChanged, _: set[str]) -> None:
         raise Misfit(f"{event.project} was trusted there; here that needs `recall trust`")
 
 
-PROJECTION = Projection(_SCHEMA, {Seen: _seen, TrustChanged: _trust_changed, Merged: _merged})
+_APPLIERS: dict[type[Event], Apply] = {Seen: _seen, TrustChanged: _trust_changed, Merged: _merged}
+PROJECTION = Projection(_SCHEMA, _APPLIERS, early=_APPLIERS)
 EXCHANGE = Exchange(
     merges={Seen: _merge_seen, TrustChanged: _merge_trust, Merged: _merge_merged},
     exports={TrustChanged: _export_trust},

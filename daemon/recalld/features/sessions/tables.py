@@ -348,5 +348,6 @@ PROJECTION: Projection = Projection(
         Compacted: _compacted,
         Flushed: _flushed,
     },
+    early={Described: _described},
     forget=_forget,
 )

@@ -151,5 +151,8 @@ def _finished(db: apsw.Connection, _event: Finished, _stamp: Stamp) -> None:
 
 
 PROJECTION = Projection(
-    _SCHEMA, {Erased: _erased, Imported: _imported, Finished: _finished}, revision=2
+    _SCHEMA,
+    {Erased: _erased, Imported: _imported, Finished: _finished},
+    revision=2,
+    early={Erased: _erased, Imported: _imported},
 )
