@@ -5,9 +5,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+import recalld_harnesses as harnesses
 from recalld_cli.hook import events
 from tests.support.daemon import eventually
-from tests.support.hooks import Harness, ask, end, hook, start
+from tests.support.hooks import Harness, ask, end, hook, payload, start
 from tests.support.samples import repository
 from tests.support.transcripts import ClaudeCode, Codex, said
 
@@ -150,6 +151,20 @@ def test_the_hook_loads_nothing_heavy(daemon, event, portable):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "recalld_cli.hook" in loaded
     assert not loaded & {"msgspec", "trio", "rich", "cyclopts", "subprocess", "typing", "psutil"}
+
+
+@pytest.mark.parametrize("event", ["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_the_first_releases_daemon_takes_the_hooks_that_it_wired(tmp_path, kind, event):
+    known = {
+        *("session", "harness", "occasion", "cwd", "transcript", "subagent_transcript"),
+        *("overrides", "prompt", "tool", "arguments", "max_bytes"),
+    }
+    agent = kind(tmp_path)
+    sent = payload(agent, event, source="startup", prompt="Hi.", tool_name="Edit", tool_input={})
+    harness = harnesses.named(agent.harness)
+    ((_, params),) = events.Event(harness, harness.hooks.parse(json.loads(sent))).requests()
+    assert params["session"] == agent.session and params.keys() <= known
 
 
 def test_a_warning_cannot_drive_the_terminal():

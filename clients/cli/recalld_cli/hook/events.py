@@ -48,7 +48,9 @@ class Event:
     def requests(self) -> "list[tuple[str, dict[str, Any]]]":
         lifecycle = self.report.lifecycle
         event = {"session": self.report.session, "event": lifecycle}
-        return [("agent.report", self.params), *[("session.event", event)] * bool(lifecycle)]
+        # After an upgrade the older daemon may still run, and refuses a field that it lacks.
+        report = {name: value for name, value in self.params.items() if value is not None}
+        return [("agent.report", report), *[("session.event", event)] * bool(lifecycle)]
 
     def texts(self, results: "list[dict[str, Any]]") -> tuple[str, str]:
         """The context for the model, and a warning for the user."""
