@@ -10,6 +10,7 @@ from recalld.core.store import lock
 from recalld_protocol.paths import Paths
 from tests.support import hooks
 from tests.support.daemon import eventually
+from tests.support.rebuilds import HeldRebuild
 from tests.support.transcripts import ClaudeCode
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd's tools")
@@ -113,6 +114,19 @@ def test_socket_activation_readiness_and_watchdog(stopped):
         eventually(lambda: manager.recv(100) == b"STOPPING=1")
         assert stopped.stop() == 0
     assert stopped.socket.stat().st_ino == inode
+
+
+def test_an_activated_daemon_is_ready_while_it_rebuilds(daemon):
+    held = HeldRebuild(daemon).stop()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(daemon.root / "notify"))
+        manager.settimeout(60)
+        daemon.environment["NOTIFY_SOCKET"] = str(daemon.root / "notify")
+        daemon.start(activation(daemon), rebuilt=False)
+        assert manager.recv(100) == b"READY=1"
+    assert daemon("status")["rebuild"]
+    held.release()
+    assert daemon("session.search", query="heron")["hits"]
 
 
 def test_an_activated_daemon_whose_socket_is_removed_makes_its_own(stopped):
