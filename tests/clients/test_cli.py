@@ -26,7 +26,9 @@ def recall(shared, tmp_path, monkeypatch, capfd):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     opened = []
-    monkeypatch.setattr(connection, "Client", lambda make=connection.Client: keep(make()))
+    monkeypatch.setattr(
+        connection, "Client", lambda make=connection.Client, **given: keep(make(**given))
+    )
 
     def keep(client):
         opened.append(client)

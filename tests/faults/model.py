@@ -59,9 +59,7 @@ def check_files(world, purged=()):
     for word in purged:
         assert files_holding(world.home, word) == [], "purged text is still on the disk"
     assert verify(world.paths, CATALOG.decode_stored, live=False).faults == []
-    replayed = ReadModel(
-        Path(world.paths.derived, "replayed.db"), CATALOG, world.store.log, lambda: None
-    )
+    replayed = ReadModel(Path(world.paths.derived, "replayed.db"), CATALOG, world.store.log)
     replayed.catch_up()
     live = world.store.writer.model.db
     try:
