@@ -17,6 +17,7 @@ _PROJECTS = 20
 _START = datetime(2025, 1, 6, tzinfo=UTC)
 _PROSE = re.compile(r'"""(.*?)"""|((?:^ *# .*\n)+)', re.DOTALL | re.MULTILINE)
 _SENTENCE = re.compile(r"[A-Z][^.!?]{30,220}[.!?]")
+_UUID_END = re.compile(rb"(-[0-9a-f]{4}-[0-9a-f]{8})[0-9a-f]{4}")
 _QUESTIONS = (
     "Why does the {} {} need a {}?",
     "What did we decide about {} and the {} in {}?",
@@ -124,6 +125,11 @@ def questions(count):
         if len(words) >= 4:
             yield chooser.choice(_QUESTIONS).format(*chooser.sample(words, 4))
             count -= 1
+
+
+def renamed(transcript, copy):
+    """A real transcript, or its file's name, with new ids, so that it counts as another session."""
+    return _UUID_END.sub(rb"\g<1>%04x" % copy, transcript)
 
 
 def plain_import(db, folder):

@@ -8,8 +8,10 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
+from pathlib import Path
 
 import apsw
 
@@ -19,6 +21,7 @@ from tests.support.daemon import BIN
 
 _PATIENCE_SECONDS = 3600
 _STARTS = 21
+_TIMES = 10
 _GREETING = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}
 
 
@@ -38,9 +41,12 @@ def report(data):
         long["Until all is embedded and settled"] = time.perf_counter() - started
         questions = [each.text for each in histories.questions(data, project)][:_STARTS]
         python, *short = _starts(daemon, questions)
-        long |= _purges(daemon, patient)
+        long |= _purges(daemon, patient, "")
         # A shared machine's speed drifts, so the baseline runs on both sides.
         loop = (before + _loop(folder, daemon.root / "after.db")) / 2
+        for copy in range(1, _TIMES):
+            _import_copy(patient, transcripts, copy)
+        long |= _purges(daemon, patient, f", with {_TIMES} times the history")
     print_table(
         f"The first hour, with the history of {project}",
         ["", "seconds", "ratio"],
@@ -85,13 +91,21 @@ def _starts(daemon, questions):
     return [(name, statistics.median(each) / 1000) for name, each in waits.items()]
 
 
-def _purges(daemon, patient):
+def _import_copy(patient, transcripts, copy):
+    with tempfile.TemporaryDirectory() as folder:
+        for path in transcripts:
+            name = corpus.renamed(path.name.encode(), copy).decode()
+            Path(folder, name).write_bytes(corpus.renamed(path.read_bytes(), copy))
+        patient("session.import", paths=[folder])
+
+
+def _purges(daemon, patient, remark):
     memory = daemon("memory.add", content="The gate code is plumcot-5521")["id"]
     sessions = daemon("session.list", limit=100)["sessions"]
-    targets = {"memory": memory, "session": sessions[len(sessions) // 2]["session"]}
+    targets = {"memory": memory, "session": sessions[len(sessions) // 2]["id"]}
     waits = {}
     for kind, id in targets.items():
         daemon.settle(_PATIENCE_SECONDS)
         (wait,) = timed(lambda target: patient("purge", **target), [{kind: id}])
-        waits[f"Purge of one {kind}"] = wait / 1000
+        waits[f"Purge of one {kind}{remark}"] = wait / 1000
     return waits

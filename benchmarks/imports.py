@@ -1,6 +1,5 @@
 """Importing transcripts until they are searchable by keyword, beside the least that would do."""
 
-import re
 import shutil
 import time
 from contextlib import closing
@@ -11,7 +10,6 @@ import apsw
 from benchmarks import corpus
 from benchmarks.common import default_daemon, print_table
 
-_UUID_END = re.compile(rb"(-[0-9a-f]{4}-[0-9a-f]{8})[0-9a-f]{4}")
 _VECTOR_BYTES = 384 + 8
 
 
@@ -47,8 +45,7 @@ def _copies(data, folder):
     folder.mkdir()
     for path in sorted(data.glob("captures/claude-code/projects/*/*.jsonl")):
         for copy in range(200):
-            renamed = _UUID_END.sub(rb"\g<1>%04x" % copy, path.read_bytes())
-            (folder / f"{copy}-{path.name}").write_bytes(renamed)
+            (folder / f"{copy}-{path.name}").write_bytes(corpus.renamed(path.read_bytes(), copy))
     return folder
 
 
