@@ -346,6 +346,7 @@ def test_a_search_without_options_needs_no_parser_and_prints_the_same(shared, re
     for line in ("search okapi build", "search okapi --json build"):
         ran = shared.run(*profiled, *line.split())
         assert "cyclopts" not in ran.stderr
+        assert ("rich.console" in ran.stderr) != ("--json" in line)
         assert "runs at dawn" in ran.stdout
         assert re.sub(r'"score":[^,]*', "", ran.stdout) == re.sub(
             r'"score":[^,]*', "", recall(line).out

@@ -4,7 +4,7 @@ import sys
 
 from rich.prompt import Confirm
 
-from recalld_cli import output
+from recalld_cli import terminal
 
 
 def offer(question: str, *, default: bool = False) -> bool:
@@ -12,7 +12,7 @@ def offer(question: str, *, default: bool = False) -> bool:
     if not sys.stdin.isatty():
         return False
     try:
-        return Confirm.ask(output.styled(question), console=output.stderr, default=default)
+        return Confirm.ask(terminal.styled(question), console=terminal.stderr, default=default)
     except EOFError:
         return False
 

@@ -37,6 +37,10 @@ def client() -> Client:
 
 
 def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] | None = None) -> R:
+    return client().call(_from_here(params), progress)
+
+
+def _from_here(params: Params[R]) -> Params[R]:
     """Inside `recall lease run`, a write is refused once that lease is lost.
 
     What a harness's shell prints goes to its model, whose provider is not known here.
@@ -45,11 +49,14 @@ def call(params: Params[R], progress: Callable[[sessions.ImportProgress], None] 
     name, token = os.environ.get("RECALLD_LEASE_NAME"), os.environ.get("RECALLD_LEASE_TOKEN", "")
     if isinstance(params, Write) and name and token.isdecimal():
         params = replace(params, lease=Fence(name, int(token)))
-    return client().call(params, progress)
+    return params
 
 
 def show(params: Params[R], json: bool, render: Callable[[R], object]) -> R:
-    result = call(params)
+    connected, params = client(), _from_here(params)
+    if not json:
+        output.load_meanwhile()
+    result = connected.call(params)
     (output.print_json if json else render)(result)
     for notice in getattr(result, "notices", None) or ():
         output.warn(notice)

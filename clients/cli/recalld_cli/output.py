@@ -1,15 +1,14 @@
-"""Printing. Stored text is shown as text: it is no markup, and cannot drive the terminal."""
+"""Printing. rich takes as long to load as Python does to start, so JSON goes without it."""
 
 import re
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from importlib import import_module
 from typing import Any
 
 import msgspec
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from recalld_protocol.bank import Outbox
 from recalld_protocol.entries import Hit
@@ -17,42 +16,41 @@ from recalld_protocol.errors import RecallError
 
 Part = str | tuple[str, str]
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _C1 = re.compile("[\x7f-\x9f]")
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+def load_meanwhile() -> None:
+    """For a command that is about to wait for the daemon."""
+    threading.Thread(target=import_module, args=["recalld_cli.terminal"]).start()
 
 
-stdout = _Console(soft_wrap=True)
-stderr = _Console(stderr=True, soft_wrap=True)
+def _print(*parts: Part, aside: bool = False, highlighted: Sequence[str] = ()) -> None:
+    from recalld_cli import terminal
 
-
-def styled(*parts: Part) -> Text:
-    pairs = (part if isinstance(part, tuple) else (part, "") for part in parts)
-    return Text.assemble(*((_CONTROL.sub("\ufffd", text), style) for text, style in pairs))
+    shown = terminal.styled(*parts)
+    if highlighted:
+        shown.highlight_words(highlighted, "bold", case_sensitive=False)
+    (terminal.stderr if aside else terminal.stdout).print(shown)
 
 
 def say(*parts: Part) -> None:
-    stdout.print(styled(*parts))
+    _print(*parts)
 
 
 def warn(message: str) -> None:
-    stderr.print(styled((message, "yellow")))
+    _print((message, "yellow"), aside=True)
 
 
 def note(message: str) -> None:
-    stderr.print(styled((message, "dim")))
+    _print((message, "dim"), aside=True)
 
 
 def fail(error: RecallError) -> None:
-    stderr.print(styled(("error: ", "bold red"), error.message))
+    _print(("error: ", "bold red"), error.message, aside=True)
     if current := error.details.get("current"):
-        stderr.print(styled(f"Revision {current['revision']} says: {current['content']}"))
+        _print(f"Revision {current['revision']} says: {current['content']}", aside=True)
     if error.hint:
-        stderr.print(styled((error.hint, "dim")))
+        _print((error.hint, "dim"), aside=True)
 
 
 def print_json(value: Any) -> None:
@@ -62,22 +60,21 @@ def print_json(value: Any) -> None:
 
 
 def indented(text: str, highlighted: Sequence[str] = ()) -> None:
-    shown = styled("\n".join(f"  {row}".rstrip() for row in text.splitlines()))
-    if highlighted:
-        shown.highlight_words(highlighted, "bold", case_sensitive=False)
-    stdout.print(shown)
+    _print("\n".join(f"  {row}".rstrip() for row in text.splitlines()), highlighted=highlighted)
 
 
 def table(rows: Iterable[Sequence[object]], heading: Sequence[str] = ()) -> None:
     """Columns that are never cut or wrapped, so that ids can be copied."""
+    from recalld_cli.terminal import width_of
+
     cells = [
         ["-" if cell is None else str(cell) for cell in row]
         for row in (*([heading] if heading else ()), *rows)
     ]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         padded = (
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+            cell + " " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)
         )
         say(("  ".join(padded).rstrip(), "dim" if heading and not number else ""))
 

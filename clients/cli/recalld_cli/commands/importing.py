@@ -10,7 +10,7 @@ from cyclopts import App
 from rich import progress
 
 import recalld_harnesses as harnesses
-from recalld_cli import connection, groups, options, output
+from recalld_cli import connection, groups, options, output, terminal
 from recalld_cli.commands.lessons import suggest_lessons
 from recalld_cli.commands.projects import suggest_merges
 from recalld_cli.options import Json
@@ -56,7 +56,7 @@ def import_with_progress(paths: list[str], *, again: bool = False) -> sessions.I
         progress.TimeRemainingColumn(),
     )
     with progress.Progress(
-        *columns, console=output.stderr, transient=True, disable=not output.stderr.is_terminal
+        *columns, console=terminal.stderr, transient=True, disable=not terminal.stderr.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
         return connection.call(

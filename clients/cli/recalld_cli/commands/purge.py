@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec.structs import replace
 
-from recalld_cli import asking, connection, groups, ids, options, output
+from recalld_cli import asking, connection, groups, ids, options, output, terminal
 from recalld_cli.options import Json, Moment
 from recalld_protocol.purge import Affected, Purge, Purged, Secret
 
@@ -74,7 +74,7 @@ def purge(
 
 
 def erase(params: Purge, *, quiet: bool) -> Purged:
-    with output.stderr.status("Erasing. A large store takes a minute or more."):
+    with terminal.stderr.status("Erasing. A large store takes a minute or more."):
         done = connection.call(params)
     if not quiet:
         output.say(f"Erased {_extent(params, done)}.")
