@@ -69,8 +69,14 @@ def try_connect(paths: Paths) -> socket.socket | None:
 
 def await_socket(paths: Paths) -> None:
     """If the socket's file is gone under a running daemon, give it a moment to make another."""
+    if os.path.exists(paths.socket):
+        return
     deadline = time.monotonic() + _NEW_SOCKET_SECONDS
-    while not os.path.exists(paths.socket) and daemon_pid(paths) and time.monotonic() < deadline:
+    while daemon_pid(paths) and time.monotonic() < deadline:
+        # The new file is there a moment before the daemon listens on it.
+        if peer := try_connect(paths):
+            peer.close()
+            return
         time.sleep(_POLL_SECONDS)
 
 
