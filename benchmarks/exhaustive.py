@@ -1,6 +1,7 @@
 """A daemon that prunes nothing, for a store that does not change: python -m benchmarks.exhaustive
 
-Every passage is scored, with all its neighbours. The product's own code gives each its features.
+Every passage is scored, with all its neighbours, and every vector is held in memory. The product's
+own code gives each passage its features.
 """
 
 import sys
@@ -10,6 +11,7 @@ import numpy as np
 from recalld import __main__ as command
 from recalld.features.corpus import columns, corpus
 from recalld.features.corpus.sources import ENTRIES
+from recalld.features.embedding import vectors
 from recalld.features.recall import search
 from recalld.features.recall.candidates import Gatherer
 
@@ -27,6 +29,7 @@ class Everything(Gatherer):
 
 
 if __name__ == "__main__":
+    vectors.HELD_VECTORS_MAX = 2**21
     search.Gatherer = Everything
     sys.argv[1:] = ["serve"]
     command.main()

@@ -146,7 +146,7 @@ class Gatherer:
         """By each passage's id, how much of the question it has."""
         weights = np.zeros(self._sizes[source] + 1, np.float32)
         for ids, weight in zip(self._postings[source], np.sqrt(self._idf), strict=True):
-            weights[ids] += weight
+            np.add.at(weights, ids, np.float32(weight))
         if source is ENTRIES and (scope := self._reach.scope):
             # A scope may know of passages that are newer than this snapshot.
             seen = np.zeros(weights.size, bool)

@@ -27,8 +27,6 @@ COMMON_PASSAGES_MIN = 4096
 _KEPT_BYTES_MAX = 40 * 2**20
 _USUAL_BYTES_PER_PASSAGE = 2
 _SAMPLED_PASSAGES = 2000
-# In a smaller store, not even the commonest word takes long.
-_FORESEEN_FROM_PASSAGES = 200_000
 
 
 class _Kept(NamedTuple):
@@ -78,11 +76,9 @@ class CommonTerms:
 
 
 def foreseen(db: apsw.Connection) -> list[Term]:
-    """In a large store, as many of a sample's commonest words as can be kept, rarest first."""
+    """As many of a sample's commonest words as can be kept, rarest first."""
     passages = corpus.last_passage(db, ENTRIES)
-    if passages < _FORESEEN_FROM_PASSAGES:
-        return []
-    step = passages // _SAMPLED_PASSAGES
+    step = max(1, passages // _SAMPLED_PASSAGES)
     texts = corpus.passage_texts(db, ENTRIES, list(range(1, passages, step)), PERSON).values()
     counts, spelled = Counter[str](), dict[str, str]()
     for text in texts:

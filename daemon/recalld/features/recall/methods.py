@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import apsw
@@ -17,7 +16,6 @@ from recalld.core.store.erasure import Erasure
 from recalld.core.store.store import Store
 from recalld.core.text import fence
 from recalld.core.text.synonyms import SynonymFile
-from recalld.core.text.terms import Term
 from recalld.core.text.tokens import TokenCounter, TokenSettings
 from recalld.features.callers import callers
 from recalld.features.callers.callers import Caller
@@ -29,7 +27,6 @@ from recalld.features.projects.methods import probe
 from recalld.features.recall import (
     automatic,
     budget,
-    common_terms,
     direct,
     injections,
     outdated,
@@ -38,6 +35,7 @@ from recalld.features.recall import (
     requests,
     statements,
 )
+from recalld.features.recall.caches import Caches
 from recalld.features.recall.events import Features, Injected
 from recalld.features.recall.hit_order import Ranked
 from recalld.features.recall.learning import queries as learning
@@ -46,7 +44,6 @@ from recalld.features.recall.learning.shadow import Shadow
 from recalld.features.recall.reach import Reach
 from recalld.features.recall.remote_source import RemoteQuery, RemoteSource, Send
 from recalld.features.recall.requests import Resolved
-from recalld.features.recall.scopes import Scopes
 from recalld.features.recall.search import Search
 from recalld.features.recall.settings import EFFORTS, AutoRecallSettings
 from recalld_protocol import recall
@@ -93,11 +90,7 @@ class Recall(Service):
         self._synonyms = synonyms
         self.remote: RemoteSource | None = None
         self.answerers: list[direct.Answerer] = []
-        self._scopes = Scopes()
-        self._rebuilds = store.writer.rebuilds
-        self._cold = trio.Event()
-        self._cold.set()
-        self._warming = False
+        self._caches = Caches(store)
         self._tasks = automatic.Tasks()
         self.shadow = Shadow()
 
@@ -127,17 +120,16 @@ class Recall(Service):
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_warm)
+            nursery.start_soon(self._caches.keep_warm)
             await trio.to_thread.run_sync(
                 self._tokens.load, self._config[TokenSettings], abandon_on_cancel=True
             )
 
     async def erase(self, erasure: Erasure) -> None:
-        self._scopes = Scopes()
-        self._cold.set()
+        self._caches.clear()
 
     def backlog(self) -> int:
-        return (self._tokens.state == "loading") + (self._cold.is_set() or self._warming)
+        return (self._tokens.state == "loading") + self._caches.backlog()
 
     def health(self, db: apsw.Connection) -> dict[str, Any]:
         return {"token_counts": self._tokens.state}
@@ -152,7 +144,7 @@ class Recall(Service):
     ) -> tuple[list[Ranked], Search]:
         """Also the search that found them. A plan says how far it has dropped its own session."""
         resolved = requests.resolve(where, params, dropped_through)
-        reach = Reach(db, resolved, self._current_scopes())
+        reach = Reach(db, resolved, self._caches.current())
         weights = learning.choose(db, where.settings).weights
         search = Search(reach, resolved.request, self._embedding, self._synonyms.current(), weights)
         return search.run(), search
@@ -202,27 +194,6 @@ class Recall(Service):
             # On a full disk the text is still worth giving, at the risk of a repeat.
             with suppress(Refusal):
                 await self._store.maintain(lambda tx: tx.emit(*events), actor=call.actor)
-
-    def _current_scopes(self) -> Scopes:
-        """A rebuild numbers the passages anew."""
-        if self._rebuilds != (rebuilds := self._store.writer.rebuilds):
-            self._scopes, self._rebuilds = Scopes(), rebuilds
-        return self._scopes
-
-    async def _keep_warm(self) -> None:
-        """Read ahead what would make the first searches of a large store slow."""
-
-        def read(term: Term, db: apsw.Connection) -> None:
-            self._current_scopes().common_terms.holding(db, term)
-
-        while True:
-            await self._cold.wait()
-            self._cold, self._warming = trio.Event(), True
-            with suppress(Refusal, apsw.Error):
-                for term in await self._store.read(common_terms.foreseen, background=True):
-                    if not self._cold.is_set():
-                        await self._store.read(partial(read, term), background=True)
-            self._warming = False
 
     def _unasked(self, db: apsw.Connection, resolved: Resolved, found: Found) -> list[Ranked]:
         kept = statements.sifted(db, resolved.params.query, found.ranked)
