@@ -76,6 +76,8 @@ def _has_too_many_values(json: bytes) -> bool:
     def too_many(text: bytes) -> bool:
         return sum(map(text.count, (b",", b"[", b"{"))) > limits.REQUEST_VALUES_MAX
 
+    if len(json) <= limits.REQUEST_VALUES_MAX:
+        return False
     # A value brings at most two strings, so any that are left are over the limit anyway.
     return too_many(json) and too_many(_STRING.sub(b"", json, 2 * limits.REQUEST_VALUES_MAX))
 

@@ -108,12 +108,8 @@ def classification(db: apsw.Connection, memory: Memory) -> Classification:
 def twin(db: apsw.Connection, candidate: Memory) -> Memory | None:
     """Another active memory of the same kind, place, text and author."""
     clause = "WHERE fingerprint = ? AND current AND status = 'active' AND kind = ? AND id != ?"
-    alike = list(
-        select(
-            db, clause, (constraints.fingerprint(candidate.content), candidate.kind, candidate.id)
-        )
-    )
-    alike = [other for other in alike if other.author == candidate.author]
+    bindings = (constraints.fingerprint(candidate.content), candidate.kind, candidate.id)
+    alike = [other for other in select(db, clause, bindings) if other.author == candidate.author]
     return next((other for other in alike if _shares_place(db, other, candidate)), None)
 
 

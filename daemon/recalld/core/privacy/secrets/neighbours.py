@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from recalld.core.privacy.secrets import names
 from recalld.core.privacy.secrets.masking import MASK, Span
-from recalld.core.privacy.secrets.values import Grade, grade
+from recalld.core.privacy.secrets.values import Grade, reaches
 
 _VALUES_MAX = 6
 _GAP_CHARS_MAX = 240
@@ -97,7 +97,7 @@ def _value(text: str, position: int, name: str, marking: names.Marking) -> Span 
         if crosses_line or is_label:
             least = max(least, Grade.HEX if is_label else Grade.MIXED)
         literal = quoted or (gap == "=" and name.isupper())
-        if (not other or (gap == "=" and not other[1])) and least <= grade(value, literal=literal):
+        if (not other or (gap == "=" and not other[1])) and reaches(least, value, literal=literal):
             return start, _whole(text, start, end, quoted)
         if other:
             value, end, is_label = other[0].rstrip("([:="), start + other.end(), bool(other[2])

@@ -15,6 +15,7 @@ class Grade(IntEnum):
 
 # A longer value is judged by its beginning.
 _JUDGED_CHARS_MAX = 200
+_ENCODED_CHARS_MIN = 16
 _WORD_SHARE_OF_RANDOM_MAX = 0.55
 
 _REFERENCE = re.compile(
@@ -89,6 +90,13 @@ def grade(value: str, *, literal: bool) -> Grade:
     if not literal and _CODE.match(value):
         return Grade.HARMLESS
     return _as_password(value, [piece.lower() for piece in pieces])
+
+
+def reaches(least: Grade, value: str, *, literal: bool) -> bool:
+    """Whether it has that grade at least. Most values are plain words, which need no grading."""
+    if least > Grade.WORDS and len(value) < _ENCODED_CHARS_MIN and value.isalpha():
+        return False
+    return least <= grade(value, literal=literal)
 
 
 def _is_random(value: str, pieces: list[str]) -> bool:
