@@ -111,7 +111,8 @@ def test_on_a_full_disk_status_and_backup_work_and_the_rest_once_there_is_room(
     filler.unlink()
     daemon("memory.add", content="after", kind="rule")
     assert sorted(texts(daemon("memory.search", query=""))) == ["after", *stored]
-    assert daemon.settle()["warnings"] == []
+    # Background work that met the full disk tries again after a pause.
+    eventually(lambda: daemon.settle()["warnings"] == [])
     assert "after" in (daemon.home / "MEMORY.md").read_text()
     assert daemon.json("stop")["stopped"]
 

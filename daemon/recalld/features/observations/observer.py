@@ -14,6 +14,7 @@ from recalld.core.service import Service
 from recalld.core.store import sql
 from recalld.core.store.erasure import Erasure
 from recalld.core.store.events import Event
+from recalld.core.store.model import is_disk_full
 from recalld.core.store.store import Store
 from recalld.core.store.text_index import digest
 from recalld.core.store.writer import Transaction
@@ -124,7 +125,8 @@ class Observer(Service):
             self._problem = refusal.message.rstrip(".")
         except Exception as error:
             logger.exception("observations are behind")
-            self._problem = f"they met a {type(error).__name__}"
+            full = is_disk_full(error)
+            self._problem = "the disk is full" if full else f"they met a {type(error).__name__}"
             self._close()
             with suppress(OSError):
                 sql.remove(self._path)
