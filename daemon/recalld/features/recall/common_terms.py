@@ -24,7 +24,7 @@ from recalld.features.sessions import corrections
 from recalld.features.sessions import queries as sessions
 
 COMMON_PASSAGES_MIN = 4096
-_KEPT_BYTES_MAX = 40 * 2**20
+_KEPT_BYTES_MAX = 24 * 2**20
 _USUAL_BYTES_PER_PASSAGE = 2
 _SAMPLED_PASSAGES = 2000
 
