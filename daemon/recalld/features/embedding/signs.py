@@ -53,7 +53,8 @@ def nearest(found: Distances, size: int) -> Iterator[Ids]:
 
 def _rotated(vectors: Vector) -> NDArray[np.float32]:
     """A rotation keeps every cosine, and spreads a sparse vector over all the bits."""
-    return vectors.astype(np.float32) @ _rotation(vectors.shape[1])
+    rotated: NDArray[np.float32] = vectors.astype(np.float32) @ _rotation(vectors.shape[1])
+    return rotated
 
 
 @cache
