@@ -16,6 +16,8 @@ class Qwen(Gemini):
             "$version": 4,
             "security": {"auth": {"selectedType": "openai"}},
             "memory": {"enableManagedAutoMemory": False},
+            # Without a terminal it stops reading when a command exits, and may lose the output.
+            "tools": {"shell": {"enableInteractiveShell": True}},
         }
         return {"settings.json": f"// My own settings.\n{json.dumps(QUIET | own, indent=2)}\n"}
 
