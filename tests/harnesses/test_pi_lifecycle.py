@@ -70,14 +70,16 @@ def test_a_reload_keeps_the_claims_and_the_cache(pi_user, pi):
 
 
 @pytest.mark.parametrize("stop", ["stop", "kill"])
-def test_claims_outlast_a_restart_of_the_daemon_and_end_with_pi(pi_user, pi, stop):
+def test_claims_outlast_a_restart_of_the_daemon_and_end_with_pi(pi_user, stop):
+    # A report at the turn's end may meet the stop, and would start a daemon before this test does.
+    pi = pi_user.open(RECALLD_AUTOSTART="off")
     daemon, claim = pi_user.daemon, {"session": f"rival of {pi.id}", "task": "ports"}
     take = pi_user.rig.pi.tool("recall_claim", action="claim", task="ports")
     assert "Claimed" in pi.prompt("Take the ports.", take, "Taken.")[-1]
     getattr(daemon, stop)()
     rival = daemon.start().connect()
     rival("session.open", session=claim["session"], cwd=str(pi_user.project))
-    # pi is idle, and has had no reason to connect again.
+    # pi is idle, and need not have connected again.
     assert rival.refusal("claim.acquire", **claim).kind == "lease_held"
     pi.prompt("Carry on.")
     assert rival.refusal("claim.acquire", **claim).kind == "lease_held"
