@@ -179,8 +179,10 @@ def test_restore_unpin_delete_and_a_move_do_what_they_say(page, url, shared):
     shared("memory.expire", id=id)
     shared("memory.delete", id=id)
     expect(page.locator(".detail .badge.warn")).to_have_text("deleted")
-    for action in ("Restore", "Pin", "Unpin", "Edit"):
+    for action in ("Restore", "Pin", "Unpin"):
         press(page, action)
+    expect(page.locator(".history li").first).to_contain_text("Kind: rule")
+    press(page, "Edit")
     field(page, "Applies to").select_option(label="pottery")
     press(page, "Save")
     expect(page.locator(".history li").first).to_contain_text("Applies to: pottery")
