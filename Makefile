@@ -69,9 +69,10 @@ test-hindsight: install
 	PYTHON='$(PYTHON)' .ci/hindsight
 	RECALL_TEST_HINDSIGHT=1 $(BIN)/pytest -q --timeout 900 tests/features/bank/test_contract.py
 
-# The fault tests at full size; see docs/testing.md.
+# The fault tests and the slow property tests at full size; see docs/testing.md.
 soak: install
-	RECALL_SOAK=1 $(BIN)/pytest -v -n 2 --timeout 3600 tests/faults tests/features/purge/test_forgetting.py
+	RECALL_SOAK=1 $(BIN)/pytest -v -n 2 --timeout 3600 tests/faults \
+		$$(grep -rl --include 'test_*.py' tests.faults.scale tests/core tests/features)
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(if $(ONLY),--only $(ONLY))

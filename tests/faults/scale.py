@@ -1,4 +1,4 @@
-"""How hard the fault tests try: briefly in `make test`, at full size in `make soak`."""
+"""How hard the slow tests try: briefly in `make test`, at full size in `make soak`."""
 
 import itertools
 import os

@@ -6,6 +6,7 @@ import apsw
 import pytest
 
 from recalld.core.store.writer import Command
+from tests.faults.scale import scaled
 from tests.support.daemon import Refused
 from tests.support.samples import entry, record, repository, texts
 from tests.support.stores import dump, note, notes, open_writer
@@ -50,7 +51,7 @@ def act(daemon, chooser, memories, tokens, folders):
     daemon("recall", query=chooser.choice(WORDS), session=session, auto=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(scaled(1, 10)))
 def test_replay_equals_live_state(daemon, seed):
     chooser = random.Random(seed)
     folders = [repository(daemon.root / "shop"), daemon.root]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.faults.scale import scaled
 from tests.support import plans
 from tests.support.plans import faults, model, prompt
 from tests.support.samples import entry, record, repository, tool_use
@@ -406,7 +407,7 @@ def random_tree(rng):
             yield branch, new
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(scaled(6, 40)))
 def test_the_promises_hold_on_random_trees(shared, seed):
     rng, host = random.Random(seed), Host(shared)
     window = rng.choice((2000, 4096, 8000, 32_000))

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.faults.scale import scaled
 from tests.support.daemon import Daemon, eventually
 from tests.support.hooks import hook, start
 from tests.support.samples import git, record, repository
@@ -274,7 +275,7 @@ def act(draw, store, peer, words):
     assert [word for word in store.gone if daemon.files_holding(word)] == [], action
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(scaled(3, 20)))
 def test_two_stores_that_edit_purge_and_exchange_in_any_order(daemon, other, seed):
     draw, stores, words = random.Random(seed), [Store(daemon), Store(other)], {}
     for _ in range(70):
