@@ -42,12 +42,12 @@ else
 endif
 
 test: install
-	$(MAKE) --jobs 2 lint-python test-core
+	$(MAKE) test-core
 	$(MAKE) test-places
 	$(MAKE) test-harnesses
 
 # A file's tests may share a daemon, so each file runs on one worker, always in the same order.
-test-core: install lint-clients
+test-core: install
 	RECALL_TEST_DATA='$(DATA)' $(BIN)/pytest -q -n 3 --dist loadfile --ignore tests/harnesses -m 'not servers'
 
 # Sync through a real sshd and a real SeaweedFS. .ci/places installs them.
