@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 3600
 
 def report():
     questions = itertools.cycle(list(corpus.questions(200)))
-    with stocked(ENTRIES, keep=False) as daemon:
+    with stocked(ENTRIES, "hashing", keep=False) as daemon:
         daemon("session.open", session="agent", cwd="/srv/project1")
         daemon("memory.add", content=f"The gate code is {SECRET}")
         daemon("session.append", session="agent", entries=[entry(SECRET)])
