@@ -44,6 +44,18 @@ def test_a_handoff_lasts_until_its_work_is_taken_up(shared, shop, today, prompt,
     assert is_offered(shared, shop) != taken
 
 
+def test_work_is_taken_up_before_the_watcher_reports_it(shared, shop, today):
+    leave_unfinished(shared, shop)
+    other = Codex(shared.user_home, shop)
+    assert "test_night" in start(shared, other).context
+    shared.settle()
+    # inotify does not report a write through a link in another folder.
+    (unwatched := shared.root / other.session).hardlink_to(other.path)
+    other.path = unwatched
+    other.prompt("ok, carry on")
+    assert not is_offered(shared, shop)
+
+
 def test_a_task_survives_agents_that_were_only_told_to_go_on(shared, shop, today):
     first = ClaudeCode(shared.user_home, shop).prompt("Port the tariff table. Never touch vendor/.")
     end(shared, first.edit(shop / "tariff.py"))
@@ -146,7 +158,7 @@ os.stat = noting
 """
 
 
-def test_a_start_looks_at_no_idle_transcript(tmp_path, shop):
+def test_a_start_looks_at_no_idle_transcript_of_another_worktree(tmp_path, shop):
     (tmp_path / "sitecustomize.py").write_text(NOTING_STATS)
     notes = tmp_path / "notes"
     with Daemon() as daemon:
@@ -154,7 +166,10 @@ def test_a_start_looks_at_no_idle_transcript(tmp_path, shop):
         # Without inotify, the watcher itself looks at every followed file.
         daemon.environment.pop("RECALL_TEST_PORTABLE", None)
         daemon.start()
-        idle, new = (ClaudeCode(daemon.user_home, shop).prompt("hello") for _ in range(2))
+        idle, new = (
+            ClaudeCode(daemon.user_home, folder).prompt("hello")
+            for folder in (repository(tmp_path / "other"), shop)
+        )
         start(daemon, idle)
         daemon.settle()
         assert str(idle.path) in notes.read_text()

@@ -34,6 +34,12 @@ def with_holds(db: apsw.Connection, where: Caller) -> list[Session]:
     )
 
 
+def neighbours(db: apsw.Connection, session: str) -> set[str]:
+    """The other sessions with a hold in this one's worktree."""
+    clause = f"WHERE {HAS_HOLD} AND id != ?1 AND root = (SELECT root FROM sessions WHERE id = ?1)"
+    return {each.about.session for each in sessions.select(db, clause, (session,))}
+
+
 def last_left_pending(db: apsw.Connection, where: Caller) -> list[Session]:
     """The project's newest session that has ended without a flush, if there is one."""
     clause = f"WHERE flushed < size AND NOT {HAS_HOLD} AND {IN_PROJECT} ORDER BY num DESC LIMIT 1"

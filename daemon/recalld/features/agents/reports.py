@@ -135,7 +135,9 @@ class Reports(Service):
             with trio.move_on_after(_CATCH_UP_SECONDS):
                 await self._follower.catch_up(seen.session)
                 if params.occasion == "start":
-                    await self._follower.catch_up_on_changes()
+                    # One of them may just have taken up the work that would be handed off.
+                    near = await self._store.read(partial(queries.neighbours, session=seen.session))
+                    await self._follower.catch_up_on_changes(also=near)
             warnings = warnings or await self._capture.news()
         async with remote_source.sending() as send:
             draft, problems = await self._store.read(partial(self._brief, params, asked, send))

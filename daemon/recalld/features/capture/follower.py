@@ -5,7 +5,7 @@ the session ends, and when the daemon starts. So a late line or a missed hook lo
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -94,11 +94,15 @@ class Follower(Service):
             if session in (None, file.followed.session):
                 await self._read(file)
 
-    async def catch_up_on_changes(self) -> None:
-        """Read now what is being read, or is about to be. No other file is looked at."""
+    async def catch_up_on_changes(self, also: Collection[str]) -> None:
+        """Read now what is being read or is about to be, and the files of the sessions in `also`.
+
+        The watcher may not have reported their last lines yet. No other file is looked at.
+        """
         soon = trio.current_time() + _GATHER_SECONDS
-        for file in [each for each in self._files.values() if each.due <= soon or each.readers]:
-            await self._read(file)
+        for file in list(self._files.values()):
+            if file.followed.session in also or file.due <= soon or file.readers:
+                await self._read(file)
 
     async def before_launch(self, session: str, launched: Mapping[str, str] | None) -> None:
         """What an earlier launch wrote is read under that launch's settings."""
