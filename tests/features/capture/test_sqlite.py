@@ -1,12 +1,15 @@
 """Reading a database that its harness has open."""
 
-from contextlib import closing
+import shutil
+from contextlib import closing, suppress
+from itertools import product
 
 import apsw
 import pytest
 
 from recalld_harnesses.shared import sqlite
 from recalld_harnesses.shared.transcript import NotATranscript
+from tests.support import databases
 
 SCHEMA = "CREATE TABLE said (text); CREATE TABLE credential (key); INSERT INTO said VALUES ('a')"
 
@@ -73,3 +76,18 @@ def test_damage_is_named(path, writer):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(NotATranscript, match="damaged"):
         sqlite.read(str(path), ["said"], texts)
+
+
+@pytest.mark.parametrize("harness", ["opencode", "goose", "zed"])
+def test_a_value_of_the_wrong_type_does_not_end_an_import(shared, tmp_path, harness):
+    (whole,) = databases.sample(harness, tmp_path / "whole").rglob("*.db")
+    every_column = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+    for (table, column), value in product(databases.execute(whole, every_column), (b"\xff", None)):
+        (folder := tmp_path / f"odd-{table}-{column}-{bool(value)}").mkdir()
+        # An integer primary key takes nothing else.
+        with suppress(apsw.MismatchError):
+            change = f"UPDATE OR IGNORE `{table}` SET `{column}` = ?"
+            databases.execute(shutil.copy(whole, folder), change, (value,))
+    result = shared("session.import", paths=[str(tmp_path)])
+    assert result["problems"] and not any("whole" in each["path"] for each in result["problems"])
+    assert harness in {each["harness"] for each in shared("session.list")["sessions"]}

@@ -14,17 +14,18 @@ from recalld_harnesses.shared.rewritten import Document, UnknownKind
 from recalld_harnesses.shared.transcript import Header, Message
 from recalld_protocol.entries import Block, Entry, Role, Summary, Text, ToolResult
 
-_ABOUT = (
-    "id",
-    "name",
-    "description",
-    "session_type",
-    "working_dir",
-    "created_at",
-    "parent_session_id",
-)
 # Some versions wrote milliseconds.
 _SECONDS_MAX = 10**10
+
+
+class _About(msgspec.Struct):
+    id: str
+    working_dir: str | None
+    created_at: Any
+    name: str | None = None
+    description: str | None = None
+    session_type: str | None = None
+    parent_session_id: str | None = None
 
 
 class _Row(NamedTuple):
@@ -51,31 +52,31 @@ class _Sessions(Database):
         return [id for (id,) in db.execute("SELECT id FROM sessions ORDER BY created_at, id")]
 
     def fill(self, document: Document, db: apsw.Connection, key: str) -> None:
-        about = sqlite.row(db, "sessions", key, _ABOUT)
+        about = sqlite.row(db, "sessions", key, _About)
         # A run with --no-session is stored too, as hidden.
-        if not about or about.get("session_type") == "hidden":
+        if not about or about.session_type == "hidden":
             return
-        document.header = header = Header(_session_id(about), about["working_dir"])
-        if name := about.get("name") or about.get("description"):
+        document.header = header = Header(_session_id(about), about.working_dir)
+        if name := about.name or about.description:
             header.about["name"] = name
-        if about.get("session_type") == "sub_agent":
+        if about.session_type == "sub_agent":
             header.about["subagent"] = True
-        if parent := sqlite.row(db, "sessions", about.get("parent_session_id") or "", _ABOUT):
+        if parent := sqlite.row(db, "sessions", about.parent_session_id or "", _About):
             header.about["parent"] = _session_id(parent)
         _read(document, _rows(db, key))
 
 
-def _session_id(about: dict[str, Any]) -> str:
+def _session_id(about: _About) -> str:
     """Goose's own is a date and a count, which is the same on each of a user's machines."""
-    digits = "".join(filter(str.isdigit, str(about["created_at"])))
-    return f"goose-{about['id']}-{digits[8:14]}"
+    digits = "".join(filter(str.isdigit, str(about.created_at)))
+    return f"goose-{about.id}-{digits[8:14]}"
 
 
 def _rows(db: apsw.Connection, key: str) -> list[_Row]:
     present = sqlite.columns(db, "messages")
     id, metadata = (name if name in present else "NULL" for name in ("message_id", "metadata_json"))
     query = (
-        f"SELECT role, created_timestamp, CAST(content_json AS BLOB), {id},"
+        f"SELECT role, created_timestamp, CAST(ifnull(content_json, '') AS BLOB), {id},"
         f" CAST({metadata} AS BLOB) FROM messages WHERE session_id = ? ORDER BY id"
     )
     return [_Row(*each) for each in db.execute(query, (key,))]

@@ -102,10 +102,18 @@ class Session(NamedTuple):
     """`family` is the same for its forks: its first message's time, unless that is ambiguous."""
 
     family: str
-    directory: str
+    directory: str | None
     title: str | None
     parent: str | None
     rows: list[Row]
+
+
+class _About(Struct):
+    directory: str | None
+    title: str | None = None
+    parent_id: str | None = None
+    revert: str | None = None
+    time_updated: Any = None
 
 
 class _Revert(Struct):
@@ -130,22 +138,24 @@ def session(db: apsw.Connection, id: str) -> Session | None:
     if not (about := _about(db, id, second)):
         return None
     try:
-        revert = lines.decode(_reverts, (about.get("revert") or "{}").encode())
+        revert = lines.decode(_reverts, (about.revert or "{}").encode())
     except ValueError:
         revert = _Revert()
-    rows = list((_second_rows if second else _first_rows)(db, id, revert))
+    found = (_second_rows if second else _first_rows)(db, id, revert)
+    rows = msgspec.convert(list(map(tuple, found)), list[Row])
     began = rows[0].created if rows else 0
     family = id if _begun_together(db, began, second) > 1 else str(began)
-    return Session(family, about["directory"], about.get("title"), about.get("parent_id"), rows)
+    return Session(family, about.directory, about.title, about.parent_id, rows)
 
 
 def stamp(db: apsw.Connection, id: str) -> int:
     second = _is_second_generation(db, id)
-    about = _about(db, id, second) or {}
+    about = _about(db, id, second)
     query = "SELECT count(*), total(time_updated) FROM {} WHERE session_id = ?"
     tables = () if not about else ("session_message",) if second else ("message", "part")
     counts = [db.execute(query.format(table), (id,)).get for table in tables]
-    return zlib.crc32(repr((about.get("time_updated"), about.get("revert"), counts)).encode())
+    state = (about and about.time_updated, about and about.revert, counts)
+    return zlib.crc32(repr(state).encode())
 
 
 def is_answer(row: Row) -> bool:
@@ -180,9 +190,8 @@ def _is_second_generation(db: apsw.Connection, id: str) -> bool:
     return bool(sqlite.columns(db, "session_v2") and db.execute(query, (id,)).get)
 
 
-def _about(db: apsw.Connection, id: str, second: bool) -> dict[str, Any] | None:
-    wanted = ("directory", "title", "parent_id", "revert", "time_updated")
-    return sqlite.row(db, "session_v2" if second else "session", id, wanted)
+def _about(db: apsw.Connection, id: str, second: bool) -> _About | None:
+    return sqlite.row(db, "session_v2" if second else "session", id, _About)
 
 
 def _begun_together(db: apsw.Connection, created: int, second: bool) -> int:
@@ -211,7 +220,7 @@ def _first_rows(db: apsw.Connection, id: str, revert: _Revert) -> Iterator[Row]:
             " AND (?2 IS NULL OR id < ?2) ORDER BY id",
             (message, before),
         )
-        yield Row(created, None, data, [each for (each,) in parts])
+        yield Row(created, None, data or b"", [each or b"" for (each,) in parts])
         if before:
             return
 
@@ -224,4 +233,4 @@ def _second_rows(db: apsw.Connection, id: str, revert: _Revert) -> Iterator[Row]
     ):
         if message == revert.message:
             return
-        yield Row(created, kind, data, [])
+        yield Row(created, kind, data or b"", [])

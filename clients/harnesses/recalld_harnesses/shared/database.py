@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import apsw
+import msgspec
 
 from recalld_harnesses.shared import sqlite, stores
 from recalld_harnesses.shared.rewritten import Document, Rewritten
@@ -30,7 +31,7 @@ class Database(Rewritten):
         return sqlite.is_database(file) and sqlite.read(file, (), matches)
 
     def sessions(self, file: str) -> list[str]:
-        return sqlite.read(file, self.tables, self.keys)
+        return sqlite.read(file, self.tables, lambda db: msgspec.convert(self.keys(db), list[str]))
 
     def load(self, path: str) -> Document:
         file, key = stores.split(path)

@@ -11,13 +11,15 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import apsw
+import msgspec
 
 from recalld_harnesses.shared.transcript import NotATranscript
 
 T = TypeVar("T")
+S = TypeVar("S", bound=msgspec.Struct)
 
 _MAGIC = b"SQLite format 3\0"
 _LOG_HEADER_BYTES = 32
@@ -43,7 +45,7 @@ def read(file: str, tables: Collection[str], query: Callable[[apsw.Connection], 
                     result = query(db)
                 if _state(file) == before:
                     return result
-        except (apsw.Error, UnicodeDecodeError) as error:
+        except (apsw.Error, UnicodeDecodeError, msgspec.ValidationError) as error:
             if _state(file) == before:
                 raise NotATranscript(_cause(error)) from error
         time.sleep(_PAUSE_SECONDS)
@@ -55,12 +57,15 @@ def columns(db: apsw.Connection, table: str) -> set[str]:
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
 
 
-def row(db: apsw.Connection, table: str, id: str, wanted: Collection[str]) -> dict[str, Any] | None:
-    """Those of the `wanted` columns that this version of the table has."""
-    if not (names := sorted(columns(db, table) & set(wanted))):
+def row(db: apsw.Connection, table: str, id: str, shape: type[S]) -> S | None:
+    """The columns that `shape` names, checked: SQLite lets any column hold any type.
+
+    One that this version of the table lacks gets its default.
+    """
+    if not (names := sorted(columns(db, table) & set(shape.__struct_fields__))):
         return None
     found = db.execute(f"SELECT {', '.join(names)} FROM {table} WHERE id = ?", (id,)).fetchone()
-    return dict(zip(names, found, strict=True)) if found else None
+    return msgspec.convert(dict(zip(names, found, strict=True)), shape) if found else None
 
 
 def _connect(file: str, tables: Collection[str], *, logged: bool) -> apsw.Connection:
@@ -96,6 +101,6 @@ def _start(file: str, size: int) -> bytes:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, apsw.SQLError):
+    if isinstance(error, apsw.SQLError | msgspec.ValidationError):
         return f"its database has an unknown layout: {error}"
     return "its database is damaged"

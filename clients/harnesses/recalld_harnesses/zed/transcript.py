@@ -17,7 +17,16 @@ from recalld_protocol.compression import zstd
 from recalld_protocol.entries import Entry
 
 _THREAD_BYTES_MAX = 256 * 2**20
-_COLUMNS = ("summary", "updated_at", "data_type", "data", "parent_id", "folder_paths", "created_at")
+
+
+class _Row(Struct):
+    summary: str | None
+    updated_at: str
+    data_type: str
+    data: Any
+    parent_id: str | None = None
+    folder_paths: str | None = None
+    created_at: str | None = None
 
 
 class _Worktree(Struct):
@@ -47,16 +56,16 @@ class _Threads(Database):
         return [id for (id,) in db.execute(f"SELECT id FROM threads ORDER BY {order}")]
 
     def fill(self, document: Document, db: apsw.Connection, key: str) -> None:
-        if not (row := sqlite.row(db, "threads", key, _COLUMNS)):
+        if not (row := sqlite.row(db, "threads", key, _Row)):
             return
         thread, began, saved = _decoded(row)
-        folders = (row.get("folder_paths") or "").splitlines()
+        folders = (row.folder_paths or "").splitlines()
         if not folders and (snapshot := thread.initial_project_snapshot):
             folders = [each.worktree_path for each in snapshot.worktree_snapshots]
         document.header = header = Header(key, next(iter(folders), None))
-        if row["summary"]:
-            header.about["name"] = row["summary"]
-        if parent := row.get("parent_id"):
+        if row.summary:
+            header.about["name"] = row.summary
+        if parent := row.parent_id:
             header.about |= {"parent": parent, "subagent": True}
         for number, data in enumerate(thread.messages, 1):
             # Messages have no times. One that is new has come since the last import.
@@ -67,16 +76,16 @@ class _Threads(Database):
                     items += [Message(entry, f"{key}/{entry.id}")] if blocks else []
 
 
-def _decoded(row: dict[str, Any]) -> tuple[_Thread, datetime, datetime]:
+def _decoded(row: _Row) -> tuple[_Thread, datetime, datetime]:
     """With when it began, and when it was last saved."""
-    data = row["data"].encode() if isinstance(row["data"], str) else row["data"]
+    data = row.data.encode() if isinstance(row.data, str) else row.data
     try:
-        if row["data_type"] == "zstd":
+        if row.data_type == "zstd":
             with zstd.open(io.BytesIO(data)) as plain:
                 data = plain.read(_THREAD_BYTES_MAX + 1)
         if len(data) > _THREAD_BYTES_MAX:
             raise NotATranscript(f"it is over the limit of {_THREAD_BYTES_MAX:,} bytes")
-        times = (row.get("created_at") or row["updated_at"], row["updated_at"])
+        times = (row.created_at or row.updated_at, row.updated_at)
         began, saved = (moment(datetime.fromisoformat(each)) for each in times)
         return lines.decode(_threads, data), began, saved
     except (zstd.ZstdError, EOFError, ValueError, TypeError, RecursionError) as error:
