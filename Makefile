@@ -72,7 +72,7 @@ test-hindsight: install
 # The fault tests and the slow property tests at full size; see docs/testing.md.
 soak: install
 	RECALL_SOAK=1 $(BIN)/pytest -v -n 2 --timeout 3600 tests/faults \
-		$$(grep -rl --include 'test_*.py' tests.faults.scale tests/core tests/features)
+		$$(grep -rl --include 'test_*.py' tests.support.scale tests/core tests/features)
 
 bench: install
 	$(BIN)/python -m benchmarks $(if $(DATA),--data '$(DATA)') $(if $(ONLY),--only $(ONLY))

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from recalld.features.sync import memory_items, repairing, stamps, tables
 from recalld.features.sync.receiving import Receiver
 from tests.faults import convergence
-from tests.faults.scale import scaled
+from tests.support.scale import scaled
 
 SEEDS, SEEDS_PER_TEST = scaled((8, 8), (2000, 100))
 _after_edit, _merged = stamps.after_edit, stamps.merged

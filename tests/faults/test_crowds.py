@@ -9,9 +9,9 @@ from pathlib import Path
 
 from recalld_protocol.paths import Paths, daemon_pid
 from tests.faults import world as worlds
-from tests.faults.scale import scaled
 from tests.support.daemon import eventually
 from tests.support.samples import texts
+from tests.support.scale import scaled
 
 HOLDER = """
 import socket, sys

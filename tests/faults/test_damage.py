@@ -12,10 +12,10 @@ import pytest
 from recalld_protocol.paths import Paths, daemon_pid
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
-from tests.faults.scale import scaled
 from tests.faults.world import INLINE_BYTES, Caller
 from tests.support.daemon import Refused, eventually
 from tests.support.samples import entry, record, texts
+from tests.support.scale import scaled
 
 PAGE_BYTES = 4096
 FAILING_SYNC = """

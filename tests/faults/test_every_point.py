@@ -4,8 +4,8 @@ import pytest
 
 from tests.faults import world as worlds
 from tests.faults.model import Model, check_files
-from tests.faults.scale import faults_at
 from tests.faults.world import INLINE_BYTES, SEGMENT_BYTES, Caller
+from tests.support.scale import faults_at
 
 SECRET = "zanzibar"
 

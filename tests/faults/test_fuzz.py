@@ -18,10 +18,10 @@ from recalld.features.memory import markdown
 from recalld_protocol import rules_document, wire
 from recalld_protocol.paths import Paths
 from tests.faults import world as worlds
-from tests.faults.scale import scaled
 from tests.faults.world import Caller, scratch
 from tests.support.daemon import Refused
 from tests.support.samples import entry
+from tests.support.scale import scaled
 from tests.support.stores import note, open_writer
 from tests.support.transcripts import ClaudeCode, Codex, Pi
 

@@ -6,7 +6,7 @@ import pytest
 from recalld.app import CATALOG
 from recalld.core.log.verify import verify
 from recalld_protocol.paths import Paths
-from tests.faults.scale import scaled
+from tests.support.scale import scaled
 
 STORES, KILLS_PER_STORE = scaled((1, 6), (50, 10))
 

@@ -13,8 +13,8 @@ from recalld.core.log.verify import verify
 from recalld.features.archive import offline, salvage
 from recalld_protocol.paths import Paths
 from tests.faults.disk import Disk, Halted
-from tests.faults.scale import faults_at
 from tests.faults.world import scratch
+from tests.support.scale import faults_at
 from tests.support.stores import note, notes, open_writer
 
 EARLY, LATE = ["a", "b" * 20_000], ["c" * 20_000, "d"]

@@ -9,8 +9,8 @@ from recalld.core.store import store
 from recalld.features.leases import grants
 from recalld.features.leases.keeper import Keeper
 from tests.faults.disk import remains
-from tests.faults.scale import scaled
 from tests.faults.simulation import simulate
+from tests.support.scale import scaled
 
 SEEDS, SEEDS_PER_TEST = scaled((40, 40), (10_000, 250))
 

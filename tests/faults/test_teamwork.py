@@ -5,7 +5,7 @@ from recalld.features.teams import incoming, repairing
 from recalld.features.teams.keyring import Keyring
 from recalld.features.teams.receiving import Receiver
 from tests.faults import convergence, teamwork
-from tests.faults.scale import scaled
+from tests.support.scale import scaled
 
 SEEDS, SEEDS_PER_TEST = scaled((4, 4), (1000, 100))
 _seal = Keyring.seal

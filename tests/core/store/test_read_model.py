@@ -6,9 +6,9 @@ import apsw
 import pytest
 
 from recalld.core.store.writer import Command
-from tests.faults.scale import scaled
 from tests.support.daemon import Refused
 from tests.support.samples import entry, record, repository, texts
+from tests.support.scale import scaled
 from tests.support.stores import dump, note, notes, open_writer
 
 WORDS = "kiln glaze retryLimit Größe 缓存 src/pump.rs ledger".split()

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tests.faults.scale import scaled
 from tests.support import plans
 from tests.support.plans import faults, model, prompt
 from tests.support.samples import entry, record, repository, tool_use
+from tests.support.scale import scaled
 from tests.support.transcripts import Pi
 
 _sessions = itertools.count()

@@ -21,13 +21,13 @@ from recalld.features.memory.events import Added
 from recalld.features.tombstones.targets import Target
 from recalld.features.tombstones.tombstones import Erased
 from recalld_protocol.paths import Paths
-from tests.faults.scale import scaled
 from tests.faults.world import scratch
 from tests.features.purge.history import START, History
 from tests.features.purge.test_rewriting import held
 from tests.formats.make_store import STORES
 from tests.support.filled import SHOP, answers, fill
 from tests.support.samples import record
+from tests.support.scale import scaled
 from tests.support.stores import check_same_rows, dump, note, open_writer
 
 SEEDS = scaled(5, 150)

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tests.faults.scale import scaled
 from tests.support.daemon import Daemon, eventually
 from tests.support.hooks import hook, start
 from tests.support.samples import git, record, repository
+from tests.support.scale import scaled
 from tests.support.transcripts import ClaudeCode, imported, read, said
 
 LEVELS = ["normal", "internal", "sensitive", "local-only"]
