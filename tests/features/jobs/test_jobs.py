@@ -192,6 +192,36 @@ def test_retry_after_is_honoured(project, shared, server):
     assert (latest(shared, session)["state"], len(server.prompts)) == ("queued", 1)
 
 
+HOLDING_THE_CHOICE = """
+import os, time
+from recalld.features.jobs import queries
+next_free = queries.next_free
+def held(*arguments):
+    if found := next_free(*arguments):
+        open(os.environ["GATE"] + ".reached", "w").close()
+        while not os.path.exists(os.environ["GATE"]):
+            time.sleep(0.01)
+    return found
+queries.next_free = held
+"""
+
+
+def test_no_job_goes_to_an_endpoint_that_a_reload_has_replaced(stopped, tmp_path, server):
+    (tmp_path / "sitecustomize.py").write_text(HOLDING_THE_CHOICE)
+    stopped.environment |= {"PYTHONPATH": str(tmp_path), "GATE": str(gate := tmp_path / "gate")}
+    daemon = stopped.start()
+    with chat.endpoint() as replaced:
+        switch_on(daemon, replaced)
+        queued(Project(daemon, tmp_path))
+        eventually(gate.with_suffix(".reached").exists)
+        daemon.configure(
+            (daemon.home / "config.toml").read_text().replace(replaced.url, server.url)
+        )
+        gate.touch()
+        daemon.settle()
+    assert (len(replaced.prompts), len(server.prompts)) == (0, 1)
+
+
 def test_an_endpoint_that_is_down_or_silent(project, shared):
     over = threading.Event()
     with chat.endpoint() as server:

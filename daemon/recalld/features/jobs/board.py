@@ -13,7 +13,7 @@ import apsw
 import structlog
 import trio
 
-from recalld.core.config import Config
+from recalld.core.config import Config, Settings
 from recalld.core.privacy import audience
 from recalld.core.privacy.audience import Audience
 from recalld.core.store.events import Event
@@ -111,9 +111,14 @@ class Board:
             await change.wait()
 
     async def take(self, worker: Worker, pause_seconds: float = 0) -> jobs.Assignment | float:
-        """A job, or else the seconds until one is due: infinite if none is."""
-        passed: set[str] = set()
+        """A job, or else the seconds until one is due: infinite if none is.
+
+        It gives none after a reload, since the worker may stand for an endpoint that was replaced.
+        """
+        settings, passed = self._config.settings, set[str]()
         while self.enabled:
+            if settings is not self._config.settings:
+                return 0
             found = await self._store.read(lambda db: self._next(db, worker, passed))
             if not isinstance(found, Job):
                 return (found - datetime.now(UTC)).total_seconds() if found else math.inf
@@ -121,7 +126,7 @@ class Board:
                 return pause_seconds
             passed.add(found.id)
             try:
-                if assignment := await self._start(found, worker):
+                if assignment := await self._start(found, worker, settings):
                     return assignment
             except Unusable as why:
                 await self._abandon(found, str(why))
@@ -213,10 +218,10 @@ class Board:
             db, worker.wanted, self._room(db, worker), taken, datetime.now(UTC)
         )
 
-    async def _start(self, job: Job, worker: Worker) -> jobs.Assignment | None:
+    async def _start(self, job: Job, worker: Worker, settings: Settings) -> jobs.Assignment | None:
         if job.attempts >= self._config[JobSettings].max_attempts:
             raise Unusable("every worker that took it went away")
-        settings, purge = self._config.settings, self._store.next_purge
+        purge = self._store.next_purge
         call = await self._store.read(lambda db: self._prepared(db, job, worker, purge))
 
         def decide(tx: Transaction) -> int | None:
