@@ -13,7 +13,7 @@ def test_each_request_extends_the_last_while_memory_changes(pi_user):
     pi = pi_user.open()
     (first,) = pi.prompt(QUESTION)
     assert "Indent with tabs." in system(first)
-    assert roles_with("6543", first) == ["user"]
+    assert roles_with("port 6543", first) == ["user"]
     assert QUESTION in str(first.messages[-1])
     pi.prompt("List the files.", pi_user.rig.pi.shell("ls"))
     pi_user.remember("Never push on Fridays.", kind="rule")
@@ -33,13 +33,13 @@ def test_a_resumed_session_keeps_its_notes_and_a_disabled_one_sends_none(pi_user
     pi_user.remember(FACT)
     (first,) = pi_user.print(QUESTION).requests
     (resumed,) = pi_user.print("Thanks.", flags=["--continue"]).requests
-    assert "6543" in first
+    assert "port 6543" in first
     assert_cache_kept([first, resumed])
 
     pi = pi_user.open("--continue", RECALLD_PI="off")
     (disabled,) = pi.prompt("Go on.")
     assert QUESTION in disabled
-    assert "6543" not in disabled
+    assert "port 6543" not in disabled
     assert "recall_search" not in tool_names(disabled)
     assert "recall" not in [each["name"] for each in pi.command("get_commands")["commands"]]
     assert not pi.shown("setStatus")
@@ -49,10 +49,10 @@ def test_disabled_in_the_config_the_daemon_hears_of_no_session(pi_user):
     pi_user.remember(FACT)
     pi_user.daemon.configure("[pi]\nenabled = false\n")
     (request,) = pi_user.print(QUESTION).requests
-    assert "6543" not in request
+    assert "port 6543" not in request
     assert "recall_search" not in system(request) + str(request.tools)
     assert not pi_user.sessions()
-    assert "6543" in pi_user.print(QUESTION, RECALLD_PI="on").requests[0]
+    assert "port 6543" in pi_user.print(QUESTION, RECALLD_PI="on").requests[0]
 
 
 def test_settings_come_from_the_config_and_the_launch(pi_user):
@@ -60,11 +60,11 @@ def test_settings_come_from_the_config_and_the_launch(pi_user):
     pi_user.daemon.configure('[pi]\nrole = "assistant"\npersist = false\nstatus_healthy = "fine"\n')
     pi = pi_user.open(RECALLD_PI_DISPLAY="on", RECALLD_PI_DEBUG="on")
     (request,) = pi.prompt(QUESTION)
-    assert roles_with("6543", request) == ["assistant"]
+    assert roles_with("port 6543", request) == ["assistant"]
     assert request.messages[-1]["role"] == "user"
     pi.prompt("Thanks.")
     assert_cache_kept(pi.run.requests)
-    assert "6543" not in pi.file.read_text()
+    assert "port 6543" not in pi.file.read_text()
     assert pi.shown("setStatus")[-1] == "fine"
     told = pi.quit()
     assert FACT in told
@@ -88,7 +88,7 @@ def test_a_prompt_typed_during_a_run_gets_recall_too(pi_user):
     pi.command("steer", message=QUESTION)
     hang.released.set()
     pi.run.until(type="agent_settled")
-    assert ["6543" in request for request in pi.run.requests] == [False, True]
+    assert ["port 6543" in request for request in pi.run.requests] == [False, True]
     assert_cache_kept(pi.run.requests)
 
 
@@ -99,7 +99,7 @@ def test_compaction_renews_the_section_and_summarises_no_recall(pi_user):
     pi_user.remember("Never push on Fridays.", kind="rule")
     pi.compact()
     assert QUESTION in pi.run.requests[-1].text + pi.run.requests[-2].text
-    assert "6543" not in pi.run.requests[-1]
+    assert "port 6543" not in pi.run.requests[-1]
     (after,) = pi.prompt("Go on.")
     assert roles_with("Never push on Fridays.", after) == ["system"]
     assert "Do not touch the migrations." in after

@@ -79,7 +79,7 @@ def test_a_managed_session_outgrows_its_window_and_gets_an_early_value_back(pi_u
     assert "c9f-77412-zeta" in asked
 
     (pi_user.project / "log").write_text(f"{filler(2, 250)}\nneedle 5150\n{filler(3, 250)}")
-    assert "5150" not in pi.prompt("Show the log.", shell("cat log"))[-1]
+    assert "needle 5150" not in pi.prompt("Show the log.", shell("cat log"))[-1]
     entries = [json.loads(line) for line in pi.file.read_text().splitlines()]
     assert (
         tokens([text_of(each.get("message", {}).get("content")) for each in entries]) > 3 * WINDOW

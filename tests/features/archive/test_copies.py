@@ -122,7 +122,7 @@ def test_markdown_brings_the_memories_back_as_they_stand(source, exported, daemo
     assert memories(daemon) == expected
 
     daemon("purge", memory=tricky["id"])
-    edited = import_as(text.replace("8443", "9443"))
+    edited = import_as(text.replace("port 8443", "port 9443"))
     assert edited["memories"] == 0 and "has another text here" in edited["problems"][-1]["cause"]
 
 

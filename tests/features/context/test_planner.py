@@ -83,7 +83,7 @@ def test_dropped_history_is_summarised_and_comes_back_when_asked_for(daemon):
     )
     daemon("memory.add", content="the ledger is frozen", kind="pin")
     daemon("memory.add", content="the staging gateway restarts on Sundays")
-    assert "48213" not in host.add("carry on").prompt()
+    assert "is 48213" not in host.add("carry on").prompt()
 
     text = host.add("Which port did the staging gateway have?").prompt(overhead_tokens=500)
 

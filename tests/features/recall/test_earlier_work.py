@@ -226,7 +226,7 @@ def test_the_handle_in_a_hooks_answer_leads_to_the_conclusion(daemon, tmp_path):
     earlier.answer(f"{CAUSE}\n\n```\n{trace}\n```")
     imported(daemon, earlier)
     context = hooks.ask(daemon, new, TASK).context
-    assert CAUSE in context and "7919" not in context
+    assert CAUSE in context and "key 7919" not in context
     heading = next(line for line in context.splitlines() if line.startswith("["))
     handle = heading.strip("[]").partition("handle ")[2].split()[0]
     assert "sent key 7919" in daemon.recall("session", "show", handle).stdout

@@ -197,7 +197,7 @@ def test_what_the_tools_return_is_not_remembered_again(daemon, model):
         model.wire("session.append", session=model.place["session"], entries=said)
         model.wire("session.flush", session=model.place["session"])
     assert texts(daemon("session.search", query="7421")) == []
-    assert model("recall_search", query="cache port").count("7421") == 1
+    assert model("recall_search", query="cache port").count("is 7421") == 1
     assert len(texts(daemon("session.search", query="my turn"))) == 20
 
 

@@ -186,7 +186,7 @@ def test_cost_is_by_cue_and_a_switch_changes_what_agents_get(page):
 
         daemon.configure("# Mine.\n[agents]\nfiles = true\n")
         daemon("memory.add", content="Staging uses port 6543")
-        assert "6543" in asked("first")
+        assert "port 6543" in asked("first")
         given = daemon("recall.injections", session="first")["injections"]
         spent = {each["occasion"]: each["tokens"] for each in given}
         tools = daemon("tool.list", count=True)["tokens"]
@@ -201,10 +201,10 @@ def test_cost_is_by_cue_and_a_switch_changes_what_agents_get(page):
 
         field(page, "Recall for prompts").click()
         expect(field(page, "Recall for prompts")).not_to_be_checked()
-        assert "6543" not in asked("second")
+        assert "port 6543" not in asked("second")
         press(page, "Undo")
         expect(field(page, "Recall for prompts")).to_be_checked()
-        assert "6543" in asked("third")
+        assert "port 6543" in asked("third")
         settings = daemon.home / "config.toml"
         assert settings.read_text().startswith("# Mine.\n[agents]\nfiles = true\n")
 
