@@ -57,6 +57,7 @@ class Observer(Service):
         self._changes = 0
         self._correction = 0
         self._distilling = False
+        self._switching = trio.Lock()
         self._stirred = trio.Event()
         self._working = False
         self._slice = trio.Lock()
@@ -152,16 +153,18 @@ class Observer(Service):
         return True
 
     async def _switch(self) -> None:
-        settings = self._config[ObservationSettings]
-        wanted = self._board.enabled and settings.enabled and settings.distil
+        """One at a time, or a switch that began before a reload could undo the reload's own."""
 
         def decide(tx: Transaction) -> None:
             if wanted != queries.is_distilling(tx.db):
                 tx.emit(Switched(distilling=wanted))
 
-        if wanted != self._distilling:
-            await self._store.maintain(decide)
-            self._distilling = wanted
+        async with self._switching:
+            settings = self._config[ObservationSettings]
+            wanted = self._board.enabled and settings.enabled and settings.distil
+            if wanted != self._distilling:
+                await self._store.maintain(decide)
+                self._distilling = wanted
 
     async def _open(self, recipe: str) -> None:
         def query(db: apsw.Connection) -> tuple[list[str], list[int]]:
