@@ -21,6 +21,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--real-starts", action="store_true", help="fork only daemons, and no commands"
     )
+    parser.addoption("--jitter", action="store_true", help="delay daemons' work at random")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -46,7 +47,8 @@ def pytest_make_collect_report(collector):
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(request):
-    with nursery.Nurseries(request.config.getoption("--real-starts")) as Daemon.nurseries:
+    options = map(request.config.getoption, ("--real-starts", "--jitter"))
+    with nursery.Nurseries(*options) as Daemon.nurseries:
         yield
 
 

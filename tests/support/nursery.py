@@ -35,8 +35,9 @@ _START_VARIABLES = ("PYTHON", "LANG", "LC_")
 class Nurseries(ExitStack):
     """Each starts when it is first needed, and ends when its input does."""
 
-    def __init__(self, only_serving):
+    def __init__(self, only_serving, jitter=False):
         super().__init__()
+        self._options = ["--jitter"] * jitter
         self._only_serving = only_serving
         self._sockets = {}
         self._starting = threading.Lock()
@@ -62,7 +63,7 @@ class Nurseries(ExitStack):
     def _open(self, program):
         folder = self.enter_context(tempfile.TemporaryDirectory())
         process = subprocess.Popen(
-            [sys.executable, "-m", __name__, f"{folder}/socket", program],
+            [sys.executable, "-m", __name__, f"{folder}/socket", program, *self._options],
             cwd=Path(__file__).parents[2],
             env={"HOME": folder, "OPENBLAS_NUM_THREADS": "1", "TIKTOKEN_CACHE_DIR": ""},
             stdin=subprocess.PIPE,
@@ -160,7 +161,7 @@ def _accept(listener):
     sys.exit()
 
 
-def _main(path, program):
+def _main(path, program, *options):
     import gc
 
     gc.disable()
@@ -168,6 +169,8 @@ def _main(path, program):
         import_module(name)
     if program == "recalld":
         import_module("recalld.core.text.tokens").encoding_named("cl100k_base_offline")
+        if "--jitter" in options:
+            import_module("tests.support.jitter").install()
     assert threading.active_count() == 1
     gc.freeze()
     gc.enable()
