@@ -4,7 +4,7 @@ A prompt is made when its job is leased, for that worker's provider, and is neve
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -110,7 +110,9 @@ class Board:
                 return
             await change.wait()
 
-    async def take(self, worker: Worker, pause_seconds: float = 0) -> jobs.Assignment | float:
+    async def take(
+        self, worker: Worker, pause_seconds: Callable[[], float] = lambda: 0
+    ) -> jobs.Assignment | float:
         """A job, or else the seconds until one is due: infinite if none is.
 
         It gives none after a reload, since the worker may stand for an endpoint that was replaced.
@@ -122,8 +124,9 @@ class Board:
             found = await self._store.read(lambda db: self._next(db, worker, passed))
             if not isinstance(found, Job):
                 return (found - datetime.now(UTC)).total_seconds() if found else math.inf
-            if pause_seconds > 0:
-                return pause_seconds
+            # Asked only now, since a reply may have begun a pause during the read.
+            if (pause := pause_seconds()) > 0:
+                return pause
             passed.add(found.id)
             try:
                 if assignment := await self._start(found, worker, settings):

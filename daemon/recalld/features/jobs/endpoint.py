@@ -65,7 +65,7 @@ class Endpoint(Service):
         worker = Worker(settings.provider if named else audience.UNKNOWN, settings.model or None)
         try:
             local = audience.of(self._config.settings, worker.provider).local
-            taken = await self._board.take(worker, self._paused_until - trio.current_time())
+            taken = await self._board.take(worker, lambda: self._paused_until - trio.current_time())
         except Refusal as refusal:
             self._problem = refusal.message.rstrip(".")
             return math.inf
